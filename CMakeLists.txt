@@ -1,0 +1,24 @@
+cmake_minimum_required(VERSION 3.25)
+project(tirproof VERSION 0.1.0 DESCRIPTION "A verifier and test harness for TensorIR" LANGUAGES C CXX)
+
+option(TIRPROOF_TESTS "Build the tests" ON)
+option(TIRPROOF_WERROR "Treat warnings as errors" OFF)
+option(TIRPROOF_PLANTED_FAULTS "Compile in the faults that test the sweep; never for deployment" OFF)
+set(TIRPROOF_DEPS "${PROJECT_SOURCE_DIR}/.deps" CACHE PATH "Where ./dev puts what Debian does not package")
+
+list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
+include(GNUInstallDirs)
+include(Targets)
+
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(Threads REQUIRED)
+
+# Each folder is one target, whose links say what it may use.
+file(GLOB folders CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}"
+  ir/*/CMakeLists.txt schedule/CMakeLists.txt verify/CMakeLists.txt
+  backends/*/CMakeLists.txt harness/*/CMakeLists.txt)
+foreach(list_file IN LISTS folders)
+  cmake_path(GET list_file PARENT_PATH folder)
+  add_subdirectory(${folder})
+endforeach()

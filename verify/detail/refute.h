@@ -1,0 +1,36 @@
+// From a failed obligation to a fault that has been run. A lead is only a hint: any part may be missing or
+// wrong.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "ir/core/visit.h"
+#include "verify/prove.h"
+
+namespace tirproof::detail {
+
+struct Lead {
+  Side side = Side::After;
+  FaultKind suspected = FaultKind::Value;
+  /// Symbolic sizes and integer scalar parameters, under their names in BEFORE.
+  Sizes sizes;
+  /// The suspect cell, in that side's own buffer.
+  Buffer buffer;
+  Shape element;
+  /// One or two statements, with the values of the program's own loop variables around them.
+  struct Place {
+    Stmt statement;
+    ExprMap<std::int64_t> loops;
+  };
+  std::vector<Place> places;
+};
+
+/// Tries the leads, then searches without them. Its inputs respect the assumptions.
+std::optional<Counterexample> find_counterexample(const Function& before, const Function& after,
+                                                  const std::vector<Lead>& leads, const ProveOptions& options,
+                                                  std::chrono::steady_clock::time_point deadline);
+
+}  // namespace tirproof::detail

@@ -1,0 +1,46 @@
+// Do two functions compute the same?
+#pragma once
+
+#include <chrono>
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "ir/core/function.h"
+#include "verify/verdict.h"
+
+namespace tirproof {
+
+struct ProveOptions {
+  /// Such as "1 <= n <= 131072", "0 <= ids < 100" or "distinct(ids)". Each applies to the functions that
+  /// have its names. Contradictory ones are an InputError.
+  std::vector<std::string> assumptions;
+  /// By BEFORE's parameter name: its element `i` is AFTER's element `map(i)`.
+  std::map<std::string, IndexMap> layouts;
+  /// A proof that holds only up to reassociation is then unknown.
+  bool exact = false;
+  /// For one function.
+  std::chrono::milliseconds timeout = std::chrono::seconds(60);
+  /// If set, each obligation is written there as SMT-LIB 2.
+  std::filesystem::path smt_directory;
+};
+
+/// Holds a solver context, which is slow to make. Use one for each thread, and reuse it.
+class Prover {
+public:
+  Prover();
+  Prover(Prover&&) noexcept;
+  Prover& operator=(Prover&&) noexcept;
+  ~Prover();
+
+  /// Parameters are matched by position. The verdict does not depend on earlier calls.
+  Verdict prove(const Function& before, const Function& after, const ProveOptions& options = {});
+
+private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace tirproof
