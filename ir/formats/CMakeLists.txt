@@ -1,0 +1,1 @@
+tirproof_library(formats PUBLIC tirproof::core PRIVATE nlohmann_json::nlohmann_json)

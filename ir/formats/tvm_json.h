@@ -1,0 +1,22 @@
+// The JSON node graphs of `tvm.ir.save_json`, as TVM 0.20 and later versions write them.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "ir/core/function.h"
+#include "ir/formats/tvmscript.h"
+
+namespace tirproof {
+
+// Each reader throws an InputError with no position.
+
+/// An IRModule or a PrimFunc. A function with a construct that the IR lacks is returned as `unmodelled`.
+Module read_tvm_module(std::string_view json);
+/// One line of a MetaSchedule database_workload.json: `["hash", "base64 of the module"]`.
+Module read_tvm_workload(std::string_view line);
+
+IndexMap read_tvm_index_map(std::string_view json);
+std::string print_tvm_index_map(const IndexMap& map, Dialect dialect = Dialect::Current);
+
+}  // namespace tirproof
