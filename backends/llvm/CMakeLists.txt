@@ -1,0 +1,15 @@
+# Only LLVM's C interface is used: it is stable across versions, and quick to compile.
+find_program(TIRPROOF_LLVM_CONFIG NAMES llvm-config-19 llvm-config-20 llvm-config-21 llvm-config REQUIRED)
+foreach(question version includedir libdir)
+  execute_process(COMMAND "${TIRPROOF_LLVM_CONFIG}" --${question} OUTPUT_VARIABLE llvm_${question}
+    OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+endforeach()
+if(llvm_version VERSION_LESS 19)
+  message(FATAL_ERROR "LLVM 19 or later is needed, but ${TIRPROOF_LLVM_CONFIG} is ${llvm_version}. "
+    "Install llvm-19-dev, or set TIRPROOF_LLVM_CONFIG.")
+endif()
+find_library(TIRPROOF_LLVM_LIBRARY NAMES LLVM PATHS "${llvm_libdir}" NO_DEFAULT_PATH REQUIRED)
+
+tirproof_library(llvm PUBLIC tirproof::core
+  PRIVATE tirproof::lower tirproof::runtime "${TIRPROOF_LLVM_LIBRARY}" ${CMAKE_DL_LIBS})
+target_include_directories(tirproof_llvm SYSTEM PRIVATE "${llvm_includedir}")

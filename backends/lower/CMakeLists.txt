@@ -1,0 +1,1 @@
+tirproof_library(lower PUBLIC tirproof::core)

@@ -1,0 +1,44 @@
+// From blocks to plain loops. Each pass is a function, declared in the order in which they run, so that a
+// back end can put passes of its own between them. All keep the kinds and annotations of loops, and the
+// scopes of buffers.
+#pragma once
+
+#include <vector>
+
+#include "ir/core/detail/arith.h"
+#include "ir/core/function.h"
+
+namespace tirproof::detail::lower {
+
+/// The body, with each buffer that a block declares moved to an Allocate at the place where it lives.
+/// Blocks remain, so this is the time to rewrite cross-thread reductions.
+Stmt sink_allocations(const Function& function);
+
+/// Substitutes bindings, turns predicates and inits into Ifs, and sends accesses through views to their
+/// sources. Integer Lets without loads are substituted too, and every loop starts at 0 with step 1.
+/// A view that is reached by pointer (wmma, call_extern) stays, in a Block that has nothing but `views`,
+/// whose sources are no views, and a `body`.
+Stmt remove_blocks(const Stmt& body);
+
+/// Simplifies indices, decides guards, and inlines loops of one iteration, thread bindings excepted.
+Stmt simplify(const Stmt& body, const Arith& known);
+
+/// Cuts each Allocate down to what one execution of its body touches. For a `shared` buffer that is what all
+/// the iterations of the threadIdx and vthread loops around it touch together. The new buffers have no
+/// strides.
+Stmt shrink_allocations(const Stmt& body, const Arith& known);
+
+/// Removes the remaining Blocks: a view's `data` becomes its source's, and `elem_offset` and `strides` become
+/// arithmetic on compact, row-major buffers.
+Stmt resolve_views(const Stmt& body);
+
+/// That each symbolic size is at least 1.
+Arith facts_about(const Function& function);
+
+/// All of the above but `resolve_views`.
+Stmt to_loops(const Function& function);
+
+/// The offset, in elements, of `buffer[indices]` in a compact row-major buffer, computed in `type`.
+Expr flat_index(const Buffer& buffer, const std::vector<Expr>& indices, Type type = Type::Int64);
+
+}  // namespace tirproof::detail::lower

@@ -1,0 +1,1 @@
+tirproof_library(runtime PUBLIC tirproof::core PRIVATE Threads::Threads ${CMAKE_DL_LIBS})

@@ -1,0 +1,50 @@
+// The threads that run parallel loops.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+namespace tirproof::detail::runtime {
+
+/// The CPUs that this process may run on, within its control group's quota.
+int available_threads();
+
+/// Workers spin for a moment after a loop and then sleep, so a kernel's next loop starts within a microsecond
+/// and an idle pool costs nothing. OpenMP's pool is not used: it is global, and hangs in a forked process.
+class ThreadPool {
+public:
+  /// Runs iterations [begin, end), and returns 0 or an error code.
+  using Task = int (*)(void* closure, std::int64_t begin, std::int64_t end);
+
+  /// `threads` counts the caller's; 0 stands for all that are available.
+  explicit ThreadPool(int threads);
+  ~ThreadPool();
+
+  int threads() const { return threads_; }
+  /// Shares [0, count) out in contiguous pieces and waits for them. Returns 0 or one of the error codes.
+  /// While the pool is busy, other callers run their loops alone.
+  int parallel_for(Task task, void* closure, std::int64_t count);
+
+private:
+  void work();
+  void run_pieces();
+  void stop();
+
+  const int threads_;
+  std::mutex in_use_;
+  Task task_ = nullptr;
+  void* closure_ = nullptr;
+  std::int64_t count_ = 0;
+  int pieces_ = 0;
+  std::atomic<int> status_ = 0;
+  std::atomic<bool> stopping_ = false;
+  alignas(64) std::atomic<int> generation_ = 0;
+  alignas(64) std::atomic<int> unclaimed_ = 0;
+  alignas(64) std::atomic<int> unfinished_ = 0;
+  std::vector<std::thread> workers_;
+};
+
+}  // namespace tirproof::detail::runtime
