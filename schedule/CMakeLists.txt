@@ -1,0 +1,1 @@
+tirproof_library(schedule PUBLIC tirproof::core)
