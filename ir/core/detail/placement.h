@@ -1,0 +1,114 @@
+// Where each intermediate lives and who owns it, and how loops map to GPU threads.
+//
+// A cell of an intermediate is (iteration of its `loops`, owner, index). Parameters have one copy.
+// Every pointer here points into the function, which must outlive the analysis.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "ir/core/function.h"
+
+namespace tirproof::detail {
+
+enum class ThreadLevel : std::uint8_t { None, Block, Thread, Virtual };
+
+/// Throws Unsupported for a tag other than blockIdx.*, threadIdx.* and vthread*.
+ThreadLevel thread_level(const For& loop);
+/// Bound to blockIdx or threadIdx.
+bool is_hardware(const For& loop);
+/// Parallel, vectorized or bound to any thread: its iterations have no order.
+bool is_concurrent(const For& loop);
+
+/// Who has a copy of its own inside a kernel. Each launch starts with fresh copies, and code outside kernels
+/// shares one more.
+enum class Owner : std::uint8_t {
+  Everyone,  // global
+  Block,     // shared, shared.dyn
+  Warp,      // wmma.*: equal threadIdx.y, threadIdx.z and threadIdx.x // 32
+  Thread,    // local
+};
+
+constexpr std::int64_t kWarpSize = 32;
+
+/// Throws Unsupported for a scope whose meaning is not known.
+Owner owner_of(const Buffer& buffer);
+
+struct Home {
+  Buffer buffer;
+  Owner owner = Owner::Everyone;
+  /// Each iteration of these has a fresh, unwritten copy; outermost first. They are the loops round the
+  /// declaration, and those of `sunk_loops` down to the last that is concurrent. Hardware loops are left out
+  /// unless the owner is Everyone, since the owner speaks for them.
+  std::vector<const For*> loops;
+  /// Every loop round the place that lowering sinks the allocation to, hardware loops included: the lowest
+  /// around all accesses, but above those that feed a reduce axis of a writer or an opaque axis of any user,
+  /// and for a global buffer above blockIdx. Storage may be reused across the iterations of these, unless
+  /// the program carries a value over a serial one that is not in `loops`, against its own labels.
+  std::vector<const For*> sunk_loops;
+};
+
+/// All loops of a kernel that have one hardware tag are one variable.
+struct ThreadAxis {
+  std::string tag;
+  ThreadLevel level = ThreadLevel::Thread;
+  /// In order of appearance; never empty. Their extents ought to be equal, which is not checked here.
+  std::vector<const For*> loops;
+
+  const Expr& extent() const { return loops.front()->extent; }
+};
+
+/// An outermost loop with a thread binding. A statement outside every loop of some axis runs on each thread
+/// of that axis, except as `Placement::first_thread_only` says.
+struct Kernel {
+  const For* root = nullptr;
+  /// blockIdx and threadIdx only, in order of appearance.
+  std::vector<ThreadAxis> axes;
+
+  const ThreadAxis* find(std::string_view tag) const;
+};
+
+class Placement {
+public:
+  /// Throws Unsupported for an unknown scope or thread tag.
+  explicit Placement(const Function& function);
+
+  /// In order of declaration.
+  const std::vector<Home>& homes() const { return homes_; }
+  /// Null for a parameter or a view.
+  const Home* home(const Buffer& buffer) const;
+  /// The parameter or intermediate behind any number of views.
+  const Buffer& storage(const Buffer& buffer) const;
+
+  const std::vector<Kernel>& kernels() const { return kernels_; }
+  /// Null unless `loop` is a kernel's root.
+  const Kernel* kernel_at(const For& loop) const;
+  /// The outermost loop round `loop` with the same tag, as in a cooperative fetch, or null. `loop` is then
+  /// no loop: its variable takes the outer one's value.
+  const For* rebinds(const For& loop) const;
+
+  /// The threadIdx tags that feed a reduce axis of a block that has an init: a cross-thread reduction, whose
+  /// result every thread of those axes sees.
+  const std::vector<std::string>& reduction_threads(const Block& block) const;
+  /// The threadIdx tags on whose thread 0 alone the block runs: it stands outside their loops, reads the
+  /// result of a reduction across them, and writes memory that is not local.
+  const std::vector<std::string>& first_thread_only(const Block& block) const;
+
+private:
+  class Builder;
+  using TagsByBlock = std::unordered_map<const Block*, std::vector<std::string>>;
+
+  std::vector<Home> homes_;
+  std::unordered_map<const BufferNode*, std::size_t> home_index_;
+  std::unordered_map<const BufferNode*, Buffer> view_storage_;
+  std::vector<Kernel> kernels_;
+  std::unordered_map<const For*, const For*> rebinds_;
+  TagsByBlock reduction_threads_;
+  TagsByBlock first_thread_only_;
+  std::vector<std::string> no_tags_;
+};
+
+}  // namespace tirproof::detail
