@@ -1,0 +1,28 @@
+// A folder that checks and times kernels on a machine that has a GPU and nvcc, but no tirproof.
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "backends/cuda/program.h"
+#include "ir/core/tensor.h"
+
+namespace tirproof {
+
+struct BundleCase {
+  /// The keys of its line of JSON.
+  std::string workload;
+  std::string shape;
+  std::string variant;
+  std::string verdict = "unchecked";
+  double flops = 0;
+  /// The arguments before a run, and what they should be after it.
+  Arguments inputs;
+  Arguments expected;
+};
+
+/// Writes kernels.cu, main.cu, run.sh and data/. Other files in the folder stay.
+void write_cuda_bundle(const CudaProgram& program, const BundleCase& test,
+                       const std::filesystem::path& folder);
+
+}  // namespace tirproof
