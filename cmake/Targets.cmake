@@ -10,6 +10,10 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/tirproof")
 
 # The interpreter defines what a program means, so its float operations may not be contracted.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off)
+if(CMAKE_CXX_COMPILER_ID MATCHES "Clang")
+  # Clang 19 blames us for what libstdc++ 12's std::stable_sort calls.
+  add_compile_options(-Wno-deprecated-declarations)
+endif()
 if(TIRPROOF_WERROR)
   add_compile_options(-Werror)
 endif()

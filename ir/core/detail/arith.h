@@ -34,7 +34,7 @@ struct LinearForm {
   std::int64_t constant = 0;
 
   static LinearForm of(const Expr& expr);
-  /// this += scale * other
+  /// this += scale * other. Throws Unsupported past 64 bits.
   void add(const LinearForm& other, std::int64_t scale = 1);
   std::int64_t coefficient_of(const Expr& atom) const;
   /// Largest coefficient first, the constant last.
@@ -57,6 +57,7 @@ public:
   void assume(const Expr& condition);
 
   Interval bounds(const Expr& expr) const;
+  Interval bounds(const LinearForm& form) const;
   /// Puts integer and Boolean subexpressions in a canonical form, and leaves float arithmetic as it is.
   /// It removes divisions that ranges decide, and rejoins `x // c * c + x % c`. A variable with one value is
   /// kept, unless `inline_unit_ranges` was called.
@@ -67,13 +68,15 @@ public:
   bool can_prove_equal(const Expr& a, const Expr& b) const;
 
   /// A range, free of the `relaxed` variables, that holds every value of `expr` as they vary. Later ranges
-  /// may use earlier variables. Empty if there is no such range to be found, as for an index that is loaded.
+  /// may use earlier variables. Empty if there is no such range to be found, as for a load that varies.
   std::optional<Range> relax(const Expr& expr, const std::vector<VarRange>& relaxed) const;
   /// A range that holds both; with a constant extent if their ends differ by constants.
   Range hull(const Range& a, const Range& b) const;
 
 private:
   friend class Simplifier;
+
+  Interval atom_bounds(const Expr& atom) const;
 
   ExprMap<Range> ranges_;
   ExprMap<Interval> intervals_;

@@ -1,0 +1,233 @@
+#include "ir/core/tensor.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstring>
+
+#include "ir/core/detail/arith.h"
+#include "ir/core/error.h"
+#include "ir/core/visit.h"
+
+namespace tirproof {
+namespace {
+
+double memory_limit() {
+  double bytes = static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
+  rlimit cap{};
+  if (getrlimit(RLIMIT_AS, &cap) == 0) bytes = std::min(bytes, static_cast<double>(cap.rlim_cur));
+  return bytes / 2;
+}
+
+double bytes_of(Type type, const Shape& shape) {
+  double total = bytes(type);
+  for (const std::int64_t extent : shape) {
+    if (extent < 0)
+      throw InputError(fmt::format("the shape ({}) has a negative extent", fmt::join(shape, ", ")));
+    total *= static_cast<double>(extent);
+  }
+  return total;
+}
+
+void require_memory(double needed, std::string_view what) {
+  constexpr double kMiB = 1 << 20;
+  if (needed <= 16 * kMiB || needed <= memory_limit()) return;
+  throw InputError(fmt::format("{} would take {:.0f} MiB; the limit is {:.0f} MiB, half of the memory", what,
+                               needed / kMiB, memory_limit() / kMiB));
+}
+
+// Calls `action` with a value of the C++ type that holds one element. A bfloat16 is held as its bits.
+template <typename Action>
+auto with_storage(Type type, const Action& action) {
+  switch (type) {
+  case Type::Bool:
+  case Type::UInt8: return action(std::uint8_t{});
+  case Type::Int8: return action(std::int8_t{});
+  case Type::Int16: return action(std::int16_t{});
+  case Type::BFloat16:
+  case Type::UInt16: return action(std::uint16_t{});
+  case Type::Int32: return action(std::int32_t{});
+  case Type::UInt32: return action(std::uint32_t{});
+  case Type::Int64: return action(std::int64_t{});
+  case Type::Float16: return action(_Float16{});
+  case Type::Float32: return action(float{});
+  case Type::Float64: return action(double{});
+  default: return action(std::uint64_t{});
+  }
+}
+
+template <typename Value>
+Value load(const Tensor& tensor, std::int64_t index) {
+  return with_storage(tensor.type(), [&](auto element) {
+    std::memcpy(&element, static_cast<const char*>(tensor.data()) + index * sizeof element, sizeof element);
+    return static_cast<Value>(element);
+  });
+}
+
+template <typename Value>
+void store(Tensor& tensor, std::int64_t index, Value value) {
+  with_storage(tensor.type(), [&](auto element) {
+    element = static_cast<decltype(element)>(value);
+    std::memcpy(static_cast<char*>(tensor.data()) + index * sizeof element, &element, sizeof element);
+  });
+}
+
+std::int64_t truncated(double value) {
+  return std::abs(value) < 0x1p63 ? static_cast<std::int64_t>(value) : 0;
+}
+
+// The finaliser of SplitMix64.
+std::uint64_t scramble(std::uint64_t x) {
+  x += 0x9E3779B97F4A7C15ULL;
+  x = (x ^ (x >> 30)) * 0xBF58476D1CE4E5B9ULL;
+  x = (x ^ (x >> 27)) * 0x94D049BB133111EBULL;
+  return x ^ (x >> 31);
+}
+
+// Solves `extent = actual` where the extent is linear in one size that is still open.
+void infer_size(const Expr& extent, std::int64_t actual, Sizes& sizes) {
+  std::vector<Var> open = free_vars(extent);
+  std::erase_if(open, [&](const Var& var) { return sizes.contains(var.name()); });
+  if (open.size() != 1) return;
+  const std::int64_t slope = detail::LinearForm::of(extent).coefficient_of(open[0]);
+  if (slope == 0) return;
+  std::int64_t& size = sizes[open[0].name()];
+  size = 1;
+  size += (actual - evaluate_size(extent, sizes)) / slope;
+}
+
+}  // namespace
+
+Tensor::Tensor(Type type, Shape shape) : type_(type), shape_(std::move(shape)) {
+  const double needed = bytes_of(type_, shape_);
+  if (needed > 1 << 20)
+    require_memory(needed, fmt::format("a {} array of {}", to_string(type_), fmt::join(shape_, "x")));
+  size_ = needed == 0 ? 0 : 1;
+  for (const std::int64_t extent : shape_) size_ *= extent;
+  lines_.resize(std::max<std::size_t>(1, (byte_size() + sizeof(Line) - 1) / sizeof(Line)));
+}
+
+double Tensor::get(std::int64_t index) const {
+  if (type_ == Type::BFloat16) return std::bit_cast<float>(load<std::uint32_t>(*this, index) << 16);
+  return load<double>(*this, index);
+}
+
+std::int64_t Tensor::get_int(std::int64_t index) const {
+  return is_float(type_) ? truncated(get(index)) : load<std::int64_t>(*this, index);
+}
+
+void Tensor::set(std::int64_t index, double value) {
+  if (type_ == Type::BFloat16)
+    return store(*this, index,
+                 std::bit_cast<std::uint32_t>(static_cast<float>(round_to(type_, value))) >> 16);
+  if (is_float(type_)) return store(*this, index, value);
+  set_int(index, type_ == Type::Bool ? static_cast<std::int64_t>(value != 0) : truncated(value));
+}
+
+void Tensor::set_int(std::int64_t index, std::int64_t value) {
+  if (is_float(type_)) return set(index, static_cast<double>(value));
+  store(*this, index, wrap(type_, value));
+}
+
+bool Tensor::operator==(const Tensor& other) const {
+  return type_ == other.type_ && shape_ == other.shape_ &&
+         std::memcmp(data(), other.data(), byte_size()) == 0;
+}
+
+std::int64_t evaluate_size(const Expr& expr, const Sizes& sizes) {
+  const Expr value = rewrite(expr, [&](const Expr& node) {
+    if (node.op() == Op::Var) {
+      const auto found = sizes.find(node.name());
+      if (found != sizes.end()) return make_int(found->second, node.type());
+      throw InputError(fmt::format("the size `{0}` has no value; give one, such as {0}=37", node.name()));
+    }
+    if (node.op() == Op::Cast) return cast(node.type(), node.arg(0));
+    if ((node.op() == Op::Select || node.op() == Op::IfThenElse) && node.arg(0).as_int())
+      return node.arg(node.arg(0).is_int(1) ? 1 : 2);
+    return is_binary(node.op()) ? fold_binary(node.op(), node.arg(0), node.arg(1)) : node;
+  });
+  if (!value.as_int())
+    throw InputError(
+        fmt::format("the extent `{}` has no value in {}", to_string(value), to_string(value.type())));
+  return value.int_value();
+}
+
+Shape shape_at(const Buffer& buffer, const Sizes& sizes) {
+  Shape shape;
+  for (const Expr& extent : buffer->shape) shape.push_back(evaluate_size(extent, sizes));
+  return shape;
+}
+
+Sizes sizes_of(const Function& function, std::span<const Tensor> arguments) {
+  const std::vector<Param>& params = function.params;
+  if (arguments.size() != params.size()) {
+    throw InputError(fmt::format("{} takes {} arguments, but is given {}", function.name, params.size(),
+                                 arguments.size()));
+  }
+  const auto mismatch = [&](std::size_t i, const std::string& shape) {
+    return InputError(fmt::format("{} must be {} of shape ({}), but is {} of shape ({})", params[i].name(),
+                                  to_string(params[i].type()), shape, to_string(arguments[i].type()),
+                                  fmt::join(arguments[i].shape(), ", ")));
+  };
+  Sizes sizes;
+  for (std::size_t i = 0; i < params.size(); ++i) {
+    const std::vector<Expr> shape = params[i].buffer ? params[i].buffer->shape : std::vector<Expr>{};
+    if (arguments[i].type() != params[i].type() || arguments[i].shape().size() != shape.size()) {
+      std::vector<std::string> extents;
+      for (const Expr& extent : shape) extents.push_back(to_string(extent));
+      throw mismatch(i, fmt::format("{}", fmt::join(extents, ", ")));
+    }
+    if (std::ranges::any_of(function.sizes,
+                            [&](const Var& size) { return size.same_as(params[i].scalar); })) {
+      sizes[params[i].name()] = arguments[i].get_int(0);
+    }
+  }
+  // Bare sizes go first, since they need no division.
+  for (std::size_t round = 0; round <= function.sizes.size(); ++round) {
+    for (std::size_t i = 0; i < params.size(); ++i) {
+      for (std::size_t axis = 0; axis < arguments[i].shape().size(); ++axis) {
+        const Expr& extent = params[i].buffer->shape[axis];
+        if (round > 0 || extent.op() == Op::Var) infer_size(extent, arguments[i].shape()[axis], sizes);
+      }
+    }
+  }
+  for (std::size_t i = 0; i < params.size(); ++i) {
+    const Shape wanted = params[i].buffer ? shape_at(params[i].buffer, sizes) : Shape{};
+    if (wanted != arguments[i].shape()) throw mismatch(i, fmt::format("{}", fmt::join(wanted, ", ")));
+  }
+  return sizes;
+}
+
+double noise_at(Noise noise, Type type, std::uint64_t seed, std::size_t param, std::int64_t index) {
+  const std::uint64_t random = scramble(scramble(scramble(seed) + param) + static_cast<std::uint64_t>(index));
+  if (type == Type::Bool) return static_cast<double>(random & 1U);
+  if (is_unsigned(type)) return static_cast<double>(random % 5);
+  if (noise == Noise::SmallIntegers || !is_float(type)) return static_cast<double>(random % 9) - 4;
+  return round_to(type, static_cast<double>(random >> 11) * 0x1p-52 - 1);
+}
+
+Arguments noise_arguments(const Function& function, const Sizes& sizes, Noise noise, std::uint64_t seed) {
+  const auto shape_of = [&](const Param& param) {
+    return param.buffer ? shape_at(param.buffer, sizes) : Shape{};
+  };
+  double needed = 0;
+  for (const Param& param : function.params) needed += bytes_of(param.type(), shape_of(param));
+  require_memory(needed, "the arguments");
+
+  Arguments arguments;
+  for (const Param& param : function.params) {
+    Tensor tensor(param.type(), shape_of(param));
+    for (std::int64_t i = 0; i < tensor.size(); ++i)
+      tensor.set(i, noise_at(noise, param.type(), seed, arguments.size(), i));
+    if (param.scalar && sizes.contains(param.name())) tensor.set_int(0, sizes.at(param.name()));
+    arguments.push_back(std::move(tensor));
+  }
+  return arguments;
+}
+
+}  // namespace tirproof
