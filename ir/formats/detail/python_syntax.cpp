@@ -3,11 +3,25 @@
 #include <utility>
 
 #include "ir/core/error.h"
+#include "ir/formats/detail/python_parser.h"
 
 namespace tirproof::detail::python {
 
 SyntaxTree::SyntaxTree(Source source)
     : source_(std::move(source)), arena_(std::make_unique<std::pmr::monotonic_buffer_resource>()) {}
+
+SyntaxTree SyntaxTree::of_file(Source source) {
+  SyntaxTree tree(std::move(source));
+  tree.root_ = Parser(tree.source_, Lexer(tree.source_), *tree.arena_).file();
+  return tree;
+}
+
+SyntaxTree SyntaxTree::of_expression(Source source) {
+  SyntaxTree tree(std::move(source));
+  const Lexer lexer(tree.source_, tree.source_->text(), 1, 1);
+  tree.root_ = Parser(tree.source_, lexer, *tree.arena_).whole_expression();
+  return tree;
+}
 
 void SyntaxTree::fail(const Node& node, std::string cause) const {
   throw InputError(std::move(cause), pos(node));

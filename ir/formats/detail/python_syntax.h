@@ -5,7 +5,6 @@
 #include <cstdint>
 #include <memory>
 #include <memory_resource>
-#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -118,7 +117,7 @@ public:
   /// The root is an expression. Throws InputError.
   static SyntaxTree of_expression(Source source);
 
-  const Node& root() const { return *root_; }
+  const Node& root() const { return root_; }
   const Source& source() const { return source_; }
   SourcePos pos(const Node& node) const { return {source_, node.line, node.column}; }
   /// Throws an InputError at the node.
@@ -129,7 +128,7 @@ private:
 
   Source source_;
   std::unique_ptr<std::pmr::monotonic_buffer_resource> arena_;
-  const Node* root_ = nullptr;
+  Node root_;
 };
 
 /// "a.b.c" for a chain of attributes on a name; empty for anything else.
