@@ -10,8 +10,8 @@
 
 namespace tirproof::detail::lower {
 
-/// The body, with each buffer that a block declares moved to an Allocate at the place where it lives.
-/// Blocks remain, so this is the time to rewrite cross-thread reductions.
+/// The body, with each buffer that a block declares moved to an Allocate in the innermost concurrent loop
+/// that it lives in. Blocks remain, so this is the time to rewrite cross-thread reductions.
 Stmt sink_allocations(const Function& function);
 
 /// Substitutes bindings, turns predicates and inits into Ifs, and sends accesses through views to their
@@ -23,9 +23,9 @@ Stmt remove_blocks(const Stmt& body);
 /// Simplifies indices, decides guards, and inlines loops of one iteration, thread bindings excepted.
 Stmt simplify(const Stmt& body, const Arith& known);
 
-/// Cuts each Allocate down to what one execution of its body touches. For a `shared` buffer that is what all
-/// the iterations of the threadIdx and vthread loops around it touch together. The new buffers have no
-/// strides.
+/// Sinks each Allocate on through the serial loops that carry no value in it, and cuts it down to what one
+/// execution of its body touches. For a `shared` buffer that is what all the iterations of the threadIdx and
+/// vthread loops around it touch together. The new buffers have no strides.
 Stmt shrink_allocations(const Stmt& body, const Arith& known);
 
 /// Removes the remaining Blocks: a view's `data` becomes its source's, and `elem_offset` and `strides` become

@@ -1,0 +1,24 @@
+// The machine that code is generated for.
+#pragma once
+
+#include <string>
+
+#include "backends/llvm/cpu.h"
+
+namespace tirproof::detail::cpu {
+
+struct Target {
+  std::string triple;
+  std::string cpu;
+  std::string features;
+  int vector_bits = 128;
+  /// Whether a masked load costs no more than a plain one.
+  bool cheap_masks = false;
+  /// Why this machine cannot run the code; empty if it can.
+  std::string foreign;
+};
+
+/// Throws InputError for a triple or a CPU that LLVM does not know.
+Target find_target(const CpuOptions& options);
+
+}  // namespace tirproof::detail::cpu

@@ -1,0 +1,126 @@
+#include <algorithm>
+#include <unordered_map>
+
+#include "backends/lower/detail/accesses.h"
+#include "backends/lower/detail/passes.h"
+#include "ir/core/detail/placement.h"
+#include "ir/core/detail/planted.h"
+
+namespace tirproof::detail::lower {
+namespace {
+
+Stmt allocate_in(const Stmt& loop_stmt, const Buffer& buffer) {
+  For loop = *loop_stmt.as<For>();
+  loop.body = Stmt(Allocate{buffer, loop.body}, buffer->pos);
+  return loop_stmt.with(std::move(loop));
+}
+
+class Sinker {
+public:
+  explicit Sinker(const Function& function) : placement_(function) {}
+
+  Stmt sink(const Stmt& stmt) {
+    if (const auto* block = stmt.as<Block>()) return sink_from(*block, stmt);
+    const auto* loop = stmt.as<For>();
+    depth_ += loop != nullptr ? 1 : 0;
+    Stmt result = map_children(stmt, [&](const Stmt& child) { return sink(child); });
+    if (loop == nullptr) return result;
+    --depth_;
+    for (const Buffer& buffer : arriving_[loop]) result = allocate_in(result, buffer);
+    return result;
+  }
+
+private:
+  Stmt sink_from(const Block& block, const Stmt& stmt) {
+    std::vector<Buffer> staying;
+    for (const Buffer& buffer : block.allocations) {
+      const std::vector<const For*>& loops = placement_.home(buffer)->sunk_loops;
+      std::size_t depth = loops.size();
+      while (depth > depth_ && !is_concurrent(*loops[depth - 1])) --depth;
+      (depth > depth_ && !planted("allocation-not-sunk") ? arriving_[loops[depth - 1]] : staying)
+          .push_back(buffer);
+    }
+    Stmt result = map_children(stmt, [&](const Stmt& child) { return sink(child); });
+    if (block.allocations.empty()) return result;
+    Block changed = *result.as<Block>();
+    changed.allocations.clear();
+    // An init or a view may use the buffer too, and they stand outside the body.
+    if (changed.init || !changed.views.empty()) {
+      changed.allocations = std::move(staying);
+    } else {
+      for (const Buffer& buffer : staying) changed.body = Stmt(Allocate{buffer, changed.body}, buffer->pos);
+    }
+    return stmt.with(std::move(changed));
+  }
+
+  Placement placement_;
+  std::size_t depth_ = 0;
+  std::unordered_map<const For*, std::vector<Buffer>> arriving_;
+};
+
+/// The part of one dimension that is kept: all of it unless a constant number of elements will do.
+Range tile_range(const std::optional<Range>& touched, const Expr& size, const Arith& known) {
+  const std::int64_t most = touched ? known.bounds(touched->extent).high : Interval::kMax;
+  if (most >= size.as_int().value_or(max_value(size.type()))) return {0, size};
+  const std::int64_t kept = planted("tile-one-short") && most > 2 ? most - 1 : most;
+  return {touched->min, make_int(std::max<std::int64_t>(kept, 1), size.type())};
+}
+
+class Shrinker {
+public:
+  Stmt shrink(const Stmt& stmt, const Arith& known) {
+    const auto* loop = stmt.as<For>();
+    const bool cooperates = loop != nullptr && thread_level(*loop) > ThreadLevel::Block;
+    if (cooperates) threads_.push_back({loop->var, {0, loop->extent}});
+    Stmt result = map_scopes(stmt, known,
+                             [&](const Stmt& child, const Arith& inside) { return shrink(child, inside); });
+    if (cooperates) threads_.pop_back();
+    return result.as<Allocate>() != nullptr ? shrink_one(result, known) : result;
+  }
+
+private:
+  Stmt shrink_one(const Stmt& stmt, Arith known) const {
+    const auto& [buffer, body] = *stmt.as<Allocate>();
+    const Accesses accesses = find_accesses(body, buffer);
+    if (accesses.escapes) return stmt;
+    if (accesses.list.empty()) return body;
+    const std::vector<VarRange> cooperating =
+        owner_of(buffer) == Owner::Block ? threads_ : std::vector<VarRange>{};
+    const std::size_t depth = sinkable_depth(accesses, buffer, known, cooperating);
+    const std::vector<const For*>& loops = accesses.list[0].loops;
+    for (std::size_t i = 0; i < depth; ++i) known.bind(loops[i]->var, {0, loops[i]->extent});
+
+    BufferNode tile = *buffer;
+    tile.strides.clear();
+    std::vector<Expr> start;
+    for (std::size_t d = 0; d < tile.rank(); ++d) {
+      const Range kept =
+          tile_range(touched_range(accesses, d, depth, known, cooperating), tile.shape[d], known);
+      start.push_back(kept.min);
+      tile.shape[d] = kept.extent;
+    }
+    const Buffer small = make_buffer(std::move(tile));
+    const Stmt moved = redirect(body, buffer, small, [&](std::vector<Expr> indices) {
+      for (std::size_t d = 0; d < indices.size(); ++d) indices[d] = indices[d] - start[d];
+      return indices;
+    });
+    if (depth == 0) return stmt.with(Allocate{small, moved});
+    return rewrite(moved, [&](const Stmt& node) {
+      const auto* loop = node.as<For>();
+      return loop != nullptr && loop->var.same_as(loops[depth - 1]->var) ? allocate_in(node, small) : node;
+    });
+  }
+
+  /// The threadIdx and vthread loops round the current statement.
+  std::vector<VarRange> threads_;
+};
+
+}  // namespace
+
+Stmt sink_allocations(const Function& function) { return Sinker(function).sink(function.body); }
+
+Stmt shrink_allocations(const Stmt& body, const Arith& known) {
+  return simplify(Shrinker().shrink(body, known), known);
+}
+
+}  // namespace tirproof::detail::lower

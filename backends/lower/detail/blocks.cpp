@@ -1,0 +1,180 @@
+#include <algorithm>
+#include <unordered_map>
+#include <utility>
+
+#include "backends/lower/detail/passes.h"
+#include "ir/core/detail/planted.h"
+
+namespace tirproof::detail::lower {
+namespace {
+
+/// Small, so that a chain of definitions cannot grow exponentially; and the same wherever it is evaluated.
+bool may_substitute(const Expr& value, int most_nodes) {
+  return (value.type() == Type::Int32 || value.type() == Type::Int64) &&
+         !any_node(value, [&](const Expr& node) {
+           return --most_nodes < 0 || node.op() == Op::Load || node.op() == Op::Call;
+         });
+}
+
+bool is_reached_by_pointer(const Stmt& body, const Buffer& view) {
+  bool reached = false;
+  visit(body, [&](const Stmt& stmt) {
+    for (const Expr& expr : own_exprs(stmt)) {
+      reached = reached || any_node(expr, [&](const Expr& node) {
+                  return node.op() != Op::Load && node.buffer() == view;
+                });
+    }
+  });
+  return reached;
+}
+
+class BlockRemover {
+public:
+  Stmt lower(const Stmt& stmt) {
+    if (const auto* block = stmt.as<Block>()) return lower_block(*block, stmt);
+    if (const auto* loop = stmt.as<For>()) return lower_loop(*loop, stmt);
+    if (const auto* store = stmt.as<Store>()) {
+      std::vector<Expr> indices;
+      for (const Expr& index : store->indices) indices.push_back(lower(index));
+      const Expr place = through_views(make_load(store->buffer, std::move(indices)));
+      return stmt.with(Store{place.buffer(), place.args(), lower(store->value)});
+    }
+    if (const auto* let = stmt.as<Let>()) {
+      Definitions definitions;
+      values_[let->var] = define(let->var, lower(let->value), definitions, /*most_nodes=*/64);
+      return with_definitions(definitions, lower(let->body), stmt);
+    }
+    if (const auto* allocate = stmt.as<Allocate>()) {
+      return allocated(allocate->buffer, lower(allocate->body), stmt);
+    }
+    return map_children(map_own_exprs(stmt, [&](const Expr& expr) { return lower(expr); }),
+                        [&](const Stmt& child) { return lower(child); });
+  }
+
+private:
+  using Definitions = std::vector<std::pair<Var, Expr>>;
+
+  Expr lower(const Expr& expr) const {
+    return rewrite(expr, [&](const Expr& node) {
+      if (node.op() == Op::Load) return through_views(node);
+      const auto value = node.op() == Op::Var ? values_.find(node) : values_.end();
+      return value == values_.end() ? node : value->second;
+    });
+  }
+
+  Expr through_views(const Expr& load) const {
+    const auto view = sources_.find(load.buffer().get());
+    if (view == sources_.end()) return load;
+    const Region& source = view->second;
+    const std::size_t dropped = source.ranges.size() - load.args().size();
+    std::vector<Expr> indices;
+    for (std::size_t d = 0; d < source.ranges.size(); ++d) {
+      indices.push_back(d < dropped ? source.ranges[d].min : source.ranges[d].min + load.arg(d - dropped));
+    }
+    return make_load(source.buffer, std::move(indices));
+  }
+
+  /// What stands for `value` from here on: itself, or a variable that holds it.
+  static Expr define(const Var& var, const Expr& value, Definitions& definitions, int most_nodes = 4096) {
+    Expr typed = cast(var.type(), value);
+    if (may_substitute(typed, most_nodes)) return typed;
+    return definitions.emplace_back(var, typed).first;
+  }
+
+  Expr fixed(const char* name, const Expr& expr, Definitions& definitions) const {
+    const Expr value = lower(expr);
+    return value.as_int() ? value : define(make_var(name, value.type()), value, definitions);
+  }
+
+  static Stmt with_definitions(const Definitions& definitions, Stmt body, const Stmt& place) {
+    for (auto it = definitions.rbegin(); it != definitions.rend(); ++it) {
+      body = place.with(Let{it->first, it->second, body});
+    }
+    return body;
+  }
+
+  /// Its shape may use the iterators of a block.
+  Stmt allocated(const Buffer& buffer, const Stmt& body, const Stmt& place) const {
+    BufferNode lowered = *buffer;
+    for (Expr& extent : lowered.shape) extent = lower(extent);
+    if (equal(lowered.shape, buffer->shape)) return place.with(Allocate{buffer, body});
+    const Buffer sized = make_buffer(std::move(lowered));
+    return place.with(Allocate{sized, replace_buffer(body, buffer, sized)});
+  }
+
+  Stmt lower_loop(For loop, const Stmt& stmt) {
+    Definitions definitions;
+    const Type type = loop.var.type();
+    const Expr start = cast(type, fixed("start", loop.min, definitions));
+    const Expr extent = cast(type, fixed("extent", loop.extent, definitions));
+    const Expr step = cast(type, fixed("step", loop.step, definitions));
+    values_[loop.var] = cast(type, start + loop.var * step);
+    loop.min = make_int(0, type);
+    loop.extent = cast(type, planted("step-rounds-down") ? floordiv(extent, step) : ceildiv(extent, step));
+    loop.step = make_int(1, type);
+    loop.body = lower(loop.body);
+    return with_definitions(definitions, stmt.with(std::move(loop)), stmt);
+  }
+
+  Region lower_source(const View& view, Definitions& definitions) const {
+    std::vector<Expr> start;
+    for (const Range& range : view.source.ranges) start.push_back(fixed("start", range.min, definitions));
+    const Expr first = through_views(make_load(view.source.buffer, start));
+    const std::size_t dropped = first.args().size() - start.size();
+    Region source{first.buffer(), {}};
+    for (std::size_t d = 0; d < first.args().size(); ++d) {
+      source.ranges.push_back(
+          {first.arg(d), d < dropped ? Expr(1) : lower(view.source.ranges[d - dropped].extent)});
+    }
+    return source;
+  }
+
+  Stmt lower_block(const Block& block, const Stmt& stmt) {
+    Definitions definitions;
+    std::vector<Expr> at_start;
+    for (const Axis& axis : block.axes)
+      values_[axis.var] = define(axis.var, lower(axis.binding), definitions);
+    for (const Axis& axis : block.axes) {
+      if (axis.kind != AxisKind::Reduce || (planted("init-tests-one-axis") && !at_start.empty())) continue;
+      at_start.push_back(eq(values_[axis.var], lower(axis.domain.min)));
+    }
+    for (const View& view : block.views) sources_[view.buffer.get()] = lower_source(view, definitions);
+
+    Stmt init = block.init ? lower(block.init) : Stmt();
+    if (init && !at_start.empty()) init = stmt.with(If{conjunction(at_start), init, {}});
+    Stmt body = make_sequence({init, lower(block.body)});
+    Block windows{.name = block.name, .body = body};
+    for (const View& view : block.views) {
+      if (is_reached_by_pointer(body, view.buffer))
+        windows.views.push_back({view.buffer, sources_[view.buffer.get()]});
+    }
+    if (!windows.views.empty()) body = stmt.with(std::move(windows));
+    for (const Buffer& buffer : block.allocations) body = allocated(buffer, body, stmt);
+    body = with_definitions(definitions, body, stmt);
+    if (!block.predicate) return body;
+    const Expr predicate =
+        lower(planted("predicate-keeps-first-part") ? conjuncts(block.predicate).at(0) : block.predicate);
+    return stmt.with(If{predicate, body, {}});
+  }
+
+  Substitution values_;
+  /// For each view, its window on a buffer that is no view.
+  std::unordered_map<const BufferNode*, Region> sources_;
+};
+
+}  // namespace
+
+Stmt remove_blocks(const Stmt& body) { return BlockRemover().lower(body); }
+
+Arith facts_about(const Function& function) {
+  Arith known;
+  for (const Var& size : function.sizes) known.bind_size(size);
+  return known;
+}
+
+Stmt to_loops(const Function& function) {
+  const Arith known = facts_about(function);
+  return shrink_allocations(simplify(remove_blocks(sink_allocations(function)), known), known);
+}
+
+}  // namespace tirproof::detail::lower
