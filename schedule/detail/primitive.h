@@ -91,6 +91,14 @@ Family loop_primitives();
 Family query_primitives();
 Family reduction_primitives();
 Family sampling_primitives();
+Family blockize_primitives();
+Family epilogue_primitives();
+Family layout_primitives();
+Family padding_primitives();
+Family reindex_primitives();
+Family rolling_buffer_primitives();
+Family tensorize_primitives();
+Family tile_copy_primitives();
 
 /// Every family's primitives.
 const std::vector<Primitive>& all_primitives();

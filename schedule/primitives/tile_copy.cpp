@@ -1,0 +1,162 @@
+// Caches that are filled or emptied a tile at a time, where the tile is used: read_at, write_at and
+// cache_inplace.
+#include <algorithm>
+
+#include "schedule/detail/primitive.h"
+#include "schedule/detail/stages.h"
+
+namespace tirproof::detail::sched {
+namespace {
+
+// The loops over a box, and the element that they reach.
+struct BoxWalk {
+  std::vector<VarRange> loops;
+  Indices cell;
+  /// False where the box sticks out of the buffer.
+  Expr inside;
+};
+
+BoxWalk walk_box(const Buffer& buffer, const Box& box, Arith arith) {
+  BoxWalk walk;
+  for (const Range& range : box) {
+    const Var var = make_var(fmt::format("ax{}", walk.loops.size()), range.min.type());
+    walk.loops.push_back({var, {make_int(0, var.type()), range.extent}});
+    walk.cell.push_back(range.min + var);
+    arith.bind(var, walk.loops.back().range);
+  }
+  walk.inside = conjunction(open_bounds(buffer, walk.cell, arith));
+  return walk;
+}
+
+// One block whose body is the loops, with an axis for each outer loop that moves the tile.
+Stmt auto_copy(const Site& loop, const std::string& name, const Buffer& from, const Buffer& to,
+               const Box& box, const Arith& arith) {
+  const BoxWalk walk = walk_box(from, box, arith);
+  const Stmt store = loop.stmt().with(Store{to, walk.cell, make_load(from, walk.cell)});
+  Block block{.name = name,
+              .reads = {{from, box}},
+              .writes = {{to, box}},
+              .body = make_nest(walk.loops, guard(store, walk.inside))};
+  set_attribute(block.annotations, "auto_copy", {.scalar = make_bool(true)});
+
+  std::vector<Stmt> outer = loop.loops();
+  outer.push_back(loop.stmt());
+  Substitution axis_of;
+  std::vector<Axis> axes;
+  for (const Range& range : box) {
+    for (const Var& var : free_vars(make_binary(Op::Add, range.min, range.extent))) {
+      const auto found =
+          std::ranges::find_if(outer, [&](const Stmt& it) { return it.as<For>()->var.same_as(var); });
+      if (found == outer.end() || axis_of.contains(var)) continue;
+      axis_of[var] = make_var(fmt::format("v{}", axes.size()), var.type());
+      axes.push_back({axis_of[var], AxisKind::Spatial, range_of(*found->as<For>()).range, var});
+    }
+  }
+  block = *substitute(loop.stmt().with(std::move(block)), axis_of).as<Block>();
+  block.axes = std::move(axes);
+  return loop.stmt().with(std::move(block));
+}
+
+// The threads of a GPU block share one tile of shared memory.
+std::vector<VarRange> threads_that_share(const Site& loop, const std::string& scope) {
+  std::vector<VarRange> threads;
+  if (!scope.starts_with("shared")) return threads;
+  for (const Stmt& stmt : loop.path) {
+    const auto* outer = stmt.as<For>();
+    if (outer != nullptr && outer->thread.starts_with("threadIdx")) threads.push_back(range_of(*outer));
+  }
+  return threads;
+}
+
+Value copy_at(Call& call, Side side) {
+  const Site loop = call.site(0);
+  const Site block = call.site(1);
+  const std::string& scope = call.text(3);
+  require_known_scope(scope);
+  if (!block.is_within(loop.stmt()) || !block.scope().stmt().same_as(loop.scope().stmt())) {
+    refuse("{} is not one of the loops of {}", describe(loop.stmt()), describe(block.stmt()));
+  }
+  const Buffer buffer = region_at(block.block(), {side, call.integer(2)}).buffer;
+  std::vector<Stmt> items = items_of(loop.loop().body);
+  const auto user =
+      std::ranges::find_if(items, [&](const Stmt& item) { return contains(item, block.stmt()); });
+  if (accesses(*user, side == Side::Read ? Side::Write : Side::Read, buffer) &&
+      (side == Side::Read || declares(block.block(), Side::Read, buffer))) {
+    refuse("{} is both read and written around {} in {}; choose an inner loop, or use cache_inplace",
+           buffer->name, describe(block.stmt()), describe(loop.stmt()));
+  }
+  require_only_indexed(*user, buffer);
+
+  Arith arith = arith_at(call.function, loop);
+  enter(arith, loop.stmt());
+  const Box box = relax_box(buffer, footprint(*user, side, buffer, arith).value_or(whole_box(buffer)),
+                            threads_that_share(loop, scope), arith);
+  const Buffer cache = buffer_in_scope(buffer, scope);
+  const bool reads = side == Side::Read;
+  const Stmt copy =
+      auto_copy(loop, buffer->name + "_" + scope, reads ? buffer : cache, reads ? cache : buffer, box, arith);
+  *user = replace_buffer(*user, buffer, cache);
+  items.insert(reads ? user : user + 1, copy);
+  replace(call.function, loop, with_body(loop.stmt(), make_sequence(items)));
+  allocate_in(call.function, loop.scope().stmt(), cache);
+  return call.ref(copy);
+}
+
+// Loops around a block that copies one element.
+Stmt element_copy(const Site& beside, const std::string& name, const Buffer& from, const Buffer& to,
+                  const Box& box, const Arith& arith) {
+  const BoxWalk walk = walk_box(from, box, arith);
+  Block block{.name = name,
+              .predicate = conjunction(
+                  {beside.block().predicate ? beside.block().predicate : make_bool(true), walk.inside})};
+  for (std::size_t d = 0; d < box.size(); ++d) {
+    block.axes.push_back({make_var(fmt::format("v{}", d), walk.cell[d].type()),
+                          AxisKind::Spatial,
+                          {0, from->shape[d]},
+                          walk.cell[d]});
+  }
+  block.body = beside.stmt().with(Store{to, axis_vars(block), make_load(from, axis_vars(block))});
+  return make_nest(walk.loops, beside.stmt().with(with_inferred_regions(std::move(block))));
+}
+
+Value cache_inplace(Call& call) {
+  const Site site = call.site(0);
+  const Stmt scope = site.scope().stmt();
+  const Buffer buffer = region_at(site.block(), {Side::Read, call.integer(1)}).buffer;
+  require_known_scope(call.text(2));
+  require_only_indexed(site.stmt(), buffer);
+  const Arith arith = arith_at(call.function, site);
+  const std::optional<Box> written = footprint(site.stmt(), Side::Write, buffer, arith);
+  if (!written) refuse("{} does not write {}; use cache_read", describe(site.stmt()), buffer->name);
+  // The block may skip some of what it declares to write, so that is copied in too.
+  const Box used = hull(*footprint(site.stmt(), Side::Read, buffer, arith), *written, arith);
+
+  const Buffer cache = buffer_in_scope(buffer, call.text(2));
+  const std::string name = buffer->name + "_" + call.text(2);
+  const Stmt copy_in = element_copy(site, name, buffer, cache, used, arith);
+  const Stmt copy_out = element_copy(site, name, cache, buffer, *written, arith);
+  replace(call.function, site,
+          make_sequence({copy_in, replace_buffer(site.stmt(), buffer, cache), copy_out}));
+  allocate_in(call.function, scope, cache);
+  return call.refs({outer_blocks(copy_in).front(), outer_blocks(copy_out).front()});
+}
+
+}  // namespace
+
+Family tile_copy_primitives() {
+  const Parameter loop{"loop", Takes::Loop, Slot::Input};
+  const Parameter block{"block", Takes::Block, Slot::Input};
+  const Parameter read{"read_buffer_index", Takes::ReadIndex, Slot::Attribute};
+  const Parameter write{"write_buffer_index", Takes::WriteIndex, Slot::Attribute};
+  const Parameter scope{"storage_scope", Takes::String, Slot::Attribute};
+  return {
+      {"read_at", "ReadAt", {loop, block, read, scope}, [](Call& call) { return copy_at(call, Side::Read); }},
+      {"write_at",
+       "WriteAt",
+       {loop, block, write, scope},
+       [](Call& call) { return copy_at(call, Side::Write); }},
+      {"cache_inplace", "CacheInplace", {block, read, scope}, cache_inplace},
+  };
+}
+
+}  // namespace tirproof::detail::sched
