@@ -33,12 +33,12 @@ struct Fault {
 };
 
 struct InterpretOptions {
-  /// Executed statements, after which it throws Unsupported; 0 for no limit.
+  /// Loop iterations and stores, after which it throws Unsupported; 0 for no limit.
   std::int64_t max_steps = 0;
 };
 
 /// Runs the function on the arguments in place, and stops at its first fault of bounds, race or unwritten
-/// read.
+/// read. Throws InputError if the arguments do not fit, or break a `T.assume` or an `assert`.
 std::optional<Fault> interpret(const Function& function, Arguments& arguments,
                                const InterpretOptions& options = {});
 

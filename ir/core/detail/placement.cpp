@@ -191,6 +191,7 @@ private:
     const auto is_local = [](const Buffer& buffer) { return owner_of(buffer) == Owner::Thread; };
     if (block.init && !threads.empty()) {
       result_.reduction_threads_[&block] = threads;
+      result_.reduction_loops_[&block] = outermost_reduction_loop(block);
       for (const Buffer& buffer : accesses_.writes) reduced_across_[buffer.get()] = threads;
     } else if (!std::ranges::all_of(accesses_.writes, is_local) && !binds_threads(block.body)) {
       for (const Buffer& buffer : accesses_.reads) {
@@ -199,6 +200,19 @@ private:
         }
       }
     }
+  }
+
+  const For* outermost_reduction_loop(const Block& block) {
+    const auto root = std::ranges::find(loops_, result_.kernels_.back().root) - loops_.begin();
+    std::size_t outermost = loops_.size() - 1;
+    for (const Axis& axis : block.axes) {
+      if (axis.kind != AxisKind::Reduce) continue;
+      for (const std::size_t depth : feeders_[axis.var.node()]) {
+        if (std::cmp_less(depth, root) || thread_level(*loops_[depth]) == ThreadLevel::Block) continue;
+        outermost = std::min(outermost, depth);
+      }
+    }
+    return loops_[outermost];
   }
 
   static bool binds_threads(const Stmt& body) {
@@ -300,6 +314,11 @@ const For* Placement::rebinds(const For& loop) const {
 const std::vector<std::string>& Placement::reduction_threads(const Block& block) const {
   const auto tags = reduction_threads_.find(&block);
   return tags == reduction_threads_.end() ? no_tags_ : tags->second;
+}
+
+const For* Placement::reduction_loop(const Block& block) const {
+  const auto loop = reduction_loops_.find(&block);
+  return loop == reduction_loops_.end() ? nullptr : loop->second;
 }
 
 const std::vector<std::string>& Placement::first_thread_only(const Block& block) const {

@@ -93,6 +93,9 @@ public:
   /// The threadIdx tags that feed a reduce axis of a block that has an init: a cross-thread reduction, whose
   /// result every thread of those axes sees.
   const std::vector<std::string>& reduction_threads(const Block& block) const;
+  /// For such a block, the outermost loop in its kernel, other than blockIdx, that feeds a reduce axis. The
+  /// result is there once that loop has ended. Null for any other block.
+  const For* reduction_loop(const Block& block) const;
   /// The threadIdx tags on whose thread 0 alone the block runs: it stands outside their loops, reads the
   /// result of a reduction across them, and writes memory that is not local.
   const std::vector<std::string>& first_thread_only(const Block& block) const;
@@ -107,6 +110,7 @@ private:
   std::vector<Kernel> kernels_;
   std::unordered_map<const For*, const For*> rebinds_;
   TagsByBlock reduction_threads_;
+  std::unordered_map<const Block*, const For*> reduction_loops_;
   TagsByBlock first_thread_only_;
   std::vector<std::string> no_tags_;
 };

@@ -1,0 +1,1 @@
+tirproof_library(interp PUBLIC tirproof::core)

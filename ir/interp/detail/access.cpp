@@ -1,0 +1,244 @@
+// The machine's loads and stores, and the three faults that they can have.
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "ir/interp/detail/machine.h"
+
+namespace tirproof::detail::interp {
+namespace {
+
+/// The loops in which two instances of a race differ, as each has them: "i = 0, j = 2".
+std::string differing_loops(const Instance& instance, const Instance& other) {
+  std::vector<std::string> parts;
+  for (const auto& loop : instance.iteration) {
+    if (std::ranges::count(other.iteration, loop) == 0)
+      parts.push_back(fmt::format("{} = {}", loop.first, loop.second));
+  }
+  return parts.empty() ? "" : fmt::format(" at {}", fmt::join(parts, ", "));
+}
+
+}  // namespace
+
+bool Machine::check_bounds(const Buffer& buffer, const std::vector<Bound>& bounds) {
+  // An index may hold a load, which uses `element_` too.
+  const bool nested =
+      std::ranges::any_of(bounds, [](const Bound& bound) { return bound.index->has_effects; });
+  Shape own;
+  Shape& element = nested ? own : element_;
+  element.resize(bounds.size());
+  const Bound* broken = nullptr;
+  for (std::size_t i = 0; i < bounds.size(); ++i) {
+    element[i] = evaluate(*bounds[i].index);
+    if (!broken && (element[i] < 0 || element[i] >= bounds[i].extent)) broken = &bounds[i];
+  }
+  if (nested) element_ = own;
+  if (!broken) return true;
+  Shape shape;
+  for (const Bound& bound : bounds) shape.push_back(bound.extent);
+  outcome_.from_data = broken->index->from_data;
+  report({.kind = FaultKind::Bounds,
+          .summary = fmt::format("{} is outside its shape ({}{})", cell_name(buffer->name, element_),
+                                 fmt::join(shape, ", "), shape.size() == 1 ? "," : ""),
+          .buffer = buffer->name,
+          .element = element_});
+  return false;
+}
+
+std::int64_t Machine::locate_checked(const Access& access) {
+  for (const auto& [view, bounds] : access.views) {
+    if (!check_bounds(view, bounds)) return kNowhere;
+  }
+  if (!check_bounds(access.storage->buffer, access.dimensions)) return kNowhere;
+  return flatten(element_, access.storage->shape);
+}
+
+Value Machine::input(const Storage& param, std::int64_t index) const {
+  if (!inputs_.arguments) return inputs_.element(*param.param, index);
+  const Tensor& tensor = (*inputs_.arguments)[*param.param];
+  if (tensor.type() == Type::Float32) return Value::of_real(static_cast<const float*>(tensor.data())[index]);
+  return element_of(tensor, index);
+}
+
+Value Machine::element(const Storage& param, std::int64_t index) const {
+  const Cell* cell = param.written ? tables_[param.id].find(index) : nullptr;
+  return cell && cell->has_value ? cell->value : input(param, index);
+}
+
+Value Machine::load(const Access& access) {
+  const Storage& storage = *access.storage;
+  const std::int64_t index = locate(access);
+  if (index == kNowhere) return Value::unknown();
+  if (!storage.written) return input(storage, index);
+  if (options_.slice && !is_needed(storage)) {
+    outcome_.wanted[storage.buffer.get()].add(element_);
+    return Value::unknown();
+  }
+  return storage.result ? read_partial(storage, index) : read(storage, index);
+}
+
+const Machine::Frame* Machine::parted_by(Stamp earlier) const {
+  for (const Frame& frame : frames_) {
+    if (earlier.time < frame.iteration) return earlier.time >= frame.start ? &frame : nullptr;
+  }
+  return nullptr;
+}
+
+bool Machine::is_unordered(Stamp earlier) const {
+  return (earlier.time >= last_barrier_ && earlier.thread != thread_) || parted_by(earlier) != nullptr;
+}
+
+// A read races with an unordered write that changed the cell, unless an ordered one has stored the same
+// since.
+Value Machine::read(const Storage& storage, std::int64_t index) {
+  Cell& cell = tables_[storage.id].at(key_of(storage, index));
+  if (is_unordered(cell.changed) && is_unordered(cell.written))
+    report_race(storage, index, cell.changed, true, false);
+  // Of two reads, keep the one that more later writes are unordered with.
+  if (!is_unordered(cell.read)) {
+    cell.read = {clock_, thread_};
+  } else if (!parted_by(cell.read)) {
+    cell.read.thread = Stamp::kManyThreads;
+  }
+  if (!cell.has_value && storage.param) {
+    cell.value = input(storage, index);
+    cell.has_value = true;
+  }
+  const Value value = cell.has_value ? cell.value : read_unwritten(storage, index);
+  if (watching_) observe(storage, index, false, value);
+  return value;
+}
+
+Value Machine::read_unwritten(const Storage& storage, std::int64_t index) {
+  if (unwritten_reads_ < UINT32_MAX) ++unwritten_reads_;
+  if (sought_ && sought_->unwritten == unwritten_reads_) {
+    found_ = instance();
+    found_cell_ = cell_name(storage.buffer->name, unflatten(index, storage.shape));
+    if (storage.per_thread) found_cell_ = "this thread's " + found_cell_;
+    if (storage.shared) found_cell_ = "this thread block's " + found_cell_;
+  }
+  return {.unwritten = unwritten_reads_};
+}
+
+// A write that changes the cell races with every unordered access; one that does not is harmless.
+void Machine::write(const Storage& storage, std::int64_t index, Value value) {
+  if (storage.result) return write_partial(storage, index, value);
+  if (value.unwritten != 0 && storage.param) {
+    report_unwritten(value, storage.buffer->name, unflatten(index, storage.shape));
+    value = Value::unknown();
+  }
+  Cell& cell = tables_[storage.id].at(key_of(storage, index));
+  if (!frames_.empty() || last_barrier_ != UINT32_MAX) {
+    if (!cell.has_value) cell.value = storage.param ? input(storage, index) : Value{.unwritten = 1};
+    if (surely_differ(storage.buffer->type, cell.value, value)) {
+      if (is_unordered(cell.written)) report_race(storage, index, cell.written, true, true);
+      if (is_unordered(cell.changed)) report_race(storage, index, cell.changed, true, true);
+      if (is_unordered(cell.read)) report_race(storage, index, cell.read, false, true);
+      cell.changed = {clock_, thread_};
+    }
+    cell.written = {clock_, thread_};
+  }
+  cell.value = value;
+  cell.has_value = true;
+  if (watching_) observe(storage, index, true, value);
+}
+
+Value Machine::read_partial(const Storage& partial, std::int64_t index) {
+  const Cell* cell = tables_[partial.id].find(key_of(partial, index));
+  return cell ? cell->value : read(*partial.result, index);
+}
+
+void Machine::write_partial(const Storage& partial, std::int64_t index, Value value) {
+  Cell& cell = tables_[partial.id].at(key_of(partial, index));
+  if (!std::exchange(cell.has_value, true)) {
+    partial_cells_[partial.id].resize(thread_count_);
+    partial_cells_[partial.id][evaluate(*partial.owner)].push_back(index);
+  }
+  cell.value = value;
+}
+
+void Machine::observe(const Storage& storage, std::int64_t index, bool writes, Value value) {
+  if (sought_) {
+    if (sought_->storage != &storage || sought_->writes != writes || sought_->key != key_of(storage, index))
+      return;
+    const Stamp& stamp = sought_->stamp;
+    const bool any_thread = stamp.thread == Stamp::kManyThreads;
+    if (any_thread ? clock_ >= stamp.time && thread_ != sought_->other_thread && !found_
+                   : clock_ == stamp.time && thread_ == stamp.thread) {
+      found_ = instance();
+    }
+  } else if (!options_.watched || options_.watched == storage.buffer) {
+    const auto axes = [this] {
+      Shape values;
+      for (const Index* axis : site_->axes) values.push_back(evaluate(*axis));
+      return values;
+    };
+    options_.observer({storage.buffer, index, writes, value, site_->statement, site_->block,
+                       [this] { return instance(); }, axes});
+  }
+}
+
+Instance Machine::instance() {
+  Instance result{.pos = site_->statement.pos()};
+  for (const Level* level = site_->level; level != nullptr; level = level->outer) {
+    result.iteration.emplace_back(level->name, evaluate(*level->value));
+  }
+  std::ranges::reverse(result.iteration);
+  return result;
+}
+
+void Machine::report(Fault fault) {
+  if (!outcome_.reliable) throw Stop{};
+  if (!outcome_.from_data && options_.tolerate && options_.tolerate(fault)) return;
+  fault.instances.push_back(instance());
+  outcome_.fault = std::move(fault);
+  throw Stop{};
+}
+
+void Machine::report_arithmetic(const Index& index, std::string_view what) {
+  outcome_.from_data = index.from_data;
+  report({.kind = FaultKind::Bounds, .summary = fmt::format("`{}` {}", to_string(index.source), what)});
+}
+
+void Machine::report_race(const Storage& storage, std::int64_t index, Stamp earlier, bool earlier_writes,
+                          bool writes) {
+  Fault fault{
+      .kind = FaultKind::Race, .buffer = storage.buffer->name, .element = unflatten(index, storage.shape)};
+  const Frame* frame = parted_by(earlier);
+  outcome_.first_writes = earlier_writes;
+  outcome_.second_writes = writes;
+  outcome_.across = frame ? frame->loop->unordered : "the threads of a block";
+  if (found_) {
+    const Instance now = instance();
+    fault.instances.push_back(*found_);
+    fault.summary = fmt::format(
+        "{} is {}{} and {}{}, {}", cell_name(fault.buffer, fault.element),
+        earlier_writes ? "written" : "read", differing_loops(*found_, now), writes ? "written" : "read",
+        differing_loops(now, *found_),
+        frame ? "in two iterations of " + outcome_.across : "by two threads with no barrier between");
+  }
+  clue_ = {.storage = &storage,
+           .key = key_of(storage, index),
+           .writes = earlier_writes,
+           .stamp = earlier,
+           .other_thread = thread_};
+  report(std::move(fault));
+  clue_.reset();
+}
+
+void Machine::report_unwritten(Value value, std::string buffer, Shape element) {
+  Fault fault{.kind = FaultKind::Uninitialized, .buffer = std::move(buffer), .element = std::move(element)};
+  if (found_) {
+    fault.instances.push_back(*found_);
+    fault.summary = fmt::format("{} is read before it is written, and {}", found_cell_,
+                                fault.buffer.empty() ? "decides an index or a guard"
+                                                     : "reaches " + cell_name(fault.buffer, fault.element));
+  }
+  clue_ = {.unwritten = value.unwritten};
+  report(std::move(fault));
+  clue_.reset();
+}
+
+}  // namespace tirproof::detail::interp

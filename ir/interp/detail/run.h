@@ -1,0 +1,163 @@
+// The interpreter with all its controls: real arithmetic, slices of large runs, and a view of each access.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "ir/core/detail/arith.h"
+#include "ir/core/error.h"
+#include "ir/interp/detail/value.h"
+#include "ir/interp/interpreter.h"
+
+namespace tirproof::detail::interp {
+
+/// A `T.assume` or `assert` was false.
+class BrokenAssumption : public InputError {
+public:
+  using InputError::InputError;
+};
+
+class OutOfSteps : public Unsupported {
+public:
+  using Unsupported::Unsupported;
+};
+
+struct Inputs {
+  Sizes sizes;
+  /// If null, `element` gives each parameter's element by flat index, so that none need be stored.
+  const Arguments* arguments = nullptr;
+  std::function<Value(std::size_t param, std::int64_t index)> element;
+};
+
+/// Floats as real numbers, so that the order of a sum cannot matter. A conversion to a narrower type still
+/// rounds, unless it is part of an accumulation.
+struct RealArithmetic {
+  /// Accumulations into buffers of these types round at each step.
+  std::vector<Type> rounded_sums;
+  /// Constants that stand for any real that rounds to them.
+  std::vector<double> rounded_constants;
+};
+
+/// The product of a set of indices for each dimension.
+class CellSet {
+public:
+  bool empty() const { return !any_; }
+  void add(const Shape& element);
+  void add(const CellSet& other);
+  /// Takes in all of `axis` from 0 to `extent`.
+  void widen(std::size_t axis, std::int64_t extent);
+  bool contains(const Shape& element) const;
+  bool meets(std::size_t axis, Interval range) const;
+  std::int64_t count(std::size_t axis) const;
+
+private:
+  void add(std::size_t axis, Interval range);
+
+  bool any_ = false;
+  /// Sorted and apart.
+  std::vector<std::vector<Interval>> axes_;
+};
+
+using CellSets = std::map<const BufferNode*, CellSet>;
+
+/// The instances of a statement at which the given loops have the given values.
+struct Pin {
+  Stmt statement;
+  ExprMap<std::int64_t> loops;
+};
+
+/// Which instances to run. Every store to a cell in `cells` is, and so these hold what they would in a whole
+/// run; any other cell that the program writes reads as unknown.
+struct Slice {
+  CellSets cells;
+  /// Runs the stores to this buffer's `cells` even in a copy that nothing else depends on.
+  Buffer target;
+  std::vector<Pin> pins;
+  /// Also the instances of the n-th of `Run::doubtful_steps` that may leave their bounds.
+  std::optional<std::size_t> suspect;
+};
+
+/// One load or store, as it happens.
+struct Event {
+  const Buffer& buffer;
+  std::int64_t index;
+  bool writes;
+  Value value;
+  const Stmt& statement;
+  /// The innermost block that has axes, or null.
+  const Block* block;
+  std::function<Instance()> instance;
+  /// The values of that block's axes.
+  std::function<Shape()> axes;
+};
+
+struct RunOptions {
+  std::optional<RealArithmetic> real;
+  /// Lets `call_pure_extern` be some function of its arguments; otherwise one that is not known is
+  /// Unsupported.
+  bool arbitrary_externs = false;
+  /// Loop iterations and stores, after which it throws OutOfSteps; 0 for no limit.
+  std::int64_t max_steps = 0;
+  std::optional<std::chrono::steady_clock::time_point> deadline;
+  const Slice* slice = nullptr;
+  /// Gets a fault's kind, buffer and element. If it returns true the run goes on, with an unknown value.
+  std::function<bool(const Fault&)> tolerate;
+  /// Sees each access to `watched`, or to every buffer that the program writes if that is null.
+  std::function<void(const Event&)> observer;
+  Buffer watched;
+};
+
+struct Outcome {
+  std::optional<Fault> fault;
+  /// A bounds fault whose index was loaded.
+  bool from_data = false;
+  /// For a race: whether each of the two instances writes, and the loop or thread axis that parts them.
+  bool first_writes = false;
+  bool second_writes = false;
+  std::string across;
+  /// False if an unknown value decided an index or a guard. Nothing that the run found counts then.
+  bool reliable = true;
+  /// What a slice read outside its cells.
+  CellSets wanted;
+};
+
+/// One execution. The function, and whatever the inputs and options point to, must outlive it.
+class Run {
+public:
+  /// Throws Unsupported for what has no meaning here.
+  Run(const Function& function, Inputs inputs, RunOptions options);
+  ~Run();
+
+  /// An upper bound on the steps of a whole run, where the loops' bounds are not loaded.
+  double cost() const;
+  /// How many steps hold an index that ranges alone do not keep in bounds.
+  std::size_t doubtful_steps() const;
+  /// Whether the text has a store to the parameter.
+  bool writes(std::size_t param) const;
+
+  /// Call it once.
+  Outcome execute();
+  std::int64_t steps() const;
+  /// A parameter's element after the run.
+  Value element(std::size_t param, std::int64_t index) const;
+
+private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+/// "A[4, 16]"
+std::string cell_name(const std::string& buffer, const Shape& element);
+Shape unflatten(std::int64_t index, const Shape& shape);
+std::int64_t flatten(const Shape& element, const Shape& shape);
+/// A store to a float buffer whose value reads that buffer.
+bool is_accumulation(const Store& store);
+
+}  // namespace tirproof::detail::interp

@@ -1,0 +1,140 @@
+// Running a part of a program: loops are bisected, and a range of iterations is skipped when interval
+// arithmetic shows that it stores to no cell that is needed.
+#include <algorithm>
+#include <iterator>
+
+#include "ir/interp/detail/machine.h"
+
+namespace tirproof::detail::interp {
+
+void CellSet::add(std::size_t axis, Interval range) {
+  std::vector<Interval>& ranges = axes_[axis];
+  const auto first = std::ranges::lower_bound(ranges, range.low - 1, {}, &Interval::high);
+  const auto last = std::ranges::upper_bound(ranges, range.high + 1, {}, &Interval::low);
+  if (first >= last) {
+    ranges.insert(first, range);
+    return;
+  }
+  *first = {std::min(range.low, first->low), std::max(range.high, std::prev(last)->high)};
+  ranges.erase(std::next(first), last);
+}
+
+void CellSet::add(const Shape& element) {
+  any_ = true;
+  axes_.resize(element.size());
+  for (std::size_t axis = 0; axis < element.size(); ++axis) add(axis, {element[axis], element[axis]});
+}
+
+void CellSet::add(const CellSet& other) {
+  if (other.empty()) return;
+  any_ = true;
+  axes_.resize(other.axes_.size());
+  for (std::size_t axis = 0; axis < axes_.size(); ++axis) {
+    for (const Interval& range : other.axes_[axis]) add(axis, range);
+  }
+}
+
+void CellSet::widen(std::size_t axis, std::int64_t extent) { add(axis, {0, extent - 1}); }
+
+bool CellSet::meets(std::size_t axis, Interval range) const {
+  const auto first = std::ranges::lower_bound(axes_[axis], range.low, {}, &Interval::high);
+  return first != axes_[axis].end() && first->low <= range.high;
+}
+
+bool CellSet::contains(const Shape& element) const {
+  for (std::size_t axis = 0; any_ && axis < element.size(); ++axis) {
+    if (!meets(axis, {element[axis], element[axis]})) return false;
+  }
+  return any_;
+}
+
+std::int64_t CellSet::count(std::size_t axis) const {
+  std::int64_t total = 0;
+  if (empty()) return total;
+  for (const Interval& range : axes_[axis]) total += range.high - range.low + 1;
+  return total;
+}
+
+void Machine::run_sliced(const Step& loop, std::int64_t first, std::int64_t count, std::int64_t stride) {
+  if (count <= 0) return;
+  count_step();
+  ranges_.values = slots_;
+  ranges_.frontier = loop.slot;
+  ranges_.ranges[loop.slot] = {first, first + (count - 1) * stride};
+  if (!may_matter(loop.body)) return;
+  if (count == 1) return run_iteration(loop, first);
+  run_sliced(loop, first, count / 2, stride);
+  run_sliced(loop, first + count / 2 * stride, count - count / 2, stride);
+}
+
+bool Machine::may_matter(const Steps& steps) {
+  return std::ranges::any_of(steps, [&](const Step& step) { return may_matter(step); });
+}
+
+bool Machine::may_matter(const Step& step) {
+  ++steps_;
+  if (may_be_chosen(step)) return true;
+  switch (step.kind) {
+  case Step::Kind::Store: {
+    const Storage& storage = *step.access->storage;
+    // A copy that is born and dies in the skipped iterations matters only through other stores in them.
+    const bool outlives = storage.lifetime <= ranges_.frontier || storage.buffer == options_.slice->target;
+    if (!needed_[storage.id] || !outlives) return false;
+    for (std::size_t axis = 0; axis < step.access->dimensions.size(); ++axis) {
+      if (!needed_[storage.id]->meets(axis, ranges_.range_of(*step.access->dimensions[axis].index)))
+        return false;
+    }
+    return true;
+  }
+  case Step::Kind::SetIndex: ranges_.ranges[step.slot] = ranges_.range_of(*step.index); return false;
+  case Step::Kind::Loop: {
+    const Interval first = ranges_.range_of(*step.index), count = ranges_.range_of(*step.count);
+    std::int64_t last = 0;
+    if (count.high <= 0) return false;
+    if (__builtin_mul_overflow(count.high - 1, ranges_.range_of(*step.stride).high, &last) ||
+        __builtin_add_overflow(last, first.high, &last)) {
+      last = Interval::kMax;
+    }
+    ranges_.ranges[step.slot] = {first.low, last};
+    return may_matter(step.body);
+  }
+  case Step::Kind::If: {
+    const Interval holds = ranges_.range_of(*step.index);
+    return (holds.high != 0 && may_matter(step.body)) || (holds.low == 0 && may_matter(step.otherwise));
+  }
+  case Step::Kind::Threads:
+    for (std::size_t axis = 0; axis < step.axes.size(); ++axis) {
+      ranges_.ranges[step.slot + axis] = {
+          0, std::max<std::int64_t>(ranges_.range_of(*step.axes[axis]).high, 1) - 1};
+    }
+    return may_matter(step.body);
+  default: return false;
+  }
+}
+
+/// Whether a pin or the slice's suspect may name an instance of this step.
+bool Machine::may_be_chosen(const Step& step) {
+  for (const auto& pin : step.site->pins) {
+    const auto may_hold = [&](const std::pair<const Index*, std::int64_t>& wanted) {
+      const Interval range = ranges_.range_of(*wanted.first);
+      return range.low <= wanted.second && wanted.second <= range.high;
+    };
+    if (std::ranges::all_of(pin, may_hold)) return true;
+  }
+  if (!step.doubtful || step.doubtful != options_.slice->suspect) return false;
+  ranges_.may_fault = false;
+  const auto may_leave = [&](const Bound& bound) {
+    const Interval range = ranges_.range_of(*bound.index);
+    return range.low < 0 || range.high >= bound.extent;
+  };
+  for (const Access* access : step.accesses) {
+    if (std::ranges::any_of(access->dimensions, may_leave)) return true;
+    for (const auto& view : access->views) {
+      if (std::ranges::any_of(view.second, may_leave)) return true;
+    }
+  }
+  if (step.index) ranges_.range_of(*step.index);
+  return ranges_.may_fault;
+}
+
+}  // namespace tirproof::detail::interp
