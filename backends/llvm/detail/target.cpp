@@ -3,6 +3,7 @@
 
 #include <fmt/format.h>
 #include <llvm-c/Target.h>
+#include <llvm/ADT/StringMap.h>
 #include <llvm/MC/MCSubtargetInfo.h>
 #include <llvm/MC/TargetRegistry.h>
 #include <llvm/TargetParser/Host.h>

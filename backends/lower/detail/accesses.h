@@ -61,6 +61,10 @@ Stmt map_scopes(const Stmt& stmt, const Arith& known,
 Stmt redirect(const Stmt& stmt, const Buffer& from, const Buffer& to,
               const std::function<std::vector<Expr>(const std::vector<Expr>&)>& move);
 
+/// Whether Arith may reason about `comparison`: it uses no load, none of `data`, and no product that can
+/// wrap.
+bool compares_indices(const Expr& comparison, const std::vector<Var>& data, const Arith& known);
+
 /// The negation, as a comparison where that is exact, since Arith learns from comparisons alone.
 Expr opposite(const Expr& condition);
 

@@ -47,21 +47,11 @@ private:
     return exprs;
   }
 
-  bool compares_indices(const Expr& comparison, const Arith& known) const {
-    if (!is_signed(comparison.arg(0).type()) || has_load(comparison) || uses_any(comparison, data_))
-      return false;
-    return !any_node(comparison, [&](const Expr& node) {
-      if (node.op() != Op::Mul || node.type() != Type::Int32) return false;
-      const Interval range = known.bounds(node);
-      return range.bounded() && (range.low < INT32_MIN || range.high > INT32_MAX);
-    });
-  }
-
   Expr value(const Expr& expr, const Arith& known) {
     const Op op = expr.op();
     if (op == Op::Var) return inlined_.contains(expr) ? inlined_[expr] : expr;
     if (op == Op::Load) return with_args(expr, indices(expr.args(), known));
-    if (is_comparison(op) && compares_indices(expr, known)) return index(expr, known);
+    if (is_comparison(op) && compares_indices(expr, data_, known)) return index(expr, known);
     if (op == Op::Let) data_.push_back(expr.arg(0));
     std::vector<Expr> args;
     for (const Expr& arg : expr.args()) args.push_back(value(arg, known));
@@ -79,7 +69,7 @@ private:
       if (!arm) return make_sequence({});
       Arith inside = known;
       for (const Expr& part : conjuncts(holds)) {
-        if (is_comparison(part.op()) && compares_indices(part, known)) inside.assume(part);
+        if (is_comparison(part.op()) && compares_indices(part, data_, known)) inside.assume(part);
       }
       return run(arm, inside);
     };
@@ -116,6 +106,17 @@ private:
 };
 
 }  // namespace
+
+bool compares_indices(const Expr& comparison, const std::vector<Var>& data, const Arith& known) {
+  if ((comparison.arg(0).type() != Type::Int32 && comparison.arg(0).type() != Type::Int64) ||
+      has_load(comparison) || uses_any(comparison, data))
+    return false;
+  return !any_node(comparison, [&](const Expr& node) {
+    if (node.op() != Op::Mul || node.type() != Type::Int32) return false;
+    const Interval range = known.bounds(node);
+    return range.bounded() && (range.low < INT32_MIN || range.high > INT32_MAX);
+  });
+}
 
 Stmt simplify(const Stmt& body, const Arith& known) { return Simplification().run(body, known); }
 

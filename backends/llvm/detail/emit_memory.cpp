@@ -1,0 +1,175 @@
+#include <algorithm>
+#include <bit>
+#include <numeric>
+
+#include "backends/llvm/detail/arithmetic.h"
+#include "backends/llvm/detail/emitter.h"
+#include "backends/llvm/detail/loop_passes.h"
+#include "backends/lower/detail/accesses.h"
+#include "backends/lower/detail/passes.h"
+#include "ir/core/detail/planted.h"
+
+namespace tirproof::detail::cpu {
+namespace {
+
+/// Lanes this close together are loaded with what lies between them, and then picked out.
+constexpr std::int64_t kMostLoadedPerLane = 4;
+
+std::vector<std::int64_t> counting(std::size_t count) {
+  std::vector<std::int64_t> numbers(count);
+  std::iota(numbers.begin(), numbers.end(), 0);
+  return numbers;
+}
+
+/// The value of `atom` in each lane, if it depends on the lane alone.
+std::vector<std::int64_t> lane_values(const Expr& atom, const Var& var, unsigned count) {
+  std::vector<std::int64_t> values;
+  for (std::int64_t lane = 0; lane < count; ++lane) {
+    const auto value = lower::evaluate(
+        atom, [&](const Var& other) { return other.same_as(var) ? std::optional(lane) : std::nullopt; });
+    if (!value) return {};
+    values.push_back(*value);
+  }
+  return values;
+}
+
+}  // namespace
+
+bool has_constant_strides(const Buffer& buffer) {
+  return !buffer->strides.empty() &&
+         std::ranges::all_of(buffer->strides, [](const Expr& stride) { return stride.as_int().has_value(); });
+}
+
+Expr Emitter::element_offset(const Buffer& buffer, const std::vector<Expr>& indices) const {
+  const bool is_param = std::ranges::count(function_.params, buffer, &Param::buffer) != 0;
+  if (!settings_.declared_strides || !is_param || !has_constant_strides(buffer))
+    return lower::flat_index(buffer, indices);
+  Expr offset = make_int(0, Type::Int64);
+  for (std::size_t d = 0; d < indices.size(); ++d)
+    offset = offset + cast(Type::Int64, indices[d]) * buffer->strides[d];
+  return offset;
+}
+
+// The constant comes last, so that the copies of an unrolled statement share all the rest.
+Emitter::Address Emitter::address_of(const Buffer& buffer, const std::vector<Expr>& indices) {
+  // An index with a load would keep the whole offset from being simplified, so a variable stands in for it.
+  std::vector<Expr> plain = indices;
+  std::vector<Var> stand_ins;
+  for (Expr& index : plain) {
+    if (!has_load(index)) continue;
+    const Value value = emit_index(index);
+    index = stand_ins.emplace_back(make_var("index", Type::Int64));
+    frame_.values[index] = value;
+  }
+  const LinearForm form = LinearForm::of(known_.simplify(element_offset(buffer, plain)));
+
+  Address address;
+  Value shared = nullptr;
+  for (const auto& [atom, coefficient] : form.terms) {
+    if (const std::vector<std::int64_t> values = lane_values(atom, lanes_.var, lanes_.count);
+        !values.empty()) {
+      address.steps.resize(lanes_.count);
+      for (unsigned lane = 0; lane < lanes_.count; ++lane) address.steps[lane] += coefficient * values[lane];
+      continue;
+    }
+    const Value term =
+        coefficient == 1 ? emit_index(atom) : b_.op(LLVMMul, emit_index(atom), b_.i64(coefficient));
+    Value& sum = lanes_of(term) == 0 ? shared : address.computed;
+    sum = sum == nullptr ? term : b_.op(LLVMAdd, sum, term);
+  }
+  for (const Var& var : stand_ins) frame_.values.erase(var);
+
+  const std::int64_t lowest = address.steps.empty() ? 0 : std::ranges::min(address.steps);
+  for (std::int64_t& step : address.steps) step -= lowest;
+  const LlvmType element = b_.in_memory(buffer->type);
+  const Value start = frame_.addresses.at(buffer.get());
+  address.base = b_.offset(element, shared == nullptr ? start : b_.offset(element, start, shared),
+                           b_.i64(form.constant + lowest));
+  return address;
+}
+
+Value Emitter::lane_addresses(LlvmType element, const Address& address) {
+  std::vector<std::int64_t> steps = address.steps;
+  steps.resize(lanes_.count);
+  const Value constant = Builder::int_vector(b_.integer(64), steps);
+  return b_.offset(element, address.base,
+                   address.computed ? b_.op(LLVMAdd, address.computed, constant) : constant);
+}
+
+Value Emitter::lane_address(LlvmType element, const Address& address, unsigned lane) {
+  const Value start =
+      address.computed ? b_.offset(element, address.base, b_.lane(address.computed, lane)) : address.base;
+  return address.steps.empty() ? start : b_.offset(element, start, b_.i64(address.steps[lane]));
+}
+
+Value Emitter::emit_load(const Expr& load) {
+  const Buffer& buffer = load.buffer();
+  const LlvmType element = b_.in_memory(buffer->type);
+  const Address address = address_of(buffer, load.args());
+  if (!address.uniform()) return from_memory(b_, buffer->type, load_lanes(buffer, address));
+  const auto plain = [&] { return b_.load(element, address.base, bytes(buffer->type)); };
+  const Value stored =
+      lanes_.some_run ? plain()
+                      : b_.choose(b_.any_lane(lanes_.mask), plain, [&] { return LLVMConstNull(element); });
+  return from_memory(b_, buffer->type, stored);
+}
+
+Value Emitter::load_lanes(const Buffer& buffer, const Address& address) {
+  const LlvmType element = b_.in_memory(buffer->type);
+  const int alignment = bytes(buffer->type);
+  const unsigned count = lanes_.count;
+  const auto masked_load = [&](const char* name, Value pointer, Value mask) {
+    const LlvmType type = LLVMVectorType(element, lanes_of(mask));
+    return b_.intrinsic(name, {type, LLVMTypeOf(pointer)},
+                        {pointer, b_.i32(alignment), mask, LLVMConstNull(type)});
+  };
+  if (lanes_.mask != nullptr && buffer->scope != kRegisterScope) {
+    const bool adjacent = address.computed == nullptr && address.steps == counting(count);
+    return adjacent ? masked_load("llvm.masked.load", address.base, lanes_.mask)
+                    : masked_load("llvm.masked.gather", lane_addresses(element, address), lanes_.mask);
+  }
+  const std::int64_t span = address.computed != nullptr ? INT64_MAX : std::ranges::max(address.steps) + 1;
+  if (span > kMostLoadedPerLane * count) {
+    return b_.from_lanes(count, [&](unsigned lane) {
+      return b_.load(element, lane_address(element, address, lane), alignment);
+    });
+  }
+  // LLVM loads an odd width in pieces. One masked load is quicker, unless it must wait for a store.
+  const std::size_t padded = std::bit_ceil(static_cast<std::size_t>(span));
+  const bool pads =
+      std::cmp_not_equal(padded, span) && target_.cheap_masks && std::ranges::count(written_, buffer) == 0;
+  std::vector<std::int64_t> wanted(span, 1);
+  wanted.resize(padded);
+  const Value loaded =
+      pads ? masked_load("llvm.masked.load", address.base, Builder::int_vector(b_.integer(1), wanted))
+           : b_.load(LLVMVectorType(element, span), address.base, alignment);
+  return address.steps == counting(lanes_of(loaded)) ? loaded : b_.shuffle(loaded, address.steps);
+}
+
+void Emitter::emit_store(const Store& store) {
+  const Buffer& buffer = store.buffer;
+  const LlvmType element = b_.in_memory(buffer->type);
+  const int alignment = bytes(buffer->type);
+  Value value = to_memory(b_, buffer->type, emit(cast(buffer->type, store.value)));
+  const Address address = address_of(buffer, store.indices);
+  if (address.uniform() && lanes_of(value) == 0) return b_.store(value, address.base, alignment);
+
+  value = b_.broadcast(value, lanes_.count);
+  const bool adjacent = address.computed == nullptr && address.steps == counting(lanes_.count);
+  const Value mask = planted("store-ignores-mask") ? nullptr : lanes_.mask;
+  if (mask != nullptr && buffer->scope == kRegisterScope) {
+    b_.store(b_.select(mask, value, b_.load(LLVMTypeOf(value), address.base, alignment)), address.base,
+             alignment);
+  } else if (mask != nullptr) {
+    const Value pointer = adjacent ? address.base : lane_addresses(element, address);
+    b_.intrinsic(adjacent ? "llvm.masked.store" : "llvm.masked.scatter",
+                 {LLVMTypeOf(value), LLVMTypeOf(pointer)}, {value, pointer, b_.i32(alignment), mask});
+  } else if (adjacent) {
+    b_.store(value, address.base, alignment);
+  } else {
+    for (unsigned lane = 0; lane < lanes_.count; ++lane)
+      b_.store(b_.lane(value, lane), lane_address(element, address, lane), alignment);
+  }
+}
+
+}  // namespace tirproof::detail::cpu

@@ -1,0 +1,125 @@
+// From prepared loops to LLVM IR. Every function that it defines returns a Status.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "backends/llvm/detail/builder.h"
+#include "backends/llvm/detail/target.h"
+#include "ir/core/detail/arith.h"
+
+namespace tirproof::detail::cpu {
+
+/// Assertion `i` of Needs::assertions fails with kFirstAssertion + i.
+enum Status : int { kSuccess = 0, kOutOfMemory = 1, kFirstAssertion = 2 };
+
+/// What emitted code asks of its surroundings, and how it can fail.
+struct Needs {
+  struct Mention {
+    std::string text;
+    SourcePos pos;
+  };
+
+  std::vector<Mention> assertions;
+  /// The functions that `call_extern` names.
+  std::vector<Mention> externs;
+  bool threads = false;
+};
+
+class Emitter {
+public:
+  struct Settings {
+    bool contract = true;
+    /// Whether constant strides that a parameter declares are its layout; otherwise all are dense.
+    bool declared_strides = false;
+  };
+
+  Emitter(Builder& builder, const Target& target, const Function& function, Settings settings);
+
+  /// An internal function of (runner, the parameters, the sizes that are no parameters); see c_header.h for
+  /// the runner.
+  Value emit_function(const Stmt& body);
+  const Needs& needs() const { return needs_; }
+
+private:
+  /// What belongs to the LLVM function being written.
+  struct Frame {
+    ExprMap<Value> values;
+    std::unordered_map<const BufferNode*, Value> addresses;
+    Value runner = nullptr;
+    /// To be freed on an early return.
+    std::vector<Value> heap_blocks;
+    std::int64_t stack_bytes = 0;
+  };
+
+  /// The vectorized loop being written, if any.
+  struct Lanes {
+    Var var;
+    unsigned count = 0;
+    /// Null if all run.
+    Value mask = nullptr;
+    bool some_run = true;
+  };
+
+  /// Lane `l` is at `base + steps[l] + computed[l]`, in elements. Either part may be absent.
+  struct Address {
+    Value base = nullptr;
+    std::vector<std::int64_t> steps;
+    Value computed = nullptr;
+
+    bool uniform() const { return steps.empty() && computed == nullptr; }
+  };
+
+  // emit_statements.cpp
+  void emit(const Stmt& stmt);
+  void emit_loop(const For& loop);
+  void emit_iterations(const For& loop, Value begin, Value end);
+  void emit_parallel(const For& loop);
+  void emit_if(const If& branch);
+  void emit_allocate(const Allocate& allocate);
+  void return_unless(Value condition, Value status);
+  Value outline(const std::string& name, const std::vector<Var>& vars, const std::vector<Buffer>& buffers,
+                const std::function<void()>& body);
+
+  // emit_expressions.cpp
+  Value emit(const Expr& expr);
+  Value emit_operation(const Expr& expr);
+  Value emit_contracted(const Expr& sum);
+  Value emit_if_then_else(const Expr& choice);
+  Value emit_call(const Expr& call);
+  Value emit_extern_call(const Expr& call);
+  /// An integer that does not wrap, as an int64.
+  Value emit_index(const Expr& index);
+  Value masked_by(Value condition);
+
+  // emit_memory.cpp
+  Expr element_offset(const Buffer& buffer, const std::vector<Expr>& indices) const;
+  Address address_of(const Buffer& buffer, const std::vector<Expr>& indices);
+  Value lane_addresses(LlvmType element, const Address& address);
+  Value lane_address(LlvmType element, const Address& address, unsigned lane);
+  Value emit_load(const Expr& load);
+  Value load_lanes(const Buffer& buffer, const Address& address);
+  void emit_store(const Store& store);
+
+  Builder& b_;
+  const Target& target_;
+  const Function& function_;
+  const Settings settings_;
+  Arith known_;
+  std::vector<Buffer> written_;
+  Needs needs_;
+  Frame frame_;
+  Lanes lanes_;
+  SourcePos pos_;
+};
+
+/// The symbolic sizes that are not scalar parameters too.
+std::vector<Var> implicit_sizes(const Function& function);
+/// The buffers that `body` stores to or takes the address of.
+std::vector<Buffer> written_buffers(const Stmt& body);
+bool has_constant_strides(const Buffer& buffer);
+
+}  // namespace tirproof::detail::cpu

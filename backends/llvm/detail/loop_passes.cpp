@@ -1,0 +1,22 @@
+#include "backends/llvm/detail/loop_passes.h"
+
+#include "backends/lower/detail/passes.h"
+
+namespace tirproof::detail::cpu {
+
+Stmt loops_for_cpu(const Function& function, const Target& target, Optimization optimization) {
+  // Compile time follows code size. The quick level still runs every pass, so that sweeps test them.
+  const bool full = optimization == Optimization::Full;
+  const std::int64_t most_unrolled = full ? 1024 : 8;
+  const std::int64_t most_peeled = full ? 1024 : 8;
+
+  const Arith known = lower::facts_about(function);
+  Stmt body = lower::resolve_views(lower::to_loops(function));
+  body = choose_unrolling(settle_loop_kinds(body, target.vector_bits), most_unrolled);
+  body = hoist_guards(peel_guards(lower::simplify(body, known), known, most_peeled), known);
+  body = lower::simplify(expand_unrolled(body), known);
+  body = lower::simplify(hoist_guards(body, known), known);
+  return promote_accumulators(body, known);
+}
+
+}  // namespace tirproof::detail::cpu

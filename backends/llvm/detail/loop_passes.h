@@ -1,0 +1,42 @@
+// Rewrites of plain loops that prepare them for a CPU. None changes an operation on data, or the order of the
+// operations on any one element.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "backends/llvm/detail/target.h"
+#include "ir/core/detail/arith.h"
+
+namespace tirproof::detail::cpu {
+
+/// The scope of a buffer of one value or one vector, which is always accessed whole.
+constexpr std::string_view kRegisterScope = "register";
+
+/// Leaves kinds that the emitter can honour. Directly nested parallel loops become one, and deeper ones
+/// serial. Each vectorized loop is at most one machine vector wide and allocates nothing; one that cannot run
+/// in lanes becomes serial. Throws Unsupported for a program that is written for a GPU.
+Stmt settle_loop_kinds(const Stmt& body, int vector_bits);
+
+/// Marks the loops that `pragma_auto_unroll_max_step` selects as unrolled, and takes the mark from nests of
+/// more than `most_stores`.
+Stmt choose_unrolling(const Stmt& body, std::int64_t most_stores);
+Stmt expand_unrolled(const Stmt& body);
+/// How many stores there will be once unrolled loops are expanded.
+std::int64_t code_size(const Stmt& stmt);
+
+/// Splits loops where a guard on the hot path changes its value, or else makes a copy for the iterations in
+/// which it always holds. Adds at most `budget` stores.
+Stmt peel_guards(const Stmt& body, const Arith& known, std::int64_t budget);
+
+/// Moves a guard out of the loops that it does not depend on, and makes `if i < m` the bound of the loop over
+/// i.
+Stmt hoist_guards(const Stmt& body, const Arith& known);
+
+/// Keeps the elements that every iteration of a serial loop updates in registers for the length of the loop.
+Stmt promote_accumulators(const Stmt& body, const Arith& known);
+
+/// Lowers the function and runs all of the above.
+Stmt loops_for_cpu(const Function& function, const Target& target, Optimization optimization);
+
+}  // namespace tirproof::detail::cpu
