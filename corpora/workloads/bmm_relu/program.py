@@ -1,0 +1,25 @@
+from tvm.script import tirx as T
+
+BATCH = 16
+M = 128
+N = 128
+K = 128
+
+
+@T.prim_func(s_tir=True)
+def bmm_relu(
+    A: T.Buffer((BATCH, M, K), "float32"),
+    B: T.Buffer((BATCH, K, N), "float32"),
+    C: T.Buffer((BATCH, M, N), "float32"),
+):
+    Y = T.sblock_alloc_buffer((BATCH, M, N), "float32")
+    for b, i, j, k in T.grid(BATCH, M, N, K):
+        with T.sblock("product"):
+            vb, vi, vj, vk = T.axis.remap("SSSR", [b, i, j, k])
+            with T.init():
+                Y[vb, vi, vj] = T.float32(0.0)
+            Y[vb, vi, vj] = Y[vb, vi, vj] + A[vb, vi, vk] * B[vb, vk, vj]
+    for b, i, j in T.grid(BATCH, M, N):
+        with T.sblock("relu"):
+            vb, vi, vj = T.axis.remap("SSS", [b, i, j])
+            C[vb, vi, vj] = T.max(Y[vb, vi, vj], T.float32(0.0))

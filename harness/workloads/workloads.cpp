@@ -1,0 +1,150 @@
+#include "harness/workloads/workloads.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+#include <nlohmann/json.hpp>
+
+#include "ir/core/detail/files.h"
+#include "ir/core/error.h"
+
+namespace tirproof {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Calls `read` on the file's contents, and puts the file's name on any error.
+void read_json(const fs::path& path, const auto& read) {
+  const std::string text = detail::read_file(path, SourceFile::kMaxBytes);
+  try {
+    const auto json = nlohmann::json::parse(text);
+    if (json.at("format") != 1) throw InputError("only \"format\": 1 is known");
+    read(json);
+  } catch (const nlohmann::json::exception& error) {
+    const std::string_view what = error.what();
+    throw InputError(fmt::format("{}: {}", path.string(), what.substr(what.find(' ') + 1)));
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("{}: {}", path.string(), error.cause()));
+  }
+}
+
+std::vector<std::string> stems_in(const fs::path& folder, const auto& wanted) {
+  std::vector<std::string> stems;
+  std::error_code missing;
+  for (const fs::path& path : fs::directory_iterator(folder, missing)) {
+    if (wanted(path)) stems.push_back(path.stem().string());
+  }
+  std::ranges::sort(stems);
+  return stems;
+}
+
+bool is_workload(const fs::path& folder) {
+  std::error_code unreadable;
+  return fs::exists(folder / "workload.json", unreadable);
+}
+
+/// The length of the number that `line` assigns to `name`, which starts at `start`; 0 if it is another kind
+/// of line.
+std::size_t assigned_number(std::string_view line, std::string_view name, std::size_t& start) {
+  const std::size_t equals = line.starts_with(name) ? line.find_first_not_of(' ', name.size()) : line.npos;
+  if (equals == line.npos || line[equals] != '=') return 0;
+  start = std::min(line.find_first_not_of(' ', equals + 1), line.size());
+  const std::size_t end = std::min(line.find_first_not_of("0123456789", start), line.size());
+  const std::size_t next = line.find_first_not_of(' ', end);
+  return next == line.npos || line[next] == '#' ? end - start : 0;
+}
+
+}  // namespace
+
+Source with_constants(const Source& source, const Sizes& constants) {
+  std::string text;
+  for (std::string_view rest = source->text(); !rest.empty();) {
+    std::string line(rest.substr(0, rest.find('\n')));
+    rest.remove_prefix(std::min(line.size() + 1, rest.size()));
+    for (const auto& [name, value] : constants) {
+      std::size_t start = 0;
+      if (const std::size_t length = assigned_number(line, name, start))
+        line.replace(start, length, std::to_string(value));
+    }
+    text += line + '\n';
+  }
+  return source_from_text(text, source->name());
+}
+
+Source Workload::program(const Sizes& constants) const {
+  return with_constants(source_from_file(folder / "program.py"), constants);
+}
+
+Source Workload::schedule(std::string_view target, std::string_view schedule_name,
+                          const Sizes& constants) const {
+  const std::vector<std::string> names =
+      stems_in(folder / target, [](const fs::path& path) { return path.extension() == ".py"; });
+  if (std::ranges::find(names, schedule_name) == names.end()) {
+    throw InputError(fmt::format("{} has no {} schedule `{}`; it has {}", name, target, schedule_name,
+                                 names.empty() ? "none" : fmt::format("{}", fmt::join(names, ", "))));
+  }
+  return with_constants(source_from_file(folder / target / fmt::format("{}.py", schedule_name)), constants);
+}
+
+std::vector<LadderRun> Workload::ladder(std::string_view target) const {
+  std::vector<LadderRun> runs;
+  const fs::path path = folder / target / "ladder.json";
+  if (!fs::exists(path)) return runs;
+  read_json(path, [&](const nlohmann::json& json) {
+    for (const nlohmann::json& run : json.at("runs")) {
+      runs.push_back(
+          {parse_shape(run.at("shape").get<std::string>()), run.at("variants"), run.value("quick", false)});
+    }
+  });
+  return runs;
+}
+
+std::string Workload::shape_text(const Sizes& values) const {
+  std::string text;
+  for (const std::string& size : sizes) text += fmt::format("{}{}", text.empty() ? "" : "x", values.at(size));
+  return text;
+}
+
+Sizes Workload::parse_shape(std::string_view text) const {
+  Sizes values;
+  const char* next = text.data();
+  const char* const end = next + text.size();
+  for (const std::string& size : sizes) {
+    if (!values.empty() && (next == end || *next++ != 'x')) break;
+    std::int64_t value = -1;
+    next = std::from_chars(next, end, value).ptr;
+    if (value < 0) break;
+    values[size] = value;
+  }
+  if (values.size() == sizes.size() && next == end) return values;
+  throw InputError(
+      fmt::format("`{}` is not a shape of {}: give whole numbers for {}", text, name, fmt::join(sizes, "x")));
+}
+
+fs::path corpora_folder() {
+  std::error_code unknown;
+  const fs::path installed =
+      fs::read_symlink("/proc/self/exe", unknown).parent_path() / TIRPROOF_INSTALLED_CORPORA;
+  return fs::exists(installed / "workloads", unknown) ? installed.lexically_normal()
+                                                      : TIRPROOF_SOURCE_CORPORA;
+}
+
+std::vector<std::string> workload_names() { return stems_in(corpora_folder() / "workloads", is_workload); }
+
+Workload load_workload(const std::string& name) {
+  Workload workload{.folder = corpora_folder() / "workloads" / name};
+  if (name.find('/') != std::string::npos || !is_workload(workload.folder)) workload.folder = name;
+  if (!is_workload(workload.folder)) {
+    throw InputError(fmt::format("`{}` is neither a file nor a workload; the workloads are {}", name,
+                                 fmt::join(workload_names(), ", ")));
+  }
+  workload.name = fs::canonical(workload.folder).filename().string();
+  read_json(workload.folder / "workload.json", [&](const nlohmann::json& json) {
+    workload.summary = json.value("summary", "");
+    workload.sizes = json.at("sizes");
+  });
+  return workload;
+}
+
+}  // namespace tirproof
