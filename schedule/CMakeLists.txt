@@ -1,1 +1,1 @@
-tirproof_library(schedule PUBLIC tirproof::core)
+tirproof_library(schedule PUBLIC tirproof::core tirproof::formats PRIVATE nlohmann_json::nlohmann_json)

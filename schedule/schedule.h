@@ -216,7 +216,7 @@ public:
   void enter_postproc();
 
 private:
-  friend class CallResolver;
+  friend class Transaction;
 
   Module module_;
   std::string working_on_;

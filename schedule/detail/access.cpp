@@ -11,12 +11,6 @@ bool writes_any(const Block& block, const std::vector<Region>& regions) {
                              [&](const Region& it) { return declares(block, Side::Write, it.buffer); });
 }
 
-Box point_box(const std::vector<Expr>& indices) {
-  Box box;
-  for (const Expr& index : indices) box.push_back({index, make_int(1, index.type())});
-  return box;
-}
-
 // The boxes that a statement itself touches, over the variables outside it.
 std::vector<Box> own_boxes(const Stmt& stmt, Side side, const Buffer& buffer) {
   std::vector<Box> boxes;
@@ -126,6 +120,12 @@ Box whole_box(const Buffer& buffer) {
   return box;
 }
 
+Box point_box(const std::vector<Expr>& indices) {
+  Box box;
+  for (const Expr& index : indices) box.push_back({index, make_int(1, index.type())});
+  return box;
+}
+
 Box relax_box(const Buffer& buffer, const Box& box, const std::vector<VarRange>& relaxed,
               const Arith& arith) {
   Box result = whole_box(buffer);
@@ -152,10 +152,28 @@ Box hull(const Box& a, const Box& b, const Arith& arith) {
   return both;
 }
 
-std::optional<Box> footprint(const Stmt& stmt, Side side, const Buffer& buffer, const Arith& arith) {
-  FootprintWalk walk{side, buffer, arith};
+std::optional<Box> footprint(const Stmt& stmt, Side side, const Buffer& buffer, const Arith& arith,
+                             const std::vector<VarRange>& also_relaxed) {
+  FootprintWalk walk{side, buffer, arith, also_relaxed};
   walk.walk(stmt, {});
   return walk.total;
+}
+
+Stmt redirect(const Stmt& stmt, const Buffer& from, const Buffer& to) {
+  std::vector<Buffer> views;
+  visit(stmt, [&](const Stmt& node) {
+    if (node.as<Block>() == nullptr) return;
+    for (const View& view : node.as<Block>()->views) {
+      if (view.source.buffer == from && view.buffer->scope != to->scope) views.push_back(view.buffer);
+    }
+  });
+  Stmt result = replace_buffer(stmt, from, to);
+  for (const Buffer& view : views) {
+    BufferNode moved = *view;
+    moved.scope = to->scope;
+    result = redirect(result, view, make_buffer(std::move(moved)));
+  }
+  return result;
 }
 
 Buffer buffer_in_scope(const Buffer& buffer, const std::string& scope) {

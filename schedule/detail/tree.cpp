@@ -61,7 +61,7 @@ Stmt simplify_bindings_under(const Stmt& stmt, Arith& arith) {
   std::vector<Expr> conditions;
   for (const Expr& condition : conjuncts(copy.predicate)) conditions.push_back(arith.simplify(condition));
   copy.predicate = conjunction(conditions);
-  if (copy.predicate.is_int(1)) copy.predicate = {};
+  if (copy.axes.empty()) copy.body = simplify_bindings_under(copy.body, arith);
   return stmt.with(std::move(copy));
 }
 
@@ -193,14 +193,15 @@ std::string unused_block_name(const Function& function, const std::string& name)
   return candidate;
 }
 
-Stmt make_nest(const std::vector<VarRange>& loops, Stmt body) {
+Stmt make_nest(const std::vector<VarRange>& loops, Stmt body, const SourcePos& pos) {
   for (auto loop = loops.rbegin(); loop != loops.rend(); ++loop) {
     const Type type = loop->var.type();
-    body = body.with(For{.var = loop->var,
-                         .min = cast(type, loop->range.min),
-                         .extent = cast(type, loop->range.extent),
-                         .step = make_int(1, type),
-                         .body = body});
+    body = Stmt(For{.var = loop->var,
+                    .min = cast(type, loop->range.min),
+                    .extent = cast(type, loop->range.extent),
+                    .step = make_int(1, type),
+                    .body = body},
+                pos ? pos : body.pos());
   }
   return body;
 }
@@ -212,6 +213,21 @@ Stmt with_body(const Stmt& loop, Stmt body) {
 }
 
 VarRange range_of(const For& loop) { return {loop.var, {loop.min, loop.extent}}; }
+
+Expr trip_count(const For& loop) { return ceildiv(loop.extent, loop.step); }
+
+std::vector<Store> plain_stores(const Stmt& body) {
+  constexpr int kMostLets = 16;  // each may double the size
+  Stmt rest = body;
+  for (int lets = 0; rest.as<Let>() != nullptr && lets < kMostLets; ++lets)
+    rest = substitute(rest.as<Let>()->body, {{rest.as<Let>()->var, rest.as<Let>()->value}});
+  std::vector<Store> stores;
+  for (const Stmt& item : items_of(rest)) {
+    if (item.as<Store>() == nullptr) return {};
+    stores.push_back(*item.as<Store>());
+  }
+  return stores;
+}
 
 Arith arith_at(const Function& function, const Site& site) {
   Arith arith;

@@ -70,12 +70,15 @@ Stmt fresh_copy(const Stmt& stmt);
 /// `name`, or `name_1`, `name_2`... if a block has it.
 std::string unused_block_name(const Function& function, const std::string& name);
 
-/// Serial loops around a body, the first outermost, at the body's position.
-Stmt make_nest(const std::vector<VarRange>& loops, Stmt body);
+/// Serial loops around a body, the first outermost, at `pos` or else the body's position.
+Stmt make_nest(const std::vector<VarRange>& loops, Stmt body, const SourcePos& pos = {});
 /// The same loop around another body.
 Stmt with_body(const Stmt& loop, Stmt body);
 /// The values of a loop's variable, or a range that holds them if it has a step.
 VarRange range_of(const For& loop);
+Expr trip_count(const For& loop);
+/// The stores of a body that has only stores and lets, with the lets substituted; otherwise none.
+std::vector<Store> plain_stores(const Stmt& body);
 
 /// What is known of the sizes, and of the loops and block axes strictly above a site.
 Arith arith_at(const Function& function, const Site& site);

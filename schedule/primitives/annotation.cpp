@@ -1,7 +1,186 @@
+// Steps that relabel a loop, a block or a buffer, and move nothing.
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <array>
+
+#include "schedule/detail/access.h"
 #include "schedule/detail/primitive.h"
+#include "schedule/detail/python_text.h"
 
 namespace tirproof::detail::sched {
+namespace {
 
-Family annotation_primitives() { return {}; }
+Value set_kind(Call& call, LoopKind kind, const std::string& thread = {}) {
+  const Site site = call.site(0);
+  For loop = site.loop();
+  if (loop.kind == kind && loop.thread == thread) return {};
+  loop.kind = kind;
+  loop.thread = thread;
+  replace(call.function, site, site.stmt().with(std::move(loop)));
+  return {};
+}
+
+Value bind(Call& call) {
+  constexpr std::array<std::string_view, 10> kThreads = {
+      "blockIdx.x",  "blockIdx.y", "blockIdx.z", "threadIdx.x", "threadIdx.y",
+      "threadIdx.z", "vthread",    "vthread.x",  "vthread.y",   "vthread.z"};
+  if (std::ranges::count(kThreads, call.text(1)) == 0)
+    refuse("there is no thread axis `{}`; the axes are: {}", call.text(1), fmt::join(kThreads, ", "));
+  return set_kind(call, LoopKind::ThreadBinding, call.text(1));
+}
+
+const Attributes& annotations_at(const Site& site) {
+  return site.stmt().as<Block>() != nullptr ? site.block().annotations : site.loop().annotations;
+}
+
+void set_annotations(Function& function, const Site& site, Attributes annotations) {
+  const auto annotated = [&](auto copy) {
+    copy.annotations = std::move(annotations);
+    return site.stmt().with(std::move(copy));
+  };
+  replace(function, site,
+          site.stmt().as<Block>() != nullptr ? annotated(site.block()) : annotated(site.loop()));
+}
+
+Attribute to_attribute(const Value& value) {
+  if (const auto* flag = value.as<bool>()) return {.scalar = make_bool(*flag)};
+  if (const auto* integer = value.as<std::int64_t>()) return {.scalar = *integer};
+  if (const auto* real = value.as<double>()) return {.scalar = make_float(*real)};
+  if (const auto* text = value.as<std::string>()) return {.scalar = make_string(*text)};
+  if (const auto* expr = value.as<Expr>(); expr != nullptr && *expr) return {.scalar = *expr};
+  if (const auto* sample = value.as<Sample>(); sample != nullptr && sample->value)
+    return {.scalar = sample->value};
+  if (const auto* list = value.as<Value::List>()) {
+    Attribute attribute{.kind = Attribute::Kind::List};
+    for (const Value& item : *list) attribute.items.push_back(to_attribute(item));
+    return attribute;
+  }
+  const auto* dict = value.as<Value::Dict>();
+  if (dict == nullptr)
+    refuse("an annotation is a number, a string, a list or a dict, and {} is none", to_python(value));
+  Attribute attribute{.kind = Attribute::Kind::Dict};
+  for (const auto& [key, item] : *dict) {
+    attribute.keys.push_back(key);
+    attribute.items.push_back(to_attribute(item));
+  }
+  return attribute;
+}
+
+Value annotate(Call& call) {
+  const Site site = call.site(0);
+  Attribute value = to_attribute(call.arguments[2]);
+  Attributes annotations = annotations_at(site);
+  // As in TVM, the first value stays.
+  if (find_attribute(annotations, call.text(1)) != nullptr) return {};
+  set_attribute(annotations, call.text(1), std::move(value));
+  set_annotations(call.function, site, std::move(annotations));
+  return {};
+}
+
+Value unannotate(Call& call) {
+  const Site site = call.site(0);
+  Attributes annotations = annotations_at(site);
+  if (std::erase_if(annotations, [&](const auto& entry) { return entry.first == call.text(1); }) == 0) {
+    std::string keys;
+    for (const auto& entry : annotations) keys += (keys.empty() ? "" : ", ") + entry.first;
+    refuse("{} has no annotation `{}`; it has {}", describe(site.stmt()), call.text(1),
+           keys.empty() ? "none" : keys);
+  }
+  set_annotations(call.function, site, std::move(annotations));
+  return {};
+}
+
+// The buffer that a step's second argument names, which must be an intermediate.
+Buffer written_intermediate(const Call& call, const Site& block) {
+  const Buffer& buffer = region_at(block.block(), {Side::Write, call.integer(1)}).buffer;
+  if (!allocation_site(call.function, buffer))
+    refuse("no block allocates {}; use cache_write to get a buffer that one does", buffer->name);
+  return buffer;
+}
+
+Value storage_align(Call& call) {
+  const Site site = call.site(0);
+  const Buffer buffer = written_intermediate(call, site);
+  const std::int64_t rank = std::ssize(buffer->shape);
+  if (call.integer(2) < -rank || call.integer(2) >= rank)
+    refuse("{} has {} dimensions, so it has no axis {}", buffer->name, rank, call.integer(2));
+  if (call.integer(3) <= 0) refuse("`factor` must be positive, and is {}", call.integer(3));
+  const std::int64_t axis = floor_mod(call.integer(2), rank);
+  const Attribute entry = to_attribute(Value::List{call.integer(1), axis, call.integer(3), call.integer(4)});
+
+  Attributes annotations = site.block().annotations;
+  const Attribute* earlier = find_attribute(annotations, "buffer_dim_align");
+  std::vector<Attribute> entries = earlier != nullptr ? earlier->items : std::vector<Attribute>{};
+  const auto same_axis = std::ranges::find_if(entries, [&](const Attribute& other) {
+    return other.items.size() == 4 && other.items[0].scalar.is_int(call.integer(1)) &&
+           other.items[1].scalar.is_int(axis);
+  });
+  (same_axis != entries.end() ? *same_axis : entries.emplace_back()) = entry;
+  set_attribute(annotations, "buffer_dim_align",
+                {.kind = Attribute::Kind::List, .items = std::move(entries)});
+  set_annotations(call.function, site, std::move(annotations));
+  return {};
+}
+
+Value set_scope(Call& call) {
+  const Buffer buffer = written_intermediate(call, call.site(0));
+  require_known_scope(call.text(2));
+  if (buffer->scope == call.text(2)) return {};
+  BufferNode moved = *buffer;
+  moved.name = buffer_in_scope(buffer, call.text(2))->name;
+  moved.scope = call.text(2);
+  call.function.body = redirect(call.function.body, buffer, make_buffer(std::move(moved)));
+  return {};
+}
+
+Value reorder_block_iter_var(Call& call) {
+  const Site site = call.site(0);
+  const auto order = call.arguments[1].list_of<std::int64_t>();
+  Block block = site.block();
+  const auto in_range = [&](std::int64_t axis) {
+    return axis >= 0 && axis < std::ssize(order) && std::ranges::count(order, axis) == 1;
+  };
+  if (order.size() != block.axes.size() || !std::ranges::all_of(order, in_range))
+    refuse("[{}] is no order of the {} axes of {}", fmt::join(order, ", "), block.axes.size(),
+           describe(site.stmt()));
+  for (std::size_t i = 0; i < order.size(); ++i)
+    block.axes[i] = site.block().axes[static_cast<std::size_t>(order[i])];
+  replace(call.function, site, site.stmt().with(std::move(block)));
+  return {};
+}
+
+}  // namespace
+
+Family annotation_primitives() {
+  const Parameter loop{"loop", Takes::Loop, Slot::Input};
+  const Parameter block{"block", Takes::Block, Slot::Input};
+  const Parameter either{"block_or_loop", Takes::BlockOrLoop, Slot::Input};
+  const Parameter key{"ann_key", Takes::String, Slot::Attribute};
+  const Parameter buffer{"buffer_index", Takes::WriteIndex, Slot::Attribute};
+  const auto integer = [](std::string_view keyword) {
+    return Parameter{keyword, Takes::Int, Slot::Attribute};
+  };
+  return {
+      {"parallel", "Parallel", {loop}, [](Call& call) { return set_kind(call, LoopKind::Parallel); }},
+      {"vectorize", "Vectorize", {loop}, [](Call& call) { return set_kind(call, LoopKind::Vectorized); }},
+      {"unroll", "Unroll", {loop}, [](Call& call) { return set_kind(call, LoopKind::Unrolled); }},
+      {"bind", "Bind", {loop, {"thread_axis", Takes::String, Slot::Attribute}}, bind},
+      {"annotate", "Annotate", {either, key, {"ann_val", Takes::Anything, Slot::Input}}, annotate},
+      {"unannotate", "Unannotate", {either, key}, unannotate},
+      {"storage_align",
+       "StorageAlign",
+       {block, buffer, integer("axis"), integer("factor"), integer("offset")},
+       storage_align},
+      {"set_scope",
+       "SetScope",
+       {block, buffer, {"storage_scope", Takes::String, Slot::Attribute}},
+       set_scope},
+      {"reorder_block_iter_var",
+       "ReorderBlockIterVar",
+       {block, {"new_order", Takes::Ints, Slot::Input}},
+       reorder_block_iter_var},
+  };
+}
 
 }  // namespace tirproof::detail::sched

@@ -1,7 +1,56 @@
+// The queries, which change nothing.
+#include <algorithm>
+
+#include "schedule/detail/access.h"
+#include "schedule/detail/arguments.h"
 #include "schedule/detail/primitive.h"
 
 namespace tirproof::detail::sched {
+namespace {
 
-Family query_primitives() { return {}; }
+Value get_sblock(Call& call) {
+  call.arguments[1] = call.function.name;
+  return call.ref(find_block(call.function, call.text(0)));
+}
+
+Value get_loops(Call& call) { return call.refs(call.site(0).loops()); }
+Value get_child_blocks(Call& call) { return call.refs(child_blocks(call.site(0).stmt())); }
+Value get_producers(Call& call) { return call.refs(producers_of(call.site(0))); }
+Value get_consumers(Call& call) { return call.refs(consumers_of(call.site(0))); }
+
+Value get_output_blocks(Call& call) {
+  const Site scope = call.site(0);
+  const auto is_local = [&](const Region& region) {
+    return std::ranges::count(scope.block().allocations, region.buffer) != 0;
+  };
+  std::vector<Stmt> blocks = child_blocks(scope.stmt());
+  std::erase_if(blocks,
+                [&](const Stmt& block) { return std::ranges::all_of(block.as<Block>()->writes, is_local); });
+  return call.refs(blocks);
+}
+
+}  // namespace
+
+Family query_primitives() {
+  const Parameter block{"block", Takes::Block, Slot::Input};
+  return {
+      {"get_sblock",
+       "GetSBlock",
+       {{"name", Takes::String, Slot::Attribute}, {"func_name", Takes::String, Slot::Attribute, Value()}},
+       get_sblock},
+      {"get_loops", "GetLoops", {block}, get_loops},
+      {"get_child_blocks",
+       "GetChildBlocks",
+       {{"block_or_loop", Takes::BlockOrLoop, Slot::Input}},
+       get_child_blocks},
+      {"get_producers", "GetProducers", {block}, get_producers},
+      {"get_consumers", "GetConsumers", {block}, get_consumers},
+      {"get_output_blocks",
+       "GetOutputBlocks",
+       {{"scope_block", Takes::Block, Slot::Input}},
+       get_output_blocks},
+      {"enter_postproc", "EnterPostproc", {}, [](Call&) { return Value(); }},
+  };
+}
 
 }  // namespace tirproof::detail::sched

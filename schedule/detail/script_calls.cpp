@@ -1,0 +1,314 @@
+#include <algorithm>
+#include <array>
+
+#include "ir/core/error.h"
+#include "ir/formats/detail/python_expression.h"
+#include "schedule/detail/python_text.h"
+#include "schedule/detail/script.h"
+
+namespace tirproof::detail::sched {
+
+using python::Kind;
+
+namespace {
+
+using Objects = std::vector<Object>;
+using Integers = std::vector<std::int64_t>;
+
+bool is_one_of(std::string_view name, std::initializer_list<std::string_view> names) {
+  return std::ranges::count(names, name) != 0;
+}
+
+std::optional<Integers> integers_in(const Objects& objects) {
+  Integers integers;
+  for (const Object& object : objects) {
+    if (!object.integer()) return std::nullopt;
+    integers.push_back(*object.integer());
+  }
+  return integers;
+}
+
+std::optional<Object> make_range(const Integers& given) {
+  constexpr std::int64_t kLargest = std::int64_t{1} << 60;
+  if (given.empty() || given.size() > 3 ||
+      std::ranges::any_of(given, [](auto it) { return it < -kLargest || it > kLargest; }))
+    return std::nullopt;
+  const std::int64_t stop = given[given.size() == 1 ? 0 : 1];
+  const std::int64_t step = given.size() == 3 ? given[2] : 1;
+  Objects items;
+  for (std::int64_t i = given.size() == 1 ? 0 : given[0]; step > 0 ? i < stop : i > stop; i += step) {
+    if (items.size() == kMaxInstructions) return std::nullopt;
+    items.push_back({Value(i)});
+  }
+  return Object::list(std::move(items));
+}
+
+std::optional<Object> zipped(const Objects& lists) {
+  if (lists.empty() || std::ranges::count(lists, nullptr, &Object::items) != 0) return std::nullopt;
+  Objects rows;
+  for (std::size_t i = 0;
+       std::ranges::all_of(lists, [&](const Object& it) { return i < it.items()->size(); }); ++i) {
+    Objects row;
+    for (const Object& list : lists) row.push_back((*list.items())[i]);
+    rows.push_back(Object::list(std::move(row)));
+  }
+  return Object::list(std::move(rows));
+}
+
+std::optional<Object> call_on_list(std::string_view name, const Objects& items) {
+  if (name == "len") return Object{Value(static_cast<std::int64_t>(items.size()))};
+  if (name == "list" || name == "tuple") return Object::list(items);
+  if (name == "reversed") return Object::list({items.rbegin(), items.rend()});
+  if (name != "enumerate") return std::nullopt;
+  const auto counts = make_range({std::ssize(items)});
+  return counts ? zipped({*counts, Object::list(items)}) : std::nullopt;
+}
+
+std::optional<Object> call_on_number(std::string_view name, const Object& object) {
+  if (name == "float" && object.text() != nullptr && is_one_of(*object.text(), {"inf", "-inf", "nan"}))
+    return Object{Value(std::stod(*object.text()))};
+  const auto* real = object.as<Value>() != nullptr ? object.as<Value>()->as<double>() : nullptr;
+  if (name == "int" && real != nullptr && std::abs(*real) < 0x1p62)
+    return Object{Value(static_cast<std::int64_t>(*real))};
+  if (!object.integer()) return std::nullopt;
+  if (name == "int") return Object{Value(*object.integer())};
+  if (name == "float") return Object{Value(static_cast<double>(*object.integer()))};
+  return name == "str" ? std::optional(Object{Value(std::to_string(*object.integer()))}) : std::nullopt;
+}
+
+}  // namespace
+
+Script::Arguments Script::evaluate_arguments(const Node& call) {
+  Arguments arguments;
+  for (const Node& node : call.children(1)) {
+    const bool wrapped = node.is(Kind::Keyword) || node.is(Kind::Starred) || node.is(Kind::DoubleStarred);
+    const Object value = evaluate(wrapped ? node[0] : node);
+    const auto* dict = value.as<Value>() != nullptr ? value.as<Value>()->as<Value::Dict>() : nullptr;
+    if (value.items() != nullptr) spend(node, value.items()->size());
+    if (node.is(Kind::Keyword)) {
+      arguments.keywords.emplace_back(node.text, value);
+    } else if (node.is(Kind::Starred) && value.items() != nullptr) {
+      arguments.positional.insert(arguments.positional.end(), value.items()->begin(), value.items()->end());
+    } else if (node.is(Kind::DoubleStarred) && dict != nullptr) {
+      for (const auto& [key, item] : *dict) arguments.keywords.emplace_back(key, Object::of(item));
+    } else {
+      arguments.positional.push_back(wrapped && value.as<Unknown>() == nullptr ? unsupported(node) : value);
+    }
+  }
+  return arguments;
+}
+
+Object Script::evaluate_call(const Node& call) {
+  const Node& callee = call[0];
+  const bool is_method = callee.is(Kind::Attribute);
+  const Object target = evaluate(is_method ? callee[0] : callee);
+  if (is_method && target.as<Unknown>() != nullptr &&
+      is_one_of(python::dotted_name(callee[0]), {"T", "tir", "tirx", "tvm.tir", "tvm.tirx"}) &&
+      callee.text != "Schedule" && !schedules(call))
+    return read_tir(call);
+  const Arguments arguments = evaluate_arguments(call);
+  if (is_method && target.as<TheSchedule>() != nullptr) return call_schedule(call, arguments);
+  if (is_method && target.as<Items>() != nullptr)
+    return call_list_method(call, *target.as<Items>(), arguments);
+  if (!is_method && target.as<Callable>() != nullptr)
+    return call_function(call, *target.as<Callable>()->node, arguments);
+  if (callee.text == "Schedule") return make_schedule(call, arguments);
+  // An inverse, if it is given, is worked out anyway.
+  if (callee.text == "from_func" && !arguments.positional.empty()) return arguments.positional[0];
+  if (callee.is(Kind::Name) && find(callee.text) == nullptr) {
+    if (auto result = call_builtin(call, arguments)) return *std::move(result);
+  }
+
+  // What follows is not run, so it must not be something that schedules.
+  const auto is_schedule = [](const Object& it) { return it.as<TheSchedule>() != nullptr; };
+  const bool gets_schedule =
+      std::ranges::any_of(arguments.positional, is_schedule) ||
+      std::ranges::any_of(arguments.keywords, [&](const auto& it) { return is_schedule(it.second); });
+  if (gets_schedule && !is_one_of(callee.text, {"print", "isinstance", "type", "repr", "str"}))
+    tree_.fail(call, fmt::format("`{}` is given the schedule, but is not a plain function of this file",
+                                 callee.source));
+  const auto is_reference = [](const Object& it) {
+    return it.as<Value>() != nullptr && identity_of(*it.as<Value>()) != nullptr;
+  };
+  const bool looks_like_step =
+      is_method &&
+      (callee.text.starts_with("get_") || std::ranges::any_of(arguments.positional, is_reference) ||
+       (callee[0].is(Kind::Name) && (callee[0].text.starts_with("sch") || find(callee[0].text) == nullptr)));
+  if (looks_like_step && std::ranges::count(Schedule::primitives(), callee.text) != 0) fail(call, target);
+  for (const Object& argument : arguments.positional) {
+    if (argument.as<Unknown>() != nullptr && target.as<Unknown>() == nullptr) return argument;
+  }
+  return unsupported(call);
+}
+
+Object Script::call_schedule(const Node& call, const Arguments& arguments) {
+  const std::string_view name = call[0].text;
+  if (is_one_of(name, {"show", "get_sref", "remove_rv", "fork_seed"})) return unsupported(call);
+  Value::List positional;
+  Value::Dict keywords;
+  for (const Object& argument : arguments.positional) positional.push_back(to_value(call, argument));
+  for (const auto& [keyword, argument] : arguments.keywords)
+    keywords.emplace_back(keyword, to_value(call, argument));
+  if (++calls_ > kMaxInstructions)
+    tree_.fail(call, fmt::format("the script calls more than {} primitives", kMaxInstructions));
+  if (!is_one_of(name, {"get", "seed", "work_on"}))
+    return Object::of(schedule_.apply(name, std::move(positional), std::move(keywords), tree_.pos(call)));
+
+  if (positional.size() + keywords.size() != 1) tree_.fail(call, fmt::format("{} takes one argument", name));
+  const Object only = Object::of(positional.empty() ? keywords[0].second : positional[0]);
+  if (name == "get") return only.integer() ? Object{Value(*only.integer())} : only;
+  if (name == "seed" && only.integer()) {
+    schedule_.seed(static_cast<std::uint64_t>(*only.integer()));
+    return {};
+  }
+  if (name == "seed" || only.text() == nullptr)
+    tree_.fail(call, name == "seed" ? "seed takes an integer" : "work_on takes a function's name");
+  try {
+    schedule_.work_on(*only.text());
+  } catch (const InputError& error) {
+    tree_.fail(call, error.cause());
+  }
+  return {};
+}
+
+// The program comes from the caller, whatever the file names.
+Object Script::make_schedule(const Node& call, const Arguments& arguments) {
+  const auto* program = arguments.positional.empty() ? nullptr : arguments.positional[0].as<Unknown>();
+  if (calls_ > 0 && (program == nullptr || !program->from_schedule))
+    tree_.fail(call, "this starts a second schedule; keep one to a file, or go on with Schedule(sch.mod)");
+  for (const auto& [keyword, value] : arguments.keywords) {
+    if (keyword == "seed" && value.integer()) schedule_.seed(static_cast<std::uint64_t>(*value.integer()));
+  }
+  made_schedule_ = true;
+  return {TheSchedule{}};
+}
+
+Object Script::call_function(const Node& call, const Node& function, const Arguments& arguments) {
+  constexpr std::size_t kMostFrames = 24;
+  if (frames_.size() > kMostFrames)
+    tree_.fail(call, fmt::format("calls nest more than {} deep", kMostFrames));
+  const bool is_def = function.is(Kind::Def);
+  Frame frame;
+  auto next = arguments.positional.begin();
+  for (const Node& parameter : function[is_def ? 1 : 0]) {
+    const auto keyword =
+        std::ranges::find_if(arguments.keywords, [&](const auto& it) { return it.first == parameter.text; });
+    Object& slot = frame[std::string(parameter.text)];
+    if (parameter.integer == 1) {
+      slot = snapshot(
+          call, Object::list({std::exchange(next, arguments.positional.end()), arguments.positional.end()}));
+    } else if (parameter.integer == 2) {
+      slot = unsupported(parameter);
+    } else if (next != arguments.positional.end()) {
+      slot = *next++;
+    } else if (keyword != arguments.keywords.end()) {
+      slot = keyword->second;
+    } else {
+      slot = parameter[1] ? evaluate(parameter[1])
+                          : Object{Unknown{fmt::format("`{}` is given no value", parameter.text), &call}};
+    }
+  }
+  if (next != arguments.positional.end()) tree_.fail(call, "the function is given too many arguments");
+  frames_.push_back(std::move(frame));
+  Object result;
+  if (!is_def) {
+    result = evaluate(function[1]);
+  } else if (const Flow flow = execute(function[3]); flow == Flow::Return || flow == Flow::Lost) {
+    result = returned_;
+    if (flow == Flow::Lost && schedules(function[3])) fail(call, result);
+  }
+  frames_.pop_back();
+  return result;
+}
+
+Object Script::call_list_method(const Node& call, const Items& list, const Arguments& arguments) {
+  const std::string_view name = call[0].text;
+  Objects& items = *list.list;
+  const Objects given = *snapshot(call, Object::list(arguments.positional)).items();
+  const std::int64_t size = std::ssize(items);
+  const std::int64_t index = given.empty() ? -1 : given[0].integer().value_or(size);
+  const std::int64_t at = index < 0 ? index + size : index;
+  spend(call, name == "append" ? 1 : items.size());
+  if (name == "append" && given.size() == 1) {
+    items.push_back(given[0]);
+  } else if (name == "extend" && given.size() == 1 && given[0].items() != nullptr) {
+    items.insert(items.end(), given[0].items()->begin(), given[0].items()->end());
+  } else if (name == "insert" && given.size() == 2 && given[0].integer()) {
+    items.insert(items.begin() + std::clamp<std::int64_t>(at, 0, size), given[1]);
+  } else if (name == "reverse") {
+    std::ranges::reverse(items);
+  } else if (name == "pop" && at >= 0 && at < size) {
+    Object popped = items[static_cast<std::size_t>(at)];
+    items.erase(items.begin() + at);
+    return popped;
+  } else if (name == "copy") {
+    return Object::list(items);
+  } else {
+    if (!is_one_of(name, {"index", "count"})) std::ranges::fill(items, unsupported(call));
+    return unsupported(call);
+  }
+  return {};
+}
+
+std::optional<Object> Script::call_builtin(const Node& call, const Arguments& arguments) {
+  const std::string_view name = call[0].text;
+  const Objects& given = arguments.positional;
+  if (!arguments.keywords.empty() || given.empty()) return std::nullopt;
+  const Objects* only_list = given.size() == 1 ? given[0].items() : nullptr;
+  std::optional<Object> result;
+  if (name == "zip") {
+    result = zipped(given);
+  } else if (is_one_of(name, {"range", "min", "max"})) {
+    const auto integers = integers_in(only_list != nullptr && name != "range" ? *only_list : given);
+    if (!integers || integers->empty()) return std::nullopt;
+    result = name == "range"
+                 ? make_range(*integers)
+                 : Object{Value(name == "min" ? std::ranges::min(*integers) : std::ranges::max(*integers))};
+  } else if (given.size() == 1) {
+    result = only_list != nullptr ? call_on_list(name, *only_list) : call_on_number(name, given[0]);
+  }
+  return result ? std::optional(snapshot(call, *result)) : std::nullopt;
+}
+
+// A constant such as `T.float32(0)`, or a lambda as an index map.
+Object Script::read_tir(const Node& node) {
+  python::Names names;
+  for (const Frame& frame : frames_) {
+    spend(node, frame.size() / 16);
+    for (const auto& [name, object] : frame) {
+      const auto* expr = object.as<Value>() != nullptr ? object.as<Value>()->as<Expr>() : nullptr;
+      if (expr != nullptr || object.integer())
+        names.values[name] = expr != nullptr ? *expr : Expr(*object.integer());
+    }
+  }
+  try {
+    if (node.is(Kind::Call)) return {Value(python::read_expression(tree_, node, names))};
+    return {Value(python::read_lambda(tree_, node, names))};
+  } catch (const Error& error) {
+    return {Unknown{error.cause(), &node}};
+  }
+}
+
+// A list inside a list is a copy, so that none holds itself, and the cost of its size is paid.
+Object Script::snapshot(const Node& user, const Object& object, int depth) {
+  constexpr int kMaxDepth = 32;
+  spend(user, 1 + (object.text() != nullptr ? object.text()->size() / 16 : 0));
+  if (object.items() == nullptr) return object;
+  if (depth > kMaxDepth) tree_.fail(user, fmt::format("lists nest more than {} deep", kMaxDepth));
+  Objects items;
+  for (const Object& item : *object.items()) items.push_back(snapshot(user, item, depth + 1));
+  return Object::list(std::move(items));
+}
+
+Value Script::to_value(const Node& user, const Object& object) {
+  spend(user);
+  if (const auto* value = object.as<Value>()) return *value;
+  if (const auto* function = object.as<Callable>()) return to_value(user, read_tir(*function->node));
+  if (object.as<TheSchedule>() != nullptr) tree_.fail(user, "the schedule is no argument of a primitive");
+  if (object.items() == nullptr) fail(user, object);
+  Value::List items;
+  for (const Object& item : *object.items()) items.push_back(to_value(user, item));
+  return items;
+}
+
+}  // namespace tirproof::detail::sched
