@@ -34,8 +34,10 @@ struct ProcessResult {
   std::string output;
 };
 
-/// Runs `command`, whose first word is a path, with no shell. Throws InputError if it cannot start.
-ProcessResult run_process(const std::vector<std::string>& command);
+/// Runs `command`, whose first word is a path, with no shell and without the environment variables `unset`.
+/// Throws InputError if it cannot start.
+ProcessResult run_process(const std::vector<std::string>& command,
+                          const std::vector<std::string>& unset = {});
 
 /// Null, with the loader's words in `why`, if it cannot be loaded. The last copy unloads it, unless `pinned`.
 std::shared_ptr<void> open_library(const std::string& name, std::string& why, bool pinned = false);
