@@ -6,17 +6,13 @@ namespace tirproof::detail::sched {
 const std::vector<Primitive>& all_primitives() {
   static const std::vector<Primitive> all = [] {
     std::vector<Primitive> primitives;
-    const auto add = [&](const Family& family) {
-      primitives.insert(primitives.end(), family.begin(), family.end());
-    };
-    add(annotation_primitives());
-    add(cache_primitives());
-    add(compute_at_primitives());
-    add(inline_primitives());
-    add(loop_primitives());
-    add(query_primitives());
-    add(reduction_primitives());
-    add(sampling_primitives());
+    for (const auto family :
+         {annotation_primitives, blockize_primitives, cache_primitives, compute_at_primitives,
+          epilogue_primitives, inline_primitives, layout_primitives, loop_primitives, padding_primitives,
+          query_primitives, reduction_primitives, reindex_primitives, rolling_buffer_primitives,
+          sampling_primitives, tensorize_primitives, tile_copy_primitives}) {
+      for (Primitive& primitive : family()) primitives.push_back(std::move(primitive));
+    }
     return primitives;
   }();
   return all;

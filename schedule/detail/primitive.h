@@ -84,19 +84,19 @@ using Family = std::vector<Primitive>;
 
 // Each is defined in the file of its name under primitives/.
 Family annotation_primitives();
+Family blockize_primitives();
 Family cache_primitives();
 Family compute_at_primitives();
+Family epilogue_primitives();
 Family inline_primitives();
+Family layout_primitives();
 Family loop_primitives();
+Family padding_primitives();
 Family query_primitives();
 Family reduction_primitives();
-Family sampling_primitives();
-Family blockize_primitives();
-Family epilogue_primitives();
-Family layout_primitives();
-Family padding_primitives();
 Family reindex_primitives();
 Family rolling_buffer_primitives();
+Family sampling_primitives();
 Family tensorize_primitives();
 Family tile_copy_primitives();
 
