@@ -18,7 +18,9 @@ find_package(Threads REQUIRED)
 file(GLOB folders CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}"
   ir/*/CMakeLists.txt schedule/CMakeLists.txt verify/CMakeLists.txt
   backends/*/CMakeLists.txt harness/*/CMakeLists.txt)
+list(REMOVE_ITEM folders harness/cli/CMakeLists.txt)
 foreach(list_file IN LISTS folders)
   cmake_path(GET list_file PARENT_PATH folder)
   add_subdirectory(${folder})
 endforeach()
+add_subdirectory(harness/cli)

@@ -43,6 +43,7 @@ function(tirproof_library name)
   add_library(tirproof_${name} STATIC ${sources})
   add_library(tirproof::${name} ALIAS tirproof_${name})
   set_target_properties(tirproof_${name} PROPERTIES EXPORT_NAME ${name})
+  set_property(GLOBAL APPEND PROPERTY TIRPROOF_LIBRARIES tirproof_${name})
   target_compile_features(tirproof_${name} PUBLIC cxx_std_20)
   target_include_directories(tirproof_${name} PUBLIC
     $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}/tirproof>)

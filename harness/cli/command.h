@@ -1,5 +1,5 @@
 // A command is a file commands/NAME.cpp that defines `std::unique_ptr<Command> NAME_command()`.
-// Only main.cpp includes the argument parser, which is slow to compile.
+// Only parser.cpp includes the argument parser, which is slow to compile.
 #pragma once
 
 #include <cstdint>

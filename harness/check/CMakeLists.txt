@@ -1,0 +1,2 @@
+tirproof_library(check PUBLIC tirproof::schedule tirproof::verify tirproof::formats tirproof::interp
+  PRIVATE nlohmann_json::nlohmann_json Threads::Threads)

@@ -1,0 +1,32 @@
+// What proofs of modules and of schedules share.
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "harness/check/proof.h"
+
+namespace tirproof::detail::check {
+
+/// One pair, with external calls replaced by their descriptions.
+FunctionProof prove_pair(Prover& prover, const Function& before, const Function& after,
+                         const ProofOptions& options);
+
+/// Throws InputError for an assumption or a layout whose names none of `functions` has.
+void require_options_apply(const std::vector<const Function*>& functions, const ProofOptions& options);
+
+using ProveOne = std::function<FunctionProof(Prover& prover, std::size_t index)>;
+
+/// Runs `prove_one` on `count` functions, and gathers their assumptions and warnings.
+Proof prove_each(Prover& prover, Subject subject, std::size_t count, int jobs, const ProveOne& prove_one);
+
+/// Appends those of `lines` that are not yet there.
+void add_new(std::vector<std::string>& to, const std::vector<std::string>& lines);
+
+inline double seconds_since(std::chrono::steady_clock::time_point start) {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
+
+}  // namespace tirproof::detail::check

@@ -1,0 +1,146 @@
+#include "harness/check/detail/history.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <chrono>
+
+#include "harness/check/detail/diff.h"
+#include "harness/check/detail/functions.h"
+#include "ir/formats/tvmscript.h"
+
+namespace tirproof::detail::check {
+namespace {
+
+// State 0 is the original, and state i follows the i-th step that changed the function.
+class History {
+public:
+  History(Prover& prover, const Schedule& schedule, const Function& function, const ProofOptions& options)
+      : prover_(prover), all_steps_(schedule.steps()), options_(options) {
+    for (const Step& step : all_steps_) {
+      if (step.function == function.name) steps_.push_back(&step);
+    }
+    original_ = steps_.empty() ? &function : &steps_.front()->before;
+  }
+
+  FunctionProof prove() {
+    const auto start = std::chrono::steady_clock::now();
+    FunctionProof proof = between(0, steps_.size());
+    deadline_ = std::chrono::steady_clock::now() + options_.timeout;
+    if (proof.verdict.outcome == Outcome::Unknown) prove_in_hops(proof);
+    if (proof.verdict.outcome == Outcome::Refuted) blame(proof);
+    for (const Step* step : steps_) {
+      for (const std::string& warning : step->warnings)
+        proof.verdict.warnings.push_back(fmt::format("step {}: {}", number_of(*step), warning));
+      add_new(proof.verdict.assumptions, step->assumptions);
+    }
+    check_intrinsics(proof.verdict);
+    proof.verdict.seconds = seconds_since(start);
+    return proof;
+  }
+
+private:
+  const Function& state(std::size_t index) const {
+    return index == 0 ? *original_ : steps_[index - 1]->after;
+  }
+  int number_of(const Step& step) const { return static_cast<int>(&step - all_steps_.data()) + 1; }
+  bool out_of_time() const { return std::chrono::steady_clock::now() > deadline_; }
+
+  FunctionProof between(std::size_t from, std::size_t to) {
+    ProofOptions options = options_;
+    options.layouts.clear();
+    if (from != 0 || to != steps_.size()) options.smt_directory.clear();
+    for (std::size_t i = 0; i < to; ++i) {
+      if (i == from) options.layouts.clear();
+      extend_options(options, state(from), *steps_[i]);
+    }
+    return prove_pair(prover_, state(from), state(to), options);
+  }
+
+  // Equivalence is transitive, and a short hop is easier to prove than the whole way. A state that is not
+  // proved is stepped over, since a later step may mend it.
+  void prove_in_hops(FunctionProof& proof) {
+    if (steps_.empty()) return;
+    Verdict joined{.function = proof.verdict.function, .outcome = Outcome::Proved};
+    std::size_t reached = 0;
+    for (std::size_t next = 1; next <= steps_.size() && steps_.size() > 1 && !out_of_time(); ++next) {
+      const Verdict hop = between(reached, next).verdict;
+      if (hop.outcome != Outcome::Proved) continue;
+      reached = next;
+      if (hop.equivalence == Equivalence::Reassociated) joined.equivalence = hop.equivalence;
+      add_new(joined.assumptions, hop.assumptions);
+      joined.warnings = hop.warnings;
+    }
+    if (reached == steps_.size()) {
+      proof.verdict = std::move(joined);
+    } else if (!out_of_time()) {
+      proof.step = describe_step(*steps_[reached], number_of(*steps_[reached]));
+    }
+  }
+
+  // The search runs backwards, because an early state may be wrong only for a while: a GPU cache is, until
+  // it is placed. Of the states since the last proved one, the first with the final kind of fault is blamed.
+  void blame(FunctionProof& proof) {
+    const Counterexample& last = *proof.verdict.counterexample;
+    if (last.in == Side::Before || steps_.empty()) return;
+    std::size_t blamed = steps_.size();
+    for (std::size_t index = steps_.size() - 1; index > 0; --index) {
+      if (out_of_time()) return;
+      const Verdict earlier = between(0, index).verdict;
+      if (earlier.outcome == Outcome::Proved) break;
+      if (earlier.counterexample && earlier.counterexample->fault.kind == last.fault.kind) blamed = index;
+    }
+    proof.step = describe_step(*steps_[blamed - 1], number_of(*steps_[blamed - 1]));
+  }
+
+  // The program holds a copy of the implementation, so its own verdict does not rest on this.
+  void check_intrinsics(Verdict& verdict) {
+    for (const auto& intrinsic : options_.intrinsics) {
+      if (std::ranges::none_of(steps_, [&](const Step* step) { return step->intrinsic == intrinsic; }))
+        continue;
+      for (const auto& [name, form] : intrinsic->forms()) {
+        if (form->is_external()) continue;
+        const Verdict fit =
+            prover_.prove(form->description, form->implementation, {.timeout = options_.timeout});
+        if (fit.outcome == Outcome::Proved) continue;
+        verdict.warnings.push_back(
+            fit.counterexample
+                ? fmt::format("intrinsic `{}` does not do what its description says: {}", name,
+                              fit.counterexample->fault.summary)
+                : fmt::format("intrinsic `{}` is not proved against its description: {}", name, fit.reason));
+      }
+    }
+  }
+
+  Prover& prover_;
+  const std::vector<Step>& all_steps_;
+  const ProofOptions& options_;
+  std::vector<const Step*> steps_;
+  const Function* original_ = nullptr;
+  std::chrono::steady_clock::time_point deadline_;
+};
+
+}  // namespace
+
+void extend_options(ProofOptions& options, const Function& original, const Step& step) {
+  if (step.intrinsic && std::ranges::count(options.intrinsics, step.intrinsic) == 0 &&
+      std::ranges::any_of(step.intrinsic->forms(),
+                          [](const auto& named) { return named.form->is_external(); }))
+    options.intrinsics.push_back(step.intrinsic);
+  if (!step.layout) return;
+  const auto [layout, is_first] =
+      options.layouts.emplace(original.params[step.layout->param].name(), step.layout->map);
+  if (!is_first) layout->second.outputs = step.layout->map(layout->second.outputs);
+}
+
+BrokenStep describe_step(const Step& step, int number) {
+  return {number, step.text, step.pos,
+          unified_diff(print_tvmscript(step.before), print_tvmscript(step.after))};
+}
+
+FunctionProof prove_history(Prover& prover, const Schedule& schedule, const Function& function,
+                            const ProofOptions& options) {
+  return History(prover, schedule, function, options).prove();
+}
+
+}  // namespace tirproof::detail::check

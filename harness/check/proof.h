@@ -1,0 +1,95 @@
+// Proofs of whole modules and of schedules.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ir/core/error.h"
+#include "schedule/intrinsic.h"
+#include "schedule/schedule.h"
+#include "verify/prove.h"
+
+namespace tirproof {
+
+struct ProofOptions : ProveOptions {
+  /// If not empty, the one function to prove.
+  std::string function;
+  /// An external call that one of these implements is assumed to do what its description says.
+  Intrinsics intrinsics;
+  /// Threads, among which a module's functions are shared.
+  int jobs = 1;
+
+  /// From "B=lambda i, j: (j, i)". Throws InputError.
+  void add_layout(std::string_view text);
+};
+
+/// The step from which on a schedule is no longer proved.
+struct BrokenStep {
+  /// From 1, counting only the steps that change the program.
+  int number = 0;
+  std::string text;
+  SourcePos pos;
+  /// Of the printed function, in unified form.
+  std::string diff;
+};
+
+struct FunctionProof {
+  Verdict verdict;
+  std::optional<BrokenStep> step;
+  /// As they were compared. One has no body if the function is unmatched.
+  Function before;
+  Function after;
+};
+
+/// Whether the result was given to us, or is our own replay of a schedule.
+enum class Subject : std::uint8_t { Pair, Replay };
+
+struct Proof {
+  Subject subject = Subject::Pair;
+  std::vector<FunctionProof> functions;
+  /// Those of all the functions, each once, and those of the whole.
+  std::vector<std::string> assumptions;
+  std::vector<std::string> warnings;
+  double seconds = 0;
+
+  /// The first function that is refuted, or else the first that is unknown; null if all are proved.
+  const FunctionProof* failure() const;
+  Outcome outcome() const;
+  /// The weakest of the functions'.
+  Equivalence equivalence() const;
+};
+
+// These throw InputError for options that fit no function.
+
+/// Functions are matched by name; two lone functions match whatever their names.
+Proof prove_modules(Prover& prover, const Module& before, const Module& after,
+                    const ProofOptions& options = {});
+
+/// The schedule's module against what it was before the first step.
+Proof prove_schedule(Prover& prover, const Schedule& schedule, const ProofOptions& options = {});
+
+/// What a checked schedule throws for a step whose result is not proved.
+class RefusedStep : public Error {
+public:
+  RefusedStep(const Step& step, Proof proof);
+
+  const Proof& proof() const { return proof_; }
+
+private:
+  Proof proof_;
+};
+
+/// From now on each step gives a proved program, or throws RefusedStep and leaves the schedule as it was.
+/// A GPU schedule makes a cache in one step and places it in a later one, so a `shared`, `local` or `wmma`
+/// buffer that is not yet inside one kernel counts as global here. `prove_schedule` allows no such thing.
+void check_every_step(Schedule& schedule, ProofOptions options = {});
+
+/// For people: the verdict, and for a module a line or a report for each function.
+std::string to_text(const Proof& proof, bool colour = false);
+/// One line, without its end.
+std::string to_json(const Proof& proof);
+
+}  // namespace tirproof

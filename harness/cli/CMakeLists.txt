@@ -1,0 +1,23 @@
+find_package(CLI11 REQUIRED)
+
+# A command is a file in commands/. This lists them for main.cpp.
+file(GLOB commands CONFIGURE_DEPENDS commands/*.cpp)
+set(command_list "")
+foreach(source IN LISTS commands)
+  cmake_path(GET source STEM name)
+  string(APPEND command_list "TIRPROOF_COMMAND(${name})\n")
+endforeach()
+file(CONFIGURE OUTPUT commands.inc CONTENT "${command_list}")
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(tirproof ${sources} ${commands})
+get_property(libraries GLOBAL PROPERTY TIRPROOF_LIBRARIES)
+target_link_libraries(tirproof PRIVATE ${libraries} CLI11::CLI11 nlohmann_json::nlohmann_json)
+set_source_files_properties(main.cpp PROPERTIES
+  INCLUDE_DIRECTORIES "${CMAKE_CURRENT_BINARY_DIR}" COMPILE_DEFINITIONS "TIRPROOF_VERSION=\"${PROJECT_VERSION}\"")
+
+# What the program loads at run time, such as Eigen's baselines, is built with it.
+get_property(modules GLOBAL PROPERTY TIRPROOF_MODULES)
+if(modules)
+  add_dependencies(tirproof ${modules})
+endif()

@@ -1,0 +1,72 @@
+#include <fmt/format.h>
+
+#include "harness/check/program.h"
+#include "harness/cli/flags.h"
+#include "ir/core/detail/files.h"
+#include "schedule/trace.h"
+
+namespace tirproof::detail::cli {
+namespace {
+
+class Apply : public Command {
+public:
+  Usage usage() override {
+    return {"Print a program with a schedule applied, once the result is proved",
+            "tirproof apply mm_relu.py schedule.py -o scheduled.py",
+            joined({{{"PROGRAM", &program_, "TVMScript, or a graph", true},
+                     {"SCHEDULE,--schedule", &schedule_,
+                      "A trace or script; without one, PROGRAM is printed as it is"},
+                     {"--unchecked", &unchecked_, "Print the result without proving it"},
+                     {"--print",
+                      &print_,
+                      "What to print; the program by default",
+                      false,
+                      {"program", "trace", "json"}},
+                     {"--dialect", &dialect_, "TVM's dialect to print", false, {"current", "0.20"}},
+                     {"-o,--out", &out_, "Write to this file"}},
+                    flags_.arguments()})};
+  }
+
+  Exit run() override {
+    const ProofOptions options = flags_.options();
+    const Schedule schedule = scheduled(read_program(source_from_file(program_)), schedule_, options);
+    if (!unchecked_ && !schedule.steps().empty()) {
+      Prover prover;
+      const Proof proof = prove_schedule(prover, schedule, options);
+      if (proof.outcome() != Outcome::Proved) {
+        fmt::print(stderr, "{}the result is not printed; --unchecked prints it anyway\n", to_text(proof));
+        return exit_for(proof.outcome());
+      }
+      for (const std::string& warning : proof.warnings) fmt::print(stderr, "warning: {}\n", warning);
+    }
+    if (out_.empty()) {
+      fmt::print("{}", text_of(schedule));
+    } else {
+      write_file(out_, text_of(schedule));
+    }
+    return Exit::Passed;
+  }
+
+private:
+  std::string text_of(const Schedule& schedule) const {
+    const Dialect dialect = dialect_ == "0.20" ? Dialect::Tvm020 : Dialect::Current;
+    if (print_ == "trace") return print_trace(schedule, dialect);
+    if (print_ == "json") return print_trace_json(schedule, dialect) + "\n";
+    return flags_.function.empty() ? print_tvmscript(schedule.module(), dialect)
+                                   : print_tvmscript(schedule.function(), dialect);
+  }
+
+  std::string program_;
+  std::string schedule_;
+  bool unchecked_ = false;
+  std::string print_ = "program";
+  std::string dialect_ = "current";
+  std::string out_;
+  ProofFlags flags_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> apply_command() { return std::make_unique<Apply>(); }
+
+}  // namespace tirproof::detail::cli

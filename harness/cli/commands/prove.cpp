@@ -1,0 +1,70 @@
+#include <fmt/format.h>
+
+#include <chrono>
+
+#include "harness/check/detail/functions.h"
+#include "harness/check/program.h"
+#include "harness/cli/flags.h"
+
+namespace tirproof::detail::cli {
+namespace {
+
+class Prove : public Command {
+public:
+  Usage usage() override {
+    return {"Prove that two programs, or a program and its schedule, compute the same",
+            "tirproof prove before.py after.py --assume '1 <= n <= 4096'",
+            joined({{{"BEFORE", &before_, "TVMScript, a graph, or Python loops over NumPy arrays", true},
+                     {"AFTER", &after_, "TVMScript"},
+                     {"--schedule", &schedule_, "Apply this trace or script to BEFORE, in place of AFTER"},
+                     {"--layout", &layouts_,
+                      "A parameter's new layout: 'B=lambda i, j: (j, i)'; may be repeated"}},
+                    flags_.arguments(),
+                    {{"--smt", &smt_, "Write each obligation to this folder, as SMT-LIB 2"},
+                     json_flag(json_),
+                     jobs_flag(jobs_)}})};
+  }
+
+  Exit run() override {
+    if (after_.empty() == schedule_.empty()) throw InputError("give either AFTER or --schedule FILE");
+    const auto start = std::chrono::steady_clock::now();
+    ProofOptions options = flags_.options();
+    options.jobs = job_count(jobs_);
+    options.smt_directory = smt_;
+    for (const std::string& layout : layouts_) options.add_layout(layout);
+
+    Proof proof = prove(options);
+    proof.seconds = check::seconds_since(start);
+    fmt::print("{}", json_ ? to_json(proof) + "\n" : to_text(proof, colour_output()));
+    return exit_for(proof.outcome());
+  }
+
+private:
+  Proof prove(const ProofOptions& options) const {
+    const Source before = source_from_file(before_);
+    if (!schedule_.empty()) {
+      const Schedule schedule = scheduled(read_program(before), schedule_, options);
+      Prover prover;
+      return prove_schedule(prover, schedule, options);
+    }
+    const Module after = read_program(source_from_file(after_));
+    const Module original = read_before(before, after);
+    Prover prover;
+    return prove_modules(prover, original, after, options);
+  }
+
+  std::string before_;
+  std::string after_;
+  std::string schedule_;
+  std::vector<std::string> layouts_;
+  std::string smt_;
+  bool json_ = false;
+  std::int64_t jobs_ = 0;
+  ProofFlags flags_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> prove_command() { return std::make_unique<Prove>(); }
+
+}  // namespace tirproof::detail::cli

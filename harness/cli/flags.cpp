@@ -1,0 +1,123 @@
+#include "harness/cli/flags.h"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <charconv>
+#include <cmath>
+#include <cstdlib>
+
+#include "harness/check/detail/workers.h"
+#include "schedule/trace.h"
+
+namespace tirproof::detail::cli {
+
+Argument json_flag(bool& json) { return {"--json", &json, "Print JSON, one object a line"}; }
+
+Argument jobs_flag(std::int64_t& jobs) { return {"-j,--jobs", &jobs, "CPUs to use; all by default"}; }
+
+Argument timeout_flag(double& seconds) {
+  return {"--timeout", &seconds, fmt::format("Seconds for one proof; {:g} by default", seconds)};
+}
+
+Argument function_flag(std::string& name) {
+  return {"--function", &name, "The one function of a module to use"};
+}
+
+Argument assume_flag(std::vector<std::string>& assumptions) {
+  return {"--assume", &assumptions,
+          "Such as '1 <= n <= 4096', '0 <= ids < 100' or 'distinct(ids)'; may be repeated"};
+}
+
+Argument intrinsic_flag(std::vector<std::string>& files) {
+  return {"--intrinsic", &files, "A file of tensor intrinsics; may be repeated"};
+}
+
+Argument size_flag(std::vector<std::string>& sizes) {
+  return {"--size", &sizes, "The value of a symbolic size, such as n=37; may be repeated"};
+}
+
+int job_count(std::int64_t jobs) {
+  if (jobs < 0 || jobs > 4096)
+    throw InputError(fmt::format("--jobs must be from 1 to 4096, but is {}", jobs));
+  return jobs == 0 ? check::available_cpus() : static_cast<int>(jobs);
+}
+
+std::chrono::milliseconds timeout_of(double seconds) {
+  if (!(seconds > 0 && seconds <= 1e6))
+    throw InputError(
+        fmt::format("--timeout must be above 0 and at most 1000000 seconds, but is {}", seconds));
+  return std::chrono::milliseconds(static_cast<std::int64_t>(std::ceil(seconds * 1e3)));
+}
+
+Sizes parse_sizes(const std::vector<std::string>& texts) {
+  Sizes sizes;
+  for (const std::string& text : texts) {
+    const std::size_t equals = text.find('=');
+    const char* end = text.data() + text.size();
+    std::int64_t value = 0;
+    if (equals == 0 || equals == std::string::npos ||
+        std::from_chars(text.data() + equals + 1, end, value).ptr != end || value < 1)
+      throw InputError(
+          fmt::format("the size `{}` must be a name and a whole number from 1, such as n=37", text));
+    sizes[text.substr(0, equals)] = value;
+  }
+  return sizes;
+}
+
+Intrinsics read_intrinsic_files(const std::vector<std::string>& files) {
+  Intrinsics all;
+  for (const std::string& file : files) {
+    for (auto& intrinsic : read_intrinsics(source_from_file(file))) all.push_back(std::move(intrinsic));
+  }
+  return all;
+}
+
+std::vector<Argument> ProofFlags::arguments() {
+  return {function_flag(function),
+          assume_flag(assumptions),
+          intrinsic_flag(intrinsics),
+          {"--exact", &exact, "Accept only the same operations in the same order"},
+          timeout_flag(timeout)};
+}
+
+ProofOptions ProofFlags::options() const {
+  ProofOptions result;
+  result.assumptions = assumptions;
+  result.exact = exact;
+  result.timeout = timeout_of(timeout);
+  result.function = function;
+  result.intrinsics = read_intrinsic_files(intrinsics);
+  return result;
+}
+
+std::vector<Argument> joined(std::initializer_list<std::vector<Argument>> lists) {
+  std::vector<Argument> all;
+  for (const std::vector<Argument>& list : lists) all.insert(all.end(), list.begin(), list.end());
+  return all;
+}
+
+Schedule scheduled(Module program, const std::string& schedule_file, const ProofOptions& options) {
+  Schedule schedule(std::move(program));
+  if (!options.function.empty()) schedule.work_on(options.function);
+  for (const auto& intrinsic : options.intrinsics) schedule.add_intrinsic(intrinsic);
+  if (!schedule_file.empty()) apply_script(schedule, source_from_file(schedule_file));
+  return schedule;
+}
+
+bool colour_output() { return isatty(STDOUT_FILENO) != 0 && std::getenv("NO_COLOR") == nullptr; }
+
+Exit exit_for(Outcome outcome) {
+  return outcome == Outcome::Proved    ? Exit::Passed
+         : outcome == Outcome::Refuted ? Exit::Failed
+                                       : Exit::Unknown;
+}
+
+Exit combined(Exit a, Exit b) {
+  for (const Exit status : {Exit::Bug, Exit::Failed, Exit::BadInput, Exit::Unknown}) {
+    if (a == status || b == status) return status;
+  }
+  return Exit::Passed;
+}
+
+}  // namespace tirproof::detail::cli
