@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -11,21 +13,45 @@ namespace tirproof {
 
 enum class Side : std::uint8_t { Before, After };
 
+/// Gives any element of one parameter without the rest, so that a large input need never be stored.
+struct InputRule {
+  /// BEFORE's.
+  Shape shape;
+  /// An element is (low + k) * scale, for a k below `count` that is drawn from the seed.
+  std::int64_t low = 0;
+  std::int64_t count = 1;
+  double scale = 1;
+  /// Unless 0, k is not drawn: it is (flat index * step) % count.
+  std::int64_t step = 0;
+  /// Unless empty, an element is the k-th of these instead.
+  std::vector<double> choices;
+  /// The exceptions, by flat index.
+  std::map<std::int64_t, double> fixed;
+  /// If set, element `i` is AFTER's element `layout(i)`, and AFTER's other elements are 0.
+  std::optional<IndexMap> layout;
+  Shape after_shape;
+};
+
 struct Counterexample {
   Side in = Side::After;
-  /// For a differing value, its instances are the last store in AFTER and then in BEFORE.
+  /// For a differing value, its instances are the last store in AFTER and then in BEFORE, where there is one.
   Fault fault;
+  /// Symbolic sizes and integer scalar parameters, under their names in BEFORE.
   Sizes sizes;
-  /// The inputs are noise of this seed, unless `counterexample_arguments` says more.
   std::uint64_t seed = 0;
+  /// One for each parameter.
+  std::vector<InputRule> inputs;
   // For a differing value:
+  std::size_t param = 0;
   double before_value = 0;
   double after_value = 0;
   /// What went wrong in the program's terms, such as the dependence that was broken; a line each.
   std::vector<std::string> explanation;
 };
 
-/// The inputs on which it was reproduced, for the parameters of `function`, which is BEFORE or AFTER.
-Arguments counterexample_arguments(const Counterexample& counterexample, const Function& function);
+/// The inputs on which it was reproduced, for the parameters of `function`, which is on the given side.
+/// Throws InputError if they do not fit in memory.
+Arguments counterexample_arguments(const Counterexample& counterexample, const Function& function,
+                                   Side side = Side::Before);
 
 }  // namespace tirproof

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "ir/interp/detail/machine.h"
 
@@ -78,6 +79,15 @@ std::int64_t flatten(const Shape& element, const Shape& shape) {
   std::int64_t index = 0;
   for (std::size_t axis = 0; axis < shape.size(); ++axis) index = index * shape[axis] + element[axis];
   return index;
+}
+
+bool is_inside(const Shape& element, const Shape& shape) {
+  return std::ranges::equal(
+      element, shape, [](std::int64_t index, std::int64_t extent) { return 0 <= index && index < extent; });
+}
+
+std::int64_t count_of(const Shape& shape) {
+  return std::accumulate(shape.begin(), shape.end(), std::int64_t{1}, std::multiplies());
 }
 
 bool is_accumulation(const Store& store) {

@@ -157,6 +157,8 @@ private:
 std::string cell_name(const std::string& buffer, const Shape& element);
 Shape unflatten(std::int64_t index, const Shape& shape);
 std::int64_t flatten(const Shape& element, const Shape& shape);
+bool is_inside(const Shape& element, const Shape& shape);
+std::int64_t count_of(const Shape& shape);
 /// A store to a float buffer whose value reads that buffer.
 bool is_accumulation(const Store& store);
 
