@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 #include <llvm-c/Target.h>
 #include <llvm/ADT/StringMap.h>
+#include <llvm/Config/llvm-config.h>
 #include <llvm/MC/MCSubtargetInfo.h>
 #include <llvm/MC/TargetRegistry.h>
 #include <llvm/TargetParser/Host.h>
@@ -87,6 +88,7 @@ Target find_target(const CpuOptions& options) {
   if (is_x86) {
     target.cheap_masks = cpu->checkFeatures("+avx512vl");
     target.vector_bits = cpu->checkFeatures("+avx512f") ? 512 : cpu->checkFeatures("+avx") ? 256 : 128;
+    target.vector_registers = target.vector_bits == 512 ? 32 : 16;
   }
   if (!native) {
     target.foreign = fmt::format("it is {}, not {}", host.str(), target.triple);
@@ -95,5 +97,7 @@ Target find_target(const CpuOptions& options) {
   }
   return target;
 }
+
+std::string llvm_version() { return LLVM_VERSION_STRING; }
 
 }  // namespace tirproof::detail::cpu

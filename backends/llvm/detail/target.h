@@ -12,6 +12,7 @@ struct Target {
   std::string cpu;
   std::string features;
   int vector_bits = 128;
+  int vector_registers = 32;
   /// Whether a masked load costs no more than a plain one.
   bool cheap_masks = false;
   /// Why this machine cannot run the code; empty if it can.
@@ -20,5 +21,7 @@ struct Target {
 
 /// Throws InputError for a triple or a CPU that LLVM does not know.
 Target find_target(const CpuOptions& options);
+
+std::string llvm_version();
 
 }  // namespace tirproof::detail::cpu

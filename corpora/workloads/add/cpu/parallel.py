@@ -1,0 +1,3 @@
+i, j = sch.get_loops(sch.get_sblock("add"))
+sch.vectorize(j)
+sch.parallel(i)

@@ -1,0 +1,2 @@
+i, j = sch.get_loops(sch.get_sblock("add"))
+sch.vectorize(j)

@@ -1,0 +1,56 @@
+find_package(benchmark REQUIRED)
+find_package(Eigen3 3.4 REQUIRED NO_MODULE)
+
+tirproof_library(bench EXCLUDE "^modules/"
+  PUBLIC tirproof::check tirproof::workloads
+  PRIVATE tirproof::llvm tirproof::lower tirproof::runtime benchmark::benchmark nlohmann_json::nlohmann_json)
+
+# A program in the build tree loads the modules built there, and an installed one its own copies.
+file(RELATIVE_PATH modules_from_program "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}/tirproof")
+set_source_files_properties(detail/baselines.cpp PROPERTIES COMPILE_DEFINITIONS
+  "TIRPROOF_INSTALLED_MODULES=\"${modules_from_program}\";TIRPROOF_BUILT_MODULES=\"${CMAKE_LIBRARY_OUTPUT_DIRECTORY}\"")
+set_source_files_properties(detail/machine.cpp PROPERTIES COMPILE_DEFINITIONS
+  "TIRPROOF_VERSION=\"${PROJECT_VERSION}\"")
+
+# Baselines are modules, so that the program needs neither their libraries nor their instruction sets. They are
+# optimised and free of sanitizers in every kind of build: a slow baseline would flatter us.
+function(tirproof_baseline name)
+  cmake_parse_arguments(arg "" "" "SOURCES;OPTIONS;LINKS" ${ARGN})
+  add_library(tirproof_${name} MODULE ${arg_SOURCES})
+  target_include_directories(tirproof_${name} PRIVATE "${PROJECT_SOURCE_DIR}")
+  target_compile_options(tirproof_${name} PRIVATE -O2 -g0 -DNDEBUG -ffp-contract=fast -fno-sanitize=all
+    -fvisibility=hidden -fvisibility-inlines-hidden ${arg_OPTIONS})
+  target_link_libraries(tirproof_${name} PRIVATE ${arg_LINKS})
+  set_target_properties(tirproof_${name} PROPERTIES PREFIX "" OUTPUT_NAME ${name} INSTALL_RPATH_USE_LINK_PATH ON)
+  install(TARGETS tirproof_${name} LIBRARY DESTINATION "${CMAKE_INSTALL_LIBDIR}/tirproof")
+  set_property(GLOBAL APPEND PROPERTY TIRPROOF_MODULES tirproof_${name})
+  if(TARGET bench_tests)
+    add_dependencies(bench_tests tirproof_${name})
+  endif()
+endfunction()
+
+function(tirproof_native_baseline name)
+  # GCC 12 warns of its own intrinsics.
+  tirproof_baseline(${name} SOURCES modules/eigen.cpp modules/ceilings.cpp LINKS Eigen3::Eigen
+    OPTIONS ${ARGN} $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized -Wno-uninitialized>)
+endfunction()
+
+tirproof_native_baseline(eigen_portable)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  tirproof_native_baseline(eigen_avx2 -march=x86-64-v3)
+  tirproof_native_baseline(eigen_avx512 -march=x86-64-v4 -mprefer-vector-width=512)
+endif()
+
+find_path(TIRPROOF_OPENBLAS_INCLUDE openblas_config.h HINTS "${TIRPROOF_DEPS}/blas/include" PATH_SUFFIXES openblas)
+find_library(TIRPROOF_OPENBLAS_LIBRARY openblas HINTS "${TIRPROOF_DEPS}/blas/lib")
+if(TIRPROOF_OPENBLAS_INCLUDE AND TIRPROOF_OPENBLAS_LIBRARY)
+  tirproof_baseline(openblas SOURCES modules/openblas.cpp LINKS "${TIRPROOF_OPENBLAS_LIBRARY}")
+  target_include_directories(tirproof_openblas SYSTEM PRIVATE "${TIRPROOF_OPENBLAS_INCLUDE}")
+endif()
+
+find_path(TIRPROOF_ONEDNN_INCLUDE oneapi/dnnl/dnnl.hpp HINTS "${TIRPROOF_DEPS}/blas/include")
+find_library(TIRPROOF_ONEDNN_LIBRARY NAMES libdnnl.so.3 HINTS "${TIRPROOF_DEPS}/blas/lib")
+if(TIRPROOF_ONEDNN_INCLUDE AND TIRPROOF_ONEDNN_LIBRARY)
+  tirproof_baseline(onednn SOURCES modules/onednn.cpp LINKS "${TIRPROOF_ONEDNN_LIBRARY}" ${CMAKE_DL_LIBS})
+  target_include_directories(tirproof_onednn SYSTEM PRIVATE "${TIRPROOF_ONEDNN_INCLUDE}")
+endif()

@@ -1,0 +1,27 @@
+// The data that kernels are timed on, and whether they computed the right results from it.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ir/core/tensor.h"
+#include "schedule/schedule.h"
+
+namespace tirproof::detail::bench {
+
+/// Noise. Where data decides an index or the length of a loop, integers are 0, since noise could leave the
+/// bounds.
+Arguments benchmark_arguments(const Function& program, const Sizes& sizes);
+
+/// The arguments as a function takes them after `layouts`, which are steps that laid a parameter out anew.
+Arguments laid_out(Arguments arguments, const std::vector<Step>& layouts, const Sizes& sizes);
+/// The reverse.
+Arguments laid_back(Arguments arguments, const std::vector<Step>& layouts, const Sizes& sizes);
+
+/// The first element that differs by more than rounding in the program's narrowest float type could explain:
+/// "C[3, 4] is 1.5 and should be 2".
+std::optional<std::string> first_error(const Function& program, const Arguments& results,
+                                       const Arguments& expected);
+
+}  // namespace tirproof::detail::bench

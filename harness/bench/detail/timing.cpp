@@ -1,0 +1,139 @@
+#include "harness/bench/detail/timing.h"
+
+#include <benchmark/benchmark.h>
+
+#include <algorithm>
+#include <cmath>
+#include <ctime>
+#include <memory>
+#include <string>
+
+namespace tirproof::detail::bench {
+namespace {
+
+constexpr int kFewestRepetitions = 3;
+constexpr std::int64_t kCacheLine = 64;
+/// A call that takes this long warms the caches for itself.
+constexpr double kLongCall = 0.05;
+
+double now(bool cpu_time) {
+  timespec time{};
+  clock_gettime(cpu_time ? CLOCK_THREAD_CPUTIME_ID : CLOCK_MONOTONIC, &time);
+  return static_cast<double>(time.tv_sec) + 1e-9 * static_cast<double>(time.tv_nsec);
+}
+
+void evict_caches(std::vector<char>& filler) {
+  filler.resize(bytes_beyond_caches());
+  for (std::size_t i = 0; i < filler.size(); i += kCacheLine) ++filler[i];
+  benchmark::ClobberMemory();
+}
+
+/// The library's own reporters would print a warning about how Debian built it.
+class Collector : public benchmark::BenchmarkReporter {
+public:
+  explicit Collector(std::size_t timers) : seconds(timers) {}
+
+  bool ReportContext(const Context&) override { return true; }
+  void ReportRuns(const std::vector<Run>& runs) override {
+    for (const Run& run : runs) {
+      if (run.run_type != Run::RT_Iteration) continue;
+      seconds[std::stoul(run.run_name.function_name)].push_back(run.real_accumulated_time /
+                                                                static_cast<double>(run.iterations));
+    }
+  }
+
+  std::vector<std::vector<double>> seconds;
+};
+
+void interleave_repetitions() {
+  // The library keeps the first word.
+  static constexpr const char* kProgram = "tirproof";
+  std::string flag = "--benchmark_enable_random_interleaving=true";
+  char* words[] = {const_cast<char*>(kProgram), flag.data()};
+  int count = std::size(words);
+  benchmark::Initialize(&count, words);
+}
+
+/// Returns the calls in each repetition.
+std::int64_t enrol(std::size_t index, const Timer& timer, const TimingOptions& options) {
+  // By the wall clock, so that the time spent between cold calls counts too.
+  const auto elapsed = [&](std::int64_t calls) {
+    const double start = now(options.cpu_time);
+    timer(calls);
+    return (now(options.cpu_time) - start) / static_cast<double>(calls);
+  };
+  double once = elapsed(1);
+  for (std::int64_t calls = 1; once < kLongCall; calls *= 8) {
+    once = elapsed(calls);
+    if (once * static_cast<double>(calls) > options.repetition_seconds / 16) break;
+  }
+  const auto calls = static_cast<std::int64_t>(std::max(1.0, options.repetition_seconds / once));
+  const int affordable = static_cast<int>(std::min<double>(options.most_seconds / once, options.repetitions));
+  benchmark::RegisterBenchmark(
+      std::to_string(index).c_str(),
+      [&timer, calls, warms = !options.cold && once < kLongCall](benchmark::State& state) {
+        if (warms) timer(1);
+        while (state.KeepRunningBatch(calls)) state.SetIterationTime(timer(calls));
+      })
+      ->UseManualTime()
+      ->Iterations(calls)
+      ->Repetitions(std::max(affordable, std::min(kFewestRepetitions, options.repetitions)));
+  return calls;
+}
+
+}  // namespace
+
+std::int64_t bytes_beyond_caches() {
+  std::int64_t largest = std::int64_t{16} << 20;
+  for (const auto& cache : benchmark::CPUInfo::Get().caches)
+    largest = std::max<std::int64_t>(largest, cache.size);
+  return 4 * largest;
+}
+
+Timer host_timer(std::function<void()> call, const TimingOptions& options) {
+  return [call = std::move(call), options](std::int64_t calls) {
+    const std::int64_t at_once = options.cold ? 1 : calls;
+    double seconds = 0;
+    for (std::vector<char> filler; calls > 0; calls -= at_once) {
+      if (options.cold) evict_caches(filler);
+      const double start = now(options.cpu_time);
+      for (std::int64_t i = 0; i < at_once; ++i) call();
+      seconds += now(options.cpu_time) - start;
+    }
+    return seconds;
+  };
+}
+
+Measurement summarize(std::vector<double> seconds) {
+  std::ranges::sort(seconds);
+  const auto quantile = [&](double share) {
+    const double place = share * static_cast<double>(seconds.size() - 1);
+    return std::lerp(seconds[static_cast<std::size_t>(place)],
+                     seconds[static_cast<std::size_t>(std::ceil(place))], place - std::floor(place));
+  };
+  const double median = quantile(0.5);
+  return {.median = median,
+          .fastest = seconds.front(),
+          .spread = median > 0 ? (quantile(0.75) - quantile(0.25)) / median : 0,
+          .repetitions = static_cast<int>(seconds.size())};
+}
+
+std::vector<Measurement> measure_together(const std::vector<Timer>& timers, const TimingOptions& options) {
+  if (timers.empty()) return {};
+  interleave_repetitions();
+  benchmark::ClearRegisteredBenchmarks();
+  std::vector<std::int64_t> calls;
+  for (std::size_t i = 0; i < timers.size(); ++i) calls.push_back(enrol(i, timers[i], options));
+  Collector collector(timers.size());
+  benchmark::RunSpecifiedBenchmarks(&collector, ".");
+  benchmark::ClearRegisteredBenchmarks();
+
+  std::vector<Measurement> measurements;
+  for (std::size_t i = 0; i < timers.size(); ++i) {
+    measurements.push_back(summarize(collector.seconds[i]));
+    measurements.back().calls = calls[i];
+  }
+  return measurements;
+}
+
+}  // namespace tirproof::detail::bench

@@ -1,0 +1,47 @@
+// Timing several things against each other, with Google Benchmark.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <vector>
+
+namespace tirproof::detail::bench {
+
+struct TimingOptions {
+  int repetitions = 15;
+  /// A repetition makes as many calls as fill this time, and at least one.
+  double repetition_seconds = 0.02;
+  /// Slow calls get fewer repetitions, down to three, to stay within this time.
+  double most_seconds = 3;
+  /// Whether the caches are emptied before each call. Otherwise an untimed call precedes each repetition.
+  bool cold = false;
+  /// Counts the calling thread's CPU time, which other processes disturb less than the wall clock.
+  bool cpu_time = false;
+};
+
+/// Makes `calls` calls, and returns the seconds that they took together.
+using Timer = std::function<double(std::int64_t calls)>;
+
+/// With the clock and the cache policy of `options`.
+Timer host_timer(std::function<void()> call, const TimingOptions& options);
+
+/// Seconds for one call, over the repetitions.
+struct Measurement {
+  double median = 0;
+  double fastest = 0;
+  /// The distance between the quartiles, as a share of the median.
+  double spread = 0;
+  int repetitions = 0;
+  std::int64_t calls = 0;
+};
+
+Measurement summarize(std::vector<double> seconds);
+
+/// The repetitions of all run in random order, so that a change in the machine's speed falls on all alike.
+/// One thread at a time may call this.
+std::vector<Measurement> measure_together(const std::vector<Timer>& timers, const TimingOptions& options);
+
+/// More than the largest cache holds.
+std::int64_t bytes_beyond_caches();
+
+}  // namespace tirproof::detail::bench

@@ -1,0 +1,118 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "backends/runtime/detail/thread_pool.h"
+#include "harness/bench/detail/cpu_bench.h"
+#include "harness/check/detail/progress.h"
+#include "harness/cli/flags.h"
+#include "ir/core/detail/files.h"
+
+namespace tirproof::detail::cli {
+namespace {
+
+constexpr std::int64_t kMostThreads = 1024;
+constexpr std::int64_t kMostRepetitions = 10'000;
+
+class Bench : public Command {
+public:
+  Usage usage() override {
+    return {
+        "Time proved kernels beside their baselines",
+        "tirproof bench matmul --filter 512x512x512 --out results",
+        joined({{{"WORKLOAD", &options_.workloads,
+                  "Names in the corpora or your own programs; by default all of the corpora"},
+                 {"--schedule", &options_.schedules,
+                  "Time this schedule in place of the ladder; may be repeated"},
+                 {"--after", &options_.afters, "Likewise for a program that is already scheduled"},
+                 {"--shape", &options_.shapes, "A workload's shape, such as 384x384x384; may be repeated"},
+                 size_flag(sizes_),
+                 {"--filter", &options_.filter,
+                  "Only where this regular expression occurs in workload/shape/variant"},
+                 {"--target", &target_, "Where the kernels run", false, {"cpu"}},
+                 {"--quick", &options_.quick, "A few kernels with few repetitions"},
+                 {"--threads", &threads_, "Time on this many threads; may be repeated; by default 1 and all"},
+                 {"--repetitions", &repetitions_, "Of each kernel; slow ones get fewer"},
+                 {"--cache",
+                  &cache_,
+                  "Keep the data in the caches, or evict it before each call",
+                  false,
+                  {"warm", "cold"}},
+                 {"--cpu-time", &options_.timing.cpu_time, "For a busy machine: one thread, by its CPU time"},
+                 {"--time-unknown", &options_.time_unknown, "Also time a kernel whose verdict is unknown"},
+                 {"-o,--out", &out_, "Save the results in this folder, for `report`"},
+                 json_flag(json_)},
+                proof_.arguments()})};
+  }
+
+  Exit run() override {
+    settle_options();
+    const std::filesystem::path file = std::filesystem::path(out_) / fmt::format("bench-{}.jsonl", target_);
+    std::string lines;
+    std::optional<check::Progress> progress;
+    const auto on_line = [&](const std::string& line) {
+      lines += line + '\n';
+      // After every line, so that an interrupted run keeps what it has measured.
+      if (!out_.empty()) write_file(file, lines);
+      if (!json_) return;
+      if (progress) progress->clear();
+      fmt::print("{}\n", line);
+      std::fflush(stdout);
+    };
+    const auto on_progress = [&](std::string_view what, std::size_t done, std::size_t total) {
+      if (!progress) progress.emplace("bench", total);
+      progress->update(done, what);
+    };
+    bench::Session session(options_, {on_line, on_progress});
+    bench::bench_cpu(session);
+    progress.reset();
+    if (!json_) fmt::print("{}", lines);
+    return exit_for(session.outcome());
+  }
+
+private:
+  void settle_options() {
+    options_.sizes = parse_sizes(sizes_);
+    options_.proof = proof_.options();
+    bench::TimingOptions& timing = options_.timing;
+    timing.cold = cache_ == "cold";
+    if (options_.quick)
+      timing = {.repetitions = 9,
+                .repetition_seconds = 0.01,
+                .most_seconds = 0.5,
+                .cold = timing.cold,
+                .cpu_time = timing.cpu_time};
+    if (repetitions_ < 0 || repetitions_ > kMostRepetitions) {
+      throw InputError(fmt::format("--repetitions takes 1 to {}, not {}", kMostRepetitions, repetitions_));
+    }
+    if (repetitions_ > 0) timing.repetitions = static_cast<int>(repetitions_);
+
+    if (threads_.empty()) threads_ = {1, timing.cpu_time ? 1 : runtime::available_threads()};
+    options_.threads.clear();
+    for (const std::int64_t count : threads_) {
+      if (count < 1 || count > kMostThreads)
+        throw InputError(fmt::format("--threads takes 1 to {}, not {}", kMostThreads, count));
+      if (count > 1 && timing.cpu_time)
+        throw InputError("--cpu-time follows one thread, so --threads must be 1");
+      if (std::ranges::count(options_.threads, count) == 0)
+        options_.threads.push_back(static_cast<int>(count));
+    }
+  }
+
+  bench::Options options_;
+  ProofFlags proof_;
+  std::vector<std::string> sizes_;
+  std::vector<std::int64_t> threads_;
+  std::int64_t repetitions_ = 0;
+  std::string target_ = "cpu";
+  std::string cache_ = "warm";
+  std::string out_;
+  bool json_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> bench_command() { return std::make_unique<Bench>(); }
+
+}  // namespace tirproof::detail::cli
