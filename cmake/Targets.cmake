@@ -65,3 +65,12 @@ function(tirproof_library name)
     target_link_libraries(${name}_${stem}_benchmark PRIVATE tirproof::${name} ${arg_TEST_LINKS} benchmark::benchmark)
   endforeach()
 endfunction()
+
+# tirproof_embed(TARGET FILE): `#include "FILE.inc"` in the target's sources gives the file's text as a literal.
+function(tirproof_embed target file)
+  file(READ "${file}" text)
+  cmake_path(GET file FILENAME name)
+  file(CONFIGURE OUTPUT "${name}.inc" CONTENT "R\"embedded(@text@)embedded\"\n" @ONLY)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${file}")
+  target_include_directories(${target} PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
+endfunction()

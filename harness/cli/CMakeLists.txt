@@ -13,8 +13,8 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(tirproof ${sources} ${commands})
 get_property(libraries GLOBAL PROPERTY TIRPROOF_LIBRARIES)
 target_link_libraries(tirproof PRIVATE ${libraries} CLI11::CLI11 nlohmann_json::nlohmann_json)
-set_source_files_properties(main.cpp PROPERTIES
-  INCLUDE_DIRECTORIES "${CMAKE_CURRENT_BINARY_DIR}" COMPILE_DEFINITIONS "TIRPROOF_VERSION=\"${PROJECT_VERSION}\"")
+tirproof_embed(tirproof replay_records.py)
+set_source_files_properties(main.cpp PROPERTIES COMPILE_DEFINITIONS "TIRPROOF_VERSION=\"${PROJECT_VERSION}\"")
 
 # What the program loads at run time, such as Eigen's baselines, is built with it.
 get_property(modules GLOBAL PROPERTY TIRPROOF_MODULES)

@@ -105,6 +105,11 @@ Schedule scheduled(Module program, const std::string& schedule_file, const Proof
   return schedule;
 }
 
+void require_proved(const Proof& proof) {
+  if (proof.outcome() != Outcome::Proved) throw Unproved{proof};
+  for (const std::string& warning : proof.warnings) fmt::print(stderr, "warning: {}\n", warning);
+}
+
 bool colour_output() { return isatty(STDOUT_FILENO) != 0 && std::getenv("NO_COLOR") == nullptr; }
 
 Exit exit_for(Outcome outcome) {

@@ -47,6 +47,14 @@ std::vector<Argument> joined(std::initializer_list<std::vector<Argument>> lists)
 /// The program with a schedule file applied, unproved; with an empty name, as it is.
 Schedule scheduled(Module program, const std::string& schedule_file, const ProofOptions& options);
 
+/// Ends a command that will not go on with an unproved program.
+struct Unproved {
+  Proof proof;
+};
+
+/// Throws Unproved, or else prints the proof's warnings.
+void require_proved(const Proof& proof);
+
 /// Whether standard output is a terminal, and NO_COLOR is not set.
 bool colour_output();
 

@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <new>
 
+#include "harness/cli/flags.h"
 #include "harness/cli/parser.h"
 #include "ir/core/error.h"
 
@@ -34,6 +35,10 @@ Exit run(int argc, char** argv) {
     const Exit status = std::get<Command*>(parsed)->run();
     if (std::fflush(stdout) == 0) return status;
     return report("error", fmt::format("cannot write the output: {}", std::strerror(errno)), Exit::BadInput);
+  } catch (const Unproved& stop) {
+    fmt::print(stderr, "{}stopped, since the result is not proved; --unchecked goes on anyway\n",
+               to_text(stop.proof));
+    return exit_for(stop.proof.outcome());
   } catch (const InputError& error) {
     return report("error", error.what(), Exit::BadInput);
   } catch (const std::system_error& error) {

@@ -10,7 +10,7 @@
 #include <cmath>
 #include <cstring>
 
-#include "ir/core/detail/arith.h"
+#include "ir/core/detail/signature.h"
 #include "ir/core/error.h"
 #include "ir/core/visit.h"
 
@@ -89,18 +89,6 @@ std::uint64_t scramble(std::uint64_t x) {
   return x ^ (x >> 31);
 }
 
-// Solves `extent = actual` where the extent is linear in one size that is still open.
-void infer_size(const Expr& extent, std::int64_t actual, Sizes& sizes) {
-  std::vector<Var> open = free_vars(extent);
-  std::erase_if(open, [&](const Var& var) { return sizes.contains(var.name()); });
-  if (open.size() != 1) return;
-  const std::int64_t slope = detail::LinearForm::of(extent).coefficient_of(open[0]);
-  if (slope == 0) return;
-  std::int64_t& size = sizes[open[0].name()];
-  size = 1;
-  size += (actual - evaluate_size(extent, sizes)) / slope;
-}
-
 }  // namespace
 
 Tensor::Tensor(Type type, Shape shape) : type_(type), shape_(std::move(shape)) {
@@ -164,43 +152,9 @@ Shape shape_at(const Buffer& buffer, const Sizes& sizes) {
 }
 
 Sizes sizes_of(const Function& function, std::span<const Tensor> arguments) {
-  const std::vector<Param>& params = function.params;
-  if (arguments.size() != params.size()) {
-    throw InputError(fmt::format("{} takes {} arguments, but is given {}", function.name, params.size(),
-                                 arguments.size()));
-  }
-  const auto mismatch = [&](std::size_t i, const std::string& shape) {
-    return InputError(fmt::format("{} must be {} of shape ({}), but is {} of shape ({})", params[i].name(),
-                                  to_string(params[i].type()), shape, to_string(arguments[i].type()),
-                                  fmt::join(arguments[i].shape(), ", ")));
-  };
-  Sizes sizes;
-  for (std::size_t i = 0; i < params.size(); ++i) {
-    const std::vector<Expr> shape = params[i].buffer ? params[i].buffer->shape : std::vector<Expr>{};
-    if (arguments[i].type() != params[i].type() || arguments[i].shape().size() != shape.size()) {
-      std::vector<std::string> extents;
-      for (const Expr& extent : shape) extents.push_back(to_string(extent));
-      throw mismatch(i, fmt::format("{}", fmt::join(extents, ", ")));
-    }
-    if (std::ranges::any_of(function.sizes,
-                            [&](const Var& size) { return size.same_as(params[i].scalar); })) {
-      sizes[params[i].name()] = arguments[i].get_int(0);
-    }
-  }
-  // Bare sizes go first, since they need no division.
-  for (std::size_t round = 0; round <= function.sizes.size(); ++round) {
-    for (std::size_t i = 0; i < params.size(); ++i) {
-      for (std::size_t axis = 0; axis < arguments[i].shape().size(); ++axis) {
-        const Expr& extent = params[i].buffer->shape[axis];
-        if (round > 0 || extent.op() == Op::Var) infer_size(extent, arguments[i].shape()[axis], sizes);
-      }
-    }
-  }
-  for (std::size_t i = 0; i < params.size(); ++i) {
-    const Shape wanted = params[i].buffer ? shape_at(params[i].buffer, sizes) : Shape{};
-    if (wanted != arguments[i].shape()) throw mismatch(i, fmt::format("{}", fmt::join(wanted, ", ")));
-  }
-  return sizes;
+  std::vector<std::optional<detail::ArgumentShape>> shapes;
+  for (const Tensor& argument : arguments) shapes.emplace_back(detail::ArgumentShape::of(argument));
+  return detail::fit_sizes(function, shapes);
 }
 
 double noise_at(Noise noise, Type type, std::uint64_t seed, std::size_t param, std::int64_t index) {

@@ -32,12 +32,7 @@ public:
     const Schedule schedule = scheduled(read_program(source_from_file(program_)), schedule_, options);
     if (!unchecked_ && !schedule.steps().empty()) {
       Prover prover;
-      const Proof proof = prove_schedule(prover, schedule, options);
-      if (proof.outcome() != Outcome::Proved) {
-        fmt::print(stderr, "{}the result is not printed; --unchecked prints it anyway\n", to_text(proof));
-        return exit_for(proof.outcome());
-      }
-      for (const std::string& warning : proof.warnings) fmt::print(stderr, "warning: {}\n", warning);
+      require_proved(prove_schedule(prover, schedule, options));
     }
     if (out_.empty()) {
       fmt::print("{}", text_of(schedule));

@@ -1,0 +1,55 @@
+#include "harness/cli/arguments.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <optional>
+
+#include "ir/core/detail/signature.h"
+#include "ir/core/error.h"
+#include "ir/formats/npy.h"
+
+namespace tirproof::detail::cli {
+namespace {
+
+void require_sizes_exist(const Function& function, const Sizes& sizes) {
+  std::vector<std::string> names;
+  for (const Var& size : function.sizes) names.push_back(size.name());
+  for (const auto& size : sizes) {
+    if (std::ranges::count(names, size.first) != 0) continue;
+    throw InputError(fmt::format(
+        "{} has no size `{}`; {}", function.name, size.first,
+        names.empty() ? "its shapes are static" : fmt::format("its sizes are: {}", fmt::join(names, ", "))));
+  }
+}
+
+}  // namespace
+
+std::filesystem::path npy_path(const std::filesystem::path& folder, const Param& param) {
+  std::string name = param.name();
+  std::ranges::replace(name, '/', '_');
+  return folder / (name + ".npy");
+}
+
+Arguments load_arguments(const Function& function, const std::filesystem::path& folder, const Sizes& sizes,
+                         std::uint64_t seed) {
+  if (!folder.empty() && !std::filesystem::is_directory(folder))
+    throw InputError(fmt::format("{}: no such folder", folder.string()));
+  require_sizes_exist(function, sizes);
+  std::vector<std::optional<Tensor>> given;
+  std::vector<std::optional<ArgumentShape>> shapes;
+  for (const Param& param : function.params) {
+    const bool present = !folder.empty() && std::filesystem::exists(npy_path(folder, param));
+    given.push_back(present ? std::optional(read_npy(npy_path(folder, param), param.type())) : std::nullopt);
+    shapes.push_back(present ? std::optional(ArgumentShape::of(*given.back())) : std::nullopt);
+  }
+  Arguments arguments =
+      noise_arguments(function, fit_sizes(function, shapes, sizes), Noise::SmallIntegers, seed);
+  for (std::size_t i = 0; i < given.size(); ++i) {
+    if (given[i]) arguments[i] = std::move(*given[i]);
+  }
+  return arguments;
+}
+
+}  // namespace tirproof::detail::cli

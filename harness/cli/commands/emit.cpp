@@ -1,0 +1,65 @@
+#include <fmt/format.h>
+
+#include <filesystem>
+
+#include "backends/llvm/cpu.h"
+#include "harness/cli/kernel.h"
+#include "ir/core/detail/files.h"
+
+namespace tirproof::detail::cli {
+namespace {
+
+class Emit : public Command {
+public:
+  Usage usage() override {
+    return {
+        "Compile a program to a file",
+        "tirproof emit mm_relu.py --schedule schedule.py --as object -o mm_relu.o",
+        joined({kernel_.arguments(),
+                {{"--as", &kind_, "What to write; an object comes with a C header", true, {"llvm", "object"}},
+                 {"-o,--out", &out_, "The file; text goes to standard output without one"},
+                 {"--arch", &arch_, "A CPU as LLVM names it, such as x86-64-v3; the host's by default"},
+                 {"--triple", &triple_, "Another platform, such as aarch64-linux-gnu"}}})};
+  }
+
+  Exit run() override {
+    const Kernel kernel = kernel_.load();
+    const CpuOptions cpu{.cpu = arch_, .triple = triple_};
+    if (kind_ == "llvm") {
+      write_text(emit_llvm(kernel.function, cpu));
+    } else {
+      const std::filesystem::path header = std::filesystem::path(binary_path()).replace_extension(".h");
+      if (header == out_) throw InputError(fmt::format("{} is where the header goes; name the object", out_));
+      const CpuObject object = emit_object(kernel.function, cpu);
+      write_file(out_, object.object);
+      write_file(header, object.header);
+    }
+    return Exit::Passed;
+  }
+
+private:
+  void write_text(const std::string& text) const {
+    if (out_.empty()) {
+      fmt::print("{}", text);
+    } else {
+      write_file(out_, text);
+    }
+  }
+
+  const std::string& binary_path() const {
+    if (out_.empty()) throw InputError(fmt::format("--as {} needs -o OUT", kind_));
+    return out_;
+  }
+
+  KernelFlags kernel_;
+  std::string kind_;
+  std::string out_;
+  std::string arch_;
+  std::string triple_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> emit_command() { return std::make_unique<Emit>(); }
+
+}  // namespace tirproof::detail::cli

@@ -1,0 +1,113 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <chrono>
+#include <nlohmann/json.hpp>
+
+#include "backends/llvm/cpu.h"
+#include "harness/check/detail/functions.h"
+#include "harness/check/detail/json.h"
+#include "harness/check/detail/text.h"
+#include "harness/cli/arguments.h"
+#include "harness/cli/kernel.h"
+#include "ir/core/detail/signature.h"
+#include "ir/formats/npy.h"
+#include "ir/interp/interpreter.h"
+
+namespace tirproof::detail::cli {
+namespace {
+
+/// What stopped a run.
+struct Failure {
+  std::string kind;
+  /// Whole lines.
+  std::string text;
+};
+
+class Run : public Command {
+public:
+  Usage usage() override {
+    return {"Run a program on .npy files or on noise",
+            "tirproof run mm_relu.py --schedule schedule.py --inputs in --outputs out",
+            joined({kernel_.arguments(),
+                    {{"--target", &target_, "Where to run; cpu by default", false, {"cpu", "interp"}},
+                     {"--inputs", &inputs_,
+                      "A folder with NAME.npy for each parameter; a missing one gets noise"},
+                     {"--outputs", &outputs_, "Save each parameter that is written to this folder"},
+                     size_flag(sizes_),
+                     {"--seed", &seed_, "Of the noise"},
+                     {"--library", &libraries_, "A shared library for external calls; may be repeated"},
+                     jobs_flag(jobs_),
+                     json_flag(json_)}})};
+  }
+
+  Exit run() override {
+    const Kernel kernel = kernel_.load();
+    Arguments arguments =
+        load_arguments(kernel.function, inputs_, parse_sizes(sizes_), static_cast<std::uint64_t>(seed_));
+    const auto start = std::chrono::steady_clock::now();
+    const std::optional<Failure> failure = execute(kernel, arguments);
+    check::Json json = {{"format", 1}, {"target", target_}, {"seconds", check::seconds_since(start)}};
+    if (failure) {
+      json["fault"] = failure->kind;
+      json["summary"] = failure->text;
+      if (!json_) fmt::print("{} fault: {}", failure->kind, failure->text);
+    } else {
+      json["outputs"] = save(kernel.function, arguments);
+    }
+    if (json_) fmt::print("{}\n", check::json_line(json));
+    return failure ? Exit::Failed : Exit::Passed;
+  }
+
+private:
+  std::optional<Failure> execute(const Kernel& kernel, Arguments& arguments) const {
+    if (target_ == "interp") {
+      const auto fault =
+          interpret(describe_external_calls(kernel.function, kernel.intrinsics).function, arguments);
+      if (!fault) return std::nullopt;
+      return Failure{to_string(fault->kind),
+                     fault->summary + "\n" + check::counterexample_details({.fault = *fault})};
+    }
+    CpuKernel(kernel.function, {.threads = job_count(jobs_), .libraries = libraries_})(arguments);
+    return std::nullopt;
+  }
+
+  std::vector<std::string> save(const Function& function, const Arguments& arguments) const {
+    const std::vector<bool> written = written_params(function);
+    std::vector<std::string> names;
+    for (std::size_t i = 0; i < written.size(); ++i) {
+      if (!written[i]) continue;
+      const Param& param = function.params[i];
+      names.push_back(param.name());
+      if (!outputs_.empty()) write_npy(npy_path(outputs_, param), arguments[i]);
+      if (json_) continue;
+      fmt::print("{}: {}[{}] {}\n", param.name(), to_string(param.type()),
+                 fmt::join(arguments[i].shape(), ", "),
+                 outputs_.empty() ? preview(arguments[i]) : "in " + npy_path(outputs_, param).string());
+    }
+    return names;
+  }
+
+  static std::string preview(const Tensor& tensor) {
+    constexpr std::int64_t kShown = 8;
+    std::vector<double> first;
+    for (std::int64_t i = 0; i < std::min(tensor.size(), kShown); ++i) first.push_back(tensor.get(i));
+    return fmt::format("= {:g}{}", fmt::join(first, ", "), tensor.size() > kShown ? ", ..." : "");
+  }
+
+  KernelFlags kernel_;
+  std::string target_ = "cpu";
+  std::string inputs_;
+  std::string outputs_;
+  std::vector<std::string> sizes_;
+  std::int64_t seed_ = 0;
+  std::vector<std::string> libraries_;
+  std::int64_t jobs_ = 0;
+  bool json_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> run_command() { return std::make_unique<Run>(); }
+
+}  // namespace tirproof::detail::cli
