@@ -1,0 +1,72 @@
+#include "backends/tile/run.h"
+
+#include "backends/runtime/cuda_device.h"
+#include "backends/tile/cubin.h"
+#include "backends/tile/detail/host.h"
+#include "backends/tile/detail/simulator.h"
+
+namespace tirproof {
+
+using namespace detail::tile;
+
+std::optional<std::string> simulate_tile(const TileProgram& program, Arguments& arguments,
+                                         std::uint64_t seed) {
+  HostLaunch host(program, arguments);
+  auto fault = simulate(decode(program.bytecode), host, seed);
+  host.copy_results(arguments);
+  return fault;
+}
+
+struct TileDeviceRun::State {
+  State(const TileProgram& program, const Arguments& arguments) : host(program, arguments) {}
+
+  CudaDevice device;
+  HostLaunch host;
+  CudaDevice::ModuleId module{};
+  /// By argument.
+  std::vector<CudaDevice::Address> addresses;
+  std::vector<CudaLaunch> launches;
+};
+
+TileDeviceRun::TileDeviceRun(const TileProgram& program, const Arguments& arguments)
+    : state_(std::make_unique<State>(program, arguments)) {
+  auto& [device, host, module, addresses, launches] = *state_;
+  module = device.load(assemble_tile(program, device.arch()));
+  addresses.resize(host.arguments.size());
+  std::vector<void*> values;
+  for (std::size_t i = 0; i < addresses.size(); ++i) {
+    Tensor& memory = host.arguments[i].memory;
+    values.push_back(host.arguments[i].buffer ? &addresses[i] : memory.data());
+    if (!host.arguments[i].buffer) continue;
+    addresses[i] = device.allocate(memory.byte_size());
+    if (!host.arguments[i].written) device.upload(addresses[i], memory.data(), memory.byte_size());
+  }
+  for (std::size_t k = 0; k < program.kernels.size(); ++k) {
+    launches.push_back({.kernel = program.kernels[k].name,
+                        .grid = {static_cast<unsigned>(host.blocks[k]), 1, 1},
+                        .arguments = values});
+  }
+}
+
+TileDeviceRun::~TileDeviceRun() = default;
+
+const std::string& TileDeviceRun::device_name() const { return state_->device.name(); }
+
+double TileDeviceRun::launch(int repeats) {
+  return state_->device.time([&] {
+    for (int i = 0; i < repeats; ++i) {
+      for (const CudaLaunch& kernel : state_->launches) state_->device.launch(state_->module, kernel);
+    }
+  });
+}
+
+void TileDeviceRun::download(Arguments& arguments) {
+  for (std::size_t i = 0; i < state_->addresses.size(); ++i) {
+    HostArgument& argument = state_->host.arguments[i];
+    if (argument.written)
+      state_->device.download(argument.memory.data(), state_->addresses[i], argument.memory.byte_size());
+  }
+  state_->host.copy_results(arguments);
+}
+
+}  // namespace tirproof
