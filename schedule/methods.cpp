@@ -6,9 +6,9 @@ namespace {
 
 using Ints = std::vector<std::int64_t>;
 
-Value pair_of(BufferIndex buffer) {
-  return Value::List{buffer.side == BufferIndex::Side::Read ? "read" : "write", buffer.index};
-}
+Value name_of(BufferIndex::Side side) { return side == BufferIndex::Side::Read ? "read" : "write"; }
+
+Value pair_of(BufferIndex buffer) { return Value::List{name_of(buffer.side), buffer.index}; }
 
 Value::List spread(const std::vector<LoopRef>& loops) { return {loops.begin(), loops.end()}; }
 
@@ -220,6 +220,18 @@ void Schedule::annotate(const Value& block_or_loop, std::string ann_key, const V
 
 void Schedule::unannotate(const Value& block_or_loop, std::string ann_key) {
   apply("unannotate", {block_or_loop, std::move(ann_key)});
+}
+
+void Schedule::unsafe_set_dtype(const BlockRef& block, int buffer_index, Type dtype) {
+  apply("unsafe_set_dtype", {block, buffer_index, to_string(dtype)});
+}
+
+void Schedule::unsafe_hide_buffer_access(const BlockRef& block, BufferIndex::Side side, const Ints& indices) {
+  apply("unsafe_hide_buffer_access", {block, name_of(side), indices});
+}
+
+void Schedule::annotate_buffer_access(const BlockRef& block, BufferIndex buffer, IndexMap ranges) {
+  apply("annotate_buffer_access", {block, buffer.index, name_of(buffer.side), std::move(ranges)});
 }
 
 void Schedule::enter_postproc() { apply("enter_postproc", {}); }

@@ -212,6 +212,14 @@ public:
   void storage_align(const BlockRef& block, int buffer_index, int axis, int factor, int offset);
   void annotate(const Value& block_or_loop, std::string ann_key, const Value& ann_val);
   void unannotate(const Value& block_or_loop, std::string ann_key);
+  /// `B = alloc(.., "float32")` -> `B = alloc(.., dtype)`, with casts where it is stored and loaded.
+  void unsafe_set_dtype(const BlockRef& block, int buffer_index, Type dtype);
+  /// `T.reads(A[i], B[i])`, given Read and [0] -> `T.reads(B[i])`
+  void unsafe_hide_buffer_access(const BlockRef& block, BufferIndex::Side side,
+                                 const std::vector<std::int64_t>& indices);
+  /// `T.reads(A[i])`, given `i -> (i - 1, i + 2)` -> `T.reads(A[i - 1:i + 2])`. Each dimension takes two
+  /// outputs.
+  void annotate_buffer_access(const BlockRef& block, BufferIndex buffer, IndexMap ranges);
   /// Only marks the trace.
   void enter_postproc();
 

@@ -18,7 +18,7 @@ void apply_json(Schedule& schedule, std::string_view json, const SourcePos& pos 
 
 /// `def apply_trace(sch): ...`
 std::string print_trace(const Schedule& schedule, Dialect dialect = Dialect::Current);
-/// One line, for `Trace.apply_json_to_schedule`.
+/// One line without its end, for `Trace.apply_json_to_schedule`.
 std::string print_trace_json(const Schedule& schedule, Dialect dialect = Dialect::Current);
 
 }  // namespace tirproof

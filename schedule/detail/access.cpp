@@ -74,6 +74,13 @@ const Region& region_at(const Block& block, BufferIndex buffer) {
   return regions_of(block, buffer.side).at(static_cast<std::size_t>(buffer.index));
 }
 
+Buffer written_intermediate(const Function& function, const Block& block, std::int64_t index) {
+  const Buffer& buffer = region_at(block, {Side::Write, index}).buffer;
+  if (!allocation_site(function, buffer))
+    refuse("no block allocates {}; use cache_write to get a buffer that one does", buffer->name);
+  return buffer;
+}
+
 bool declares(const Block& block, Side side, const Buffer& buffer) {
   return std::ranges::count(regions_of(block, side), buffer, &Region::buffer) != 0;
 }

@@ -15,6 +15,8 @@ using Box = std::vector<Range>;
 
 const std::vector<Region>& regions_of(const Block& block, Side side);
 const Region& region_at(const Block& block, BufferIndex buffer);
+/// The buffer of one of a block's writes. Refuses unless a block allocates it.
+Buffer written_intermediate(const Function& function, const Block& block, std::int64_t index);
 bool declares(const Block& block, Side side, const Buffer& buffer);
 /// True if a block at or under `stmt` declares it, or a statement there does it.
 bool accesses(const Stmt& stmt, Side side, const Buffer& buffer);

@@ -63,6 +63,11 @@ public:
     case Takes::ReadIndex: return region_index(value, Side::Read);
     case Takes::WriteIndex: return region_index(value, Side::Write);
     case Takes::Buffer: return buffer(value);
+    case Takes::Side:
+      if (const auto number = integer_in(value); number == 0 || number == 1)
+        return number == 0 ? "read" : "write";
+      return require(value.as<std::string>() != nullptr, value, R"("read" or "write")");
+    case Takes::Ranges:
     case Takes::Map: return require(value.as<Lambda>() != nullptr, value, "a lambda");
     case Takes::Anything: break;
     }

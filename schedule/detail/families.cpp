@@ -10,7 +10,7 @@ const std::vector<Primitive>& all_primitives() {
          {annotation_primitives, blockize_primitives, cache_primitives, compute_at_primitives,
           epilogue_primitives, inline_primitives, layout_primitives, loop_primitives, padding_primitives,
           query_primitives, reduction_primitives, reindex_primitives, rolling_buffer_primitives,
-          sampling_primitives, tensorize_primitives, tile_copy_primitives}) {
+          sampling_primitives, tensorize_primitives, tile_copy_primitives, unsafe_primitives}) {
       for (Primitive& primitive : family()) primitives.push_back(std::move(primitive));
     }
     return primitives;

@@ -30,7 +30,9 @@ enum class Takes : std::uint8_t {
   ReadIndex,     // an int64 that is within the reads of the call's block; a buffer's name is looked up
   WriteIndex,    // likewise for its writes
   Buffer,        // ["read" or "write", index], checked likewise
+  Side,          // "read" or "write", which JSON has as 0 or 1
   Map,           // a Lambda
+  Ranges,        // a Lambda whose outputs are the start and the end of each range; Python has them in pairs
   Anything,
 };
 
@@ -99,6 +101,7 @@ Family rolling_buffer_primitives();
 Family sampling_primitives();
 Family tensorize_primitives();
 Family tile_copy_primitives();
+Family unsafe_primitives();
 
 /// Every family's primitives.
 const std::vector<Primitive>& all_primitives();

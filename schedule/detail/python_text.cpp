@@ -68,7 +68,7 @@ std::string expr_text(const Expr& expr, const VarNames& names, int least_precede
   }
 }
 
-std::string map_text(const IndexMap& map) {
+std::string map_text(const IndexMap& map, bool in_pairs = false) {
   const auto is_plain = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
   VarNames names;
   std::vector<std::string> inputs;
@@ -79,7 +79,10 @@ std::string map_text(const IndexMap& map) {
     inputs.push_back(names[input] = name);
   }
   std::vector<std::string> outputs;
-  for (const Expr& output : map.outputs) outputs.push_back(expr_text(output, names) + ",");
+  for (const Expr& output : map.outputs) {
+    const std::string text = expr_text(output, names);
+    outputs.push_back(!in_pairs ? text + "," : outputs.size() % 2 == 0 ? "(" + text + "," : text + "),");
+  }
   return fmt::format("lambda {}: ({})", fmt::join(inputs, ", "), fmt::join(outputs, " "));
 }
 
@@ -131,7 +134,8 @@ std::string arguments_to_python(const Primitive& primitive, const std::vector<Va
       if (!loops.empty()) texts.push_back(loops);
       continue;
     }
-    std::string text = to_python(arguments[i], namer);
+    std::string text = parameter.takes == Takes::Ranges ? map_text(arguments[i].get<Lambda>().map, true)
+                                                        : to_python(arguments[i], namer);
     if (parameter.takes == Takes::Buffer) text = "(" + text.substr(1, text.size() - 2) + ")";
     const bool optional_list = parameter.takes == Takes::Blocks;
     if ((defaults == Defaults::Omit || optional_list) && parameter.fallback &&

@@ -11,7 +11,7 @@
 #include <variant>
 #include <vector>
 
-#include "ir/formats/detail/python_syntax.h"
+#include "ir/formats/detail/python_expression.h"
 #include "schedule/schedule.h"
 
 namespace tirproof::detail::sched {
@@ -114,7 +114,9 @@ private:
   Object call_list_method(const Node& call, const Items& list, const Arguments& arguments);
   std::optional<Object> call_builtin(const Node& call, const Arguments& arguments);
   Object make_schedule(const Node& call, const Arguments& arguments);
+  python::Names constants_in_scope(const Node& user);
   Object read_tir(const Node& node);
+  Value read_ranges(const Node& lambda);
   Object snapshot(const Node& user, const Object& object, int depth = 0);
   Value to_value(const Node& user, const Object& object);
 

@@ -2,7 +2,7 @@
 #include <array>
 
 #include "ir/core/error.h"
-#include "ir/formats/detail/python_expression.h"
+
 #include "schedule/detail/python_text.h"
 #include "schedule/detail/script.h"
 
@@ -146,9 +146,14 @@ Object Script::call_schedule(const Node& call, const Arguments& arguments) {
   if (is_one_of(name, {"show", "get_sref", "remove_rv", "fork_seed"})) return unsupported(call);
   Value::List positional;
   Value::Dict keywords;
-  for (const Object& argument : arguments.positional) positional.push_back(to_value(call, argument));
+  const auto value_of = [&](const Object& argument) {
+    const auto* function = argument.as<Callable>();
+    return function != nullptr && name == "annotate_buffer_access" ? read_ranges(*function->node)
+                                                                   : to_value(call, argument);
+  };
+  for (const Object& argument : arguments.positional) positional.push_back(value_of(argument));
   for (const auto& [keyword, argument] : arguments.keywords)
-    keywords.emplace_back(keyword, to_value(call, argument));
+    keywords.emplace_back(keyword, value_of(argument));
   if (++calls_ > kMaxInstructions)
     tree_.fail(call, fmt::format("the script calls more than {} primitives", kMaxInstructions));
   if (!is_one_of(name, {"get", "seed", "work_on"}))
@@ -270,17 +275,38 @@ std::optional<Object> Script::call_builtin(const Node& call, const Arguments& ar
   return result ? std::optional(snapshot(call, *result)) : std::nullopt;
 }
 
-// A constant such as `T.float32(0)`, or a lambda as an index map.
-Object Script::read_tir(const Node& node) {
+python::Names Script::constants_in_scope(const Node& user) {
   python::Names names;
   for (const Frame& frame : frames_) {
-    spend(node, frame.size() / 16);
+    spend(user, frame.size() / 16);
     for (const auto& [name, object] : frame) {
       const auto* expr = object.as<Value>() != nullptr ? object.as<Value>()->as<Expr>() : nullptr;
       if (expr != nullptr || object.integer())
         names.values[name] = expr != nullptr ? *expr : Expr(*object.integer());
     }
   }
+  return names;
+}
+
+// `lambda i, j: ((i - 1, i + 2), j)` -> `lambda i, j: (i - 1, i + 2, j, j + 1)`
+Value Script::read_ranges(const Node& lambda) {
+  if (!lambda.is(Kind::Lambda)) tree_.fail(lambda, "the ranges must be given by a lambda");
+  python::Names names = constants_in_scope(lambda);
+  IndexMap map;
+  for (const Node& parameter : lambda[0])
+    map.inputs.push_back(names.values[std::string(parameter.text)] = make_var(std::string(parameter.text)));
+  for (const Node& range : python::items_of(lambda[1])) {
+    const auto ends = python::items_of(range);
+    if (ends.empty() || ends.size() > 2) tree_.fail(range, "a range is an index or a pair (start, end)");
+    for (const Node& end : ends) map.outputs.push_back(python::read_expression(tree_, end, names));
+    if (ends.size() == 1) map.outputs.push_back(map.outputs.back() + 1);
+  }
+  return map;
+}
+
+// A constant such as `T.float32(0)`, or a lambda as an index map.
+Object Script::read_tir(const Node& node) {
+  const python::Names names = constants_in_scope(node);
   try {
     if (node.is(Kind::Call)) return {Value(python::read_expression(tree_, node, names))};
     return {Value(python::read_lambda(tree_, node, names))};

@@ -105,6 +105,8 @@ std::string print_trace_json(const Schedule& schedule, Dialect dialect) {
         decisions.emplace_back(Value::List{static_cast<std::int64_t>(instructions.size()), value});
       } else if (parameter.takes == Takes::Loops || parameter.takes == Takes::Factors) {
         inputs.insert(inputs.end(), value.get<Value::List>().begin(), value.get<Value::List>().end());
+      } else if (parameter.takes == Takes::Side) {
+        inputs.emplace_back(instruction.arguments[i].get<std::string>() == "read" ? 0 : 1);
       } else if (parameter.takes == Takes::Buffer) {
         const auto& pair = instruction.arguments[i].get<Value::List>();
         attributes.insert(attributes.end(), {pair[1], pair[0].get<std::string>() == "read" ? 0 : 1});
@@ -116,7 +118,7 @@ std::string print_trace_json(const Schedule& schedule, Dialect dialect) {
     instructions.emplace_back(Value::List{std::string(renamed ? "GetBlock" : primitive.kind), inputs,
                                           attributes, names.define(instruction.result)});
   }
-  return print_json(Value::List{instructions, decisions}) + "\n";
+  return print_json(Value::List{instructions, decisions});
 }
 
 }  // namespace tirproof

@@ -91,17 +91,9 @@ Value unannotate(Call& call) {
   return {};
 }
 
-// The buffer that a step's second argument names, which must be an intermediate.
-Buffer written_intermediate(const Call& call, const Site& block) {
-  const Buffer& buffer = region_at(block.block(), {Side::Write, call.integer(1)}).buffer;
-  if (!allocation_site(call.function, buffer))
-    refuse("no block allocates {}; use cache_write to get a buffer that one does", buffer->name);
-  return buffer;
-}
-
 Value storage_align(Call& call) {
   const Site site = call.site(0);
-  const Buffer buffer = written_intermediate(call, site);
+  const Buffer buffer = written_intermediate(call.function, site.block(), call.integer(1));
   const std::int64_t rank = std::ssize(buffer->shape);
   if (call.integer(2) < -rank || call.integer(2) >= rank)
     refuse("{} has {} dimensions, so it has no axis {}", buffer->name, rank, call.integer(2));
@@ -124,7 +116,7 @@ Value storage_align(Call& call) {
 }
 
 Value set_scope(Call& call) {
-  const Buffer buffer = written_intermediate(call, call.site(0));
+  const Buffer buffer = written_intermediate(call.function, call.site(0).block(), call.integer(1));
   require_known_scope(call.text(2));
   if (buffer->scope == call.text(2)) return {};
   BufferNode moved = *buffer;

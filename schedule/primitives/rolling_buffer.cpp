@@ -69,9 +69,7 @@ Stmt with_opaque_axes(const Stmt& stmt, const Buffer& buffer, std::size_t dimens
 Value rolling_buffer(Call& call) {
   const Site site = call.site(0);
   const Region& written = region_at(site.block(), {Side::Write, call.integer(1)});
-  const Buffer buffer = written.buffer;
-  if (!allocation_site(call.function, buffer))
-    refuse("{} is no intermediate buffer; use cache_write first", buffer->name);
+  const Buffer buffer = written_intermediate(call.function, site.block(), call.integer(1));
   require_only_indexed(call.function.body, buffer);
   const std::vector<Stmt> loops = tile_loops(call.function, site, buffer);
   const Arith arith = arith_at(call.function, site);

@@ -5,13 +5,13 @@
 """
 
 import argparse
+import importlib
 import logging
 import multiprocessing
 import random
 from pathlib import Path
 
 import tvm
-import tvm.s_tir.tensor_intrin.cuda
 import tvm_workloads
 from tvm.s_tir import Schedule, Trace, dlight
 from tvm.s_tir import meta_schedule as ms
@@ -175,5 +175,7 @@ if __name__ == "__main__":
     parser.add_argument("--first-seed", type=int, default=0)
     options = parser.parse_args()
     for chosen in options.kind or KINDS:
+        if chosen != "random":
+            importlib.import_module("tvm.s_tir.tensor_intrin")  # slow, so once for all the workers
         for number in range(options.first_seed, options.first_seed + options.count):
             write_case(options.out, chosen, number)

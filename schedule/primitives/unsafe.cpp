@@ -1,0 +1,102 @@
+// Steps that TVM takes on trust: another type for a buffer, and other regions for a block.
+#include <algorithm>
+
+#include "schedule/detail/index_maps.h"
+#include "schedule/detail/primitive.h"
+#include "schedule/detail/stages.h"
+
+namespace tirproof::detail::sched {
+namespace {
+
+Value unsafe_set_dtype(Call& call) {
+  const Buffer from = written_intermediate(call.function, call.site(0).block(), call.integer(1));
+  const std::optional<Type> type = parse_type(call.text(2));
+  if (!type || *type < Type::Bool) refuse("there is no element type `{}`", call.text(2));
+  if (*type == from->type) return {};
+  require_only_indexed(call.function.body, from);
+  BufferNode description = *from;
+  description.type = *type;
+  const Buffer to = make_buffer(std::move(description));
+
+  const Stmt loading = rewrite_exprs(call.function.body, [&](const Expr& node) {
+    return node.buffer() == from ? make_cast(from->type, make_load(to, node.args())) : node;
+  });
+  const Stmt storing = rewrite(loading, [&](const Stmt& stmt) {
+    const auto* store = stmt.as<Store>();
+    if (store == nullptr || store->buffer != from) return stmt;
+    return stmt.with(Store{to, store->indices, cast(*type, store->value)});
+  });
+  call.function.body = replace_buffer(storing, from, to);
+  return {};
+}
+
+std::vector<Region>& regions_named(Block& block, const std::string& side) {
+  if (side != "read" && side != "write") refuse(R"(`buf_type` must be "read" or "write", and is "{}")", side);
+  return side == "read" ? block.reads : block.writes;
+}
+
+Region& numbered(std::vector<Region>& regions, std::int64_t index) {
+  if (index < 0 || index >= std::ssize(regions))
+    refuse("the block declares {} such regions, so there is no number {}", regions.size(), index);
+  return regions[static_cast<std::size_t>(index)];
+}
+
+Value unsafe_hide_buffer_access(Call& call) {
+  const Site site = call.site(0);
+  Block block = site.block();
+  std::vector<Region>& regions = regions_named(block, call.text(1));
+  for (const std::int64_t index : call.arguments[2].list_of<std::int64_t>())
+    numbered(regions, index).buffer = nullptr;
+  std::erase_if(regions, [](const Region& region) { return !region.buffer; });
+  replace(call.function, site, site.stmt().with(std::move(block)));
+  return {};
+}
+
+Value annotate_buffer_access(Call& call) {
+  const Site site = call.site(0);
+  Block block = site.block();
+  Region& region = numbered(regions_named(block, call.text(2)), call.integer(1));
+  const Indices ends = fit_to(call.arguments[3].get<Lambda>().map, axis_extents(block),
+                              describe(site.stmt()))(axis_vars(block));
+  if (ends.size() != 2 * region.ranges.size())
+    refuse("{} needs {} ranges, and gets {}", region.buffer->name, region.ranges.size(), ends.size() / 2);
+  const Arith arith;
+  for (std::size_t d = 0; d < region.ranges.size(); ++d)
+    region.ranges[d] = {arith.simplify(ends[2 * d]), arith.simplify(ends[2 * d + 1] - ends[2 * d])};
+
+  const std::string key = fmt::format("explicit_{}_region", call.text(2));
+  const Attribute* earlier = find_attribute(block.annotations, key);
+  std::vector<Attribute> indices = earlier != nullptr ? earlier->items : std::vector<Attribute>{};
+  if (std::ranges::none_of(indices, [&](const Attribute& it) { return it.scalar.is_int(call.integer(1)); }))
+    indices.push_back({.scalar = call.integer(1)});
+  set_attribute(block.annotations, key, {.kind = Attribute::Kind::List, .items = std::move(indices)});
+  replace(call.function, site, site.stmt().with(std::move(block)));
+  return {};
+}
+
+}  // namespace
+
+Family unsafe_primitives() {
+  const Parameter block{"block", Takes::Block, Slot::Input};
+  return {
+      {"unsafe_set_dtype",
+       "UnsafeSetDType",
+       {block,
+        {"buffer_index", Takes::WriteIndex, Slot::Attribute},
+        {"dtype", Takes::String, Slot::Attribute}},
+       unsafe_set_dtype},
+      {"unsafe_hide_buffer_access",
+       "UnsafeHideBufferAccess",
+       {block, {"buf_type", Takes::String, Slot::Input}, {"buf_index_array", Takes::Ints, Slot::Input}},
+       unsafe_hide_buffer_access},
+      {"annotate_buffer_access",
+       "AnnotateBufferAccess",
+       {block,
+        {"buffer_index", Takes::Int, Slot::Input},
+        {"buf_type", Takes::Side, Slot::Input},
+        {"gen_new_ranges", Takes::Ranges, Slot::Input}},
+       annotate_buffer_access},
+  };
+}
+
+}  // namespace tirproof::detail::sched
