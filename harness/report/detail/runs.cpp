@@ -1,0 +1,111 @@
+#include "harness/report/detail/runs.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <nlohmann/json.hpp>
+
+#include "ir/core/error.h"
+
+namespace tirproof::detail::report {
+namespace {
+
+std::string plain(const Json& value) {
+  if (value.is_string()) return value;
+  if (value.is_number_float()) return figure_text(value);
+  if (!value.is_structured()) return value.is_null() ? "" : value.dump();
+  std::vector<std::string> parts;
+  for (const auto& [key, item] : value.items())
+    parts.push_back(value.is_object() ? fmt::format("{} {}", key, plain(item)) : plain(item));
+  return fmt::format("{}", fmt::join(parts, ", "));
+}
+
+std::optional<double> number_at(const Json& record, const char* key) {
+  return record.contains(key) && !record[key].is_null() ? std::optional(record[key].get<double>())
+                                                        : std::nullopt;
+}
+
+std::string text_at(const Json& record, const char* key) { return plain(record.value(key, Json())); }
+
+Timing timing_of(const Json& record) {
+  Timing timing{.workload = record.at("workload"),
+                .shape = record.at("shape"),
+                .variant = record.at("variant"),
+                .target = record.value("target", "cpu"),
+                .baseline = record.value("baseline", false),
+                .threads = static_cast<int>(number_at(record, "threads").value_or(1)),
+                .seconds = number_at(record, "seconds"),
+                .spread = number_at(record, "spread").value_or(0),
+                .verdict = text_at(record, "verdict"),
+                .proof_seconds = number_at(record, "proof_seconds"),
+                .flops = number_at(record, "flops").value_or(0),
+                .bytes = number_at(record, "bytes").value_or(0),
+                .note = text_at(record, "note")};
+  if (timing.seconds && !(*timing.seconds > 0)) timing.seconds.reset();
+  const Json details = record.value("details", Json::object());
+  for (const auto& [key, value] : details.items()) timing.details.emplace_back(key, plain(value));
+  return timing;
+}
+
+std::string machine_of(const Json& record) {
+  std::vector<std::string> parts;
+  for (const auto& [key, value] : record.items()) {
+    if (key != "format" && key != "kind") parts.push_back(fmt::format("{}: {}", key, plain(value)));
+  }
+  return fmt::format("{}", fmt::join(parts, "; "));
+}
+
+}  // namespace
+
+std::optional<double> Run::ceiling(std::string_view name, const Timing& timing) const {
+  for (const Ceiling& known : ceilings) {
+    if (known.name == name && known.target == timing.target && known.threads == timing.threads)
+      return known.per_second;
+  }
+  return std::nullopt;
+}
+
+bool Run::memory_bound(const Timing& timing) const {
+  constexpr double kTypicalFlopsPerByte = 4;
+  const auto fma = ceiling("fma", timing);
+  const auto memory = ceiling("memory", timing);
+  return timing.flops < timing.bytes * (fma && memory ? *fma / *memory : kTypicalFlopsPerByte);
+}
+
+const Timing* Run::baseline_for(const Timing& timing, const std::string& variant) const {
+  for (const int threads : {timing.threads, 1}) {
+    for (const Timing& other : timings) {
+      if (other.baseline && other.seconds && other.variant == variant && other.threads == threads &&
+          other.same_problem(timing))
+        return &other;
+    }
+  }
+  return nullptr;
+}
+
+std::vector<Run> runs_of(const std::vector<ResultFile>& files) {
+  std::vector<Run> runs;
+  for (const ResultFile& file : files) {
+    Run run;
+    try {
+      for (const Json& record : file.records) {
+        const std::string kind = text_at(record, "kind");
+        if (kind == "machine") {
+          run.machine = machine_of(record);
+        } else if (kind == "ceiling") {
+          run.ceilings.push_back({record.at("name"), record.value("target", "cpu"),
+                                  record.value("threads", 1), record.at("per_second")});
+        } else if (record.contains("variant")) {
+          run.timings.push_back(timing_of(record));
+        }
+      }
+    } catch (const Json::exception& error) {
+      throw InputError(
+          fmt::format("{}: a result has a missing or mistyped key: {}", file.path.string(), error.what()));
+    }
+    if (!run.timings.empty()) runs.push_back(std::move(run));
+  }
+  return runs;
+}
+
+}  // namespace tirproof::detail::report
