@@ -1,0 +1,271 @@
+// A function's decorator, parameters, sizes and attributes.
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "ir/formats/detail/tvmscript/function_reader.h"
+#include "ir/formats/detail/tvmscript/tir_calls.h"
+
+namespace tirproof::detail::tvmscript {
+namespace {
+
+constexpr std::string_view kPrefixedAttributes[] = {"noalias",       "is_scheduled", "is_global_func",
+                                                    "is_entry_func", "is_host_func", "kernel_launch_params"};
+
+Attribute to_attribute(const Value& value) {
+  if (value.is(Is::String)) return {.scalar = make_string(value.text)};
+  if (value.is(Is::Float)) return {.scalar = make_float(value.real, Type::Float64)};
+  if (!value.is(Is::Tuple) && !value.is(Is::Dict)) return {.scalar = to_expr(value)};
+  Attribute attribute{.kind = value.is(Is::Dict) ? Attribute::Kind::Dict : Attribute::Kind::List};
+  for (const Value& item : value.items()) {
+    if (value.is(Is::Dict) && attribute.keys.size() == attribute.items.size()) {
+      attribute.keys.push_back(to_text(item));
+    } else {
+      attribute.items.push_back(to_attribute(item));
+    }
+  }
+  return attribute;
+}
+
+bool mentions(const Node& node, std::string_view member) {
+  return node.is(Kind::Attribute, member) ||
+         std::ranges::any_of(node, [&](const Node& child) { return mentions(child, member); });
+}
+
+}  // namespace
+
+std::string attribute_key(std::string_view written) {
+  const std::string_view bare = written.substr(written.find('.') + 1);
+  const bool prefixed = written.starts_with("tir.") || written.starts_with("tirx.");
+  return std::string(prefixed && std::ranges::count(kPrefixedAttributes, bare) > 0 ? bare : written);
+}
+
+std::string written_attribute_key(std::string_view key, std::string_view prefix) {
+  const bool prefixed = key.starts_with("tir.") || key.starts_with("tirx.");
+  if (!prefixed && std::ranges::count(kPrefixedAttributes, key) == 0) return std::string(key);
+  return fmt::format("{}.{}", prefix, key.substr(key.find('.') + 1));
+}
+
+std::vector<Var> sizes_in(const std::vector<Param>& params) {
+  std::vector<Var> sizes;
+  std::set<const ExprNode*> seen;
+  for (const Param& param : params) {
+    if (!param.buffer) continue;
+    for (const Expr& extent : param.buffer->shape) {
+      if (has_load(extent)) throw Unsupported("a shape that depends on data", param.buffer->pos);
+      for (const Var& var : free_vars(extent)) {
+        if (seen.insert(var.node()).second) sizes.push_back(var);
+      }
+    }
+  }
+  return sizes;
+}
+
+FunctionReader::FunctionReader(Evaluator& evaluator, const Node& definition, bool imports_tirx)
+    : evaluator_(evaluator),
+      tree_(evaluator.tree()),
+      definition_(definition),
+      assignment_mutates_(imports_tirx) {}
+
+Function FunctionReader::read() {
+  const Evaluator::Frame frame(evaluator_);
+  evaluator_.forget_replacements();
+  function_.name = definition_.text;
+  function_.pos = tree_.pos(definition_);
+  read_decorator();
+  if (assignment_mutates_) mutable_names_ = find_mutable_names(definition_[3]);
+  declare_sizes();
+  read_parameters();
+
+  Suite body;
+  root_.block.name = "root";
+  root_.suite = &body;
+  statements(definition_[3], body);
+  for (std::size_t i = 0; i < function_.params.size(); ++i) {
+    if (function_.params[i].type() != Type::Handle) continue;
+    throw Unsupported("a handle that no T.match_buffer gives a shape", tree_.pos(definition_[1][i]));
+  }
+  function_.sizes = sizes_in(function_.params);
+  function_.body = evaluator_.at(definition_, [&] { return finish_block(root_, body, definition_, true); });
+  check_variables(function_.body);
+  return std::move(function_);
+}
+
+void FunctionReader::read_decorator() {
+  for (const Node& decorator : definition_[0]) {
+    if (!decorator.is(Kind::Call)) continue;
+    const auto is_set = [&](std::string_view keyword) {
+      const Node* value = keyword_argument(decorator, keyword);
+      return value != nullptr && evaluator_.try_evaluate(*value).integer != 0;
+    };
+    if (is_set("private")) set_attribute(function_.attributes, "private", {.scalar = make_bool(true)});
+    allocation_is_statement_ |= is_set("s_tir");
+  }
+  if (!allocation_is_statement_) allocation_is_statement_ = mentions(definition_[3], "sblock_alloc_buffer");
+  assignment_mutates_ |= allocation_is_statement_;
+}
+
+// The signature may use a size that only the body declares, as `n = T.int64()`.
+void FunctionReader::declare_sizes() {
+  for (const Node& parameter : definition_[4]) {
+    const Type type =
+        parameter[0] && dotted_name(parameter[0]).ends_with("int32") ? Type::Int32 : Type::Int64;
+    evaluator_.bind(parameter.text, Value::of(make_var(std::string(parameter.text), type)));
+  }
+  for (const Node& statement : definition_[3]) {
+    if (!statement.is(Kind::Assign) || statement.size() != 2) continue;
+    const auto targets = python::items_of(statement[0]);
+    const auto values = python::items_of(statement[1]);
+    for (std::size_t i = 0; i < targets.size() && targets.size() == values.size(); ++i) {
+      const std::string callee = callee_of(values[i]);
+      const bool declares = callee == "T.int32" || callee == "T.int64" || callee == "T.var";
+      if (!declares || !targets[i].is(Kind::Name)) continue;
+      const auto is_label = [](const Node& arg) { return arg.is(Kind::Keyword) || arg.is(Kind::String); };
+      if (!std::ranges::all_of(values[i].children(1), is_label)) continue;
+      const Expr var = evaluator_.expression(values[i]);
+      if (var.op() != Op::Var) continue;
+      evaluator_.bind(targets[i].text, Value::of(make_var(std::string(targets[i].text), var.type())));
+    }
+  }
+}
+
+void FunctionReader::read_parameters() {
+  const Node& parameters = definition_[1];
+  std::vector<Param>& params = function_.params;
+  params.resize(parameters.size());
+  std::set<std::string_view> names;
+  // Scalars come first, since the shape of an earlier buffer may use one.
+  for (std::size_t i = 0; i < parameters.size(); ++i) {
+    const Node& parameter = parameters[i];
+    if (!names.insert(parameter.text).second) {
+      tree_.fail(parameter, fmt::format("two parameters are named `{}`", parameter.text));
+    }
+    if (!parameter[0] || parameter.integer != 0) {
+      tree_.fail(parameter, fmt::format("`{}` needs a type, such as `{}: T.Buffer((128,), \"float32\")`",
+                                        parameter.text, parameter.text));
+    }
+    const std::string callee = callee_of(parameter[0]);
+    if (callee == "T.Buffer" || parameter[0].is(Kind::Subscript)) continue;
+    const Value type = callee == "T.handle" ? Value::symbol(callee) : evaluator_.evaluate(parameter[0]);
+    if (type.is(Is::Buffer)) continue;
+    const Type scalar =
+        type.expr ? type.expr.type() : evaluator_.at(parameter[0], [&] { return to_type(type); });
+    if (scalar == Type::Void) tree_.fail(parameter[0], "a parameter cannot be void");
+    params[i].scalar = make_var(std::string(parameter.text), scalar);
+    if (scalar == Type::Handle) handles_.emplace(params[i].scalar.node(), i);
+    defined_.insert(params[i].scalar.node());
+    evaluator_.bind(parameter.text, Value::of(params[i].scalar));
+  }
+  // A buffer may be named like the module or the constant that a later annotation uses.
+  std::vector<Value> types(parameters.size());
+  for (std::size_t i = 0; i < parameters.size(); ++i) {
+    if (!params[i].scalar) types[i] = evaluator_.evaluate(parameters[i][0]);
+    if (!params[i].scalar && !types[i].is(Is::Buffer)) tree_.fail(parameters[i][0], "expected T.Buffer(...)");
+    if (types[i].buffer) {
+      for (const Var& size : sizes_in({{types[i].buffer}})) defined_.insert(size.node());
+    }
+  }
+  for (std::size_t i = 0; i < parameters.size(); ++i) {
+    if (types[i]) params[i].buffer = define_buffer(parameters[i].text, *types[i].buffer, parameters[i]);
+  }
+}
+
+Buffer FunctionReader::define_buffer(std::string_view name, BufferNode description, const Node& node,
+                                     const Value& offset) {
+  description.name = name;
+  description.pos = tree_.pos(node);
+  const Buffer buffer = make_buffer(std::move(description));
+  const auto is_open = [&](const Expr& expr) {
+    return expr.op() == Op::Var && !defined_.contains(expr.node());
+  };
+  for (std::size_t d = 0; d < buffer->strides.size(); ++d) {
+    const Expr& stride = buffer->strides[d];
+    if (is_open(stride)) {
+      evaluator_.replace(stride, cast(stride.type(), make_field(Op::Stride, buffer, static_cast<int>(d))));
+    }
+  }
+  if (offset) {
+    const Expr value = evaluator_.size(offset, Type::Int32);
+    if (is_open(value)) {
+      evaluator_.replace(value, cast(value.type(), make_field(Op::ElemOffset, buffer)));
+    } else if (!value.is_int(0)) {
+      throw Unsupported("a buffer with an `elem_offset`");
+    }
+  }
+  evaluator_.bind(name, Value::of(buffer));
+  return buffer;
+}
+
+void FunctionReader::match_handle(const Node& target, const Value& handle, BufferNode description,
+                                  const Value& offset) {
+  Param& param = function_.params[handles_.at(handle.expr.node())];
+  if (param.buffer) throw InputError(fmt::format("{} already has a buffer", describe(handle)));
+  for (const Expr& extent : description.shape) {
+    for (const Var& size : free_vars(extent)) {
+      const bool is_local =
+          defined_.contains(size.node()) && std::ranges::any_of(root_.suite->items(), [&](const Stmt& item) {
+            return item.as<Let>() != nullptr && item.as<Let>()->var.same_as(size);
+          });
+      if (is_local) throw Unsupported("a parameter whose shape uses a local variable");
+      defined_.insert(size.node());
+    }
+  }
+  param = {define_buffer(target.text, std::move(description), target, offset)};
+}
+
+// A variable that was only declared may be used where nothing gives it a value.
+void FunctionReader::check_variables(const Stmt& body) const {
+  std::vector<const ExprNode*> lets;
+  const SourcePos* pos = nullptr;
+  const std::function<void(const Expr&)> check = [&](const Expr& expr) {
+    if (expr.op() == Op::Let) {
+      if (defined_.contains(expr.arg(0).node()))
+        throw Unsupported("a T.Let of a variable that has a value", *pos);
+      check(expr.arg(1));
+      lets.push_back(expr.arg(0).node());
+      check(expr.arg(2));
+      return lets.pop_back();
+    }
+    for (const Expr& arg : expr.args()) check(arg);
+    if (expr.op() != Op::Var) return;
+    if (expr.type() == Type::Handle)
+      throw Unsupported(fmt::format("a use of the handle `{}`", expr.name()), *pos);
+    if (defined_.contains(expr.node()) || std::ranges::count(lets, expr.node()) > 0) return;
+    throw Unsupported(fmt::format("`{}`, a variable that no parameter's shape gives a value,", expr.name()),
+                      *pos);
+  };
+  visit(body, [&](const Stmt& stmt) {
+    pos = &stmt.pos();
+    for (const Expr& expr : own_exprs(stmt)) check(expr);
+    if (const auto* allocate = stmt.as<Allocate>()) std::ranges::for_each(allocate->buffer->shape, check);
+    if (const auto* inner = stmt.as<Block>()) {
+      for (const Buffer& buffer : inner->allocations) std::ranges::for_each(buffer->shape, check);
+      for (const View& view : inner->views) std::ranges::for_each(view.buffer->shape, check);
+    }
+  });
+}
+
+// Attributes are not meant to change results, so one that we cannot hold is dropped.
+void FunctionReader::read_attributes(const Node& dict, Attributes& attributes, bool of_function) {
+  std::map<std::string, Attribute> sorted(attributes.begin(), attributes.end());
+  evaluator_.spend(sorted.size());
+  const auto add = [&](const Value& key, const Value& value) {
+    const std::string name = of_function ? attribute_key(to_text(key)) : to_text(key);
+    try {
+      sorted.insert_or_assign(name, to_attribute(value));
+    } catch (const Error&) {
+      sorted.erase(name);
+    }
+  };
+  if (dict.is(Kind::Dict)) {
+    for (const Node& pair : dict) {
+      if (pair.is(Kind::Pair)) add(evaluator_.evaluate(pair[0]), evaluator_.try_evaluate(pair[1]));
+    }
+  } else if (const Value value = evaluator_.evaluate(dict)) {
+    if (!value.is(Is::Dict)) tree_.fail(dict, "expected a dict, such as {\"key\": 1}");
+    for (std::size_t i = 0; i < value.items().size(); i += 2) add(value.items()[i], value.items()[i + 1]);
+  }
+  attributes.assign(sorted.begin(), sorted.end());
+}
+
+}  // namespace tirproof::detail::tvmscript

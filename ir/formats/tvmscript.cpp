@@ -1,0 +1,101 @@
+#include "ir/formats/tvmscript.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+
+#include "ir/formats/detail/python_expression.h"
+#include "ir/formats/detail/tvmscript/file_walker.h"
+#include "ir/formats/detail/tvmscript/function_reader.h"
+#include "ir/formats/detail/tvmscript/tir_calls.h"
+
+namespace tirproof {
+namespace {
+
+using namespace detail::tvmscript;
+
+/// "T.prim_func", "R.function", or empty for a function of plain Python.
+std::string kind_of(Evaluator& evaluator, const Node& definition) {
+  for (const Node& decorator : definition[0]) {
+    const Node& name = decorator.is(Kind::Call) ? decorator[0] : decorator;
+    const std::string path = evaluator.try_evaluate(name).text;
+    if (path == "T.prim_func" || path == "R.function") return path;
+    if (path.starts_with("T.prim")) evaluator.at(name, [&] { fail_on_unknown_function(path); });
+  }
+  return "";
+}
+
+// The first line comes without its indentation, which the others still have.
+std::string text_of(const Node& definition) {
+  const std::size_t indentation = definition.column - 1;
+  std::string text;
+  for (std::string_view rest = definition.source; !rest.empty();) {
+    if (!text.empty())
+      rest.remove_prefix(std::min({indentation, rest.find_first_not_of(" \t"), rest.size()}));
+    const std::size_t length = std::min(rest.find('\n'), rest.size() - 1) + 1;
+    text += rest.substr(0, length);
+    rest.remove_prefix(length);
+  }
+  return text;
+}
+
+Function read_function(Evaluator& evaluator, const Node& definition, bool is_relax, bool imports_tirx) {
+  const SourcePos pos = evaluator.tree().pos(definition);
+  Unmodelled unmodelled{"a Relax function", pos};
+  try {
+    if (!is_relax) return FunctionReader(evaluator, definition, imports_tirx).read();
+  } catch (const Unsupported& error) {
+    unmodelled = {error.cause(), error.pos() ? error.pos() : pos};
+  }
+  unmodelled.text = text_of(definition);
+  unmodelled.fingerprint = fingerprint(evaluator, definition);
+  return {.name = std::string(definition.text), .unmodelled = std::move(unmodelled), .pos = pos};
+}
+
+// A file may hold several modules, each with its `main`, or define a function twice.
+void tell_apart(std::vector<Function>& functions, const std::vector<std::string_view>& owners) {
+  std::map<std::string, int> counts;
+  for (const Function& function : functions) ++counts[function.name];
+  std::map<std::string, int> uses;
+  for (std::size_t i = 0; i < functions.size(); ++i) {
+    std::string& name = functions[i].name;
+    if (counts[name] > 1 && !owners[i].empty()) name = fmt::format("{}.{}", owners[i], name);
+    if (const int use = ++uses[name]; use > 1) name = fmt::format("{}.{}", name, use);
+  }
+}
+
+}  // namespace
+
+Module read_tvmscript(const Source& source) {
+  const SyntaxTree tree = SyntaxTree::of_file(source);
+  const bool imports_tirx = source->text().find("import tirx") != std::string::npos;
+  Evaluator evaluator(tree);
+  Module module;
+  std::vector<std::string_view> owners;
+  const Node* plain = nullptr;
+  walk_file(evaluator, [&](const Node& definition, std::string_view owner) {
+    const std::string kind = kind_of(evaluator, definition);
+    if (kind.empty()) {
+      if (plain == nullptr) plain = &definition;
+      return false;
+    }
+    module.functions.push_back(read_function(evaluator, definition, kind == "R.function", imports_tirx));
+    owners.push_back(owner);
+    return true;
+  });
+  if (module.functions.empty()) {
+    if (plain != nullptr)
+      tree.fail(*plain, fmt::format("this file has no TensorIR: `{}` lacks @T.prim_func", plain->text));
+    throw InputError("this file has no @T.prim_func; write one with `print(mod.script())`", {source, 1, 1});
+  }
+  tell_apart(module.functions, owners);
+  return module;
+}
+
+IndexMap read_index_map(std::string_view text) {
+  const SyntaxTree tree = SyntaxTree::of_expression(source_from_text(text, "<index map>"));
+  return detail::python::read_lambda(tree, tree.root(), {});
+}
+
+}  // namespace tirproof
