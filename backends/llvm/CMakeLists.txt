@@ -11,5 +11,7 @@ endif()
 find_library(TIRPROOF_LLVM_LIBRARY NAMES LLVM PATHS "${llvm_libdir}" NO_DEFAULT_PATH REQUIRED)
 
 tirproof_library(llvm PUBLIC tirproof::core
-  PRIVATE tirproof::lower tirproof::runtime "${TIRPROOF_LLVM_LIBRARY}" ${CMAKE_DL_LIBS})
+  PRIVATE tirproof::lower tirproof::runtime "${TIRPROOF_LLVM_LIBRARY}" ${CMAKE_DL_LIBS}
+  TEST_LINKS tirproof::formats tirproof::interp)
 target_include_directories(tirproof_llvm SYSTEM PRIVATE "${llvm_includedir}")
+set_source_files_properties(tests/cpu_test.cpp PROPERTIES COMPILE_DEFINITIONS "TIRPROOF_C_COMPILER=\"${CMAKE_C_COMPILER}\"")

@@ -1,1 +1,1 @@
-tirproof_library(lower PUBLIC tirproof::core)
+tirproof_library(lower PUBLIC tirproof::core TEST_LINKS tirproof::formats tirproof::interp)

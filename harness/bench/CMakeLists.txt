@@ -3,7 +3,8 @@ find_package(Eigen3 3.4 REQUIRED NO_MODULE)
 
 tirproof_library(bench EXCLUDE "^modules/"
   PUBLIC tirproof::check tirproof::workloads
-  PRIVATE tirproof::llvm tirproof::lower tirproof::runtime benchmark::benchmark nlohmann_json::nlohmann_json)
+  PRIVATE tirproof::llvm tirproof::lower tirproof::runtime benchmark::benchmark nlohmann_json::nlohmann_json
+  TEST_LINKS nlohmann_json::nlohmann_json)
 
 # A program in the build tree loads the modules built there, and an installed one its own copies.
 file(RELATIVE_PATH modules_from_program "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}/tirproof")

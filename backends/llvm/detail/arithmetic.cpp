@@ -72,6 +72,17 @@ Value round_to_bfloat16(Builder& b, Value value) {
   return b.convert(LLVMBitCast, b.op(LLVMAnd, chosen, b.i32(-0x10000)), b.f32());
 }
 
+/// To 64 bits. LLVM leaves a value out of range undefined; here it gives 0.
+Value truncate(Builder& b, Value value, bool is_unsigned) {
+  const Value size = b.elementwise("llvm.fabs", {value});
+  const Value result = b.select(b.compare(LLVMRealOLT, size, Builder::float_like(value, 0x1p63)),
+                                b.convert(LLVMFPToSI, value, b.integer(64)), b.i64(0));
+  if (!is_unsigned) return result;
+  const Value high = b.op(LLVMAnd, b.compare(LLVMRealOGE, value, Builder::float_like(value, 0x1p63)),
+                          b.compare(LLVMRealOLT, value, Builder::float_like(value, 0x1p64)));
+  return b.select(high, b.convert(LLVMFPToUI, value, b.integer(64)), result);
+}
+
 }  // namespace
 
 Value emit_binary(Builder& b, Op op, Type type, Value x, Value y) {
@@ -112,10 +123,7 @@ Value emit_cast(Builder& b, Type from, Type to, Value value) {
         b, to, b.convert(is_signed(from) ? LLVMSIToFP : LLVMUIToFP, value, in_float32 ? b.f32() : b.f64()));
   }
   if (!is_float(from)) return b.resize(value, b.in_register(to), is_signed(from));
-  const unsigned lanes = lanes_of(value);
-  const LlvmType result = lanes == 0 ? b.in_register(to) : LLVMVectorType(b.in_register(to), lanes);
-  return b.intrinsic(is_signed(to) ? "llvm.fptosi.sat" : "llvm.fptoui.sat", {result, LLVMTypeOf(value)},
-                     {value});
+  return b.resize(truncate(b, value, to == Type::UInt64), b.in_register(to), /*is_signed=*/true);
 }
 
 Value to_memory(Builder& b, Type type, Value value) {

@@ -16,6 +16,8 @@ using lower::uses_any;
 constexpr double kHotShare = 0.1;
 constexpr double kUnknownExtent = 64;
 constexpr std::size_t kMostCuts = 3;
+/// Enough for the edges of three dimensions.
+constexpr std::int64_t kMostGrowth = 8;
 
 /// The forms that are all at least 0 exactly when `comparison` holds, or for `!=` when it fails. None unless
 /// it compares indices: data may wrap, and Arith assumes that nothing does.
@@ -100,6 +102,15 @@ std::optional<std::int64_t> constant_cut(const Expr& margin, const Var& var) {
   return c < 0 ? floor_div(form.constant, -c) + 1 : -floor_div(form.constant, c);
 }
 
+/// Stores and loops, since a deep nest costs LLVM more than its one store suggests.
+std::int64_t size_of_copy(const Stmt& stmt) {
+  std::int64_t loops = 0;
+  visit(stmt, [&](const Stmt& node) {
+    loops += node.as<For>() != nullptr && node.as<For>()->kind == LoopKind::Serial ? 1 : 0;
+  });
+  return code_size(stmt) + loops;
+}
+
 class Peeler {
 public:
   Peeler(const Stmt& body, std::int64_t budget) : data_(let_variables(body)), budget_(budget) {}
@@ -109,7 +120,7 @@ public:
     if (loop == nullptr || (loop->kind != LoopKind::Serial && loop->kind != LoopKind::Parallel)) {
       return peel_inside(stmt, known);
     }
-    const std::int64_t size = std::max<std::int64_t>(code_size(loop->body), 1);
+    const std::int64_t size = std::max<std::int64_t>(size_of_copy(loop->body), 1);
     if (size > budget_) return peel_inside(stmt, known);
     const Plan plan = make_plan(*loop, known);
     const std::int64_t growth = size * std::ssize(plan.cuts);
@@ -267,7 +278,7 @@ Stmt hoist(const Stmt& original, const Arith& known, const std::vector<Var>& dat
 }  // namespace
 
 Stmt peel_guards(const Stmt& body, const Arith& known, std::int64_t budget) {
-  return Peeler(body, budget).peel(body, known);
+  return Peeler(body, std::min(budget, kMostGrowth * size_of_copy(body))).peel(body, known);
 }
 
 Stmt hoist_guards(const Stmt& body, const Arith& known) { return hoist(body, known, let_variables(body)); }

@@ -8,7 +8,7 @@ Stmt loops_for_cpu(const Function& function, const Target& target, Optimization 
   // Compile time follows code size. The quick level still runs every pass, so that sweeps test them.
   const bool full = optimization == Optimization::Full;
   const std::int64_t most_unrolled = full ? 1024 : 8;
-  const std::int64_t most_peeled = full ? 1024 : 8;
+  const std::int64_t most_peeled = full ? 1024 : 12;
 
   const Arith known = lower::facts_about(function);
   Stmt body = lower::resolve_views(lower::to_loops(function));

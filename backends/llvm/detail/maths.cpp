@@ -153,13 +153,11 @@ Value test(Builder& b, const std::string& name, Value x) {
                    Builder::float_like(x, HUGE_VAL));
 }
 
-/// LLVM leaves a shift by the width or more undefined; here every bit is shifted out.
+/// LLVM leaves a shift by the width or more undefined; here it gives 0.
 Value shift(Builder& b, bool left, Type type, Value x, Value count) {
-  const Value last = Builder::int_like(x, bits(type) - 1);
-  const Value too_far = b.compare(LLVMIntUGT, count, last);
-  const Value limited = b.select(too_far, last, count);
-  if (!left && is_signed(type)) return b.op(LLVMAShr, x, limited);
-  return b.select(too_far, Builder::int_like(x, 0), b.op(left ? LLVMShl : LLVMLShr, x, limited));
+  const Value shifted = b.op(left ? LLVMShl : is_signed(type) ? LLVMAShr : LLVMLShr, x, count);
+  return b.select(b.compare(LLVMIntUGT, count, Builder::int_like(x, bits(type) - 1)), Builder::int_like(x, 0),
+                  shifted);
 }
 
 Value bit_function(Builder& b, const std::string& name, Type type, const std::vector<Value>& args) {

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <sched.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <chrono>
@@ -39,9 +40,10 @@ int available_threads() {
   return std::max(count, 1);
 }
 
-ThreadPool::ThreadPool(int threads) : threads_(threads > 0 ? threads : available_threads()) {
+ThreadPool::ThreadPool(int threads)
+    : threads_(threads > 0 ? threads : available_threads()), owner_(getpid()) {
   try {
-    for (int i = 1; i < threads_; ++i) workers_.emplace_back([this] { work(); });
+    for (int i = 1; i < threads_; ++i) workers_->emplace_back([this] { work(); });
   } catch (const std::system_error& error) {
     stop();
     throw InputError(fmt::format("cannot start {} threads: {}", threads_, error.what()));
@@ -51,10 +53,12 @@ ThreadPool::ThreadPool(int threads) : threads_(threads > 0 ? threads : available
 ThreadPool::~ThreadPool() { stop(); }
 
 void ThreadPool::stop() {
+  // A forked child has none of the workers, so their handles may be neither joined nor destroyed.
+  if (getpid() != owner_) return static_cast<void>(workers_.release());
   stopping_ = true;
   ++generation_;
   generation_.notify_all();
-  for (std::thread& worker : workers_) worker.join();
+  for (std::thread& worker : *workers_) worker.join();
 }
 
 int ThreadPool::parallel_for(Task task, void* closure, std::int64_t count) {

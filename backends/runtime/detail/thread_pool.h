@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <memory>
 #include <mutex>
 #include <thread>
 #include <vector>
@@ -34,6 +35,8 @@ private:
   void stop();
 
   const int threads_;
+  /// The process that started the workers.
+  const int owner_;
   std::mutex in_use_;
   Task task_ = nullptr;
   void* closure_ = nullptr;
@@ -44,7 +47,7 @@ private:
   alignas(64) std::atomic<int> generation_ = 0;
   alignas(64) std::atomic<int> unclaimed_ = 0;
   alignas(64) std::atomic<int> unfinished_ = 0;
-  std::vector<std::thread> workers_;
+  std::unique_ptr<std::vector<std::thread>> workers_ = std::make_unique<std::vector<std::thread>>();
 };
 
 }  // namespace tirproof::detail::runtime

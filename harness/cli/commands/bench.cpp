@@ -3,14 +3,18 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "backends/runtime/detail/process.h"
 #include "backends/runtime/detail/thread_pool.h"
 #include "harness/bench/detail/cpu_bench.h"
 #include "harness/check/detail/progress.h"
 #include "harness/cli/flags.h"
+#include "harness/report/detail/report.h"
 #include "ir/core/detail/files.h"
 
 namespace tirproof::detail::cli {
 namespace {
+
+namespace fs = std::filesystem;
 
 constexpr std::int64_t kMostThreads = 1024;
 constexpr std::int64_t kMostRepetitions = 10'000;
@@ -48,13 +52,16 @@ public:
 
   Exit run() override {
     settle_options();
-    const std::filesystem::path file = std::filesystem::path(out_) / fmt::format("bench-{}.jsonl", target_);
+    const TemporaryFolder scratch;
+    const fs::path file =
+        (out_.empty() ? scratch.path() : fs::path(out_)) / fmt::format("bench-{}.jsonl", target_);
+    // An interrupted run keeps what it has measured, and leaves the last whole run alone.
+    const fs::path unfinished = fs::path(file) += ".part";
     std::string lines;
     std::optional<check::Progress> progress;
     const auto on_line = [&](const std::string& line) {
       lines += line + '\n';
-      // After every line, so that an interrupted run keeps what it has measured.
-      if (!out_.empty()) write_file(file, lines);
+      write_file(unfinished, lines);
       if (!json_) return;
       if (progress) progress->clear();
       fmt::print("{}\n", line);
@@ -67,7 +74,8 @@ public:
     bench::Session session(options_, {on_line, on_progress});
     bench::bench_cpu(session);
     progress.reset();
-    if (!json_) fmt::print("{}", lines);
+    fs::rename(unfinished, file);
+    if (!json_) fmt::print("{}", render(report::read_report({file}), report::Format::Terminal));
     return exit_for(session.outcome());
   }
 

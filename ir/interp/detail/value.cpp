@@ -226,7 +226,7 @@ Value next_after(Type type, Type /*operand*/, Value a, Value b) {
   double result = std::nextafter(x, y);
   // The nearest other value of a narrow type is at the first power of two that rounding keeps.
   for (double step = y > x ? 0x1p-150 : -0x1p-150; x != y && round_to(type, result) == x; step *= 2) {
-    result = std::isinf(x) ? std::copysign(0x1p128, x) + step : x + step;
+    result = std::isinf(x) ? std::copysign(type == Type::Float16 ? 0x1p16 : 0x1p128, x) + step : x + step;
   }
   return derived_real(round_to(type, result), a.doubt + b.doubt == 0 && x == a.real() ? 0 : kInfinity, a, b);
 }

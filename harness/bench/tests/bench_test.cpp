@@ -1,0 +1,187 @@
+#include <fmt/format.h>
+#include <gmock/gmock.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "backends/runtime/detail/process.h"
+#include "harness/bench/detail/contest.h"
+#include "harness/bench/detail/cpu_bench.h"
+#include "harness/bench/detail/data.h"
+#include "harness/bench/detail/work.h"
+#include "harness/check/program.h"
+#include "harness/workloads/workloads.h"
+#include "ir/core/detail/files.h"
+
+namespace tirproof::detail::bench {
+namespace {
+
+using nlohmann::json;
+using testing::HasSubstr;
+using testing::ThrowsMessage;
+
+constexpr TimingOptions kBrief{.repetitions = 1, .repetition_seconds = 0};
+
+struct Results {
+  /// By "variant/threads".
+  std::map<std::string, json> kernels;
+  Outcome outcome;
+};
+
+Results bench(Options options) {
+  options.timing = kBrief;
+  Results results;
+  Session session(options, {[&](const std::string& line) {
+                    const json record = json::parse(line);
+                    if (record.contains("kind")) return;
+                    results.kernels[fmt::format("{}/{}", record["variant"].get<std::string>(),
+                                                record["threads"].get<int>())] = record;
+                  }});
+  bench_cpu(session);
+  results.outcome = session.outcome();
+  return results;
+}
+
+Function workload_at(const std::string& name, const std::string& shape) {
+  const Workload workload = load_workload(name);
+  return read_program(workload.program(workload.parse_shape(shape))).function();
+}
+
+TEST(Timing, SummarizesByQuartiles) {
+  const Measurement measured = summarize({5, 100, 3, 4, 1});
+  EXPECT_EQ(measured.median, 4);
+  EXPECT_EQ(measured.fastest, 1);
+  EXPECT_EQ(measured.spread, 0.5);
+}
+
+TEST(Timing, InterleavesRepetitionsAndKeepsThemApart) {
+  std::string order;
+  const auto taking = [&](char name, double seconds) {
+    return [&order, name, seconds](std::int64_t calls) {
+      if (!order.ends_with(name)) order += name;
+      return seconds * static_cast<double>(calls);
+    };
+  };
+  const auto measured = measure_together(
+      {taking('a', 2), taking('b', 3)}, {.repetitions = 40, .repetition_seconds = 1e-5, .most_seconds = 1e9});
+  EXPECT_DOUBLE_EQ(measured[0].median, 2);
+  EXPECT_DOUBLE_EQ(measured[1].median, 3);
+  EXPECT_EQ(measured[1].repetitions, 40);
+  EXPECT_GT(order.size(), 8);
+}
+
+TEST(Work, CountsArithmeticOnDataAndEachParameterOnce) {
+  const Work work = work_of(workload_at("mm_relu", "3x5x7"), {});
+  EXPECT_EQ(work.operations, 2 * 3 * 5 * 7 + 3 * 5);
+  EXPECT_EQ(work.bytes, 4 * (3 * 7 + 7 * 5 + 3 * 5));
+  EXPECT_EQ(work_of(workload_at("conv2d", "1x8x8x2x4x3x2x1"), {}).operations, 2 * 4 * 4 * 4 * 3 * 3 * 2);
+}
+
+TEST(Data, RoundingPassesAndAMissingTermDoesNot) {
+  const Function program = workload_at("add", "4x8");
+  const Arguments expected = benchmark_arguments(program, {});
+  Arguments results = expected;
+  results[2].set(11, expected[2].get(11) + 1e-6);
+  EXPECT_EQ(first_error(program, results, expected), std::nullopt);
+  for (const double wrong : {expected[2].get(11) + 0.01, double{NAN}, HUGE_VAL}) {
+    results[2].set(11, wrong);
+    EXPECT_THAT(first_error(program, results, expected).value_or(""), HasSubstr("C[1, 3] is"));
+  }
+}
+
+TEST(Session, NeverTimesWhatIsRefutedOrWrong) {
+  std::vector<json> lines;
+  Session session({.timing = kBrief}, {[&](const std::string& line) { lines.push_back(json::parse(line)); }});
+  const Timer forbidden = [](std::int64_t) -> double { throw InternalError("timed"); };
+  session.add_timed(
+      {{.verdict = "wrong", .timer = forbidden},
+       {.verdict = "refuted", .timer = forbidden},
+       {.verdict = "proved", .timer = [](std::int64_t calls) { return 0.25 * static_cast<double>(calls); }}});
+  EXPECT_EQ(json({lines[0]["seconds"], lines[1]["seconds"], lines[2]["seconds"]}),
+            json({nullptr, nullptr, 0.25}));
+  EXPECT_EQ(session.outcome(), Outcome::Refuted);
+}
+
+TEST(Ladders, EveryRungIsProvedAtItsShapesForEveryVectorWidth) {
+  Prover prover;
+  const Session session({}, {});
+  for (const auto& [lanes, registers] : {std::pair{16, 32}, {8, 16}, {4, 32}}) {
+    for (const Contest& contest :
+         plan_contests(session, "cpu", {}, {{"LANES", lanes}, {"REGISTERS", registers}})) {
+      for (const Variant& variant : contest.variants) {
+        if (!variant.source || (lanes != 16 && variant.name != "parallel")) continue;
+        const Entry entry = prove_variant(prover, contest, variant, session.options()).entry;
+        EXPECT_EQ(entry.verdict, "proved")
+            << entry.workload << "/" << entry.shape << "/" << entry.variant << ": " << entry.note;
+      }
+    }
+  }
+}
+
+TEST(Baselines, AgreeWithTheNaiveProgramAndTheTopRungAtAwkwardShapes) {
+  const std::pair<const char*, const char*> shapes[] = {
+      {"add", "5x37"},      {"matmul", "13x70x9"}, {"bmm_relu", "3x7x70x9"}, {"conv2d", "2x9x33x3x5x3x2x1"},
+      {"softmax", "5x203"}, {"rms_norm", "5x203"}};
+  for (const auto& [workload, shape] : shapes) {
+    const Results results = bench({.workloads = {workload},
+                                   .shapes = {shape},
+                                   .filter = "parallel|eigen|openblas|onednn",
+                                   .threads = {2}});
+    EXPECT_TRUE(results.kernels.contains("eigen/2") && results.kernels.contains("parallel/2")) << workload;
+    for (const auto& [name, record] : results.kernels) EXPECT_TRUE(record["seconds"].is_number()) << record;
+  }
+}
+
+TEST(UserPrograms, AreTimedOnlyIfProved) {
+  const std::string folder = "corpora/cases/reports/epilogue-relu-every-step/";
+  Results results = bench({.workloads = {folder + "before.py"}, .afters = {folder + "after.py"}});
+  EXPECT_EQ(results.outcome, Outcome::Refuted);
+  EXPECT_TRUE(results.kernels["naive/1"]["seconds"].is_number());
+  EXPECT_TRUE(results.kernels["after/1"]["seconds"].is_null());
+  EXPECT_EQ(results.kernels["after/1"]["verdict"], "refuted");
+}
+
+TEST(UserPrograms, MayHaveSymbolicSizesAndNewLayouts) {
+  const TemporaryFolder folder;
+  const std::string program = folder.path() / "scale.py";
+  const std::string schedule = folder.path() / "turned.py";
+  write_file(program, R"(@T.prim_func
+def main(a: T.handle, b: T.handle):
+    n = T.int64()
+    A = T.match_buffer(a, (n, 6))
+    B = T.match_buffer(b, (n, 6))
+    for i, j in T.grid(n, 6):
+        with T.block("B"):
+            vi, vj = T.axis.remap("SS", [i, j])
+            B[vi, vj] = A[vi, vj] * T.float32(2)
+)");
+  write_file(schedule, "sch.transform_layout('B', ('write', 0), lambda i, j: (j, i))\n");
+  Results results = bench({.workloads = {program}, .schedules = {schedule}, .sizes = {{"n", 37}}});
+  const json& record = results.kernels["turned/1"];
+  EXPECT_TRUE(record["seconds"].is_number()) << record;
+  EXPECT_EQ(json({record["workload"], record["shape"], record["flops"]}), json({"scale", "37x6", 37 * 6}));
+}
+
+TEST(UserPrograms, OneThatLeavesItsBoundsNeverRuns) {
+  const TemporaryFolder folder;
+  const std::string program = folder.path() / "wild.py";
+  write_file(program,
+             "@T.prim_func\ndef main(A: T.Buffer((8,))):\n    for i in range(8):\n        A[i * 1000000] = "
+             "T.float32(0)\n");
+  Results results = bench({.workloads = {program}});
+  EXPECT_EQ(results.kernels["naive/1"]["verdict"], "refuted");
+}
+
+TEST(Requests, BadOnesShowTheWayOut) {
+  const auto asking = [](const Options& options) { return [=] { bench(options); }; };
+  EXPECT_THAT(asking({.workloads = {"matmull"}}), ThrowsMessage<InputError>(HasSubstr("matmul, ")));
+  EXPECT_THAT(asking({.filter = "("}), ThrowsMessage<InputError>(HasSubstr("not a regular expression")));
+  EXPECT_THAT(asking({.workloads = {"matmul"}, .filter = "nothing"}),
+              ThrowsMessage<InputError>(HasSubstr("matmul/512x512x512/")));
+  EXPECT_THAT(asking({.workloads = {"matmul"}, .shapes = {"8x8"}}),
+              ThrowsMessage<InputError>(HasSubstr("MxNxK")));
+  EXPECT_THAT(asking({.shapes = {"8x8"}}), ThrowsMessage<InputError>(HasSubstr("exactly one workload")));
+}
+
+}  // namespace
+}  // namespace tirproof::detail::bench
