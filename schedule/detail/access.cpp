@@ -184,9 +184,7 @@ Stmt redirect(const Stmt& stmt, const Buffer& from, const Buffer& to) {
 }
 
 Buffer buffer_in_scope(const Buffer& buffer, const std::string& scope) {
-  std::string suffix = scope;
-  std::ranges::replace(suffix, '.', '_');
-  return make_buffer({.name = buffer->name + "_" + suffix,
+  return make_buffer({.name = buffer->name + "_" + scope,
                       .type = buffer->type,
                       .shape = buffer->shape,
                       .scope = scope,

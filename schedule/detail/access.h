@@ -39,7 +39,7 @@ std::optional<Box> footprint(const Stmt& stmt, Side side, const Buffer& buffer, 
 
 /// `replace_buffer`, after which the views of `from` are in the scope of `to`.
 Stmt redirect(const Stmt& stmt, const Buffer& from, const Buffer& to);
-/// A compact buffer of the same shape in another scope, named as TVM would: `A_shared_dyn`.
+/// A compact buffer of the same shape in another scope, named as TVM would: `A_shared.dyn`.
 Buffer buffer_in_scope(const Buffer& buffer, const std::string& scope);
 /// Refuses a scope that is not one of TVM's.
 void require_known_scope(const std::string& scope);

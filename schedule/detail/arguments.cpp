@@ -124,8 +124,11 @@ private:
 
   static std::optional<std::int64_t> index_of(const Block& block, Side side, const std::string& name) {
     const auto& regions = regions_of(block, side);
-    const auto found =
-        std::ranges::find_if(regions, [&](const Region& it) { return it.buffer->name == name; });
+    // `A_shared.dyn` is printed as `A_shared_dyn`.
+    const auto as_printed = [](char c) { return c == '.' ? '_' : c; };
+    const auto found = std::ranges::find_if(regions, [&](const Region& it) {
+      return std::ranges::equal(it.buffer->name, name, {}, as_printed, as_printed);
+    });
     return found == regions.end() ? std::nullopt : std::optional(found - regions.begin());
   }
 

@@ -137,7 +137,7 @@ public:
       if (std::ssize(update.indices) != rank)
         refuse("the buffers that {} reduces into differ in rank", describe(site.stmt()));
       BufferNode partial = *update.buffer;
-      partial.name += "_rf";
+      partial.name += ".rf";
       partial.strides.clear();
       partial.shape.insert(partial.shape.begin() + axis_, loop.loop().extent);
       partials_.push_back(make_buffer(std::move(partial)));
