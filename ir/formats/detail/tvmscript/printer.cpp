@@ -1,0 +1,382 @@
+// Functions and modules as TVMScript.
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "ir/core/visit.h"
+#include "ir/formats/detail/python_lexer.h"
+#include "ir/formats/detail/tvmscript/expression_printer.h"
+#include "ir/formats/detail/tvmscript/function_reader.h"
+#include "ir/formats/tvmscript.h"
+
+namespace tirproof {
+namespace {
+
+using namespace detail::tvmscript;
+namespace python = detail::python;
+
+class Printer {
+public:
+  Printer(std::string& out, Dialect dialect, int depth)
+      : out_(out), current_(dialect == Dialect::Current), depth_(depth) {}
+
+  void function(const Function& function, const std::string& name) {
+    if (function.unmodelled) return verbatim(function.unmodelled->text);
+    Attributes attributes = function.attributes;
+    std::vector<std::string> options;
+    if (std::erase_if(attributes, [](const auto& entry) { return entry.first == "private"; }) > 0) {
+      options.emplace_back("private=True");
+    }
+    if (current_) options.emplace_back("s_tir=True");
+    line(options.empty() ? "@T.prim_func" : fmt::format("@T.prim_func({})", fmt::join(options, ", ")));
+    const std::vector<std::string> preamble = signature(function, name);
+    ++depth_;
+    for (const std::string& text : preamble) line(text);
+    if (!attributes.empty()) line(fmt::format("T.func_attr({})", dict(attributes)));
+    declare_let_variables(function.body);
+    root(function.body);
+    --depth_;
+  }
+
+private:
+  void line(std::string_view text) {
+    out_.append(4 * static_cast<std::size_t>(depth_), ' ').append(text) += '\n';
+  }
+
+  void verbatim(std::string_view text) {
+    for (std::size_t at = 0; at < text.size();) {
+      const std::size_t end = std::min(text.find('\n', at), text.size());
+      end == at ? out_.push_back('\n') : line(text.substr(at, end - at));
+      at = end + 1;
+    }
+  }
+
+  const std::string& define(const Var& var) { return names_.define(var.node(), var.name()); }
+  const std::string& define(const Buffer& buffer) { return names_.define(buffer.get(), buffer->name); }
+  std::string declaration(const Var& var) {
+    return fmt::format("{} = T.{}()", define(var), to_string(var.type()));
+  }
+
+  /// Returns the lines that the parameters need at the top of the body. A symbolic shape is given by
+  /// T.match_buffer, the one form that every version reads.
+  std::vector<std::string> signature(const Function& function, const std::string& name) {
+    std::vector<std::string> preamble;
+    for (const Param& param : function.params) param.buffer ? define(param.buffer) : define(param.scalar);
+    for (const Var& size : sizes_in(function.params)) {
+      if (!names_.knows(size.node())) preamble.push_back(declaration(size));
+    }
+    std::vector<std::string> parameters;
+    for (const Param& param : function.params) {
+      if (!param.buffer) {
+        parameters.push_back(fmt::format("{}: T.{}", print_(param.scalar), to_string(param.type())));
+        continue;
+      }
+      const Buffer& buffer = param.buffer;
+      const auto is_constant = [](const Expr& expr) { return expr.as_int().has_value(); };
+      if (std::ranges::all_of(buffer->shape, is_constant) &&
+          std::ranges::all_of(buffer->strides, is_constant)) {
+        parameters.push_back(fmt::format("{}: T.Buffer({})", print_.name(buffer), description(buffer, true)));
+        continue;
+      }
+      const std::string handle = names_.define(&param, "var_" + buffer->name);
+      parameters.push_back(handle + ": T.handle");
+      declare_strides(buffer, preamble);
+      preamble.push_back(
+          fmt::format("{} = T.match_buffer({}, {})", print_.name(buffer), handle, description(buffer)));
+    }
+    line(fmt::format("def {}({}):", name, fmt::join(parameters, ", ")));
+    return preamble;
+  }
+
+  void declare_strides(const Buffer& buffer, std::vector<std::string>& lines) {
+    for (const Expr& stride : buffer->strides) {
+      for (const Var& var : free_vars(stride)) {
+        if (!names_.knows(var.node())) lines.push_back(declaration(var));
+      }
+    }
+  }
+
+  void declare_let_variables(const Stmt& body) {
+    visit(body, [&](const Stmt& stmt) {
+      for (const Expr& expr : own_exprs(stmt)) {
+        visit(expr, [&](const Expr& node) {
+          if (node.op() == Op::Let && !names_.knows(node.arg(0).node())) line(declaration(node.arg(0)));
+        });
+      }
+    });
+  }
+
+  std::string description(const Buffer& buffer, bool always_typed = false) {
+    std::string text = print_.tuple(buffer->shape);
+    if (always_typed || buffer->type != Type::Float32)
+      text += fmt::format(", \"{}\"", to_string(buffer->type));
+    if (!buffer->strides.empty()) text += ", strides=" + print_.tuple(buffer->strides);
+    if (buffer->scope != "global") text += ", scope=" + python::quoted(buffer->scope);
+    if (buffer->alignment != 0) text += fmt::format(", align={}", buffer->alignment);
+    if (buffer->offset_factor != 0) text += fmt::format(", offset_factor={}", buffer->offset_factor);
+    return text;
+  }
+
+  std::string attribute(const Attribute& value) {
+    if (value.kind == Attribute::Kind::Scalar) {
+      const Expr& scalar = value.scalar;
+      if (current_ && scalar.as_int() && scalar.type() == Type::Bool)
+        return scalar.is_int(0) ? "False" : "True";
+      const bool plain =
+          scalar.op() == Op::Float && scalar.type() == Type::Float64 && std::isfinite(scalar.float_value());
+      return plain ? float_literal(scalar.float_value(), Type::Float64) : print_(scalar);
+    }
+    if (value.keys.size() == 1 && value.keys[0] == "T.target")
+      return fmt::format("T.target({})", attribute(value.items[0]));
+    const bool is_dict = value.kind == Attribute::Kind::Dict;
+    std::vector<std::string> items;
+    for (const Attribute& item : value.items) {
+      items.push_back((is_dict ? python::quoted(value.keys[items.size()]) + ": " : "") + attribute(item));
+    }
+    return fmt::format("{}{}{}", is_dict ? '{' : '[', fmt::join(items, ", "), is_dict ? '}' : ']');
+  }
+
+  std::string dict(const Attributes& attributes, bool of_function = true) {
+    std::vector<std::string> items;
+    for (const auto& [key, value] : attributes) {
+      const bool as_is = !of_function && key.find('.') == std::string::npos;
+      items.push_back(fmt::format(
+          "{}: {}", python::quoted(as_is ? key : written_attribute_key(key, current_ ? "tirx" : "tir")),
+          attribute(value)));
+    }
+    return fmt::format("{{{}}}", fmt::join(items, ", "));
+  }
+
+  void suite(const std::string& header, const Stmt& body) {
+    line(header);
+    const std::size_t mark = names_.mark();
+    const std::size_t start = out_.size();
+    ++depth_;
+    statement(body);
+    if (out_.size() == start) line("T.evaluate(0)");
+    --depth_;
+    names_.release(mark);
+  }
+
+  void statement(const Stmt& stmt) {
+    if (stmt) std::visit([this](const auto& kind) { this->print(kind); }, stmt.node()->kind);
+  }
+
+  void print(const Sequence& sequence) {
+    for (const Stmt& item : sequence.items) statement(item);
+  }
+
+  void print(const Store& store) {
+    line(print_.element(store.buffer, store.indices) + " = " + print_(cast(store.buffer->type, store.value)));
+  }
+
+  void print(const Evaluate& evaluate) { line(print_(evaluate.value)); }
+
+  void print(const Assume& assume) {
+    const std::string condition = print_(assume.condition);
+    line(assume.assert_message
+             ? fmt::format("assert {}, {}", condition, python::quoted(*assume.assert_message))
+             : fmt::format("T.assume({})", condition));
+  }
+
+  void print(const Let& let) {
+    const std::string value = print_(let.value);
+    const std::string type = "T." + to_string(let.var.type());
+    line(fmt::format("{}: {} = {}", define(let.var), current_ ? "T.let[" + type + "]" : type, value));
+    statement(let.body);
+  }
+
+  void print(const Allocate& allocate) {
+    const std::string arguments = description(allocate.buffer);
+    line(fmt::format("{} = T.{}({})", define(allocate.buffer), current_ ? "alloc_buffer" : "decl_buffer",
+                     arguments));
+    statement(allocate.body);
+  }
+
+  void print(const If& branch, std::string_view keyword = "if") {
+    suite(fmt::format("{} {}:", keyword, print_(branch.condition)), branch.then_body);
+    if (const auto* next = branch.else_body.as<If>()) return print(*next, "elif");
+    if (branch.else_body) suite("else:", branch.else_body);
+  }
+
+  static bool is_plain(const For& loop) {
+    return loop.kind == LoopKind::Serial && loop.min.is_int(0) && loop.step.is_int(1) &&
+           loop.annotations.empty();
+  }
+
+  std::string iterable(const For& loop) {
+    constexpr std::string_view kFunctions[] = {"T.serial", "T.parallel", "T.vectorized", "T.unroll",
+                                               "T.thread_binding"};
+    const bool is_range = loop.kind == LoopKind::Serial && loop.annotations.empty();
+    const bool steps = !loop.step.is_int(1);
+    std::string text = fmt::format("{}({}{}", is_range ? "range" : kFunctions[static_cast<int>(loop.kind)],
+                                   loop.min.is_int(0) && !steps ? "" : print_(loop.min) + ", ",
+                                   print_.stop({loop.min, loop.extent}));
+    if (steps) text += (is_range ? ", " : ", step=") + print_(loop.step);
+    if (loop.kind == LoopKind::ThreadBinding) text += ", thread=" + python::quoted(loop.thread);
+    if (!loop.annotations.empty()) text += ", annotations=" + dict(loop.annotations, false);
+    return text + ")";
+  }
+
+  void print(const For& outermost) {
+    std::vector<const For*> nest{&outermost};
+    while (const auto* next = nest.back()->body.as<For>()) {
+      const auto is_used = [&](const For* outer) { return uses(next->extent, outer->var); };
+      if (!is_plain(outermost) || !is_plain(*next) || std::ranges::any_of(nest, is_used)) break;
+      nest.push_back(next);
+    }
+    std::vector<Expr> extents;
+    for (const For* loop : nest) extents.push_back(loop->extent);
+    const std::string over =
+        nest.size() == 1 ? iterable(outermost) : fmt::format("T.grid({})", print_.list(extents));
+    const std::size_t mark = names_.mark();
+    std::vector<std::string> vars;
+    for (const For* loop : nest) {
+      vars.push_back(define(loop->var));
+      loops_.emplace(loop->var, Range{loop->min, loop->extent});
+    }
+    suite(fmt::format("for {} in {}:", fmt::join(vars, ", "), over), nest.back()->body);
+    for (const For* loop : nest) loops_.erase(loop->var);
+    names_.release(mark);
+  }
+
+  bool is_remap(const Axis& axis) const {
+    const auto loop = loops_.find(axis.binding);
+    return axis.kind <= AxisKind::Reduce && loop != loops_.end() &&
+           equal(loop->second.min, axis.domain.min) && equal(loop->second.extent, axis.domain.extent);
+  }
+
+  void axes(const std::vector<Axis>& axes) {
+    constexpr std::string_view kKinds[] = {"spatial", "reduce", "opaque", "scan"};
+    for (auto first = axes.begin(); first != axes.end();) {
+      const auto last = std::find_if(first, axes.end(), [&](const Axis& axis) { return !is_remap(axis); });
+      if (last - first < 2) {
+        const Range& domain = first->domain;
+        const std::string extent = domain.min.is_int(0)
+                                       ? print_(domain.extent)
+                                       : fmt::format("({}, {})", print_(domain.min), print_.stop(domain));
+        const std::string binding = print_(first->binding);
+        line(fmt::format("{} = T.axis.{}({}, {})", define(first->var), kKinds[static_cast<int>(first->kind)],
+                         extent, binding));
+        ++first;
+        continue;
+      }
+      std::string kinds;
+      std::vector<std::string> vars;
+      std::vector<Expr> bindings;
+      for (; first != last; ++first) {
+        kinds += first->kind == AxisKind::Spatial ? 'S' : 'R';
+        vars.push_back(define(first->var));
+        bindings.push_back(first->binding);
+      }
+      line(fmt::format("{} = T.axis.remap(\"{}\", [{}])", fmt::join(vars, ", "), kinds,
+                       print_.list(bindings)));
+    }
+  }
+
+  void regions(std::string_view function, const std::vector<Region>& regions) {
+    std::vector<std::string> texts;
+    for (const Region& region : regions) texts.push_back(print_.region(region));
+    line(fmt::format("{}({})", function, fmt::join(texts, ", ")));
+  }
+
+  void allocations(const Block& block) {
+    for (const Buffer& buffer : block.allocations) {
+      const std::string arguments = description(buffer);
+      line(fmt::format("{} = T.{}({})", define(buffer), current_ ? "sblock_alloc_buffer" : "alloc_buffer",
+                       arguments));
+    }
+  }
+
+  void print(const Block& block) {
+    const std::string_view function = current_ ? "T.sblock" : "T.block";
+    line(fmt::format("with {}({}):", function, python::quoted(block.name)));
+    const std::size_t mark = names_.mark();
+    ++depth_;
+    axes(block.axes);
+    if (block.predicate) line(fmt::format("T.where({})", print_(block.predicate)));
+    // A region may be of the block's own buffers.
+    const auto is_own = [&](const Region& region) { return !names_.knows(region.buffer.get()); };
+    const bool regions_first =
+        std::ranges::none_of(block.reads, is_own) && std::ranges::none_of(block.writes, is_own);
+    if (!regions_first) buffers(block);
+    regions("T.reads", block.reads);
+    regions("T.writes", block.writes);
+    if (!block.annotations.empty())
+      line(fmt::format("{}_attr({})", function, dict(block.annotations, false)));
+    if (regions_first) buffers(block);
+    if (block.init) suite("with T.init():", block.init);
+    body(block.body);
+    --depth_;
+    names_.release(mark);
+  }
+
+  void buffers(const Block& block) {
+    allocations(block);
+    for (const auto& [buffer, source] : block.views) {
+      std::vector<std::string> declarations;
+      declare_strides(buffer, declarations);
+      for (const std::string& text : declarations) line(text);
+      const std::string arguments = print_.region(source) + ", " + description(buffer);
+      line(fmt::format("{} = T.match_buffer({})", define(buffer), arguments));
+    }
+  }
+
+  void body(const Stmt& stmt) {
+    const std::size_t start = out_.size();
+    statement(stmt);
+    if (out_.size() == start) line("T.evaluate(0)");
+  }
+
+  void root(const Stmt& stmt) {
+    const Block& block = *stmt.as<Block>();
+    const auto* only = block.body.as<Block>();
+    if (block.name != "root" || !block.reads.empty() || !block.writes.empty() || !block.views.empty() ||
+        !block.annotations.empty() || (only != nullptr && only->name == "root")) {
+      return print(block);
+    }
+    allocations(block);
+    body(block.body);
+  }
+
+  std::string& out_;
+  bool current_;
+  int depth_;
+  Namer names_;
+  ExpressionPrinter print_{names_};
+  ExprMap<Range> loops_;
+};
+
+std::string imports(Dialect dialect, bool of_module) {
+  return fmt::format("{}# from tvm.script import {} as T\n",
+                     of_module ? "# from tvm.script import ir as I\n" : "",
+                     dialect == Dialect::Current ? "tirx" : "tir");
+}
+
+}  // namespace
+
+std::string print_tvmscript(const Module& module, Dialect dialect) {
+  std::string text = imports(dialect, true);
+  const auto is_relax = [](const Function& function) {
+    return function.unmodelled && function.unmodelled->text.starts_with("@R.");
+  };
+  if (std::ranges::any_of(module.functions, is_relax)) text += "# from tvm.script import relax as R\n";
+  text += "\n@I.ir_module\nclass Module:\n";
+  if (module.functions.empty()) text += "    pass\n";
+  Namer names;
+  for (const Function& function : module.functions) {
+    if (&function != &module.functions[0]) text += '\n';
+    Printer(text, dialect, 1).function(function, names.define(&function, function.name));
+  }
+  return text;
+}
+
+std::string print_tvmscript(const Function& function, Dialect dialect) {
+  std::string text = imports(dialect, false) + '\n';
+  Printer(text, dialect, 0).function(function, safe_name(function.name));
+  return text;
+}
+
+}  // namespace tirproof
