@@ -1,6 +1,7 @@
 #include "harness/cli/kernel.h"
 
 #include "harness/check/program.h"
+#include "ir/core/detail/tile_kernel.h"
 
 namespace tirproof::detail::cli {
 
@@ -8,19 +9,29 @@ std::vector<Argument> KernelFlags::arguments() {
   return joined({{{"FILE", &file_, "TVMScript, or a graph", true},
                   {"--schedule", &schedule_, "Apply this trace or script first, and prove the result"},
                   {"--unchecked", &unchecked_, "Go on without a proof"}},
+                 fusion_.arguments(),
                  proof_.arguments()});
 }
 
-Kernel KernelFlags::load() const {
+Kernel KernelFlags::load(Fusing fusing) const {
   ProofOptions options = proof_.options();
   const Module program = read_program(source_from_file(file_));
   const Schedule schedule = scheduled(program, schedule_, options);
   options.function = schedule.function().name;
   Kernel kernel{program.function(options.function), schedule.function(), {}, options.intrinsics};
   kernel.function.root();
-  if (unchecked_ || schedule.steps().empty()) return kernel;
+  const bool tiled = find_attribute(kernel.function.attributes, graph::kTiledAttribute) != nullptr;
+  const bool fuses = fusion_.any_given() || (fusing == Fusing::All && !tiled) ||
+                     (fusing == Fusing::Graphs && is_unfused_graph(kernel.function) && schedule_.empty());
+  if (fuses) {
+    const FusedGraph fused = fuse_graph(kernel.function, fusion_.options(options.exact));
+    print_splits(fused);
+    kernel.function = fused.function;
+  }
+  if (unchecked_ || (!fuses && schedule.steps().empty())) return kernel;
   Prover prover;
-  kernel.proof = prove_schedule(prover, schedule, options);
+  kernel.proof = fuses ? prove_modules(prover, {{kernel.original}}, {{kernel.function}}, options)
+                       : prove_schedule(prover, schedule, options);
   require_proved(*kernel.proof);
   return kernel;
 }

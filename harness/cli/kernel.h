@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "harness/cli/flags.h"
+#include "harness/cli/fusion.h"
 
 namespace tirproof::detail::cli {
 
@@ -18,17 +18,21 @@ struct Kernel {
   Intrinsics intrinsics;
 };
 
-/// FILE, --schedule, --unchecked and the flags of a proof.
+/// Which functions are fused without a flag that asks for it.
+enum class Fusing : std::uint8_t { None, Graphs, All };
+
+/// FILE, --schedule, --unchecked and the flags of fusion and of a proof.
 class KernelFlags {
 public:
   std::vector<Argument> arguments();
-  /// Reads the function, schedules it and proves the result. Throws Unproved.
-  Kernel load() const;
+  /// Reads the function, schedules or fuses it, and proves the result. Throws Unproved.
+  Kernel load(Fusing fusing = Fusing::Graphs) const;
 
 private:
   std::string file_;
   std::string schedule_;
   bool unchecked_ = false;
+  FuseFlags fusion_;
   ProofFlags proof_;
 };
 

@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "backends/llvm/cpu.h"
+#include "backends/tile/cubin.h"
 #include "harness/cli/kernel.h"
 #include "ir/core/detail/files.h"
 
@@ -12,17 +13,21 @@ namespace {
 class Emit : public Command {
 public:
   Usage usage() override {
-    return {
-        "Compile a program to a file",
-        "tirproof emit mm_relu.py --schedule schedule.py --as object -o mm_relu.o",
-        joined({kernel_.arguments(),
-                {{"--as", &kind_, "What to write; an object comes with a C header", true, {"llvm", "object"}},
-                 {"-o,--out", &out_, "The file; text goes to standard output without one"},
-                 {"--arch", &arch_, "A CPU as LLVM names it, such as x86-64-v3; the host's by default"},
-                 {"--triple", &triple_, "Another platform, such as aarch64-linux-gnu"}}})};
+    return {"Compile a program to a file",
+            "tirproof emit mm_relu.py --schedule schedule.py --as object -o mm_relu.o",
+            joined({kernel_.arguments(),
+                    {{"--as",
+                      &kind_,
+                      "What to write; an object comes with a C header",
+                      true,
+                      {"llvm", "object", "tile", "tile-cubin"}},
+                     {"-o,--out", &out_, "The file; text goes to standard output without one"},
+                     {"--arch", &arch_, "A CPU as LLVM names it, such as x86-64-v3; the host's by default"},
+                     {"--triple", &triple_, "Another platform, such as aarch64-linux-gnu"}}})};
   }
 
   Exit run() override {
+    if (kind_.starts_with("tile")) return emit_tile();
     const Kernel kernel = kernel_.load();
     const CpuOptions cpu{.cpu = arch_, .triple = triple_};
     if (kind_ == "llvm") {
@@ -38,6 +43,16 @@ public:
   }
 
 private:
+  // The bytecode is the same for every architecture, and does not say how to launch it.
+  Exit emit_tile() const {
+    const TileProgram program = lower_to_tile(kernel_.load(Fusing::All).function);
+    const std::string& path = binary_path();
+    write_file(path,
+               kind_ == "tile" ? program.bytecode : assemble_tile(program, arch_.empty() ? "sm_100" : arch_));
+    fmt::print("{}", describe_launches(program));
+    return Exit::Passed;
+  }
+
   void write_text(const std::string& text) const {
     if (out_.empty()) {
       fmt::print("{}", text);

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "backends/llvm/cpu.h"
+#include "backends/tile/run.h"
 #include "harness/check/detail/functions.h"
 #include "harness/check/detail/json.h"
 #include "harness/check/detail/text.h"
@@ -30,7 +31,11 @@ public:
     return {"Run a program on .npy files or on noise",
             "tirproof run mm_relu.py --schedule schedule.py --inputs in --outputs out",
             joined({kernel_.arguments(),
-                    {{"--target", &target_, "Where to run; cpu by default", false, {"cpu", "interp"}},
+                    {{"--target",
+                      &target_,
+                      "Where to run; cpu by default",
+                      false,
+                      {"cpu", "interp", "tile", "tile-sim"}},
                      {"--inputs", &inputs_,
                       "A folder with NAME.npy for each parameter; a missing one gets noise"},
                      {"--outputs", &outputs_, "Save each parameter that is written to this folder"},
@@ -42,7 +47,9 @@ public:
   }
 
   Exit run() override {
-    const Kernel kernel = kernel_.load();
+    const Kernel kernel = kernel_.load(target_ == "interp"           ? Fusing::None
+                                       : target_.starts_with("tile") ? Fusing::All
+                                                                     : Fusing::Graphs);
     Arguments arguments =
         load_arguments(kernel.function, inputs_, parse_sizes(sizes_), static_cast<std::uint64_t>(seed_));
     const auto start = std::chrono::steady_clock::now();
@@ -67,6 +74,17 @@ private:
       if (!fault) return std::nullopt;
       return Failure{to_string(fault->kind),
                      fault->summary + "\n" + check::counterexample_details({.fault = *fault})};
+    }
+    if (target_ == "tile-sim") {
+      const auto fault =
+          simulate_tile(lower_to_tile(kernel.function), arguments, static_cast<std::uint64_t>(seed_));
+      return fault ? std::optional(Failure{"tile", *fault + "\n"}) : std::nullopt;
+    }
+    if (target_ == "tile") {
+      TileDeviceRun run(lower_to_tile(kernel.function), arguments);
+      run.launch();
+      run.download(arguments);
+      return std::nullopt;
     }
     CpuKernel(kernel.function, {.threads = job_count(jobs_), .libraries = libraries_})(arguments);
     return std::nullopt;

@@ -1,0 +1,86 @@
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+
+#include "harness/check/detail/json.h"
+#include "harness/check/program.h"
+#include "harness/cli/fusion.h"
+#include "ir/core/detail/files.h"
+#include "ir/formats/tvmscript.h"
+
+namespace tirproof::detail::cli {
+namespace {
+
+class Fuse : public Command {
+public:
+  Usage usage() override {
+    return {"Print a tensor graph as one tiled kernel, once that is proved",
+            "tirproof fuse softmax.mlir --tile-size 4 --reduction-tile-size 32",
+            joined({{{"GRAPH", &graph_, "An nv_tensor_ir graph", true}},
+                    fusion_.arguments(),
+                    {{"--unchecked", &unchecked_, "Print the kernel without proving it"},
+                     {"--dialect", &dialect_, "TVM's dialect to print", false, {"current", "0.20"}},
+                     {"-o,--out", &out_, "Write the kernel to this file"},
+                     json_flag(json_)},
+                    proof_.arguments()})};
+  }
+
+  Exit run() override {
+    const ProofOptions options = proof_.options();
+    Module graphs = read_program(source_from_file(graph_));
+    if (!options.function.empty() || graphs.functions.empty()) graphs = {{graphs.function(options.function)}};
+    Module kernels;
+    for (const Function& graph : graphs.functions) {
+      fused_.push_back(fuse_graph(graph, fusion_.options(options.exact)));
+      kernels.functions.push_back(fused_.back().function);
+      print_splits(fused_.back());
+    }
+    std::optional<Proof> proof;
+    if (!unchecked_) {
+      Prover prover;
+      proof = prove_modules(prover, graphs, kernels, options);
+      if (!json_) require_proved(*proof);
+    }
+
+    const Outcome outcome = proof ? proof->outcome() : Outcome::Proved;
+    const Dialect dialect = dialect_ == "0.20" ? Dialect::Tvm020 : Dialect::Current;
+    const std::string text = outcome == Outcome::Proved ? print_tvmscript(kernels, dialect) : "";
+    if (!out_.empty() && !text.empty()) write_file(out_, text);
+    if (json_) {
+      fmt::print("{}\n", check::json_line(report(proof, text)));
+    } else {
+      if (out_.empty()) fmt::print("{}", text);
+      if (proof) fmt::print(stderr, "{}", to_text(*proof));
+    }
+    return exit_for(outcome);
+  }
+
+private:
+  check::Json report(const std::optional<Proof>& proof, const std::string& text) const {
+    check::Json json = proof ? check::json_of(*proof) : check::Json{{"format", 1}, {"verdict", "unchecked"}};
+    std::size_t kernels = 0;
+    for (const FusedGraph& graph : fused_) {
+      kernels += graph.splits.size() + 1;
+      json["graphs"].push_back(
+          {{"name", graph.function.name}, {"tile_sizes", graph.tile_sizes}, {"splits", graph.splits}});
+    }
+    json["kernels"] = kernels;
+    if (!text.empty()) json["program"] = text;
+    return json;
+  }
+
+  std::string graph_;
+  FuseFlags fusion_;
+  bool unchecked_ = false;
+  std::string dialect_ = "current";
+  std::string out_;
+  bool json_ = false;
+  ProofFlags proof_;
+  std::vector<FusedGraph> fused_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> fuse_command() { return std::make_unique<Fuse>(); }
+
+}  // namespace tirproof::detail::cli
