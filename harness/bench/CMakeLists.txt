@@ -3,7 +3,7 @@ find_package(Eigen3 3.4 REQUIRED NO_MODULE)
 
 tirproof_library(bench EXCLUDE "^modules/"
   PUBLIC tirproof::check tirproof::workloads
-  PRIVATE tirproof::llvm tirproof::lower tirproof::runtime benchmark::benchmark nlohmann_json::nlohmann_json
+  PRIVATE tirproof::llvm tirproof::lower tirproof::runtime benchmark::benchmark nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS}
   TEST_LINKS nlohmann_json::nlohmann_json)
 
 # A program in the build tree loads the modules built there, and an installed one its own copies.
@@ -30,16 +30,18 @@ function(tirproof_baseline name)
   endif()
 endfunction()
 
-function(tirproof_native_baseline name)
+function(tirproof_native_baseline set)
   # GCC 12 warns of its own intrinsics.
-  tirproof_baseline(${name} SOURCES modules/eigen.cpp modules/ceilings.cpp LINKS Eigen3::Eigen
-    OPTIONS ${ARGN} $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized -Wno-uninitialized>)
+  tirproof_baseline(eigen_${set} SOURCES modules/eigen.cpp modules/ceilings.cpp LINKS Eigen3::Eigen
+    OPTIONS ${ARGN} "$<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized;-Wno-uninitialized>")
+  target_compile_definitions(tirproof_eigen_${set} PRIVATE
+    "TIRPROOF_BUILT_FOR=\"${set} by ${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}\"")
 endfunction()
 
-tirproof_native_baseline(eigen_portable)
+tirproof_native_baseline(portable)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  tirproof_native_baseline(eigen_avx2 -march=x86-64-v3)
-  tirproof_native_baseline(eigen_avx512 -march=x86-64-v4 -mprefer-vector-width=512)
+  tirproof_native_baseline(avx2 -march=x86-64-v3)
+  tirproof_native_baseline(avx512 -march=x86-64-v4 -mprefer-vector-width=512)
 endif()
 
 find_path(TIRPROOF_OPENBLAS_INCLUDE openblas_config.h HINTS "${TIRPROOF_DEPS}/blas/include" PATH_SUFFIXES openblas)

@@ -27,13 +27,16 @@ void register_targets() {
   });
 }
 
-std::string host_features() {
-  std::string features;
-  for (const auto& feature : llvm::sys::getHostCPUFeatures()) {
-    features +=
-        fmt::format("{}{}{}", features.empty() ? "" : ",", feature.second ? '+' : '-', feature.first().str());
+/// Those in which the host differs from others of its name. A short list is quicker for LLVM to parse.
+std::string host_features(const llvm::MCSubtargetInfo& namesake) {
+  const auto host = llvm::sys::getHostCPUFeatures();
+  std::vector<std::string> features;
+  for (const llvm::SubtargetFeatureKV& feature : namesake.getAllProcessorFeatures()) {
+    const auto found = host.find(feature.Key);
+    if (found == host.end() || found->second == namesake.hasFeature(feature.Value)) continue;
+    features.push_back(fmt::format("{}{}", found->second ? '+' : '-', feature.Key));
   }
-  return features;
+  return fmt::format("{}", fmt::join(features, ","));
 }
 
 // Only the extensions that a compiler picks for arithmetic matter; a virtual machine often hides others.
@@ -48,9 +51,7 @@ std::string feature_that_host_lacks(const llvm::MCSubtargetInfo& cpu) {
   return {};
 }
 
-}  // namespace
-
-Target find_target(const CpuOptions& options) {
+Target describe_target(const CpuOptions& options) {
   register_targets();
   const llvm::Triple host(llvm::sys::getProcessTriple());
   const llvm::Triple triple =
@@ -65,18 +66,18 @@ Target find_target(const CpuOptions& options) {
   }
 
   Target target{.triple = triple.str(), .cpu = options.cpu};
-  const bool native = triple.getArch() == host.getArch();
-  const bool host_cpu = native && (target.cpu.empty() || target.cpu == "native");
-  if (host_cpu) {
-    target.cpu = llvm::sys::getHostCPUName().str();
-    target.features = host_features();
-  } else if (target.cpu.empty()) {
-    target.cpu = is_x86 ? "x86-64" : "generic";
-  }
   const auto describe = [&](const std::string& cpu, const std::string& features) {
     return std::unique_ptr<llvm::MCSubtargetInfo>(
         family->createMCSubtargetInfo(target.triple, cpu, features));
   };
+  const bool native = triple.getArch() == host.getArch();
+  const bool host_cpu = native && (target.cpu.empty() || target.cpu == "native");
+  if (host_cpu) {
+    target.cpu = llvm::sys::getHostCPUName().str();
+    target.features = host_features(*describe(target.cpu, ""));
+  } else if (target.cpu.empty()) {
+    target.cpu = is_x86 ? "x86-64" : "generic";
+  }
   const bool known = host_cpu || describe("", "")->isCPUStringValid(target.cpu);
   const auto cpu = known ? describe(target.cpu, target.features) : nullptr;
   if (!cpu || (is_x86 && !cpu->checkFeatures("+64bit"))) {
@@ -96,6 +97,15 @@ Target find_target(const CpuOptions& options) {
     target.foreign = fmt::format("it lacks {}, which {} has", missing, target.cpu);
   }
   return target;
+}
+
+}  // namespace
+
+Target find_target(const CpuOptions& options) {
+  if (!options.cpu.empty() || !options.triple.empty()) return describe_target(options);
+  // Asking the CPU is slow in a virtual machine.
+  static const Target host = describe_target({});
+  return host;
 }
 
 std::string llvm_version() { return LLVM_VERSION_STRING; }

@@ -162,7 +162,9 @@ TEST(Values, InlineMathsIsWithinItsStatedError) {
 
 TEST(Values, ContractionRoundsOnceAndOnlyWhenAllowed) {
   const Function function = function_of("X: T.Buffer((2,), 'float32')", "\n    X[0] = X[0] * X[0] - X[1]");
-  if (emit_llvm(function).find("+fma") == std::string::npos) GTEST_SKIP() << "this CPU has no FMA extension";
+#ifdef __x86_64__
+  if (!__builtin_cpu_supports("fma")) GTEST_SKIP() << "this CPU has no FMA extension";
+#endif
   Arguments arguments{Tensor(Type::Float32, {2})};
   arguments[0].set(0, 1 + 0x1p-20);
   arguments[0].set(1, 1 + 0x1p-19);

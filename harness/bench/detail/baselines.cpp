@@ -1,11 +1,11 @@
 #include "harness/bench/detail/baselines.h"
 
+#include <dlfcn.h>
 #include <fmt/format.h>
 
 #include <cstdlib>
 #include <filesystem>
 
-#include "backends/runtime/detail/process.h"
 #include "ir/core/error.h"
 
 namespace tirproof::detail::bench {
@@ -32,19 +32,18 @@ const char* instruction_set() {
   return "portable";
 }
 
+// A module is never closed, since these libraries leave threads running in their own code.
 Baseline load(const std::string& name, const std::string& module_name) {
-  Baseline baseline{name};
   const fs::path path = module_folder() / (module_name + ".so");
-  std::string why = fmt::format("{} was not built", path.filename().string());
-  // Pinned, since these libraries leave threads running in their own code.
-  const auto module = fs::exists(path) ? open_library(path, why, /*pinned=*/true) : nullptr;
-  void* const describe = module ? find_symbol(module, "tirproof_describe") : nullptr;
-  if (describe == nullptr) {
-    baseline.library.version = "not found: " + why;
-  } else {
-    reinterpret_cast<decltype(&tirproof_describe)>(describe)(baseline.library);
-  }
-  return baseline;
+  if (!fs::exists(path)) return {name, "not built"};
+  void* module = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  // One that needs a newer C++ library than ours, as conda-forge's oneDNN does, gets a namespace to hold it.
+  if (module == nullptr) module = dlmopen(LM_ID_NEWLM, path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  void* const describe = module != nullptr ? dlsym(module, "tirproof_describe") : nullptr;
+  if (describe == nullptr) return {name, fmt::format("not loaded: {}", dlerror())};
+  Library library;
+  reinterpret_cast<decltype(&tirproof_describe)>(describe)(library);
+  return {name, library.version, library};
 }
 
 }  // namespace
@@ -59,7 +58,7 @@ std::vector<Baseline> load_baselines() {
                         load("openblas", "openblas"), load("onednn", "onednn")};
   if (baselines[0].library.prepare == nullptr) {
     throw InputError(fmt::format("Eigen's baselines belong in {}, and are {}", module_folder().string(),
-                                 baselines[0].library.version));
+                                 baselines[0].version));
   }
   return baselines;
 }

@@ -11,7 +11,8 @@ namespace tirproof::detail::bench {
 struct Baseline {
   /// "eigen", "openblas" or "onednn".
   std::string name;
-  /// Without `prepare` if it could not be loaded; its version then says why.
+  /// Or why it could not be loaded, and then the library has no `prepare`.
+  std::string version;
   Library library;
 };
 

@@ -179,7 +179,7 @@ ProvedVariant prove_variant(Prover& prover, const Contest& contest, const Varian
     result.entry.note = text.substr(0, text.find('\n'));
     if (proof.outcome() == Outcome::Refuted || !options.time_unknown) result.function.reset();
   } else {
-    result.entry.details["equivalence"] = to_string(proof.equivalence());
+    result.entry.equivalence = proof.equivalence();
   }
   return result;
 }

@@ -189,8 +189,8 @@ void bench_cpu(Session& session) {
       {"llvm", fmt::format("{} for {}, {}-bit vectors", cpu::llvm_version(), target.cpu, target.vector_bits)},
       {"threads", fmt::format("{}", fmt::join(session.options().threads, ", "))}};
   std::vector<std::string> names;
-  for (const auto& [name, library] : baselines) {
-    machine[name] = library.version;
+  for (const auto& [name, version, library] : baselines) {
+    machine[name] = version;
     if (library.prepare != nullptr) names.push_back(name);
   }
   const std::vector<Contest> contests = plan_contests(

@@ -34,17 +34,18 @@ Json json_of(const Entry& entry, const Measurement* measured) {
             {"target", entry.target},
             {"threads", entry.threads},
             {"seconds", measured != nullptr ? Json(measured->median) : Json()}};
-  if (measured != nullptr) json["spread"] = measured->spread;
+  if (measured != nullptr) {
+    json.update({{"spread", measured->spread},
+                 {"fastest", measured->fastest},
+                 {"repetitions", measured->repetitions},
+                 {"calls", measured->calls}});
+  }
   if (!entry.verdict.empty()) json["verdict"] = entry.verdict;
+  if (entry.equivalence) json["equivalence"] = to_string(*entry.equivalence);
   if (entry.proof_seconds) json["proof_seconds"] = *entry.proof_seconds;
   add_details(json, {{"flops", entry.flops}, {"bytes", entry.bytes}});
   if (!entry.note.empty()) json["note"] = entry.note;
-  json["details"] = Json::object();
-  add_details(json["details"], entry.details);
-  if (measured != nullptr) {
-    json["details"].update(
-        {{"fastest", measured->fastest}, {"repetitions", measured->repetitions}, {"calls", measured->calls}});
-  }
+  if (!entry.details.empty()) add_details(json["details"], entry.details);
   return json;
 }
 
@@ -83,7 +84,7 @@ void Session::announce(std::string_view what, std::size_t done, std::size_t tota
 void Session::add_machine(const Details& more) {
   const TimingOptions& timing = options_.timing;
   Details details = describe_host();
-  details["cache"] = timing.cold ? "cold: evicted before each call" : "warm: the same data in every call";
+  details["cache"] = timing.cold ? "cold (evicted before each call)" : "warm (the same data in every call)";
   details["clock"] = timing.cpu_time ? "thread CPU time" : "wall";
   details["statistic"] = fmt::format("median of up to {} interleaved repetitions", timing.repetitions);
   for (const auto& [key, value] : more) details[key] = value;

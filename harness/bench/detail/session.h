@@ -48,11 +48,13 @@ struct Entry {
   int threads = 1;
   /// "proved", "refuted", "unknown" or "wrong"; empty for a baseline that is right.
   std::string verdict;
+  std::optional<Equivalence> equivalence;
   std::optional<double> proof_seconds;
   double flops = 0;
   double bytes = 0;
   /// Why it is not timed, or what a reader should know.
   std::string note;
+  /// Each becomes a column of the report.
   Details details;
   /// Empty if it is not to be timed.
   Timer timer;

@@ -103,8 +103,10 @@ std::function<void()> prepare(const Problem& p) {
 }  // namespace tirproof::detail::bench
 
 void tirproof_describe(tirproof::detail::bench::Library& library) {
-  library.version = std::to_string(EIGEN_WORLD_VERSION) + "." + std::to_string(EIGEN_MAJOR_VERSION) + "." +
-                    std::to_string(EIGEN_MINOR_VERSION) + " (" + Eigen::SimdInstructionSetsInUse() + ")";
+  static const std::string version = std::to_string(EIGEN_WORLD_VERSION) + "." +
+                                     std::to_string(EIGEN_MAJOR_VERSION) + "." +
+                                     std::to_string(EIGEN_MINOR_VERSION) + " for " TIRPROOF_BUILT_FOR;
+  library.version = version.c_str();
   library.prepare = tirproof::detail::bench::prepare;
   add_ceilings(library);
 }

@@ -28,7 +28,8 @@ struct Problem {
 };
 
 struct Library {
-  std::string version;
+  /// The module owns it: it may have a heap of its own.
+  const char* version = nullptr;
   /// Makes what can be made ahead, and returns the call to time; empty if the library lacks the workload.
   std::function<void()> (*prepare)(const Problem& problem) = nullptr;
   /// These are in the modules that are built for an instruction set. Each returns the work that it did.

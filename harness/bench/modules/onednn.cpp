@@ -81,13 +81,17 @@ std::function<void()> prepare(const Problem& p) {
   const SetThreads set_threads = thread_setter();
   if (make == nullptr || set_threads == nullptr) return {};
   set_threads(p.threads);
-  const dnnl::engine engine(dnnl::engine::kind::cpu, 0);
-  return [engine, set_threads, threads = p.threads, stream = dnnl::stream(engine),
-          operation = make(p, engine)]() mutable {
-    set_threads(threads);
-    operation.primitive.execute(stream, operation.arguments);
-    stream.wait();
-  };
+  try {
+    const dnnl::engine engine(dnnl::engine::kind::cpu, 0);
+    return [engine, set_threads, threads = p.threads, stream = dnnl::stream(engine),
+            operation = make(p, engine)]() mutable {
+      set_threads(threads);
+      operation.primitive.execute(stream, operation.arguments);
+      stream.wait();
+    };
+  } catch (const dnnl::error&) {
+    return {};  // It has no kernel for this shape.
+  }
 }
 
 }  // namespace
@@ -95,7 +99,8 @@ std::function<void()> prepare(const Problem& p) {
 
 void tirproof_describe(tirproof::detail::bench::Library& library) {
   const dnnl::version_t& version = *dnnl::version();
-  library.version = std::to_string(version.major) + "." + std::to_string(version.minor) + "." +
-                    std::to_string(version.patch);
+  static const std::string text = std::to_string(version.major) + "." + std::to_string(version.minor) + "." +
+                                  std::to_string(version.patch);
+  library.version = text.c_str();
   library.prepare = tirproof::detail::bench::prepare;
 }
