@@ -15,12 +15,11 @@ Arguments counterexample_arguments(const Counterexample& counterexample, const F
   for (std::size_t param = 0; param < function.params.size(); ++param) {
     const InputRule& rule = counterexample.inputs[param];
     const Type type = function.params[param].type();
-    const bool moved = side == Side::After && rule.layout;
-    Tensor& tensor = arguments.emplace_back(type, moved ? rule.after_shape : rule.shape);
+    const detail::refute::Layout layout(rule, side, counterexample.sizes);
+    Tensor& tensor = arguments.emplace_back(type, layout.shape());
     const std::int64_t count = detail::interp::count_of(rule.shape);
     for (std::int64_t i = 0; i < count; ++i) {
-      detail::interp::set_element(tensor,
-                                  moved ? detail::refute::index_in_after(rule, counterexample.sizes, i) : i,
+      detail::interp::set_element(tensor, layout.from_before(i),
                                   detail::refute::draw_element(rule, type, counterexample.seed, param, i));
     }
   }

@@ -24,9 +24,7 @@ std::optional<Fault> interpret(const Function& function, Arguments& arguments,
                       function.pos);
   }
   for (std::size_t param = 0; param < arguments.size(); ++param) {
-    if (!run.writes(param)) continue;
-    for (std::int64_t i = 0; i < arguments[param].size(); ++i)
-      set_element(arguments[param], i, run.element(param, i));
+    for (const std::int64_t i : run.touched(param)) set_element(arguments[param], i, run.element(param, i));
   }
   return std::move(outcome.fault);
 }

@@ -33,4 +33,9 @@ std::optional<Counterexample> find_counterexample(const Function& before, const 
                                                   const std::vector<Lead>& leads, const ProveOptions& options,
                                                   std::chrono::steady_clock::time_point deadline);
 
+/// The same for the bounds, races and unwritten values of one program, which counts as BEFORE.
+std::optional<Counterexample> find_fault(const Function& function, const std::vector<Lead>& leads,
+                                         const ProveOptions& options,
+                                         std::chrono::steady_clock::time_point deadline);
+
 }  // namespace tirproof::detail

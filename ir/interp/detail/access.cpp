@@ -71,7 +71,11 @@ Value Machine::load(const Access& access) {
   const Storage& storage = *access.storage;
   const std::int64_t index = locate(access);
   if (index == kNowhere) return Value::unknown();
-  if (!storage.written) return input(storage, index);
+  if (!storage.written) {
+    const Value value = input(storage, index);
+    if (options_.observer) observe(storage, index, false, value);
+    return value;
+  }
   if (options_.slice && !is_needed(storage)) {
     outcome_.wanted[storage.buffer.get()].add(element_);
     return Value::unknown();
@@ -94,8 +98,10 @@ bool Machine::is_unordered(Stamp earlier) const {
 // since.
 Value Machine::read(const Storage& storage, std::int64_t index) {
   Cell& cell = tables_[storage.id].at(key_of(storage, index));
-  if (is_unordered(cell.changed) && is_unordered(cell.written))
+  if (is_unordered(cell.changed) && is_unordered(cell.written)) {
     report_race(storage, index, cell.changed, true, false);
+    return Value::unknown();
+  }
   // Of two reads, keep the one that more later writes are unordered with.
   if (!is_unordered(cell.read)) {
     cell.read = {clock_, thread_};
@@ -123,6 +129,15 @@ Value Machine::read_unwritten(const Storage& storage, std::int64_t index) {
 }
 
 // A write that changes the cell races with every unordered access; one that does not is harmless.
+bool Machine::check_write(const Storage& storage, std::int64_t index, const Cell& cell) {
+  for (const Stamp* earlier : {&cell.written, &cell.changed, &cell.read}) {
+    if (!is_unordered(*earlier)) continue;
+    report_race(storage, index, *earlier, earlier != &cell.read, true);
+    return false;
+  }
+  return true;
+}
+
 void Machine::write(const Storage& storage, std::int64_t index, Value value) {
   if (storage.result) return write_partial(storage, index, value);
   if (value.unwritten != 0 && storage.param) {
@@ -133,9 +148,7 @@ void Machine::write(const Storage& storage, std::int64_t index, Value value) {
   if (!frames_.empty() || last_barrier_ != UINT32_MAX) {
     if (!cell.has_value) cell.value = storage.param ? input(storage, index) : Value{.unwritten = 1};
     if (surely_differ(storage.buffer->type, cell.value, value)) {
-      if (is_unordered(cell.written)) report_race(storage, index, cell.written, true, true);
-      if (is_unordered(cell.changed)) report_race(storage, index, cell.changed, true, true);
-      if (is_unordered(cell.read)) report_race(storage, index, cell.read, false, true);
+      if (!check_write(storage, index, cell)) value = Value::unknown();
       cell.changed = {clock_, thread_};
     }
     cell.written = {clock_, thread_};
@@ -147,7 +160,9 @@ void Machine::write(const Storage& storage, std::int64_t index, Value value) {
 
 Value Machine::read_partial(const Storage& partial, std::int64_t index) {
   const Cell* cell = tables_[partial.id].find(key_of(partial, index));
-  return cell ? cell->value : read(*partial.result, index);
+  if (!cell) return read(*partial.result, index);
+  if (watching_) observe(partial, index, false, cell->value);
+  return cell->value;
 }
 
 void Machine::write_partial(const Storage& partial, std::int64_t index, Value value) {
@@ -157,6 +172,7 @@ void Machine::write_partial(const Storage& partial, std::int64_t index, Value va
     partial_cells_[partial.id][evaluate(*partial.owner)].push_back(index);
   }
   cell.value = value;
+  if (watching_) observe(partial, index, true, value);
 }
 
 void Machine::observe(const Storage& storage, std::int64_t index, bool writes, Value value) {
@@ -169,14 +185,23 @@ void Machine::observe(const Storage& storage, std::int64_t index, bool writes, V
                    : clock_ == stamp.time && thread_ == stamp.thread) {
       found_ = instance();
     }
-  } else if (!options_.watched || options_.watched == storage.buffer) {
+  } else {
     const auto axes = [this] {
       Shape values;
       for (const Index* axis : site_->axes) values.push_back(evaluate(*axis));
       return values;
     };
-    options_.observer({storage.buffer, index, writes, value, site_->statement, site_->block,
-                       [this] { return instance(); }, axes});
+    options_.observer({storage.buffer,
+                       index,
+                       {storage.id, key_of(storage, index)},
+                       writes,
+                       value,
+                       steps_,
+                       publishing_,
+                       site_->statement,
+                       site_->block,
+                       [this] { return instance(); },
+                       axes});
   }
 }
 
@@ -191,14 +216,16 @@ Instance Machine::instance() {
 
 void Machine::report(Fault fault) {
   if (!outcome_.reliable) throw Stop{};
-  if (!outcome_.from_data && options_.tolerate && options_.tolerate(fault)) return;
+  if (!outcome_.from_data && !outcome_.overflow && options_.tolerate && options_.tolerate(fault)) return;
   fault.instances.push_back(instance());
   outcome_.fault = std::move(fault);
   throw Stop{};
 }
 
-void Machine::report_arithmetic(const Index& index, std::string_view what) {
+void Machine::report_arithmetic(const Index& index, bool overflow) {
   outcome_.from_data = index.from_data;
+  outcome_.overflow = overflow;
+  const std::string what = overflow ? "overflows " + to_string(index.type) : "divides by zero";
   report({.kind = FaultKind::Bounds, .summary = fmt::format("`{}` {}", to_string(index.source), what)});
 }
 

@@ -101,13 +101,24 @@ private:
     for (const Var& size : function_.sizes)
       exprs_.bind(size, pool_.constant(evaluate_size(size, inputs.sizes)));
     program_.params.resize(function_.params.size());
+    std::unordered_set<const BufferNode*> written;
+    find_written(function_.body, written);
     for (std::size_t i = 0; i < function_.params.size(); ++i) {
       const Buffer& buffer = function_.params[i].buffer;
       if (!buffer) continue;
       Storage& storage = new_storage(buffer);
       storage.param = i;
+      storage.written = written.contains(buffer.get());
+      if (!inputs.ranges.empty()) storage.elements = inputs.ranges[i];
       program_.params[i] = storages_[{buffer.get(), nullptr}] = &storage;
     }
+  }
+
+  void find_written(const Stmt& body, std::unordered_set<const BufferNode*>& written) const {
+    visit(body, [&](const Stmt& stmt) {
+      if (const auto* store = stmt.as<Store>()) written.insert(placement_.storage(store->buffer).get());
+      if (const WmmaCall* call = wmma_.find(stmt)) find_written(call->loops, written);
+    });
   }
 
   Storage& new_storage(const Buffer& buffer) {
@@ -215,7 +226,10 @@ private:
   Step finish(Step step) {
     step.site = make_site(statement_);
     step.accesses = std::exchange(exprs_.accesses, {});
-    if (std::exchange(exprs_.doubtful, false)) step.doubtful = program_.doubtful_steps++;
+    if (std::exchange(exprs_.doubtful, false)) {
+      step.doubtful = program_.doubtful_steps.size();
+      program_.doubtful_steps.push_back(std::exchange(exprs_.doubtful_from_data, false));
+    }
     return step;
   }
 
@@ -287,7 +301,6 @@ private:
       Step step = new_step(Kind::Store);
       step.term = exprs_.stored(store);
       step.access = exprs_.access(store.buffer, store.indices);
-      program_.storages[step.access->storage->id].written = true;
       return Steps{finish(std::move(step))};
     });
   }
@@ -312,6 +325,8 @@ private:
   Steps steps_of(const Assume& assume) {
     Step step = new_step(Kind::Assume);
     step.term = exprs_.term(assume.condition);
+    step.index = exprs_.index(assume.condition, /*checked=*/false);
+    if (step.index->range.low == 0) exprs_.doubtful = exprs_.doubtful_from_data = true;
     return {finish(std::move(step))};
   }
 
@@ -319,15 +334,17 @@ private:
     Step step = new_step(Kind::If);
     step.index = exprs_.index(branch.condition);
     Steps steps{finish(std::move(step))};
-    steps[0].body = steps_of(branch.then_body);
-    if (branch.else_body) steps[0].otherwise = steps_of(branch.else_body);
+    steps[0].body = exprs_.given(branch.condition, true, [&] { return steps_of(branch.then_body); });
+    if (branch.else_body)
+      steps[0].otherwise = exprs_.given(branch.condition, false, [&] { return steps_of(branch.else_body); });
     return steps;
   }
 
   Steps steps_of(const Let& let) {
     Steps steps;
-    if (exprs_.is_plain(let.value)) {
-      exprs_.bind(let.var, remembered(exprs_.index(let.value, index_vars_.contains(let.var.node())), steps));
+    const bool is_index = index_vars_.contains(let.var.node());
+    if (is_index ? exprs_.is_fixed(let.value) : exprs_.is_plain(let.value)) {
+      exprs_.bind(let.var, remembered(exprs_.index(let.value, is_index), steps));
     } else {
       const Term* value = exprs_.term(let.value);
       steps.push_back(finish({.kind = Kind::SetValue, .slot = exprs_.take_slots(2), .term = value}));
@@ -342,7 +359,8 @@ private:
     for (const std::string& tag : placement_.first_thread_only(block)) {
       runs = pool_.binary(Op::And, runs, pool_.binary(Op::Eq, find_axis(tag)->id, pool_.constant(0)));
     }
-    return guarded(runs, [&] { return block_steps(block); });
+    return guarded(runs,
+                   [&] { return exprs_.given(block.predicate, true, [&] { return block_steps(block); }); });
   }
 
   Steps block_steps(const Block& block) {
@@ -383,7 +401,7 @@ private:
       if (partial_results_.contains(buffer.get())) return;
       const Storage* result = storage_of(buffer);
       Storage& partial = new_storage(buffer);
-      partial.written = program_.storages[result->id].written = partial.in_kernel = true;
+      partial.written = partial.in_kernel = true;
       partial.result = result;
       partial.lifetime = result->lifetime;
       partial.owner = thread_number([&](const ThreadId& axis) {

@@ -14,7 +14,7 @@ std::int64_t Machine::evaluate_parts(const Index& index) {
 }
 
 std::int64_t Machine::evaluate_operation(const Index& index) {
-  if (index.kind == Index::Kind::Computed) return decide(evaluate(*index.term));
+  if (index.kind == Index::Kind::Computed) return decide(index);
   if (index.checked) return evaluate_checked(index);
   const std::int64_t a = evaluate(*index.a);
   switch (index.kind) {
@@ -42,21 +42,22 @@ std::int64_t Machine::evaluate_checked(const Index& index) {
     } else if (index.op == Op::Mul) {
       overflows = __builtin_mul_overflow(a, b, &exact);
     } else if (b == 0) {
-      report_arithmetic(index, "divides by zero");
+      report_arithmetic(index, /*overflow=*/false);
       return 0;
     } else {
       exact = integer_binary(index.op, Type::Int64, a, b);
     }
   }
-  if (overflows || wrap(index.type, exact) != exact)
-    report_arithmetic(index, "overflows " + to_string(index.type));
+  if (overflows || wrap(index.type, exact) != exact) report_arithmetic(index, /*overflow=*/true);
   return wrap(index.type, exact);
 }
 
-std::int64_t Machine::decide(Value value) {
+std::int64_t Machine::decide(const Index& index) {
+  const Value value = evaluate(*index.term);
   if (value.unwritten != 0) report_unwritten(value, {}, {});
   if (value.unwritten != 0 || !value.known()) outcome_.reliable = false;
-  return value.bits;
+  // Unchecked accesses count on the range, even when the value is unknown.
+  return std::clamp(value.bits, index.range.low, index.range.high);
 }
 
 void Machine::set_value(Slot slot, Value value) {

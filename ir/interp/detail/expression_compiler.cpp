@@ -56,24 +56,57 @@ const ExpressionCompiler::Binding& ExpressionCompiler::binding(const Var& var) c
   return found->second;
 }
 
-bool ExpressionCompiler::is_plain(const Expr& expr) {
-  if (!is_index_type(expr.type())) return false;
-  if (expr.op() == Op::Var) return binding(expr).index != nullptr;
-  if (expr.args().empty()) return expr.op() == Op::Int;
-  if (expr.op() == Op::Load || expr.op() == Op::Let) return false;
-  if (expr.op() == Op::Call && !is_bitwise(expr) && !is_constant_shift(expr)) return false;
-  if (const auto known = plain_.find(expr.node()); known != plain_.end()) return known->second.second;
-  const bool result = std::ranges::all_of(expr.args(), [&](const Expr& arg) { return is_plain(arg); });
-  plain_[expr.node()] = {expr, result};
+ExpressionCompiler::Purity ExpressionCompiler::purity(const Expr& expr) {
+  if (!is_index_type(expr.type()) || expr.op() == Op::Let) return Purity::Other;
+  if (expr.op() == Op::Var) return binding(expr).index ? Purity::Plain : Purity::Other;
+  if (expr.op() == Op::Load) {
+    const Storage* storage = windows_.contains(expr.buffer().get()) ? nullptr : find_storage_(expr.buffer());
+    return storage && !storage->written ? Purity::LoadsInputs : Purity::Other;
+  }
+  if (expr.args().empty()) return expr.op() == Op::Int ? Purity::Plain : Purity::Other;
+  if (expr.op() == Op::Call && !is_bitwise(expr) && !is_constant_shift(expr)) return Purity::Other;
+  if (const auto known = purities_.find(expr.node()); known != purities_.end()) return known->second.second;
+  Purity result = Purity::Plain;
+  for (const Expr& arg : expr.args()) {
+    result = std::max(result, purity(arg));
+    if (result == Purity::Other) break;
+  }
+  // An Index evaluates one arm only, and a Select's loads all happen.
+  if (expr.op() == Op::Select && result != Purity::Plain) result = Purity::Other;
+  purities_[expr.node()] = {expr, result};
   return result;
 }
 
-const Index* ExpressionCompiler::index(const Expr& expr, bool checked) {
-  if (is_plain(expr)) {
-    const Index* result = plain(expr, checked);
-    doubtful |= result->has_effects;
-    return result;
+void ExpressionCompiler::learn(const Expr& condition, bool holds) {
+  if (!condition) return;
+  if (condition.op() == Op::Not) return learn(condition.arg(0), !holds);
+  if (condition.op() == (holds ? Op::And : Op::Or)) {
+    for (const Expr& part : condition.args()) learn(part, holds);
   }
+  if (!is_comparison(condition.op()) || !is_fixed(condition)) return;
+  const auto before = std::tuple(accesses, doubtful, doubtful_from_data);
+  const Interval a = plain(condition.arg(0), false)->range, b = plain(condition.arg(1), false)->range;
+  std::tie(accesses, doubtful, doubtful_from_data) = before;
+  const auto order = [&](std::size_t lesser, std::int64_t gap) {
+    const std::int64_t low = (lesser == 0 ? a : b).low, high = (lesser == 0 ? b : a).high;
+    if (low == Interval::kMax || high == Interval::kMin) return;
+    facts_.push_back({condition.arg(lesser), {.high = high - gap}});
+    facts_.push_back({condition.arg(1 - lesser), {.low = low + gap}});
+  };
+  switch (condition.op()) {
+  case Op::Lt: return holds ? order(0, 1) : order(1, 0);
+  case Op::Le: return holds ? order(0, 0) : order(1, 1);
+  case Op::Gt: return holds ? order(1, 1) : order(0, 0);
+  case Op::Ge: return holds ? order(1, 0) : order(0, 1);
+  default:
+    if (holds != (condition.op() == Op::Eq)) return;
+    order(0, 0);
+    order(1, 0);
+  }
+}
+
+const Index* ExpressionCompiler::index(const Expr& expr, bool checked) {
+  if (is_fixed(expr)) return plain(expr, checked);
   const bool from_data = any_node(expr, [&](const Expr& node) {
     if (node.op() != Op::Var) return node.op() == Op::Load;
     const auto found = bindings_.find(node.node());
@@ -89,16 +122,33 @@ std::int64_t ExpressionCompiler::constant(const Expr& expr, std::string_view rol
 }
 
 const Index* ExpressionCompiler::plain(const Expr& expr, bool checked) {
+  const Index* result = plain_operation(expr, checked);
+  doubtful |= result->checked;
+  doubtful_from_data |= result->checked && result->from_data;
+  for (const auto& [subject, range] : facts_) {
+    if (subject.hash() == expr.hash() && equal(subject, expr)) result = pool_.restricted(result, range);
+  }
+  return result;
+}
+
+const Index* ExpressionCompiler::plain_operation(const Expr& expr, bool checked) {
   const auto operand = [&](std::size_t i) { return plain(expr.arg(i), checked); };
   switch (expr.op()) {
   case Op::Int: return pool_.constant(expr.int_value());
   case Op::Var: return binding(expr).index;
   case Op::Not: return pool_.binary(Op::Eq, operand(0), pool_.constant(0));
-  case Op::Cast:
-    if (expr.type() == Type::Bool) return pool_.binary(Op::Ne, operand(0), pool_.constant(0));
-    return pool_.narrow(operand(0), expr.type(), checked && is_signed(expr.type()), expr);
+  case Op::Load: return pool_.computed(term(expr), expr.type(), true, find_storage_(expr.buffer())->elements);
+  case Op::Cast: {
+    const Index* a = operand(0);
+    if (expr.type() == Type::Bool) return pool_.binary(Op::Ne, a, pool_.constant(0));
+    return pool_.narrow(a, expr.type(), checked && is_signed(expr.type()) && !a->from_data, expr);
+  }
   case Op::Select:
-  case Op::IfThenElse: return pool_.choice(operand(0), operand(1), operand(2));
+  case Op::IfThenElse: {
+    const Index* holds = operand(0);
+    const Index* a = given(expr.arg(0), true, [&] { return operand(1); });
+    return pool_.choice(holds, a, given(expr.arg(0), false, [&] { return operand(2); }));
+  }
   case Op::Call: return plain_call(expr, checked);
   default: {
     const bool divides = expr.op() >= Op::Div && expr.op() <= Op::FloorMod;
@@ -115,7 +165,7 @@ const Index* ExpressionCompiler::plain_call(const Expr& expr, bool checked) {
   if (!is_bitwise(expr)) {
     const Index* factor = pool_.constant(std::int64_t{1} << expr.arg(1).int_value());
     return pool_.binary(expr.name() == "shift_left" ? Op::Mul : Op::FloorDiv, a, factor, expr.type(),
-                        checked && is_signed(expr.type()), expr);
+                        checked && is_signed(expr.type()) && !a->from_data, expr);
   }
   const Index::Kind kind = expr.name() == "bitwise_and"  ? Index::Kind::BitAnd
                            : expr.name() == "bitwise_or" ? Index::Kind::BitOr
@@ -140,12 +190,9 @@ const Term* ExpressionCompiler::term(const Expr& expr) {
   case Op::Load:
     return keep({.kind = Term::Kind::Load, .type = type, .access = access(expr.buffer(), expr.args())});
   case Op::Not: return term(make_binary(Op::Eq, expr.arg(0), make_bool(false)));
-  case Op::Cast: return converted(term(expr.arg(0)), type);
+  case Op::Cast: return converted(expr.arg(0), type);
   case Op::Select:
-  case Op::IfThenElse:
-    return keep({.kind = expr.op() == Op::Select ? Term::Kind::Select : Term::Kind::IfThenElse,
-                 .type = type,
-                 .args = {condition(expr.arg(0)), term(expr.arg(1)), term(expr.arg(2))}});
+  case Op::IfThenElse: return choice_term(expr);
   case Op::Let: return let_term(expr);
   case Op::Call: return call_term(expr);
   default:
@@ -162,23 +209,43 @@ const Term* ExpressionCompiler::float_constant(const Expr& expr) {
   return keep({.type = expr.type(), .constant = value});
 }
 
-const Term* ExpressionCompiler::converted(const Term* value, Type to) {
-  if (value->type == to) return value;
+const Term* ExpressionCompiler::choice_term(const Expr& expr) {
+  const bool guards = expr.op() == Op::IfThenElse;
+  const auto arm = [&](std::size_t i) {
+    return given(guards ? expr.arg(0) : Expr(), i == 1, [&] { return term(expr.arg(i)); });
+  };
+  return keep({.kind = guards ? Term::Kind::IfThenElse : Term::Kind::Select,
+               .type = expr.type(),
+               .args = {condition(expr.arg(0)), arm(1), arm(2)}});
+}
+
+Rounding ExpressionCompiler::rounding_of(Op op, const Expr& operand_or_result) const {
+  if (!options_.real) return Rounding::Machine;
+  const bool accumulates = accumulator_ && loads_from(operand_or_result, accumulator_);
+  const bool rounds = accumulates
+                          ? std::ranges::count(options_.real->rounded_sums, accumulator_->type) > 0
+                          : op == Op::Cast || std::ranges::count(options_.real->rounded_operations,
+                                                                 std::pair(op, operand_or_result.type())) > 0;
+  return rounds ? Rounding::Significant : Rounding::Real;
+}
+
+const Term* ExpressionCompiler::converted(const Expr& value, Type to) {
+  if (value.type() == to) return term(value);
   return keep({.kind = Term::Kind::Convert,
                .type = to,
-               .operand = value->type,
-               .rounding = narrowing_,
-               .args = {value}});
+               .operand = value.type(),
+               .rounding = rounding_of(Op::Cast, value),
+               .args = {term(value)}});
 }
 
 const Term* ExpressionCompiler::binary_term(const Expr& expr) {
-  const bool common = expr.type() == Type::Float32 && arithmetic_ == Rounding::Machine &&
-                      (expr.op() == Op::Add || expr.op() == Op::Mul);
+  const bool common =
+      expr.type() == Type::Float32 && !options_.real && (expr.op() == Op::Add || expr.op() == Op::Mul);
   return keep({.kind = common ? Term::Kind::Float32 : Term::Kind::Binary,
                .op = expr.op(),
                .type = expr.type(),
                .operand = expr.arg(0).type(),
-               .rounding = arithmetic_,
+               .rounding = rounding_of(expr.op(), expr),
                .args = {term(expr.arg(0)), term(expr.arg(1))}});
 }
 
@@ -192,7 +259,7 @@ const Term* ExpressionCompiler::let_term(const Expr& expr) {
 }
 
 const Term* ExpressionCompiler::call_term(const Expr& expr) {
-  Term result{.kind = Term::Kind::Call, .type = expr.type(), .rounding = arithmetic_};
+  Term result{.kind = Term::Kind::Call, .type = expr.type(), .rounding = rounding_of(Op::Call, expr)};
   std::span<const Expr> args = expr.args();
   const bool external = expr.name() == "call_pure_extern" && !args.empty() && args[0].op() == Op::String;
   if (external) {
@@ -214,22 +281,19 @@ const Term* ExpressionCompiler::call_term(const Expr& expr) {
 }
 
 const Term* ExpressionCompiler::stored(const Store& store) {
-  const Rounding arithmetic = arithmetic_, narrowing = narrowing_;
-  if (options_.real && is_accumulation(store)) {
-    const bool rounds = std::ranges::count(options_.real->rounded_sums, store.buffer->type) > 0;
-    arithmetic_ = narrowing_ = rounds ? Rounding::Significant : Rounding::Real;
-  }
-  const Term* value = converted(term(store.value), store.buffer->type);
-  arithmetic_ = arithmetic;
-  narrowing_ = narrowing;
+  if (options_.real && is_accumulation(store)) accumulator_ = store.buffer;
+  const Term* value = converted(store.value, store.buffer->type);
+  accumulator_ = nullptr;
   return value;
 }
 
 bool ExpressionCompiler::may_leave(const std::vector<Bound>& bounds) {
-  const bool result = std::ranges::any_of(bounds, [](const Bound& bound) {
-    return bound.index->range.low < 0 || bound.index->range.high >= bound.extent;
-  });
-  doubtful |= result;
+  bool result = false;
+  for (const Bound& bound : bounds) {
+    if (bound.index->range.low >= 0 && bound.index->range.high < bound.extent) continue;
+    result = doubtful = true;
+    doubtful_from_data |= bound.index->from_data;
+  }
   return result;
 }
 

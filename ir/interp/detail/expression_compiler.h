@@ -28,7 +28,19 @@ public:
   std::int64_t constant(const Expr& expr, std::string_view role);
 
   /// Integer arithmetic on indices alone, which can be neither unwritten nor unknown.
-  bool is_plain(const Expr& expr);
+  bool is_plain(const Expr& expr) { return purity(expr) == Purity::Plain; }
+  /// The same, but it may load from parameters that nothing writes.
+  bool is_fixed(const Expr& expr) { return purity(expr) != Purity::Other; }
+
+  /// Compiles `body` knowing that `condition` has the given truth, so that ranges keep more in bounds.
+  template <typename Body>
+  auto given(const Expr& condition, bool holds, const Body& body) {
+    const std::size_t known = facts_.size();
+    learn(condition, holds);
+    auto result = body();
+    facts_.resize(known);
+    return result;
+  }
 
   void bind(const Var& var, const Index* value) { bindings_[var.node()] = {.index = value}; }
   void bind(const Var& var, const Term* value) { bindings_[var.node()] = {.term = value}; }
@@ -41,6 +53,7 @@ public:
   /// Since it was last cleared: the accesses that were compiled, and whether any index may fault.
   std::vector<const Access*> accesses;
   bool doubtful = false;
+  bool doubtful_from_data = false;
 
 private:
   struct Binding {
@@ -52,13 +65,20 @@ private:
     std::vector<const Index*> origin;
   };
 
+  enum class Purity : std::uint8_t { Plain, LoadsInputs, Other };
+
   const Binding& binding(const Var& var) const;
+  Purity purity(const Expr& expr);
+  void learn(const Expr& condition, bool holds);
   const Index* plain(const Expr& expr, bool checked);
+  const Index* plain_operation(const Expr& expr, bool checked);
   const Index* plain_call(const Expr& expr, bool checked);
   const Term* keep(Term term) { return &program_.terms.emplace_back(std::move(term)); }
   const Term* condition(const Expr& expr);
   const Term* float_constant(const Expr& expr);
-  const Term* converted(const Term* value, Type to);
+  const Term* converted(const Expr& value, Type to);
+  const Term* choice_term(const Expr& expr);
+  Rounding rounding_of(Op op, const Expr& operand_or_result) const;
   const Term* binary_term(const Expr& expr);
   const Term* let_term(const Expr& expr);
   const Term* call_term(const Expr& expr);
@@ -71,9 +91,10 @@ private:
   std::unordered_map<const ExprNode*, Binding> bindings_;
   std::unordered_map<const BufferNode*, Window> windows_;
   /// The Expr keeps its node, and so its address, alive.
-  std::unordered_map<const ExprNode*, std::pair<Expr, bool>> plain_;
-  Rounding arithmetic_ = options_.real ? Rounding::Real : Rounding::Machine;
-  Rounding narrowing_ = options_.real ? Rounding::Significant : Rounding::Machine;
+  std::unordered_map<const ExprNode*, std::pair<Expr, Purity>> purities_;
+  std::vector<std::pair<Expr, Interval>> facts_;
+  /// What the store being compiled accumulates into, if anything.
+  Buffer accumulator_;
 };
 
 }  // namespace tirproof::detail::interp

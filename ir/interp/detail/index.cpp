@@ -18,6 +18,7 @@ Interval whole(Type type) {
 }
 bool is_point(Interval range) { return range.low == range.high; }
 bool within(Interval inner, Interval outer) { return inner.low >= outer.low && inner.high <= outer.high; }
+Interval common(Interval a, Interval b) { return {std::max(a.low, b.low), std::min(a.high, b.high)}; }
 Interval truth(bool always, bool never) { return {always ? 1 : 0, never ? 0 : 1}; }
 
 std::optional<Interval> fitting(Type type, std::initializer_list<Wide> corners) {
@@ -186,12 +187,18 @@ const Index* IndexPool::narrow(const Index* a, Type type, bool checked, const Ex
                .source = source});
 }
 
-const Index* IndexPool::computed(const Term* term, Type type, bool from_data) {
+const Index* IndexPool::computed(const Term* term, Type type, bool from_data, Interval range) {
   return keep({.kind = Kind::Computed,
                .has_effects = true,
                .from_data = from_data,
                .term = term,
-               .range = whole(type)});
+               .range = common(range, whole(type))});
+}
+
+const Index* IndexPool::restricted(const Index* a, Interval range) {
+  const Interval both = common(a->range, range);
+  if (both.low > both.high || within(a->range, both)) return a;
+  return sum(a, 1, constant(0), 0, both);
 }
 
 Interval RangeFinder::range_of(const Index& index) {

@@ -70,7 +70,10 @@ public:
   const Index* bitwise(Index::Kind kind, const Index* a, const Index* b);
   const Index* choice(const Index* condition, const Index* a, const Index* b);
   const Index* narrow(const Index* a, Type type, bool checked, const Expr& source);
-  const Index* computed(const Term* term, Type type, bool from_data);
+  /// `range` is cut to the type's.
+  const Index* computed(const Term* term, Type type, bool from_data, Interval range = {});
+  /// `a`, where a guard keeps it in `range`.
+  const Index* restricted(const Index* a, Interval range);
 
 private:
   const Index* keep(Index index);

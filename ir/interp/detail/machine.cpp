@@ -18,9 +18,10 @@ Machine::Machine(const Program& program, const Inputs& inputs, const RunOptions&
       needed_(program.storages.size()),
       watching_(sought || options.observer),
       sought_(sought) {
-  constexpr std::int64_t kMaxDense = std::int64_t{1} << 26;
+  // A buffer that the run is too short to fill is kept sparse.
+  const auto max_dense = static_cast<std::int64_t>(std::clamp(8 * program.cost, 0x1p10, 0x1p26));
   for (const Storage& storage : program.storages) {
-    const bool dense = storage.written && !storage.in_kernel && !options.slice && storage.size <= kMaxDense;
+    const bool dense = storage.written && !storage.in_kernel && !options.slice && storage.size <= max_dense;
     tables_.emplace_back(dense ? storage.size : 0);
     if (!options.slice) continue;
     const auto cells = options.slice->cells.find(storage.buffer.get());
@@ -90,10 +91,13 @@ void Machine::run_store(const Step& step) {
   const Storage& storage = *step.access->storage;
   const std::int64_t index = locate(*step.access);
   const bool kept = index != kNowhere && (!options_.slice || is_needed(storage));
-  if (!kept && options_.slice) {
+  if (options_.slice && (!kept || options_.on_chosen)) {
     ranges_.values = slots_;
     ranges_.frontier = step.slot;
-    if (!may_be_chosen(step)) return;
+    const bool chosen = may_be_chosen(step);
+    if (chosen && index != kNowhere && options_.on_chosen && options_.on_chosen(storage.buffer, element_))
+      throw Stop{};
+    if (!chosen && !kept) return;
   }
   ++steps_;
   const Value value = evaluate(*step.term);

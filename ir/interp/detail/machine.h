@@ -34,6 +34,7 @@ public:
   const std::optional<Clue>& clue() const { return clue_; }
   std::int64_t steps() const { return steps_; }
   Value element(const Storage& param, std::int64_t index) const;
+  const CellTable& table(const Storage& storage) const { return tables_[storage.id]; }
 
 private:
   /// Ends the run.
@@ -69,7 +70,7 @@ private:
   std::int64_t evaluate_parts(const Index& index);
   std::int64_t evaluate_operation(const Index& index);
   std::int64_t evaluate_checked(const Index& index);
-  std::int64_t decide(Value value);
+  std::int64_t decide(const Index& index);
   Value evaluate(const Term& term) {
     return term.kind == Term::Kind::Load ? load(*term.access) : compute(term);
   }
@@ -101,9 +102,10 @@ private:
   Instance instance();
   /// Returns only if the fault is tolerated.
   void report(Fault fault);
-  void report_arithmetic(const Index& index, std::string_view what);
+  void report_arithmetic(const Index& index, bool overflow);
   void report_race(const Storage& storage, std::int64_t index, Stamp earlier, bool earlier_writes,
                    bool writes);
+  bool check_write(const Storage& storage, std::int64_t index, const Cell& cell);
   void report_unwritten(Value value, std::string buffer, Shape element);
 
   void run_block(const Step& block);
@@ -119,6 +121,9 @@ private:
   bool may_matter(const Steps& steps);
   bool may_matter(const Step& step);
   bool may_be_chosen(const Step& step);
+  bool may_be_pinned(const Step& step);
+  bool may_read_source(const Step& step);
+  bool may_fault(const Step& step);
   bool is_needed(const Storage& storage) const {
     return needed_[storage.id] && needed_[storage.id]->contains(element_);
   }
@@ -156,6 +161,7 @@ private:
   RangeFinder ranges_;
 
   bool watching_ = false;
+  bool publishing_ = false;
   std::optional<Clue> clue_;
   std::optional<Clue> sought_;
   std::optional<Instance> found_;

@@ -1,5 +1,6 @@
 #include "ir/interp/detail/memory.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "ir/core/error.h"
@@ -50,6 +51,15 @@ Cell& CellTable::sparse_at(std::int64_t key) {
 const Cell* CellTable::find(std::int64_t key) const {
   const Cell& cell = cells_[position(key)];
   return cell.generation == generation_ ? &cell : nullptr;
+}
+
+std::vector<std::int64_t> CellTable::keys_in_use() const {
+  std::vector<std::int64_t> keys;
+  for (std::int64_t i = 0; i < capacity_; ++i) {
+    if (cells_[i].generation == generation_) keys.push_back(keys_ ? keys_[i] : i);
+  }
+  if (keys_) std::ranges::sort(keys);
+  return keys;
 }
 
 void CellTable::clear() {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <cstdlib>
 #include <memory>
+#include <vector>
 
 #include "ir/interp/detail/value.h"
 
@@ -41,6 +42,8 @@ public:
   }
 
   const Cell* find(std::int64_t key) const;
+  /// In order.
+  std::vector<std::int64_t> keys_in_use() const;
   void clear();
 
 private:

@@ -20,6 +20,8 @@ struct Storage {
   std::int64_t size = 1;
   std::optional<std::size_t> param;
   bool written = false;
+  /// Holds every element of an integer parameter that is not written.
+  Interval elements;
   /// Which of a thread block's copies a thread uses; null if there is one.
   const Index* owner = nullptr;
   bool per_thread = false;
@@ -106,7 +108,7 @@ struct Step {
     SetValue,  // two slots = term
     Loop,      // slot from index, `count` times by `stride`: body
     If,        // index: body, otherwise
-    Assume,    // term
+    Assume,    // term, and the same as an index
     Refresh,   // storage becomes unwritten
     Threads,   // body, on each thread of a block: `axes` from `slot`
     Barrier,
@@ -143,7 +145,8 @@ struct Step {
 struct Program {
   Steps steps;
   Slot slots = 0;
-  std::size_t doubtful_steps = 0;
+  double cost = 0;
+  std::vector<bool> doubtful_steps;
   std::deque<Storage> storages;
   /// By position; null for a scalar.
   std::vector<const Storage*> params;

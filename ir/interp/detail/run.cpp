@@ -38,13 +38,14 @@ Run::Run(const Function& function, Inputs inputs, RunOptions options) : state_(s
   state_->inputs = std::move(inputs);
   state_->options = std::move(options);
   compile(function, state_->inputs, state_->options, state_->program);
+  state_->program.cost = cost_of(state_->program.steps);
 }
 
 Run::~Run() = default;
 
-double Run::cost() const { return cost_of(state_->program.steps); }
+double Run::cost() const { return state_->program.cost; }
 
-std::size_t Run::doubtful_steps() const { return state_->program.doubtful_steps; }
+const std::vector<bool>& Run::doubtful_steps() const { return state_->program.doubtful_steps; }
 
 bool Run::writes(std::size_t param) const {
   const Storage* storage = state_->program.params[param];
@@ -59,7 +60,14 @@ Outcome Run::execute() {
   return state.machine.emplace(state.program, state.inputs, state.options, clue).run();
 }
 
+void Run::limit_steps(std::int64_t max_steps) { state_->options.max_steps = max_steps; }
+
 std::int64_t Run::steps() const { return state_->machine ? state_->machine->steps() : 0; }
+
+std::vector<std::int64_t> Run::touched(std::size_t param) const {
+  if (!writes(param)) return {};
+  return state_->machine->table(*state_->program.params[param]).keys_in_use();
+}
 
 Value Run::element(std::size_t param, std::int64_t index) const {
   return state_->machine->element(*state_->program.params[param], index);
@@ -90,10 +98,12 @@ std::int64_t count_of(const Shape& shape) {
   return std::accumulate(shape.begin(), shape.end(), std::int64_t{1}, std::multiplies());
 }
 
+bool loads_from(const Expr& expr, const Buffer& buffer) {
+  return any_node(expr, [&](const Expr& node) { return node.op() == Op::Load && node.buffer() == buffer; });
+}
+
 bool is_accumulation(const Store& store) {
-  return is_float(store.buffer->type) && any_node(store.value, [&](const Expr& node) {
-           return node.op() == Op::Load && node.buffer() == store.buffer;
-         });
+  return is_float(store.buffer->type) && loads_from(store.value, store.buffer);
 }
 
 }  // namespace tirproof::detail::interp

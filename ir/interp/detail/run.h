@@ -34,13 +34,17 @@ struct Inputs {
   /// If null, `element` gives each parameter's element by flat index, so that none need be stored.
   const Arguments* arguments = nullptr;
   std::function<Value(std::size_t param, std::int64_t index)> element;
+  /// Unless empty, by parameter: a range that holds all of an integer one's elements.
+  std::vector<Interval> ranges;
 };
 
 /// Floats as real numbers, so that the order of a sum cannot matter. A conversion to a narrower type still
-/// rounds, unless it is part of an accumulation.
+/// rounds, unless it is on the way from an accumulator back to it.
 struct RealArithmetic {
   /// Accumulations into buffers of these types round at each step.
   std::vector<Type> rounded_sums;
+  /// So do these operations, outside accumulations.
+  std::vector<std::pair<Op, Type>> rounded_operations;
   /// Constants that stand for any real that rounds to them.
   std::vector<double> rounded_constants;
 };
@@ -51,11 +55,10 @@ public:
   bool empty() const { return !any_; }
   void add(const Shape& element);
   void add(const CellSet& other);
-  /// Takes in all of `axis` from 0 to `extent`.
-  void widen(std::size_t axis, std::int64_t extent);
+  /// Takes in the whole of each axis along which `other` has more.
+  void widen(const CellSet& other);
   bool contains(const Shape& element) const;
   bool meets(std::size_t axis, Interval range) const;
-  std::int64_t count(std::size_t axis) const;
 
 private:
   void add(std::size_t axis, Interval range);
@@ -82,14 +85,23 @@ struct Slice {
   std::vector<Pin> pins;
   /// Also the instances of the n-th of `Run::doubtful_steps` that may leave their bounds.
   std::optional<std::size_t> suspect;
+  /// Also the stores that may read this cell.
+  Buffer source;
+  Shape source_element;
 };
 
 /// One load or store, as it happens.
 struct Event {
   const Buffer& buffer;
   std::int64_t index;
+  /// Tells apart the copies that different threads own.
+  std::pair<std::size_t, std::int64_t> cell;
   bool writes;
   Value value;
+  /// A store has this in common with the loads of its value.
+  std::int64_t step;
+  /// It only hands on the result of a reduction across threads.
+  bool publishes;
   const Stmt& statement;
   /// The innermost block that has axes, or null.
   const Block* block;
@@ -108,16 +120,19 @@ struct RunOptions {
   std::optional<std::chrono::steady_clock::time_point> deadline;
   const Slice* slice = nullptr;
   /// Gets a fault's kind, buffer and element. If it returns true the run goes on, with an unknown value.
+  /// It is not asked about an overflow, nor about an index that was loaded.
   std::function<bool(const Fault&)> tolerate;
-  /// Sees each access to `watched`, or to every buffer that the program writes if that is null.
   std::function<void(const Event&)> observer;
-  Buffer watched;
+  /// Gets the cell of each store that the slice names by a pin or as a reader. True ends the run.
+  std::function<bool(const Buffer&, const Shape&)> on_chosen;
 };
 
 struct Outcome {
   std::optional<Fault> fault;
   /// A bounds fault whose index was loaded.
   bool from_data = false;
+  /// A bounds fault that is an overflow of index arithmetic.
+  bool overflow = false;
   /// For a race: whether each of the two instances writes, and the loop or thread axis that parts them.
   bool first_writes = false;
   bool second_writes = false;
@@ -128,7 +143,8 @@ struct Outcome {
   CellSets wanted;
 };
 
-/// One execution. The function, and whatever the inputs and options point to, must outlive it.
+/// A function made ready to run at given sizes and scalars. The function, and whatever the inputs and options
+/// point to, must outlive it.
 class Run {
 public:
   /// Throws Unsupported for what has no meaning here.
@@ -137,14 +153,18 @@ public:
 
   /// An upper bound on the steps of a whole run, where the loops' bounds are not loaded.
   double cost() const;
-  /// How many steps hold an index that ranges alone do not keep in bounds.
-  std::size_t doubtful_steps() const;
+  /// The steps that hold an index or an assumption that ranges alone do not settle; true if data decides it.
+  const std::vector<bool>& doubtful_steps() const;
   /// Whether the text has a store to the parameter.
   bool writes(std::size_t param) const;
 
-  /// Call it once.
+  /// Starts afresh each time, with the cells and the suspect that the slice then has.
   Outcome execute();
+  void limit_steps(std::int64_t max_steps);
+  /// Of the last execution.
   std::int64_t steps() const;
+  /// The flat indices, in order, of a parameter's elements that the run may have changed.
+  std::vector<std::int64_t> touched(std::size_t param) const;
   /// A parameter's element after the run.
   Value element(std::size_t param, std::int64_t index) const;
 
@@ -159,6 +179,7 @@ Shape unflatten(std::int64_t index, const Shape& shape);
 std::int64_t flatten(const Shape& element, const Shape& shape);
 bool is_inside(const Shape& element, const Shape& shape);
 std::int64_t count_of(const Shape& shape);
+bool loads_from(const Expr& expr, const Buffer& buffer);
 /// A store to a float buffer whose value reads that buffer.
 bool is_accumulation(const Store& store);
 

@@ -6,6 +6,15 @@
 #include "ir/interp/detail/machine.h"
 
 namespace tirproof::detail::interp {
+namespace {
+
+/// Takes the range of each index in a value, to see whether one may fault.
+void range_indices(const Term& term, RangeFinder& ranges) {
+  if (term.index) ranges.range_of(*term.index);
+  for (const Term* arg : term.args) range_indices(*arg, ranges);
+}
+
+}  // namespace
 
 void CellSet::add(std::size_t axis, Interval range) {
   std::vector<Interval>& ranges = axes_[axis];
@@ -34,7 +43,14 @@ void CellSet::add(const CellSet& other) {
   }
 }
 
-void CellSet::widen(std::size_t axis, std::int64_t extent) { add(axis, {0, extent - 1}); }
+void CellSet::widen(const CellSet& other) {
+  for (std::size_t axis = 0; axis < other.axes_.size(); ++axis) {
+    const auto is_new = [&](Interval range) {
+      return !meets(axis, {range.low, range.low}) || !meets(axis, {range.high, range.high});
+    };
+    if (std::ranges::any_of(other.axes_[axis], is_new)) add(axis, {0, Interval::kMax - 1});
+  }
+}
 
 bool CellSet::meets(std::size_t axis, Interval range) const {
   const auto first = std::ranges::lower_bound(axes_[axis], range.low, {}, &Interval::high);
@@ -46,13 +62,6 @@ bool CellSet::contains(const Shape& element) const {
     if (!meets(axis, {element[axis], element[axis]})) return false;
   }
   return any_;
-}
-
-std::int64_t CellSet::count(std::size_t axis) const {
-  std::int64_t total = 0;
-  if (empty()) return total;
-  for (const Interval& range : axes_[axis]) total += range.high - range.low + 1;
-  return total;
 }
 
 void Machine::run_sliced(const Step& loop, std::int64_t first, std::int64_t count, std::int64_t stride) {
@@ -112,16 +121,35 @@ bool Machine::may_matter(const Step& step) {
   }
 }
 
-/// Whether a pin or the slice's suspect may name an instance of this step.
+/// Whether the slice may name an instance of this step, whatever it stores to.
 bool Machine::may_be_chosen(const Step& step) {
-  for (const auto& pin : step.site->pins) {
-    const auto may_hold = [&](const std::pair<const Index*, std::int64_t>& wanted) {
-      const Interval range = ranges_.range_of(*wanted.first);
-      return range.low <= wanted.second && wanted.second <= range.high;
-    };
-    if (std::ranges::all_of(pin, may_hold)) return true;
-  }
-  if (!step.doubtful || step.doubtful != options_.slice->suspect) return false;
+  if (step.doubtful && step.doubtful == options_.slice->suspect && may_fault(step)) return true;
+  return (!step.site->pins.empty() && may_be_pinned(step)) ||
+         (options_.slice->source && may_read_source(step));
+}
+
+bool Machine::may_be_pinned(const Step& step) {
+  const auto may_hold = [&](const std::pair<const Index*, std::int64_t>& wanted) {
+    const Interval range = ranges_.range_of(*wanted.first);
+    return range.low <= wanted.second && wanted.second <= range.high;
+  };
+  return std::ranges::any_of(step.site->pins,
+                             [&](const auto& pin) { return std::ranges::all_of(pin, may_hold); });
+}
+
+bool Machine::may_read_source(const Step& step) {
+  const auto may_be = [&](const Bound& bound, std::int64_t index) {
+    const Interval range = ranges_.range_of(*bound.index);
+    return range.low <= index && index <= range.high;
+  };
+  return std::ranges::any_of(step.accesses, [&](const Access* access) {
+    return access != step.access && access->storage->buffer == options_.slice->source &&
+           std::ranges::equal(access->dimensions, options_.slice->source_element, may_be);
+  });
+}
+
+bool Machine::may_fault(const Step& step) {
+  if (step.kind == Step::Kind::Assume) return ranges_.range_of(*step.index).low == 0;
   ranges_.may_fault = false;
   const auto may_leave = [&](const Bound& bound) {
     const Interval range = ranges_.range_of(*bound.index);
@@ -133,7 +161,10 @@ bool Machine::may_be_chosen(const Step& step) {
       if (std::ranges::any_of(view.second, may_leave)) return true;
     }
   }
-  if (step.index) ranges_.range_of(*step.index);
+  for (const Index* index : {step.index, step.count}) {
+    if (index) ranges_.range_of(*index);
+  }
+  if (step.term) range_indices(*step.term, ranges_);
   return ranges_.may_fault;
 }
 

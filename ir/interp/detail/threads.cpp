@@ -150,9 +150,11 @@ void Machine::publish(const Step& step) {
   const Storage& partial = *step.storage;
   const std::int64_t group = evaluate(*partial.owner);
   if (partial_cells_[partial.id].empty() || (group != thread_ && !partial.result->per_thread)) return;
+  publishing_ = true;
   for (const std::int64_t index : partial_cells_[partial.id][group]) {
     write(*partial.result, index, read_partial(partial, index));
   }
+  publishing_ = false;
 }
 
 }  // namespace tirproof::detail::interp

@@ -80,6 +80,10 @@ double sum_error(double a, double b, double sum) {
 
 double doubt_of(Op op, Value a, Value b, double result) {
   const double x = a.real(), y = b.real(), both = double{a.doubt} + b.doubt;
+  // The sign of such a zero depends on the order of a reduction, and a division would make much of it.
+  const bool reduces = op == Op::Add || op == Op::Min || op == Op::Max;
+  if (reduces && x == 0 && y == 0 && (op == Op::Add ? std::signbit(result) : a.bits != b.bits))
+    return both + std::numeric_limits<float>::min();
   if (op == Op::Min || op == Op::Max) {
     // Which NaNs survive depends on the order of the operands.
     if (std::isnan(x) || std::isnan(y)) return kInfinity;
@@ -338,11 +342,12 @@ Value convert(Type from, Type to, Rounding rounding, Value value) {
     const double real = direct ? static_cast<float>(value.bits) : round_to(to, to_double(from, value));
     return derived_real(real, value.doubt, value);
   }
-  if (bits(to) <= bits(from)) return rounded(to, rounding, value);
+  const bool narrows = bits(to) <= bits(from);
+  if (narrows && rounding != Rounding::Real) return rounded(to, rounding, value);
   if (rounding == Rounding::Machine || !std::isfinite(value.real())) return value;
-  // A machine widens a value that it has rounded, and narrowing it again would change nothing.
-  return derived_real(value.real(), value.doubt + std::abs(round_to(from, value.real()) - value.real()),
-                      value);
+  // The doubt takes in the rounding that is left out here, since the other program may make it.
+  const double lost = std::abs(round_to(narrows ? to : from, value.real()) - value.real());
+  return derived_real(value.real(), value.doubt + lost, value);
 }
 
 Builtin find_builtin(std::string_view name) {
@@ -373,6 +378,28 @@ Value call(const Builtin& builtin, Type result, Type operand, Rounding rounding,
   const double real = builtin.maths(at[0], at[1], at[2]);
   if (rounding == Rounding::Machine) return derived_real(round_to(result, real), taint.doubt, taint);
   return rounded(result, rounding, derived_real(real, doubt_of(builtin, args, at, real), taint));
+}
+
+Value constant_value(const Expr& expr, const ExprMap<Value>& variables) {
+  std::vector<Value> args;
+  for (const Expr& arg : expr.args()) args.push_back(constant_value(arg, variables));
+  const Type operand = args.empty() ? expr.type() : expr.arg(0).type();
+  switch (expr.op()) {
+  case Op::Int: return {expr.int_value()};
+  case Op::Float: return Value::of_real(expr.float_value());
+  case Op::Var: return variables.contains(expr) ? variables.at(expr) : Value::unknown();
+  case Op::Not: return binary(Op::Eq, operand, Rounding::Machine, args[0], {});
+  case Op::Cast: return convert(operand, expr.type(), Rounding::Machine, args[0]);
+  case Op::Select:
+  case Op::IfThenElse: return args[0].known() ? args[args[0].bits != 0 ? 1 : 2] : args[0];
+  case Op::Call: {
+    const Builtin builtin = find_builtin(expr.name());
+    return builtin ? call(builtin, expr.type(), operand, Rounding::Machine, args) : Value::unknown();
+  }
+  default:
+    return is_binary(expr.op()) ? binary(expr.op(), operand, Rounding::Machine, args[0], args[1])
+                                : Value::unknown();
+  }
 }
 
 Value call_arbitrary(std::string_view name, Type result, std::span<const Value> args) {

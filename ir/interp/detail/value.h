@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "ir/core/tensor.h"
+#include "ir/core/visit.h"
 
 namespace tirproof::detail::interp {
 
@@ -63,6 +64,8 @@ Builtin find_builtin(std::string_view name);
 /// The builtin that a C or libdevice function such as `expf` or `__nv_tanh` is, if any.
 Builtin find_c_function(std::string_view name, std::size_t arity);
 Value call(const Builtin& builtin, Type result, Type operand, Rounding rounding, std::span<const Value> args);
+/// Of an expression with no load. Unknown if `variables` lacks one that it uses.
+Value constant_value(const Expr& expr, const ExprMap<Value>& variables);
 /// One arbitrary pure function for each name.
 Value call_arbitrary(std::string_view name, Type result, std::span<const Value> args);
 

@@ -1,6 +1,6 @@
 #include "verify/detail/refute/elements.h"
 
-#include "ir/interp/detail/run.h"
+#include <algorithm>
 
 namespace tirproof::detail::refute {
 namespace {
@@ -30,14 +30,38 @@ Value draw_element(const InputRule& rule, Type type, std::uint64_t seed, std::si
   return of_number(type, static_cast<double>(rule.low + k) * rule.scale);
 }
 
-std::int64_t index_in_after(const InputRule& rule, const Sizes& sizes, std::int64_t index) {
-  if (!rule.layout) return index;
-  const Shape element = interp::unflatten(index, rule.shape);
-  Shape moved;
-  for (const Expr& output : (*rule.layout)({element.begin(), element.end()}))
-    moved.push_back(evaluate_size(output, sizes));
-  if (!interp::is_inside(moved, rule.after_shape)) throw Unsupported("a layout leaves its parameter's shape");
-  return interp::flatten(moved, rule.after_shape);
+Interval range_of_elements(const InputRule& rule, Type type) {
+  if (is_float(type)) return {};
+  Interval range{rule.low, rule.low + rule.count - 1};
+  if (!rule.choices.empty()) range = {Interval::kMax, Interval::kMin};
+  const auto take_in = [&](double number) {
+    const std::int64_t value = of_number(type, number).bits;
+    range = {std::min(range.low, value), std::max(range.high, value)};
+  };
+  std::ranges::for_each(rule.choices, take_in);
+  for (const auto& [index, number] : rule.fixed) take_in(number);
+  if (rule.layout) take_in(0);
+  return range.low < min_value(type) || range.high > max_value(type) ? Interval{} : range;
+}
+
+Layout::Layout(const InputRule& rule, Side side, const Sizes& sizes) : rule_(&rule) {
+  if (side == Side::Before || !rule.layout) return;
+  if (rule.layout->outputs.size() != rule.after_shape.size())
+    throw Unsupported("a layout has the wrong rank");
+  map_ = std::make_unique<interp::CompiledMap>(*rule.layout, rule.shape, sizes);
+}
+
+std::int64_t Layout::from_before(std::int64_t index) const {
+  if (!map_) return index;
+  const Shape moved = map_->image(interp::unflatten(index, rule_->shape));
+  if (!interp::is_inside(moved, shape())) throw Unsupported("a layout leaves its parameter's shape");
+  return interp::flatten(moved, shape());
+}
+
+std::optional<std::int64_t> Layout::to_before(std::int64_t index) const {
+  if (!map_) return index;
+  const std::optional<Shape> element = map_->preimage(interp::unflatten(index, shape()));
+  return element ? std::optional(interp::flatten(*element, rule_->shape)) : std::nullopt;
 }
 
 }  // namespace tirproof::detail::refute

@@ -2,9 +2,9 @@
 #pragma once
 
 #include <cstdint>
-#include <vector>
+#include <memory>
 
-#include "ir/interp/detail/value.h"
+#include "ir/interp/detail/compiled_map.h"
 #include "verify/counterexample.h"
 
 namespace tirproof::detail::refute {
@@ -12,8 +12,23 @@ namespace tirproof::detail::refute {
 /// By flat index in BEFORE's shape.
 interp::Value draw_element(const InputRule& rule, Type type, std::uint64_t seed, std::size_t param,
                            std::int64_t index);
+/// Holds every element of an integer parameter, on either side.
+Interval range_of_elements(const InputRule& rule, Type type);
 
-/// Where AFTER keeps BEFORE's element, as a flat index. Throws Unsupported if the layout leaves its shape.
-std::int64_t index_in_after(const InputRule& rule, const Sizes& sizes, std::int64_t index);
+/// One parameter as one side lays it out. Indices are flat.
+class Layout {
+public:
+  Layout(const InputRule& rule, Side side, const Sizes& sizes);
+
+  const Shape& shape() const { return map_ ? rule_->after_shape : rule_->shape; }
+  /// Throws Unsupported if the map leaves AFTER's shape.
+  std::int64_t from_before(std::int64_t index) const;
+  /// Empty for padding.
+  std::optional<std::int64_t> to_before(std::int64_t index) const;
+
+private:
+  const InputRule* rule_;
+  std::unique_ptr<interp::CompiledMap> map_;
+};
 
 }  // namespace tirproof::detail::refute
