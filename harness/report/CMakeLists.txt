@@ -1,1 +1,1 @@
-tirproof_library(report PUBLIC tirproof::core PRIVATE tirproof::check nlohmann_json::nlohmann_json)
+tirproof_library(report PUBLIC tirproof::core PRIVATE tirproof::check tirproof::sweep nlohmann_json::nlohmann_json)

@@ -8,6 +8,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "harness/sweep/detail/journal.h"
 #include "ir/core/error.h"
 
 namespace tirproof::detail::report {
@@ -19,6 +20,8 @@ ResultFile read_result_file(const fs::path& path, std::vector<std::string>& note
   std::ifstream stream(path, std::ios::binary);
   if (!stream) throw InputError(fmt::format("{}: cannot read it", path.string()));
   ResultFile file{path};
+  // A sweep may have millions of lines, so its section reads them one at a time.
+  if (sweep::is_journal(path)) return file;
   int number = 0;
   for (std::string line; std::getline(stream, line);) {
     const std::string place = fmt::format("{}:{}", path.string(), ++number);
@@ -73,6 +76,7 @@ Report read_report(const std::vector<fs::path>& paths) {
   try {
     add_bench_section(files, report);
     add_audit_section(files, report);
+    add_sweep_section(files, report);
   } catch (const Json::exception& error) {
     throw InputError(fmt::format("a result has a missing or mistyped key: {}", error.what()));
   }

@@ -26,6 +26,7 @@ std::vector<ResultFile> read_result_files(const std::vector<std::filesystem::pat
 
 void add_bench_section(const std::vector<ResultFile>& files, Report& report);
 void add_audit_section(const std::vector<ResultFile>& files, Report& report);
+void add_sweep_section(const std::vector<ResultFile>& files, Report& report);
 
 /// To three significant digits, and never with an exponent.
 std::string figure_text(double value);

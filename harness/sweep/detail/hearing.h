@@ -1,0 +1,62 @@
+// One trial, from its actions to what the judges make of it.
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "harness/sweep/detail/judge.h"
+#include "harness/sweep/detail/tvm_scheduler.h"
+#include "verify/prove.h"
+
+namespace tirproof::detail::sweep {
+
+/// All that a saved case must remember besides its trial.
+struct Rules {
+  /// It decides the inputs too.
+  std::uint64_t seed = 0;
+  std::string target = "cpu";
+  /// Who applies the actions: "tirproof" or "tvm".
+  std::string scheduler = "tirproof";
+};
+
+struct Hearing {
+  CaseResult result;
+  /// The trial's actions, without those that were refused.
+  std::vector<Action> actions;
+  /// The primitives of those that changed the program.
+  std::vector<std::string> steps;
+  std::optional<Verdict> verdict;
+  std::optional<Witness> witness;
+  /// Ours, or else TVM's.
+  std::optional<Schedule> schedule;
+  std::optional<TvmResult> from_tvm;
+};
+
+/// Holds a solver and perhaps a TVM process, so make it in a worker and reuse it.
+class Court {
+public:
+  Court(Rules rules, std::chrono::milliseconds proof_timeout)
+      : rules_(std::move(rules)), proof_timeout_(proof_timeout) {}
+
+  /// An exception from what is under test becomes a finding.
+  Hearing hear(const Specimen& specimen, const Trial& trial);
+  /// Just applies the actions.
+  Hearing schedule(const Specimen& specimen, const Trial& trial);
+  TvmScheduler& tvm();
+
+private:
+  void apply(const Specimen& specimen, const Trial& trial, Hearing& hearing,
+             std::vector<Instruction>& instructions);
+  void judge_all(const Specimen& specimen, const Trial& trial, Hearing& hearing,
+                 const std::vector<Instruction>& instructions);
+
+  Rules rules_;
+  std::chrono::milliseconds proof_timeout_;
+  std::optional<Prover> prover_;
+  std::unique_ptr<TvmScheduler> tvm_;
+};
+
+}  // namespace tirproof::detail::sweep

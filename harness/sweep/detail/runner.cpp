@@ -1,0 +1,172 @@
+#include "harness/sweep/detail/runner.h"
+
+#include <fmt/format.h>
+
+#include "harness/check/detail/functions.h"
+#include "harness/check/detail/progress.h"
+#include "ir/core/detail/files.h"
+
+namespace tirproof::detail::sweep {
+namespace {
+
+namespace fs = std::filesystem;
+using check::WorkResult;
+using Clock = std::chrono::steady_clock;
+
+/// Workers are replaced after a batch, which bounds what Z3 and LLVM can hold on to.
+constexpr std::size_t kBatchForEachJob = 2000;
+
+class Runner {
+public:
+  Runner(Campaign& campaign, const RunOptions& options)
+      : campaign_(campaign),
+        options_(options),
+        path_(options.out / (options.shard.file_stem() + ".jsonl")),
+        journal_(path_),
+        summary_({campaign.settings(), options.count, options.shard, campaign.primitives()}),
+        progress_("sweep", static_cast<std::size_t>(options.shard.share_of(options.count))) {}
+
+  SweepResult run() {
+    const Clock::time_point start = Clock::now();
+    resume();
+    const std::int64_t resumed = summary_.total().cases;
+    save_findings();
+    for (std::vector<std::int64_t> batch; wants_more() && !(batch = next_batch()).empty();) {
+      run_batch(batch);
+      save_findings();
+    }
+    const double seconds = check::seconds_since(start);
+    write_file(fs::path(path_).replace_extension(".json"), summary_.json(seconds) + "\n");
+    write_file(fs::path(path_).replace_extension(".xml"), summary_.junit());
+    return {summary_, resumed, seconds};
+  }
+
+private:
+  void resume() {
+    if (fs::file_size(path_) > 0 && !is_journal(path_))
+      throw InputError(fmt::format("{} is no sweep's results; give another --out", path_.string()));
+    JournalReader{.on_header = [&](const Header& earlier) { require_same(earlier.settings); }}.read_file(
+        path_);
+    fs::resize_file(path_, summary_.add_file(path_));
+    journal_.append(to_line(summary_.header()));
+    for (const auto& [index, found] : summary_.findings()) {
+      if (found.saved) options_.on_finding(found);
+    }
+  }
+
+  void require_same(Settings earlier) const {
+    Settings now = summary_.header().settings;
+    for (const Settings& either : {now, earlier}) {
+      for (const auto& [key, value] : either) {
+        if (earlier[key] == now[key]) continue;
+        throw InputError(
+            fmt::format("it holds a sweep with {} `{}`, and this one has `{}`; give another --out", key,
+                        earlier[key], now[key]));
+      }
+    }
+  }
+
+  bool wants_more() const {
+    return options_.max_findings == 0 || summary_.total().findings < options_.max_findings;
+  }
+
+  std::vector<std::int64_t> next_batch() {
+    std::vector<std::int64_t> batch;
+    const std::int64_t share = options_.shard.share_of(options_.count);
+    for (; handed_out_ < share && batch.size() < kBatchForEachJob * options_.jobs; ++handed_out_) {
+      const std::int64_t index = handed_out_ * options_.shard.of + options_.shard.number;
+      if (!summary_.has(index)) batch.push_back(index);
+    }
+    return batch;
+  }
+
+  void run_batch(const std::vector<std::int64_t>& batch) {
+    const auto run_case = [&](std::size_t item) {
+      const Clock::time_point start = Clock::now();
+      CaseResult result = campaign_.run(batch[item]);
+      result.index = batch[item];
+      result.seconds = check::seconds_since(start);
+      return to_line(result);
+    };
+    check::run_in_workers(
+        batch.size(), {options_.jobs, options_.timeout}, run_case, [&](const WorkResult& work) {
+          record(work.status == WorkResult::Status::Done ? work.output
+                                                         : to_line(casualty(batch[work.index], work)));
+          const Counts& total = summary_.total();
+          progress_.update(static_cast<std::size_t>(total.cases),
+                           fmt::format("{} findings, {} unknown", total.findings, total.unknown));
+          return wants_more();
+        });
+    progress_.clear();
+  }
+
+  CaseResult casualty(std::int64_t index, const WorkResult& work) const {
+    CaseResult result = campaign_.outline(index);
+    result.index = index;
+    result.finding = result_of(work).finding;
+    return result;
+  }
+
+  void record(const std::string& line) {
+    journal_.append(line);
+    JournalReader{.on_case = [&](const CaseResult& result) { summary_.add(result, options_.out); },
+                  .on_saved =
+                      [&](const SavedRecord& saved) {
+                        summary_.add(saved);
+                        options_.on_finding(summary_.findings().at(saved.index));
+                      }}
+        .read_line(line);
+  }
+
+  // Shrinking is much quicker without a process for each candidate, so that is tried first.
+  void save_findings() {
+    for (const bool isolate : {false, true}) {
+      std::vector<const CaseResult*> unsaved;
+      for (const auto& [index, found] : summary_.findings()) {
+        const std::string& property = found.result.finding->property;
+        if (!found.saved && (isolate || (property != kCrash && property != kHang)))
+          unsaved.push_back(&found.result);
+      }
+      const auto save = [&](std::size_t item) {
+        const CaseResult& result = *unsaved[item];
+        const std::string folder = fmt::format("findings/{}-{}", result.workload, result.index);
+        return to_line(
+            SavedRecord{result.index, folder,
+                        campaign_.save(result.index, *result.finding, options_.out / folder, isolate)});
+      };
+      const check::WorkerOptions workers{options_.jobs, options_.timeout * (kTimeoutsToShrink + 5)};
+      check::run_in_workers(unsaved.size(), workers, save, [&](const WorkResult& work) {
+        if (work.status == WorkResult::Status::Done) {
+          record(work.output);
+        } else if (isolate) {
+          record(to_line(SavedRecord{unsaved[work.index]->index, "", {.detail = work.output}}));
+        }
+        return true;
+      });
+    }
+  }
+
+  Campaign& campaign_;
+  const RunOptions& options_;
+  fs::path path_;
+  JournalWriter journal_;
+  Summary summary_;
+  check::Progress progress_;
+  std::int64_t handed_out_ = 0;
+};
+
+}  // namespace
+
+CaseResult result_of(const WorkResult& work) {
+  if (work.status != WorkResult::Status::Done)
+    return {.finding = Finding{work.status == WorkResult::Status::TimedOut ? kHang : kCrash, work.output}};
+  CaseResult result;
+  JournalReader{.on_case = [&](const CaseResult& sent) { result = sent; }}.read_line(work.output);
+  return result;
+}
+
+SweepResult run_sweep(Campaign& campaign, const RunOptions& options) {
+  return Runner(campaign, options).run();
+}
+
+}  // namespace tirproof::detail::sweep

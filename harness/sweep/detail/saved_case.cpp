@@ -1,0 +1,121 @@
+#include "harness/sweep/detail/saved_case.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "ir/core/detail/files.h"
+#include "ir/formats/npy.h"
+#include "schedule/detail/json_value.h"
+#include "schedule/trace.h"
+
+namespace tirproof::detail::sweep {
+namespace {
+
+namespace fs = std::filesystem;
+
+// A member a line, and an action a line, so that it can be read and edited.
+std::string laid_out(const Value& value, int depth) {
+  constexpr std::size_t kWidth = 100;
+  std::string text = sched::print_json(value);
+  const auto* members = value.as<Value::Dict>();
+  const auto* items = value.as<Value::List>();
+  if (depth > 2 || (depth > 0 && text.size() <= kWidth) || (members == nullptr && items == nullptr))
+    return text;
+  const std::string line_start = "\n" + std::string(2 * static_cast<std::size_t>(depth), ' ');
+  text.clear();
+  const auto add = [&](const std::string& key, const Value& item) {
+    text += (text.empty() ? "" : ",") + line_start + "  " + key + laid_out(item, depth + 1);
+  };
+  if (members == nullptr) {
+    for (const Value& item : *items) add("", item);
+    return "[" + text + line_start + "]";
+  }
+  for (const auto& [key, item] : *members) add(sched::print_json(key) + ": ", item);
+  return "{" + text + line_start + "}";
+}
+
+Value to_value(const CaseRecord& record) {
+  const Trial& trial = record.trial;
+  return Value::Dict{{"finding", record.finding.property},
+                     {"workload", record.program.reference != nullptr ? Value(record.program.name) : Value()},
+                     {"sizes", Value::Dict(trial.sizes.begin(), trial.sizes.end())},
+                     {"seed", static_cast<std::int64_t>(record.rules.seed)},
+                     {"target", record.rules.target},
+                     {"scheduler", record.rules.scheduler},
+                     {"optimize", trial.optimize},
+                     {"old_dialect", trial.old_dialect},
+                     {"json_trace", trial.json_trace},
+                     {"actions", to_value(trial.actions)}};
+}
+
+CaseRecord record_from(const Value& json, const fs::path& folder) {
+  if (member_as<std::int64_t>(json, "format") != 1) throw InputError("only \"format\": 1 is known");
+  const Value& sweep = member(json, "sweep");
+  CaseRecord record{member(sweep, "workload").is_none()
+                        ? program_from("before", source_from_file(folder / "before.py"), {})
+                        : load_program(member_as<std::string>(sweep, "workload")),
+                    {static_cast<std::uint64_t>(member_as<std::int64_t>(sweep, "seed")),
+                     target_named(member_as<std::string>(sweep, "target")).name,
+                     member_as<std::string>(sweep, "scheduler")},
+                    {{},
+                     actions_from(member(sweep, "actions")),
+                     member_as<bool>(sweep, "optimize"),
+                     member_as<bool>(sweep, "old_dialect"),
+                     member_as<bool>(sweep, "json_trace")},
+                    {member_as<std::string>(sweep, "finding"), member_as<std::string>(json, "why")}};
+  for (const Dimension& dimension : record.program.dimensions)
+    record.trial.sizes[dimension.name] = member_as<std::int64_t>(member(sweep, "sizes"), dimension.name);
+  if (!record.program.fits(record.trial.sizes)) throw InputError("the sizes make no program");
+  return record;
+}
+
+}  // namespace
+
+void write_case(const fs::path& folder, const CaseRecord& record, const Specimen& specimen,
+                const Hearing& hearing, const Value::Dict& evidence) {
+  const Function& before = specimen.function();
+  const Dialect dialect = record.trial.old_dialect && record.finding.property.ends_with("round-trip")
+                              ? Dialect::Tvm020
+                              : Dialect::Current;
+  write_file(folder / "before.py",
+             hearing.from_tvm ? hearing.from_tvm->before : print_tvmscript(before, dialect));
+  const std::string after = hearing.schedule ? print_tvmscript(hearing.schedule->function(), dialect)
+                                             : hearing.from_tvm.value_or(TvmResult{}).after;
+  const std::string trace = hearing.schedule ? print_trace(*hearing.schedule, dialect)
+                                             : hearing.from_tvm.value_or(TvmResult{}).trace;
+  if (!after.empty()) write_file(folder / "after.py", after);
+  if (!trace.empty()) write_file(folder / "schedule.py", trace);
+  if (std::ranges::count(record.trial.actions, "tensorize", &Action::primitive) != 0)
+    write_file(folder / "intrinsic.py", intrinsics_text());
+  const Arguments& inputs = (hearing.witness ? hearing.witness->probe : specimen.reals()).inputs;
+  for (std::size_t p = 0; p < inputs.size(); ++p)
+    write_npy(folder / "inputs" / (before.params[p].name() + ".npy"), inputs[p]);
+
+  Value::Dict json = {{"format", 1}, {"expect", hearing.witness ? "refuted" : "proved"}};
+  if (hearing.witness) json.emplace_back("fault", to_string(hearing.witness->fault.kind));
+  json.emplace_back("why", record.finding.detail);
+  json.emplace_back("evidence", hearing.witness
+                                    ? fmt::format("Interpreted against {}: {}.", specimen.reference_name(),
+                                                  hearing.witness->fault.summary)
+                                : hearing.result.ran_on.empty()
+                                    ? "None: the case ended before it was run."
+                                    : fmt::format("Interpreted, it matches {}.", specimen.reference_name()));
+  json.insert(json.end(), evidence.begin(), evidence.end());
+  json.emplace_back("sweep", to_value(record));
+  write_file(folder / "case.json", laid_out(json, 0) + "\n");
+}
+
+CaseRecord read_case(const fs::path& path) {
+  std::error_code shown_by_reading;
+  const fs::path file = fs::is_directory(path, shown_by_reading) ? path / "case.json" : path;
+  const Source source = source_from_file(file);
+  try {
+    return record_from(sched::parse_json(source->text()), file.parent_path());
+  } catch (const InputError& error) {
+    if (error.pos()) throw;
+    throw InputError(fmt::format("{} is no case that a sweep saved: {}", file.string(), error.cause()));
+  }
+}
+
+}  // namespace tirproof::detail::sweep

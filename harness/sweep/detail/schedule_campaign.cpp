@@ -1,0 +1,198 @@
+#include "harness/sweep/detail/schedule_campaign.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "harness/check/detail/workers.h"
+#include "harness/sweep/detail/generators.h"
+#include "harness/sweep/detail/runner.h"
+#include "ir/formats/tvmscript.h"
+
+namespace tirproof::detail::sweep {
+namespace {
+
+/// Raise it whenever a seed comes to mean other cases, so that old results are not resumed or merged with
+/// new.
+constexpr int kGeneratorVersion = 1;
+
+Court court_for(const Rules& rules, std::chrono::milliseconds timeout) { return {rules, timeout / 4}; }
+
+class ScheduleCampaign : public Campaign {
+public:
+  explicit ScheduleCampaign(const CampaignOptions& options)
+      : options_(options), court_(court_for(options.rules, options.timeout)) {
+    for (const std::string& name : options.workloads)
+      programs_.push_back(load_program(name, options.function));
+    for (const Reference& reference : references()) {
+      if (options.workloads.empty()) programs_.push_back(load_program(reference.workload));
+    }
+    // TVM's results are confirmed by running them, which takes a CPU schedule. Only the wrong schedules that
+    // it accepts are of interest, and it refuses most.
+    plan_options_ = by_tvm() ? PlanOptions{0, 100, options.sizes}
+                             : PlanOptions{.gpu_percent = target_named(options.rules.target).gpu_percent,
+                                           .fixed = options.sizes};
+    require_sizes_exist();
+    specimens_.resize(programs_.size());
+    for (const Program& program : programs_) require_sweepable(program);
+    if (by_tvm()) tvm_version_ = TvmScheduler().version();
+  }
+
+  Settings settings() const override {
+    std::vector<std::string> names;
+    std::string texts;
+    for (const Program& program : programs_) {
+      names.push_back(program.name);
+      texts += program.function + program.source->text();
+    }
+    Settings settings = {{"generator", fmt::format("schedules {}", kGeneratorVersion)},
+                         {"seed", std::to_string(options_.rules.seed)},
+                         {"workloads", fmt::format("{}", fmt::join(names, " "))},
+                         {"program hash", fmt::format("{:016x}", stable_hash(texts))},
+                         {"target", options_.rules.target},
+                         {"scheduler", by_tvm() ? "tvm " + tvm_version_ : options_.rules.scheduler}};
+    for (const auto& [name, value] : options_.sizes) settings["size " + name] = std::to_string(value);
+    return settings;
+  }
+
+  std::vector<std::string> primitives() const override {
+    std::vector<std::string> names = Schedule::primitives();
+    // It is get_sblock's old name. TVM's own queries are not counted.
+    std::erase_if(names, [&](const std::string& name) {
+      return name == "get_block" || (by_tvm() && (name == "get_sblock" || name == "get_loops"));
+    });
+    return names;
+  }
+
+  CaseResult outline(std::int64_t index) const override {
+    const Plan plan = plan_of(index);
+    const Program& program = programs_[plan.program];
+    return {.workload = program.name, .shape = program.shape_text(plan.trial.sizes)};
+  }
+
+  CaseResult run(std::int64_t index) override {
+    Plan plan = plan_of(index);
+    const std::vector<std::string> refused = write_actions(plan);
+    CaseResult result = court_.hear(specimen_for(plan), plan.trial).result;
+    result.workload = programs_[plan.program].name;
+    result.shape = programs_[plan.program].shape_text(plan.trial.sizes);
+    if (!by_tvm()) result.refused = refused;
+    return result;
+  }
+
+  SavedCase save(std::int64_t index, const Finding& finding, const std::filesystem::path& folder,
+                 bool isolate) override {
+    Plan plan = plan_of(index);
+    write_actions(plan);
+    CaseRecord record{programs_[plan.program], options_.rules, plan.trial, finding};
+    // TVM refuses much of a trace, and finding that out by shrinking is slow.
+    if (by_tvm() && !isolate) record.trial.actions = court_.schedule(specimen_for(plan), plan.trial).actions;
+    shrink_record(record, isolate);
+    const Specimen specimen(record.program, record.trial.sizes, record.rules.seed);
+    const Hearing hearing =
+        isolate ? court_.schedule(specimen, record.trial) : court_.hear(specimen, record.trial);
+    Value::Dict evidence;
+    if (record.finding.property == kWrongTvm && hearing.witness) {
+      const auto [differs, text] =
+          court_.tvm().confirm(specimen.function(), record.trial.actions, hearing.witness->probe.inputs);
+      evidence = {{"after_from", "tvm-" + tvm_version_}, {"confirmed_in_tvm", differs}, {"run_in_tvm", text}};
+    }
+    write_case(folder, record, specimen, hearing, evidence);
+    return {record.program.shape_text(record.trial.sizes), hearing.steps, record.finding.detail};
+  }
+
+private:
+  bool by_tvm() const { return options_.rules.scheduler == "tvm"; }
+
+  Plan plan_of(std::int64_t index) const {
+    return draw_plan(programs_, plan_options_, options_.rules.seed, index);
+  }
+
+  // A user's program often has one shape, and is slow to interpret.
+  const Specimen& specimen_for(const Plan& plan) {
+    std::optional<Specimen>& kept = specimens_[plan.program];
+    if (!kept || kept->sizes() != plan.trial.sizes)
+      kept.emplace(programs_[plan.program], plan.trial.sizes, options_.rules.seed);
+    return *kept;
+  }
+
+  // Gives the primitives that were refused on the way.
+  std::vector<std::string> write_actions(Plan& plan) {
+    Draft draft = play(plan, specimen_for(plan), by_tvm() ? Audience::Tvm : Audience::Ourselves);
+    plan.trial.actions = draft.actions();
+    return std::move(draft.refused());
+  }
+
+  void shrink_record(CaseRecord& record, bool isolate) {
+    const auto deadline = std::chrono::steady_clock::now() + options_.timeout * kTimeoutsToShrink;
+    const auto finding_of = [&](const Trial& trial) -> std::optional<Finding> {
+      if (isolate) return replay({record.program, record.rules, trial}, options_.timeout).finding;
+      return court_.hear(Specimen(record.program, trial.sizes, record.rules.seed), trial).result.finding;
+    };
+    record.trial = shrink(record.trial, record.program, [&](const Trial& trial) {
+      if (std::chrono::steady_clock::now() > deadline) return false;
+      try {
+        const std::optional<Finding> finding = finding_of(trial);
+        if (!finding || finding->property != record.finding.property) return false;
+        record.finding = *finding;
+        return true;
+      } catch (const InputError&) {
+        // The user's program does not take these sizes.
+        return false;
+      }
+    });
+  }
+
+  void require_sizes_exist() const {
+    for (const auto& [name, value] : options_.sizes) {
+      const auto has_it = [&name = name](const Program& program) {
+        return std::ranges::count(program.dimensions, name, &Dimension::name) != 0;
+      };
+      if (std::ranges::none_of(programs_, has_it))
+        throw InputError(fmt::format("--size names `{}`, which no swept program has", name));
+    }
+  }
+
+  // What is wrong with the program itself must be an error now, and not a finding in every case.
+  void require_sweepable(const Program& program) const {
+    constexpr int kShapesTried = 8;
+    const bool varies = program.reference == nullptr && !program.dimensions.empty();
+    for (int index = 0; index < (varies ? kShapesTried : 1); ++index) {
+      const Sizes sizes = draw_plan({&program, 1}, plan_options_, options_.rules.seed, index).trial.sizes;
+      if (!program.fits(sizes))
+        throw InputError(fmt::format("{} has no shape with these sizes", program.name));
+      if (sched::child_blocks(Specimen(program, sizes, options_.rules.seed).function().body).empty())
+        throw InputError(fmt::format("{} has no block, so there is nothing to schedule", program.name));
+    }
+  }
+
+  CampaignOptions options_;
+  std::vector<Program> programs_;
+  PlanOptions plan_options_;
+  std::string tvm_version_;
+  Court court_;
+  std::vector<std::optional<Specimen>> specimens_;
+};
+
+}  // namespace
+
+std::unique_ptr<Campaign> schedule_campaign(const CampaignOptions& options) {
+  return std::make_unique<ScheduleCampaign>(options);
+}
+
+CaseResult replay(const CaseRecord& record, std::chrono::milliseconds timeout) {
+  const Specimen specimen(record.program, record.trial.sizes, record.rules.seed);
+  CaseResult result;
+  const auto hear = [&](std::size_t) {
+    return to_line(court_for(record.rules, timeout).hear(specimen, record.trial).result);
+  };
+  check::run_in_workers(1, {.timeout = timeout}, hear, [&](const check::WorkResult& work) {
+    result = result_of(work);
+    return true;
+  });
+  result.workload = record.program.name;
+  result.shape = record.program.shape_text(record.trial.sizes);
+  return result;
+}
+
+}  // namespace tirproof::detail::sweep

@@ -1,0 +1,198 @@
+#include "harness/sweep/detail/summary.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "harness/check/detail/json.h"
+#include "harness/check/detail/junit.h"
+#include "harness/check/detail/text.h"
+
+namespace tirproof::detail::sweep {
+namespace {
+
+using check::Json;
+
+void count(Counts& counts, const CaseResult& result) {
+  ++counts.cases;
+  counts.proved += result.verdict == "proved" ? 1 : 0;
+  counts.refuted += result.verdict == "refuted" ? 1 : 0;
+  counts.unknown += result.verdict == "unknown" ? 1 : 0;
+  counts.findings += result.finding ? 1 : 0;
+  counts.seconds += result.seconds;
+}
+
+Json json_of(const Counts& counts) {
+  return {{"cases", counts.cases},
+          {"proved", counts.proved},
+          {"refuted", counts.refuted},
+          {"unknown", counts.unknown},
+          {"findings", counts.findings}};
+}
+
+std::string counted(std::int64_t number, std::string_view noun) {
+  return fmt::format("{} {}{}", number, noun, number == 1 ? "" : "s");
+}
+
+std::vector<std::string> gaps_in(const Summary& summary, const std::set<std::int64_t>& present) {
+  const Header& header = summary.header();
+  std::vector<std::string> gaps;
+  for (Shard shard{0, header.shard.of}; shard.number < std::min(shard.of, header.count); ++shard.number) {
+    std::int64_t done = 0;
+    for (std::int64_t index = shard.number; index < header.count; index += shard.of)
+      done += summary.has(index) ? 1 : 0;
+    const std::int64_t share = shard.share_of(header.count);
+    if (done == share) continue;
+    const std::string name = shard.of == 1 ? "the sweep" : fmt::format("shard {}/{}", shard.number, shard.of);
+    gaps.push_back(present.contains(shard.number)
+                       ? fmt::format("{} is unfinished: {} of its {} cases ran", name, done, share)
+                       : name + " is missing");
+  }
+  return gaps;
+}
+
+}  // namespace
+
+std::uint64_t stable_hash(std::string_view text) {
+  std::uint64_t hash = 0xcbf29ce484222325;
+  for (const char byte : text) hash = (hash ^ static_cast<unsigned char>(byte)) * 0x100000001b3;
+  return hash;
+}
+
+std::string FoundCase::text() const {
+  const bool shrunk = saved && !saved->folder.empty();
+  std::string text = fmt::format("{}: case {}, {} {}", result.finding->property, result.index,
+                                 result.workload, shrunk ? saved->shrunk.shape : result.shape);
+  if (shrunk && !saved->shrunk.steps.empty())
+    text += fmt::format(", after {}", fmt::join(saved->shrunk.steps, ", "));
+  std::string rest = shrunk ? saved->shrunk.detail : result.finding->detail;
+  if (!rest.ends_with('\n')) rest += '\n';
+  if (shrunk) rest += fmt::format("tirproof replay {}\n", (beside / saved->folder).string());
+  if (saved && !shrunk) rest += fmt::format("not saved: {}\n", saved->shrunk.detail);
+  return text + "\n" + check::indented(rest, 2);
+}
+
+std::string FoundCase::json() const {
+  Json json = {{"format", 1},           {"finding", result.finding->property},
+               {"index", result.index}, {"workload", result.workload},
+               {"shape", result.shape}, {"detail", result.finding->detail}};
+  if (saved && !saved->folder.empty()) {
+    json["shape"] = saved->shrunk.shape;
+    json["detail"] = saved->shrunk.detail;
+    json["steps"] = saved->shrunk.steps;
+    json["case"] = (beside / saved->folder).string();
+  }
+  return check::json_line(json);
+}
+
+Summary::Summary(Header header) : header_(std::move(header)) {
+  for (const std::string& name : header_.primitives) primitives_[name];
+}
+
+void Summary::add(const CaseResult& result, const std::filesystem::path& beside) {
+  if (result.index >= header_.count || has(result.index)) return;
+  if (result.index >= std::ssize(seen_)) seen_.resize(result.index + 1);
+  seen_[result.index] = true;
+  count(total_, result);
+  count(workloads_[result.workload], result);
+  if (!result.ran_on.empty()) ++ran_on_[result.ran_on];
+  for (auto name = result.applied.begin(); name != result.applied.end(); ++name) {
+    ++primitives_[*name].applied;
+    if (std::find(result.applied.begin(), name, *name) == name) count(primitives_[*name].in, result);
+  }
+  for (const std::string& name : result.refused) ++primitives_[name].refused;
+  if (result.finding) findings_[result.index] = {result, {}, beside};
+  digest_ += stable_hash(fmt::format("{} {} {} {} {} {}", result.index, result.workload, result.shape,
+                                     fmt::join(result.applied, ","), result.verdict,
+                                     result.finding ? result.finding->property : ""));
+}
+
+void Summary::add(const SavedRecord& saved) {
+  if (const auto found = findings_.find(saved.index); found != findings_.end()) found->second.saved = saved;
+}
+
+std::uintmax_t Summary::add_file(const std::filesystem::path& path) {
+  return JournalReader{.on_case = [&](const CaseResult& result) { add(result, path.parent_path()); },
+                       .on_saved = [&](const SavedRecord& saved) { add(saved); }}
+      .read_file(path);
+}
+
+std::string Summary::digest() const { return fmt::format("{:016x}", digest_); }
+
+std::string Summary::text(double seconds) const {
+  const auto row = [](std::string_view name, const auto&... cells) {
+    return fmt::format("{:<24}", name) + (fmt::format("{:>9}", cells) + ...) + "\n";
+  };
+  std::string text = row("primitive", "applied", "refused", "cases", "proved", "unknown", "findings");
+  for (const auto& [name, counts] : primitives_) {
+    text += row(name, counts.applied, counts.refused, counts.in.cases, counts.in.proved, counts.in.unknown,
+                counts.in.findings);
+  }
+  text += "\n" + row("workload", "cases", "proved", "refuted", "unknown", "findings");
+  for (const auto& [name, counts] : workloads_)
+    text += row(name, counts.cases, counts.proved, counts.refuted, counts.unknown, counts.findings);
+  return text + fmt::format("\n{}, {}: {} proved, {} refuted, {} unknown ({})\n",
+                            counted(total_.cases, "case"), counted(total_.findings, "finding"), total_.proved,
+                            total_.refuted, total_.unknown, check::duration_text(seconds));
+}
+
+std::string Summary::json(double seconds) const {
+  Json json = {{"format", 1}};
+  json.update(json_of(total_));
+  json["seconds"] = seconds;
+  json["digest"] = digest();
+  json["settings"] = header_.settings;
+  json["ran_on"] = ran_on_;
+  json["workloads"] = json["primitives"] = Json::object();
+  for (const auto& [name, counts] : workloads_) json["workloads"][name] = json_of(counts);
+  for (const auto& [name, counts] : primitives_) {
+    Json& entry = json["primitives"][name] = {{"applied", counts.applied}, {"refused", counts.refused}};
+    entry.update(json_of(counts.in));
+  }
+  return check::json_line(json);
+}
+
+std::string Summary::junit() const {
+  using Status = check::JunitCase::Status;
+  std::vector<check::JunitCase> tests;
+  for (const auto& [name, counts] : workloads_) {
+    if (counts.findings == 0) tests.push_back({.name = name, .seconds = counts.seconds});
+  }
+  for (const auto& [index, found] : findings_) {
+    tests.push_back({fmt::format("{}/{}", found.result.workload, index), Status::Failed, found.text(),
+                     found.result.seconds});
+  }
+  return check::junit_xml("tirproof " + header_.shard.file_stem(), tests);
+}
+
+std::vector<MergedSweep> merge_shards(const std::vector<std::filesystem::path>& files) {
+  struct Group {
+    Header header;
+    std::vector<std::filesystem::path> files;
+    std::set<std::int64_t> shards;
+  };
+  // Runs that were cut into different numbers of shards stay apart, so that they can be compared.
+  std::map<std::pair<Settings, std::int64_t>, Group> groups;
+  for (const std::filesystem::path& path : files) {
+    std::optional<Header> header;
+    JournalReader{.on_header = [&](const Header& later) {
+      if (!header || later.count > header->count) header = later;
+    }}.read_file(path);
+    if (!header) continue;
+    Group& group = groups[{header->settings, header->shard.of}];
+    if (header->count >= group.header.count) group.header = *header;
+    group.files.push_back(path);
+    group.shards.insert(header->shard.number);
+  }
+  std::vector<MergedSweep> merged;
+  for (const auto& [key, group] : groups) {
+    Summary summary(group.header);
+    for (const std::filesystem::path& path : group.files) summary.add_file(path);
+    merged.push_back({summary, gaps_in(summary, group.shards)});
+  }
+  return merged;
+}
+
+}  // namespace tirproof::detail::sweep

@@ -1,0 +1,54 @@
+#include "harness/sweep/detail/targets.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "backends/llvm/cpu.h"
+#include "harness/sweep/detail/fence.h"
+#include "harness/sweep/detail/legality.h"
+#include "ir/interp/interpreter.h"
+
+namespace tirproof::detail::sweep {
+namespace {
+
+Executable for_interpreter(const Function& function, bool) {
+  return [function](Arguments& arguments) -> std::optional<std::string> {
+    const std::optional<Fault> fault = interpret(function, arguments);
+    return fault ? std::optional(fault->summary) : std::nullopt;
+  };
+}
+
+Executable for_cpu(const Function& function, bool optimize) {
+  if (has_thread_bindings(function.body)) return {};
+  const CpuKernel kernel(function, {.threads = optimize ? 3 : 1,
+                                    .contract = optimize,
+                                    .optimization = optimize ? Optimization::Full : Optimization::Quick});
+  return
+      [function, kernel, against = Fence::Back](Arguments& arguments) mutable -> std::optional<std::string> {
+        const Sizes by_name = sizes_of(function, arguments);
+        std::vector<std::int64_t> sizes;
+        for (const Var& size : function.sizes) sizes.push_back(evaluate_size(size, by_name));
+        const FencedArguments fenced(arguments, against);
+        against = against == Fence::Back ? Fence::Front : Fence::Back;
+        kernel(fenced.addresses(), sizes);
+        const std::optional<std::size_t> overrun = fenced.copy_back(arguments);
+        if (!overrun) return std::nullopt;
+        return fmt::format("it wrote outside {}", function.params[*overrun].name());
+      };
+}
+
+}  // namespace
+
+const std::vector<Target>& targets() {
+  static const std::vector<Target> all = {{"cpu", 25, for_cpu}, {"interp", 25, for_interpreter}};
+  return all;
+}
+
+const Target& target_named(const std::string& name) {
+  const auto found = std::ranges::find(targets(), name, &Target::name);
+  if (found == targets().end()) throw InputError(fmt::format("a sweep has no target `{}`", name));
+  return *found;
+}
+
+}  // namespace tirproof::detail::sweep

@@ -1,0 +1,31 @@
+// The back ends that can run a case.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ir/core/tensor.h"
+
+namespace tirproof::detail::sweep {
+
+/// Runs in place, and gives the fault that it saw, if any.
+using Executable = std::function<std::optional<std::string>(Arguments&)>;
+
+struct Target {
+  std::string name;
+  /// Of the schedules drawn for it, how many in a hundred bind threads.
+  int gpu_percent;
+  /// Empty for a function that the target does not take, which the interpreter then runs. Without `optimize`,
+  /// and if `rounds_like_interpreter`, results must be the interpreter's bit for bit, but for maths calls.
+  Executable (*compile)(const Function& function, bool optimize);
+  bool rounds_like_interpreter = true;
+};
+
+/// The first is the default.
+const std::vector<Target>& targets();
+/// Throws InputError.
+const Target& target_named(const std::string& name);
+
+}  // namespace tirproof::detail::sweep

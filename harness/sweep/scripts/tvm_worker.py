@@ -1,0 +1,176 @@
+"""Applies a sweep's actions with real TVM.
+
+`tirproof sweep --scheduler tvm` holds this text, and runs it with a socket on descriptor 3. Each request and each
+reply is a line of JSON. A request has "program", "intrinsics" and "actions" (see detail/action.h), and with
+"inputs" it asks for the result to be compiled and run. A reply that is a string is an error.
+"""
+
+import ctypes
+import functools
+import importlib
+import json
+import linecache
+import os
+import signal
+from typing import Any
+
+SOCKET = 3
+PR_SET_PDEATHSIG = 1
+# Elements on either side of each array, so that a write outside it shows.
+MARGIN = 1024
+
+tvm: Any = None
+
+
+@functools.lru_cache(maxsize=256)
+def parse(program: str) -> Any:
+    script = {"T": importlib.import_module("tvm.script.tirx"), "I": importlib.import_module("tvm.script.ir")}
+    return tvm.script.from_source(program, script)
+
+
+@functools.cache
+def register(intrinsics: str) -> None:
+    # TVMScript's decorator looks for the text of the function that it is given.
+    linecache.cache["intrinsics"] = (len(intrinsics), None, intrinsics.splitlines(True), "intrinsics")
+    exec(compile(intrinsics, "intrinsics", "exec"), {"__name__": "__main__"})
+
+
+def kinship(a: str, b: str) -> float:
+    return float("inf") if a == b else len(os.path.commonprefix([a, b]))
+
+
+def find_block(schedule: Any, name: str) -> Any:
+    try:
+        return schedule.get_sblock(name)
+    except tvm.s_tir.ScheduleError:
+        blocks = schedule.get_child_blocks(schedule.get_sblock("root"))
+        return max(blocks, key=lambda block: kinship(name, schedule.get(block).name_hint))
+
+
+def resolve(schedule: Any, value: Any, previous: Any) -> Any:
+    if isinstance(value, list):
+        items = [resolve(schedule, item, previous) for item in value]
+        return tuple(items) if items and items[0] in ("read", "write") else items
+    if not isinstance(value, dict):
+        return value
+    if "previous" in value:
+        return previous
+    if "map" in value:
+        return eval(value["map"], {"__builtins__": {}})
+    block = find_block(schedule, value["block"])
+    if "loop" not in value:
+        return block
+    loops = schedule.get_loops(block)
+
+    def likeness(depth: int) -> tuple[float, int]:
+        return kinship(value["loop"], schedule.get(loops[depth]).loop_var.name), -abs(depth - value["depth"])
+
+    return loops[max(range(len(loops)), key=likeness)]
+
+
+def apply(program: Any, actions: list[Any]) -> tuple[Any, list[str]]:
+    """A step that TVM refuses may leave the schedule half changed, so after one it starts again without it."""
+    fates = ["applied"] * len(actions)
+    while True:
+        schedule = tvm.s_tir.Schedule(program, seed=1, error_render_level="none")
+        previous = None
+        for index, (primitive, arguments, keywords) in enumerate(actions):
+            if fates[index] == "refused":
+                continue
+            earlier = schedule.mod["main"]
+            try:
+                previous = getattr(schedule, primitive)(*resolve(schedule, arguments, previous), **keywords)
+            except Exception:
+                fates[index] = "refused"
+                break
+            fates[index] = "applied" if schedule.mod["main"].same_as(earlier) else "changed"
+        else:
+            return schedule, fates
+
+
+def printed_trace(schedule: Any) -> str:
+    try:
+        return f"{schedule.trace.simplified(remove_postproc=False)}\n"
+    except Exception:
+        return ""
+
+
+def run(module: Any, inputs: list[Any]) -> list[Any]:
+    """The arguments afterwards, each with its margins."""
+    numpy = importlib.import_module("numpy")
+    executable = tvm.compile(module, target="llvm")
+    padded, arguments = [], []
+    for dtype, shape, values in inputs:
+        array = numpy.array(values, "float64").astype(dtype)
+        whole = numpy.full(array.size + 3 * MARGIN, 77, dtype)
+        start = MARGIN + -whole.ctypes.data % 64 // whole.itemsize
+        whole[start : start + array.size] = array
+        padded.append(whole[start - MARGIN : start + array.size + MARGIN])
+        arguments.append(tvm.runtime.from_dlpack(whole[start : start + array.size].reshape(shape)))
+    executable(*arguments)
+    return padded
+
+
+def confirm(program: Any, schedule: Any, inputs: list[Any]) -> dict[str, Any]:
+    numpy = importlib.import_module("numpy")
+    try:
+        results = list(zip(run(program, inputs), run(schedule.mod, inputs), strict=True))
+    except Exception as error:
+        return {"differs": False, "text": f"TVM does not compile it: {str(error).strip().splitlines()[-1]}"}
+    for number, (before, after) in enumerate(results):
+        wrong = numpy.flatnonzero(~numpy.isclose(after, before, rtol=1e-4, atol=1e-4, equal_nan=True))
+        if wrong.size:
+            first = wrong[0]
+            outside = not MARGIN <= first < before.size - MARGIN
+            text = (
+                f"Compiled with TVM and run, {wrong.size} elements of argument {number} differ: element "
+                f"{first - MARGIN}{', which is outside it,' if outside else ''} is {before[first]:g} before and "
+                f"{after[first]:g} after."
+            )
+            return {"differs": True, "text": text}
+    return {"differs": False, "text": "Compiled with TVM and run, both gave the same results."}
+
+
+def answer(request: dict[str, Any]) -> dict[str, Any]:
+    register(request["intrinsics"])
+    program = parse(request["program"])
+    schedule, fates = apply(program, request["actions"])
+    if "inputs" in request:
+        return confirm(program, schedule, request["inputs"])
+    return {
+        "fates": fates,
+        "before": tvm.IRModule({"main": program}).script() + "\n",
+        "after": schedule.mod.script() + "\n",
+        "trace": printed_trace(schedule),
+    }
+
+
+def send(reply: Any) -> None:
+    with open(SOCKET, "w", closefd=False) as socket:
+        socket.write(json.dumps(reply) + "\n")
+
+
+def main() -> None:
+    global tvm
+    # A sweep kills a worker that hangs, and this process must go with it.
+    ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+    silence = os.open(os.devnull, os.O_WRONLY)
+    os.dup2(silence, 1)
+    os.dup2(silence, 2)
+    try:
+        tvm = importlib.import_module("tvm")
+        importlib.import_module("tvm.s_tir")
+    except ImportError as error:
+        send({"version": "", "error": str(error)})
+        return
+    send({"version": tvm.__version__})
+    with open(SOCKET, closefd=False) as socket:
+        for line in socket:
+            try:
+                send(answer(json.loads(line)))
+            except Exception as error:
+                send(f"{type(error).__name__}: {error}")
+
+
+if __name__ == "__main__":
+    main()
