@@ -2,17 +2,22 @@ cmake_minimum_required(VERSION 3.25)
 project(tirproof VERSION 0.1.0 DESCRIPTION "A verifier and test harness for TensorIR" LANGUAGES C CXX)
 
 option(TIRPROOF_TESTS "Build the tests" ON)
+option(TIRPROOF_PYTHON "Build the Python package; needs nanobind" OFF)
+option(TIRPROOF_PCH "Precompile the standard library's headers" OFF)
 option(TIRPROOF_WERROR "Treat warnings as errors" OFF)
 option(TIRPROOF_PLANTED_FAULTS "Compile in the faults that test the sweep; never for deployment" OFF)
 set(TIRPROOF_DEPS "${PROJECT_SOURCE_DIR}/.deps" CACHE PATH "Where ./dev puts what Debian does not package")
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
 
 list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
 include(GNUInstallDirs)
-include(Targets)
 
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(Threads REQUIRED)
+include(Targets)
 
 # Each folder is one target, whose links say what it may use.
 file(GLOB folders CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}"
@@ -24,3 +29,8 @@ foreach(list_file IN LISTS folders)
   add_subdirectory(${folder})
 endforeach()
 add_subdirectory(harness/cli)
+if(TIRPROOF_PYTHON)
+  add_subdirectory(python)
+endif()
+
+include(Install)

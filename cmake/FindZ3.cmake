@@ -3,7 +3,19 @@
 # The header is taken from beside the library. Debian's LLVM brings its own libz3, and mixing the two
 # fails silently.
 
-find_library(Z3_LIBRARY z3 HINTS "${TIRPROOF_DEPS}/z3/z3/lib")
+set(z3_hints "${TIRPROOF_DEPS}/z3/z3/lib")
+if(SKBUILD)
+  # pip has installed the wheel for the build.
+  find_package(Python REQUIRED COMPONENTS Interpreter)
+  execute_process(COMMAND "${Python_EXECUTABLE}" -c
+    "import importlib.util as u; print(u.find_spec('z3').submodule_search_locations[0], end='')"
+    OUTPUT_VARIABLE z3_package ERROR_QUIET)
+  if(z3_package)
+    list(PREPEND z3_hints "${z3_package}/lib")
+  endif()
+endif()
+
+find_library(Z3_LIBRARY z3 HINTS ${z3_hints})
 if(Z3_LIBRARY)
   cmake_path(GET Z3_LIBRARY PARENT_PATH z3_library_folder)
   find_path(Z3_INCLUDE_DIR z3.h HINTS "${z3_library_folder}/../include" PATH_SUFFIXES z3)

@@ -28,6 +28,10 @@ if(TIRPROOF_TESTS)
   include(GoogleTest)
 endif()
 
+# A test spends its time in the libraries, and optimising its own code would double the build.
+set(TIRPROOF_TEST_OPTIONS -O0)
+include(Precompile)
+
 # tirproof_library(NAME [PUBLIC target...] [PRIVATE target...] [TEST_LINKS target...] [EXCLUDE regex])
 #
 # Builds tirproof::NAME from the .cpp files under the current folder, NAME_tests from those in tests/,
@@ -44,6 +48,7 @@ function(tirproof_library name)
   add_library(tirproof::${name} ALIAS tirproof_${name})
   set_target_properties(tirproof_${name} PROPERTIES EXPORT_NAME ${name})
   set_property(GLOBAL APPEND PROPERTY TIRPROOF_LIBRARIES tirproof_${name})
+  tirproof_precompile(tirproof_${name} standard)
   target_compile_features(tirproof_${name} PUBLIC cxx_std_20)
   target_include_directories(tirproof_${name} PUBLIC
     $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}/tirproof>)
@@ -53,6 +58,8 @@ function(tirproof_library name)
   if(TIRPROOF_TESTS AND tests)
     add_executable(${name}_tests ${tests})
     target_link_libraries(${name}_tests PRIVATE tirproof::${name} ${arg_TEST_LINKS} GTest::gmock_main)
+    target_compile_options(${name}_tests PRIVATE ${TIRPROOF_TEST_OPTIONS})
+    tirproof_precompile(${name}_tests testing)
     gtest_discover_tests(${name}_tests TEST_PREFIX "${name}." DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
       WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}" PROPERTIES TIMEOUT 600)
   endif()

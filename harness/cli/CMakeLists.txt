@@ -13,6 +13,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(tirproof ${sources} ${commands})
 get_property(libraries GLOBAL PROPERTY TIRPROOF_LIBRARIES)
 target_link_libraries(tirproof PRIVATE ${libraries} CLI11::CLI11 nlohmann_json::nlohmann_json)
+tirproof_precompile(tirproof standard)
 tirproof_embed(tirproof replay_records.py)
 set_source_files_properties(main.cpp PROPERTIES COMPILE_DEFINITIONS "TIRPROOF_VERSION=\"${PROJECT_VERSION}\"")
 

@@ -1,7 +1,7 @@
 """Replays a MetaSchedule database in TVM, for `tirproof audit --keep-proved`.
 
-Usage: replay_records.py DATABASE RESULTS. The record on line N gives RESULTS/N/before.py and after.py, or else
-RESULTS/N/error.txt.
+Usage: replay_records.py DATABASE RESULTS. The record on line N gives RESULTS/N/before.py and after.py,
+or else RESULTS/N/error.txt.
 """
 
 import importlib

@@ -12,11 +12,17 @@
 namespace tirproof::detail::check {
 namespace {
 
+BrokenStep describe_step(const Step& step, int number) {
+  return {number, step.text, step.pos,
+          unified_diff(print_tvmscript(step.before), print_tvmscript(step.after))};
+}
+
 // State 0 is the original, and state i follows the i-th step that changed the function.
 class History {
 public:
-  History(Prover& prover, const Schedule& schedule, const Function& function, const ProofOptions& options)
-      : prover_(prover), all_steps_(schedule.steps()), options_(options) {
+  History(Prover& prover, const std::vector<Step>& steps, const Function& function,
+          const ProofOptions& options)
+      : prover_(prover), all_steps_(steps), options_(options) {
     for (const Step& step : all_steps_) {
       if (step.function == function.name) steps_.push_back(&step);
     }
@@ -133,14 +139,26 @@ void extend_options(ProofOptions& options, const Function& original, const Step&
   if (!is_first) layout->second.outputs = step.layout->map(layout->second.outputs);
 }
 
-BrokenStep describe_step(const Step& step, int number) {
-  return {number, step.text, step.pos,
-          unified_diff(print_tvmscript(step.before), print_tvmscript(step.after))};
-}
-
-FunctionProof prove_history(Prover& prover, const Schedule& schedule, const Function& function,
-                            const ProofOptions& options) {
-  return History(prover, schedule, function, options).prove();
+Proof prove_steps(Prover& prover, Subject subject, const Module& result, const std::vector<Step>& steps,
+                  const ProofOptions& options) {
+  std::vector<const Function*> functions;
+  if (options.function.empty()) {
+    for (const Function& function : result.functions) functions.push_back(&function);
+  } else {
+    functions.push_back(&result.function(options.function));
+  }
+  if (functions.empty()) throw InputError("there is no function to prove");
+  require_options_apply(functions, options);
+  return prove_each(prover, subject, functions.size(), options.jobs, [&](Prover& own, std::size_t index) {
+    return History(own, steps, *functions[index], options).prove();
+  });
 }
 
 }  // namespace tirproof::detail::check
+
+tirproof::Proof tirproof::prove_schedule(Prover& prover, const Schedule& schedule,
+                                         const ProofOptions& options) {
+  if (!options.layouts.empty())
+    throw InputError("a schedule gives its own layouts, so none may be given beside it");
+  return detail::check::prove_steps(prover, Subject::Replay, schedule.module(), schedule.steps(), options);
+}

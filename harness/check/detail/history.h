@@ -1,7 +1,6 @@
-// One function's way through a schedule.
+// A program's way through the steps of a schedule.
 #pragma once
 
-#include <cstddef>
 #include <vector>
 
 #include "harness/check/proof.h"
@@ -11,10 +10,9 @@ namespace tirproof::detail::check {
 /// `options`, and the parameter layout and the intrinsic of one more step.
 void extend_options(ProofOptions& options, const Function& original, const Step& step);
 
-BrokenStep describe_step(const Step& step, int number);
-
-/// Proves the function's last state against its first. If that fails it names the step to blame.
-FunctionProof prove_history(Prover& prover, const Schedule& schedule, const Function& function,
-                            const ProofOptions& options);
+/// Proves each function of `result` against what it was before `steps`, and names the step to blame for a
+/// failure.
+Proof prove_steps(Prover& prover, Subject subject, const Module& result, const std::vector<Step>& steps,
+                  const ProofOptions& options);
 
 }  // namespace tirproof::detail::check

@@ -1,0 +1,19 @@
+"""The `tirproof` command: the native program that is installed with the package."""
+
+import os
+import signal
+import sys
+from pathlib import Path
+
+
+def main() -> None:
+    program = str(Path(__file__).parent / "bin" / "tirproof")
+    # Where the program needs TVM, it looks in this environment.
+    os.environ.setdefault("TIRPROOF_PYTHON", sys.executable)
+    # Python ignores this signal, and the program would inherit that.
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    os.execv(program, [program, *sys.argv[1:]])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,78 @@
+"""Proofs of pairs and of schedules."""
+
+from __future__ import annotations
+
+from typing import Any, Unpack
+
+from . import _core
+from ._options import Options, native, thread_prover
+from ._program import ProgramLike, TextOrPath, module_of, read
+from ._schedule import Schedule
+from ._trace import blame_in_tvm, layouts_in_trace
+from ._verdict import NotProved, Verdict
+
+
+def prove(
+    before: ProgramLike,
+    after: ProgramLike | None = None,
+    *,
+    schedule: TextOrPath | None = None,
+    **options: Unpack[Options],
+) -> Verdict:
+    """Whether two programs compute the same, for every input.
+
+    Each is TVMScript, a path, a Program, or a module, function or schedule of TVM's. In place of `after`,
+    `schedule` is a trace to apply; and a Schedule of ours needs neither.
+    """
+    if after is not None and schedule is not None:
+        raise _core.InputError("give either `after` or `schedule`")
+    if schedule is not None:
+        replay = Schedule(before, checked=False, **options)
+        replay.apply(schedule)
+        return replay.prove()
+    if after is None:
+        if isinstance(before, Schedule):
+            return before.prove(**options)
+        raise _core.InputError("give the program before scheduling too: prove(before, after)")
+
+    result = module_of(after, "after")
+    found = read(before, "before")
+    original = found if isinstance(found, _core.Module) else _core.Module.read_before(found, result)
+    if isinstance(after, Schedule) and after._starts_from(original):
+        return after.prove(**options)
+    settings = native(options)
+    trace = None if isinstance(after, Schedule) else getattr(after, "trace", None)
+    relaid = trace is not None and "layouts" not in options and layouts_in_trace(original, trace, settings)
+    verdict = Verdict(thread_prover().prove_modules(original, result, settings))
+    if verdict or trace is None or relaid or "layouts" in options:
+        return verdict
+    explained = blame_in_tvm(before, original, after, settings)
+    # Only a replay that fails likewise can explain the failure.
+    return explained if explained is not None and explained.verdict == verdict.verdict else verdict
+
+
+def _is_one_object(before: Any, after: Any) -> bool:
+    if before is after:
+        return True
+    before, after = getattr(before, "mod", before), getattr(after, "mod", after)
+    return hasattr(before, "same_as") and hasattr(after, "same_as") and bool(before.same_as(after))
+
+
+def assert_equivalent(
+    before: ProgramLike,
+    after: ProgramLike | None = None,
+    *,
+    schedule: TextOrPath | None = None,
+    **options: Unpack[Options],
+) -> Verdict:
+    """As `prove`, but raises NotProved, an AssertionError, unless the verdict is `proved`."""
+    __tracebackhide__ = True
+    if after is not None and _is_one_object(before, after):
+        raise _core.InputError(
+            "`before` and `after` are one object, so the proof would say nothing. A pass such as dlight's "
+            "changes its input in place: take `before = mod.script()` first"
+        )
+    verdict = prove(before, after, schedule=schedule, **options)
+    if not verdict:
+        raise NotProved(verdict)
+    return verdict

@@ -1,0 +1,63 @@
+"""What a proof concludes."""
+
+from __future__ import annotations
+
+import html
+import json
+from typing import Any, Literal
+
+from . import _core
+
+_COLOURS = {"proved": "#2f9e6e", "refuted": "#c0392b", "unknown": "#d9941a"}
+
+
+class Verdict:
+    """The keys of `prove --json` as attributes, None where they do not apply. True only if proved."""
+
+    def __init__(self, proof: _core.Proof) -> None:
+        self._json = proof.json()
+        self._text = proof.text().rstrip("\n")
+        keys = json.loads(self._json)
+        self.format: int = keys["format"]
+        self.verdict: Literal["proved", "refuted", "unknown"] = keys["verdict"]
+        self.subject: Literal["pair", "replay"] = keys["subject"]
+        self.seconds: float = keys["seconds"]
+        self.assumptions: list[str] = keys["assumptions"]
+        self.warnings: list[str] = keys["warnings"]
+        self.functions: list[dict[str, Any]] = keys["functions"]
+        self.equivalence: Literal["exact", "reassociated"] | None = keys.get("equivalence")
+        self.fault: Literal["value", "bounds", "race", "uninitialized"] | None = keys.get("fault")
+        self.in_: Literal["before", "after"] | None = keys.get("in")
+        self.counterexample: dict[str, Any] | None = keys.get("counterexample")
+        self.step: int | None = keys.get("step")
+        self.step_text: str | None = keys.get("step_text")
+        self.step_diff: str | None = keys.get("step_diff")
+        self.step_line: int | None = keys.get("step_line")
+        self.reason: str | None = keys.get("reason")
+        self.doubt: str | None = keys.get("doubt")
+        # `in` is a keyword, so under its own name only getattr reaches it.
+        vars(self)["in"] = self.in_
+
+    def to_json(self) -> str:
+        return self._json
+
+    def __bool__(self) -> bool:
+        return self.verdict == "proved"
+
+    def __repr__(self) -> str:
+        return self._text
+
+    def _repr_html_(self) -> str:
+        style = f"border-left: 4px solid {_COLOURS[self.verdict]}; padding: .4em .8em"
+        return f'<pre style="{style}">{html.escape(self._text)}</pre>'
+
+
+class NotProved(AssertionError):
+    """A program was refuted, or left unknown, where it had to be proved."""
+
+    def __init__(self, verdict: Verdict, context: str = "") -> None:
+        super().__init__(verdict, context)
+        self.verdict = verdict
+
+    def __str__(self) -> str:
+        return f"{self.args[1]}\n{self.verdict}".lstrip("\n")

@@ -1,0 +1,83 @@
+#!/usr/bin/env bash
+# What ./dev needs, and how it gets each thing that is missing: from Debian, or else into .deps/.
+
+deps=${TIRPROOF_DEPS:-$PWD/.deps}
+export TIRPROOF_DEPS=$deps
+export PIP_DISABLE_PIP_VERSION_CHECK=1
+
+# Debian's own, so that the Python package is built against the headers of python3-dev.
+python=/usr/bin/python3
+
+need_packages() {
+  if ! command -v dpkg-query >/dev/null; then
+    echo "./dev installs on Debian only. Elsewhere, see docs/install.md, and use cmake --preset release." >&2
+    exit 2
+  fi
+  local missing=() package as_root=()
+  for package in "$@"; do
+    [[ $(dpkg-query -W -f='${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  echo "Installing from Debian: ${missing[*]}"
+  ((EUID == 0)) || as_root=(sudo)
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
+    "${missing[@]}" >/dev/null
+}
+
+# provide NAME INSTALLER ITEM...: runs `INSTALLER $deps/NAME ITEM...`, unless that has succeeded before.
+provide() {
+  local folder=$deps/$1 installer=$2
+  shift 2
+  [[ -f $folder/.installed && $(<"$folder/.installed") == "$*" ]] && return
+  echo "Installing into $folder: $*"
+  rm -rf "$folder"
+  "$installer" "$folder" "$@"
+  echo "$*" >"$folder/.installed"
+}
+
+wheels() { "$python" -m pip install --quiet --no-deps --root-user-action ignore --target "$@"; }
+
+environment() {
+  "$python" -m venv --without-pip "$1"
+  "$python" -m pip --python "$1/bin/python" install --quiet --no-compile "${@:2}"
+}
+
+conda_packages() { micromamba create --yes --quiet --channel conda-forge --prefix "$@" >/dev/null; }
+
+tileiras_wheel() {
+  wheels "$@"
+  ln -s "$(dirname "$(find "$1" -name tileiras -type f)")" "$1/tools"
+  rm -rf "${1:?}/bin" && mv "$1/tools" "$1/bin"
+}
+
+# need_group NAME: an environment with that dependency group of pyproject.toml.
+need_group() {
+  local requirements
+  mapfile -t requirements < <("$python" -c 'import sys, tomllib
+print(*tomllib.load(open("pyproject.toml", "rb"))["dependency-groups"][sys.argv[1]], sep="\n")' "$1")
+  provide "$1" environment "${requirements[@]}"
+}
+
+need_build_tools() {
+  need_packages ca-certificates clang-19 cmake g++ libbenchmark-dev libcli11-dev libeigen3-dev libfmt-dev \
+    libgmock-dev libgtest-dev librapidcheck-dev llvm-19-dev mold ninja-build nlohmann-json3-dev python3-pip
+  provide z3 wheels z3-solver==5.1.0.0
+}
+
+need_test_tools() {
+  need_packages cvc5 python3-dev python3-venv
+  need_group test
+  if command -v micromamba >/dev/null; then
+    provide tile conda_packages cuda-tileiras=13.2 cuda-cuobjdump cuda-nvdisasm
+    provide blas conda_packages openblas onednn
+  else
+    echo "There is no micromamba, so the current OpenBLAS and oneDNN of conda-forge are left out."
+    provide tile tileiras_wheel nvidia-cuda-{tileiras,nvcc,cuobjdump,nvdisasm}=='13.2.*' nvidia-nvvm=='13.2.*'
+  fi
+}
+
+need_lint_tools() {
+  need_packages clang-22 clang-format-19 clang-tidy-22 git python3-pip python3-venv shellcheck
+  need_group lint
+}
