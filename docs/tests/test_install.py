@@ -1,0 +1,53 @@
+"""An installed copy, moved to another folder, works with nothing of the checkout."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+BUILD = Path(os.environ["TIRPROOF"]).parents[1]
+
+
+def run(*command, **options):
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("install")
+    run("cmake", "--install", BUILD, "--prefix", folder / "first")
+    return (folder / "first").rename(folder / "moved")
+
+
+def test_program_uses_its_own_z3_corpora_and_baselines(prefix, tmp_path):
+    program = prefix / "bin/tirproof"
+    assert str(ROOT) not in run("ldd", program)
+    # Only the installed copy has this workload.
+    workloads = prefix / "share/tirproof/corpora/workloads"
+    shutil.copytree(workloads / "add", workloads / "installed_add")
+    lines = run(program, "bench", "installed_add", "--filter", "naive", "--json", "--out", "b", cwd=tmp_path)
+    assert {json.loads(line).get("workload") for line in lines.splitlines()} >= {"installed_add"}
+    summary = run(program, "sweep", "mm_relu", "--count", 10, "--json", "--out", "s", cwd=tmp_path)
+    assert json.loads(summary.splitlines()[-1])["cases"] == 10
+
+
+def test_public_headers_need_no_private_one(prefix):
+    include = prefix / "include/tirproof"
+    for header in include.rglob("*.h"):
+        for needed in re.findall(r'#include "(.*)"', header.read_text()):
+            assert (include / needed).exists(), f"{header.name} includes {needed}"
+
+
+def test_example_builds_against_the_package(prefix, tmp_path):
+    run("cmake", "-G", "Ninja", "-S", ROOT / "docs/example", "-B", tmp_path, f"-DCMAKE_PREFIX_PATH={prefix}")
+    run("cmake", "--build", tmp_path)
+    output = run(tmp_path / "example")
+    assert "sch.parallel(loop=k) is refused\nrefuted: " in output
+    assert "\nproved: exact" in output

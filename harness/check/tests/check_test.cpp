@@ -1,0 +1,107 @@
+#include <gmock/gmock.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "harness/check/detail/diff.h"
+#include "harness/check/detail/workers.h"
+#include "harness/check/program.h"
+#include "harness/check/proof.h"
+#include "ir/core/detail/same_ir.h"
+#include "schedule/trace.h"
+
+namespace tirproof {
+namespace {
+
+using namespace detail::check;
+using testing::HasSubstr;
+using Status = WorkResult::Status;
+
+Schedule course(const std::string& name) {
+  return Schedule(read_program(source_from_file("corpora/cases/course/" + name + "/before.py")));
+}
+
+TEST(CheckedSchedule, RefusesAStepAndStaysAsItWas) {
+  Schedule schedule = course("carried-dependence-broken");
+  check_every_step(schedule);
+  const std::vector<LoopRef> loops = schedule.get_loops("relax");
+  const Function original = schedule.function();
+  const std::size_t instructions = schedule.trace().size();
+  try {
+    schedule.reorder({loops[1], loops[0]});
+    FAIL() << "the interchange reverses a dependence";
+  } catch (const RefusedStep& refused) {
+    EXPECT_EQ(refused.proof().outcome(), Outcome::Refuted);
+    EXPECT_THAT(refused.what(), HasSubstr("sch.reorder(x, y) is refused"));
+  }
+  EXPECT_TRUE(detail::same_ir(schedule.function(), original));
+  EXPECT_EQ(schedule.trace().size(), instructions);
+  schedule.parallel(loops[1]);
+  EXPECT_EQ(schedule.steps().size(), 1U);
+}
+
+TEST(CheckedSchedule, AGpuCacheMayBePlacedByALaterStep) {
+  Schedule schedule = course("mm-relu-stripes-of-8");
+  check_every_step(schedule);
+  const std::vector<LoopRef> loops = schedule.get_loops("product");
+  schedule.bind(loops[0], "blockIdx.x");
+  schedule.bind(loops[1], "threadIdx.x");
+  const BlockRef copy = schedule.cache_write("product", 0, "local");
+  Prover prover;
+  EXPECT_NE(prove_schedule(prover, schedule).outcome(), Outcome::Proved);
+  schedule.reverse_compute_at(copy, loops[1]);
+  EXPECT_EQ(prove_schedule(prover, schedule).outcome(), Outcome::Proved);
+}
+
+TEST(CheckedSchedule, RefusesAReductionAcrossBlocks) {
+  Schedule schedule = course("mm-relu-stripes-of-8");
+  check_every_step(schedule);
+  EXPECT_THROW(schedule.bind(schedule.get_loops("product")[2], "blockIdx.x"), RefusedStep);
+}
+
+TEST(ProveSchedule, ComposesTheLayoutsOfAParameter) {
+  Schedule schedule = course("mm-relu-stripes-of-8");
+  apply_script(schedule, source_from_text(R"(
+sch.transform_layout("product", ("read", 1), lambda k, j: (j, k))
+sch.transform_layout("product", ("read", 1), lambda j, k: (j // 8, k, j % 8))
+)"));
+  Prover prover;
+  const Proof proof = prove_schedule(prover, schedule);
+  EXPECT_EQ(proof.outcome(), Outcome::Proved) << to_text(proof);
+}
+
+TEST(Diff, IgnoresIndentationAndElidesTheRest) {
+  EXPECT_EQ(unified_diff("a\nb\nc\nd\ne\nf\ng\nh\n", "x\n a\n b\n c\n d\n e\n f\n g\n"),
+            "+ x\n   a\n   b\n  ...\n   f\n   g\n- h\n");
+}
+
+TEST(Workers, ACrashOrAHangCostsOneItem) {
+  const auto work = [](std::size_t index) {
+    if (index == 1) std::raise(SIGKILL);
+    if (index == 2) throw InternalError("oops");
+    if (index == 3) pause();
+    return std::string(index * 100000, 'x');
+  };
+  std::vector<WorkResult> results;
+  run_in_workers(6, {.jobs = 2, .timeout = std::chrono::seconds(3)}, work, [&](const WorkResult& result) {
+    results.push_back(result);
+    return true;
+  });
+  std::vector<Status> statuses;
+  for (const WorkResult& result : results) statuses.push_back(result.status);
+  ASSERT_THAT(statuses, testing::ElementsAre(Status::Done, Status::Crashed, Status::Crashed, Status::TimedOut,
+                                             Status::Done, Status::Done));
+  EXPECT_THAT(results[1].output, HasSubstr("signal 9"));
+  EXPECT_EQ(results[2].output, "oops");
+  EXPECT_EQ(results[5].output.size(), 500000U);
+}
+
+TEST(Workers, StopWhenAsked) {
+  std::size_t seen = 0;
+  run_in_workers(
+      1000, {.jobs = 2}, [](std::size_t) { return ""; }, [&](const WorkResult&) { return ++seen < 3; });
+  EXPECT_EQ(seen, 3U);
+}
+
+}  // namespace
+}  // namespace tirproof
