@@ -63,7 +63,10 @@ private:
         Plan plan = propagate_layouts(pipeline_, outputs,
                                       [&](std::size_t s) { return s != stage && apart_.contains(s); });
         choose_tiling(plan, stage ? Request{.options = {.keep_order = options_.keep_order}} : request());
-        if (!stage) result_.tile_sizes = plan.result_tile_sizes();
+        for (std::size_t d = 0; !stage && d < plan.result_rank; ++d) {
+          result_.tile_sizes.push_back(plan.dimensions[d].tile);
+          result_.tiled_extents.push_back(plan.dimensions[d].extents[0]);
+        }
         return plan;
       } catch (const Obstacle& obstacle) {
         set_apart(obstacle);

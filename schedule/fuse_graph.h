@@ -27,6 +27,8 @@ struct FusedGraph {
   Function function;
   /// Of the last kernel, in the form that `FuseOptions::tile_sizes` takes.
   std::vector<std::int64_t> tile_sizes;
+  /// What each of those sizes divides into tiles.
+  std::vector<Expr> tiled_extents;
   /// Why each kernel but the last is apart.
   std::vector<std::string> splits;
 };

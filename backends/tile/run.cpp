@@ -50,11 +50,9 @@ TileDeviceRun::TileDeviceRun(const TileProgram& program, const Arguments& argume
 
 TileDeviceRun::~TileDeviceRun() = default;
 
-const std::string& TileDeviceRun::device_name() const { return state_->device.name(); }
-
-double TileDeviceRun::launch(int repeats) {
+double TileDeviceRun::launch(std::int64_t repeats) {
   return state_->device.time([&] {
-    for (int i = 0; i < repeats; ++i) {
+    for (std::int64_t i = 0; i < repeats; ++i) {
       for (const CudaLaunch& kernel : state_->launches) state_->device.launch(state_->module, kernel);
     }
   });

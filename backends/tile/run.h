@@ -26,9 +26,8 @@ public:
   TileDeviceRun(const TileProgram& program, const Arguments& arguments);
   ~TileDeviceRun();
 
-  const std::string& device_name() const;
   /// Launches every kernel, this many times over, and returns the device's seconds for all of it.
-  double launch(int repeats = 1);
+  double launch(std::int64_t repeats = 1);
   /// Copies back the parameters that the kernels write.
   void download(Arguments& arguments);
 

@@ -104,6 +104,14 @@ Tile Builder::permute(const Tile& tile, const std::vector<std::int64_t>& order) 
   return reshaping(Opcode::Permute, tile, std::move(shape), order);
 }
 
+Tile Builder::corner(const Tile& tile, Shape shape) {
+  if (shape == tile.shape) return tile;
+  std::vector<ValueId> operands(1 + shape.size(), constant(make_int(0)).id);
+  operands[0] = tile.id;
+  return {add({.code = Opcode::Extract, .results = {tile_type(tile.element, shape)}, .lists = {operands}}),
+          tile.element, shape};
+}
+
 void Builder::fill_region(Operation& op, Tiles arguments, Opcode terminator, const RegionBody& body) {
   const ValueId first = next_value_;
   for (Tile& argument : arguments) {

@@ -44,6 +44,9 @@ public:
   Tile broadcast(const Tile& tile, Shape shape);
   Tile permute(const Tile& tile, const std::vector<std::int64_t>& order);
 
+  /// The slice of this shape that starts at the origin.
+  Tile corner(const Tile& tile, Shape shape);
+
   /// From 0 up to `count`. The body gets the index and then what is carried, and returns what is carried.
   Tiles loop(const Tile& count, const Tiles& initial, const RegionBody& body);
   /// Removes one dimension. The body combines two scalars.

@@ -30,6 +30,7 @@ constexpr OpcodeInfo kOpcodes[] = {
     {DivI, "divi", "Tnnvv"},
     {Exp, "exp", "Tv"},
     {ExtI, "exti", "Tnv"},
+    {Extract, "extract", "SV"},
     {Floor, "floor", "Tv"},
     {For, "for", "SVR"},
     {FToF, "ftof", "Tnv"},

@@ -71,6 +71,7 @@ enum class Opcode : std::uint8_t {
   DivI = 21,
   Exp = 23,
   ExtI = 37,
+  Extract = 38,
   Floor = 39,
   For = 41,
   FToF = 42,

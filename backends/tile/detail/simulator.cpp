@@ -37,11 +37,11 @@ void advance(Shape& index, const Shape& shape) {
   for (std::size_t d = shape.size(); d-- > 0 && ++index[d] == shape[d];) index[d] = 0;
 }
 
-Lanes gather(const Lanes& from, const Shape& shape, const Shape& strides) {
+Lanes gather(const Lanes& from, const Shape& shape, const Shape& strides, std::int64_t start = 0) {
   Lanes lanes(volume(shape));
   Shape index(shape.size());
   for (Lane& lane : lanes) {
-    lane = from.at(std::inner_product(index.begin(), index.end(), strides.begin(), std::int64_t{0}));
+    lane = from.at(std::inner_product(index.begin(), index.end(), strides.begin(), start));
     advance(index, shape);
   }
   return lanes;
@@ -136,6 +136,7 @@ private:
     case Opcode::MakePartitionView: return operand(op, 0).lanes;
     case Opcode::Broadcast:
     case Opcode::Permute: return rearrange(op);
+    case Opcode::Extract: return extract(op);
     case Opcode::Offset: return offset(op);
     case Opcode::MakeTensorView: return tensor_view(op);
     case Opcode::LoadView: return load(op, view_addresses(operand(op, 0), op.lists[0]));
@@ -172,6 +173,16 @@ private:
                         : from[d] == 1             ? 0
                                                    : dense[d]);
     return gather(operand(op, 0).lanes, shape_of(op.results[0]), strides);
+  }
+
+  Lanes extract(const Operation& op) const {
+    const Value& whole = values_.at(op.lists[0].at(0));
+    const Shape strides = row_major_strides(shape_of(whole.type));
+    const Shape& slice = shape_of(op.results[0]);
+    std::int64_t start = 0;
+    for (std::size_t d = 0; d < slice.size(); ++d)
+      start += scalar(op.lists[0].at(1 + d)) * slice[d] * strides[d];
+    return gather(whole.lanes, slice, strides, start);
   }
 
   Lanes elementwise(const Operation& op) const {

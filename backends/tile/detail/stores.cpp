@@ -28,6 +28,36 @@ std::optional<std::pair<Expr, Expr>> matrix_factors(const Expr& term) {
   return std::nullopt;
 }
 
+// The assembler uses tensor cores only if each of its four warps gets 16x8 results. A product that is a
+// little smaller is still faster on them, with its rows repeated.
+std::int64_t copies_for_tensor_cores(Type factor, const Shape& result) {
+  constexpr std::int64_t kRows = 16;
+  constexpr std::int64_t kColumns = 8;
+  constexpr std::int64_t kWarps = 4;
+  if (bits(factor) > 16 || result.size() != 2 || result[1] < kColumns) return 1;
+  const std::int64_t copies =
+      std::max(kRows / result[0], kWarps * kRows * kColumns / (result[0] * result[1]));
+  return copies > 1 && copies <= kWarps ? copies : 1;
+}
+
+// The operands are the two factors and the sum so far.
+Tile multiply_matrices(Builder& builder, Type left, Type right, Tiles operands) {
+  const Shape shape = operands[2].shape;
+  if (const std::int64_t copies = copies_for_tensor_cores(left, shape); copies > 1) {
+    for (Tile* tile : {&operands.front(), &operands.back()}) {
+      const std::int64_t columns = tile->shape[1];
+      const Tile stacked =
+          builder.broadcast(builder.reshape(*tile, {1, shape[0], columns}), {copies, shape[0], columns});
+      *tile = builder.reshape(stacked, {copies * shape[0], columns});
+    }
+  }
+  const TypeId sum = operands[2].element;
+  return builder.corner(is_float(left)
+                            ? builder.apply(Opcode::MmaF, sum, operands)
+                            : builder.apply(Opcode::MmaI, sum, operands, {sign_of(left), sign_of(right)}),
+                        shape);
+}
+
 }  // namespace
 
 void OpEmitter::emit(const graph::TileOp& op) {
@@ -87,9 +117,7 @@ std::optional<Tile> OpEmitter::multiply(const graph::Combination& sum, const Lan
       matrix(masked(evaluate(left), conditions, make_int(0, left.type())), rows, reduced),
       matrix(masked(evaluate(right), conditions, make_int(0, right.type())), reduced, columns),
       matrix(evaluate(sum.left), rows, columns)};
-  const Tile product = is_float(left.type()) ? builder_.apply(Opcode::MmaF, operands[2].element, operands)
-                                             : builder_.apply(Opcode::MmaI, operands[2].element, operands,
-                                                              {sign_of(left.type()), sign_of(right.type())});
+  const Tile product = multiply_matrices(builder_, left.type(), right.type(), operands);
   const Lanes order = in_turn(rows, columns);
   return arrange({builder_.reshape(product, shape_of(order)), order}, kept);
 }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "harness/bench/detail/graph_bench.h"
 #include "harness/bench/detail/work.h"
 #include "harness/check/detail/text.h"
 #include "harness/check/program.h"
@@ -38,6 +39,8 @@ Contest contest_of_file(const std::string& file, const Options& options) {
   Contest contest{.module = read_program(source_from_file(file)), .variants = given_variants(options, {})};
   contest.program = contest.module.function(options.proof.function);
   contest.program.root();
+  if (is_unfused_graph(contest.program) && contest.variants.size() == 1)
+    contest.variants = graph_variants(contest.program, options);
   contest.workload = contest.program.name == "main" ? fs::path(file).stem().string() : contest.program.name;
   std::vector<std::string> shapes;
   for (const Param& param : contest.program.params) {
@@ -100,6 +103,11 @@ void add_contests(const std::string& name, std::string_view target, const Option
 Proof prove_scheduled(Prover& prover, const Contest& contest, const Variant& variant, ProofOptions options,
                       ProvedVariant& result) {
   options.function = contest.program.name;
+  if (variant.fusion) {
+    result.function = fuse_graph(contest.program, *variant.fusion).function;
+    result.entry.choice = fusion_flags(*variant.fusion);
+    return prove_modules(prover, {{contest.program}}, {{*result.function}}, options);
+  }
   if (variant.is_scheduled) {
     const Module after = read_program(variant.source);
     if (contest.module.functions.size() == 1 && after.functions.size() == 1) options.function.clear();
@@ -169,7 +177,7 @@ Entry entry_for(const Contest& contest, std::string variant, const Options& opti
 ProvedVariant prove_variant(Prover& prover, const Contest& contest, const Variant& variant,
                             const Options& options) {
   ProvedVariant result{entry_for(contest, variant.name, options), contest.program};
-  result.entry.baseline = variant.source == nullptr;
+  result.entry.baseline = variant.source == nullptr && !variant.fusion;
   if (result.entry.baseline) return result;
   const Proof proof = prove_scheduled(prover, contest, variant, options.proof, result);
   result.entry.verdict = to_string(proof.outcome());

@@ -9,6 +9,7 @@
 
 #include "harness/bench/detail/session.h"
 #include "ir/core/tensor.h"
+#include "schedule/fuse_graph.h"
 
 namespace tirproof::detail::bench {
 
@@ -19,6 +20,8 @@ struct Variant {
   /// A schedule, or with `is_scheduled` a program. The naive variant has neither.
   Source source;
   bool is_scheduled = false;
+  /// For a graph, in place of a source.
+  std::optional<FuseOptions> fusion;
 };
 
 struct Contest {

@@ -1,6 +1,7 @@
 #include "harness/bench/detail/cpu_bench.h"
 
 #include <fmt/format.h>
+#include <malloc.h>
 
 #include <algorithm>
 #include <cstring>
@@ -68,6 +69,15 @@ void add_ceilings(Session& session, const Library& native) {
     if (ceilings[i].per_second > best.per_second) best = ceilings[i];
   }
   for (const auto& [key, ceiling] : highest) session.add(ceiling);
+}
+
+/// Otherwise every call of an unfused graph would also pay for the kernel's fresh pages under its
+/// temporaries.
+void keep_freed_memory() {
+#ifdef __GLIBC__
+  mallopt(M_MMAP_MAX, 0);
+  mallopt(M_TRIM_THRESHOLD, -1);
+#endif
 }
 
 bool has_parallel_loop(const Function& function) {
@@ -196,6 +206,8 @@ void bench_cpu(Session& session) {
   const std::vector<Contest> contests = plan_contests(
       session, "cpu", names,
       {{"LANES", target.vector_bits / bits(Type::Float32)}, {"REGISTERS", target.vector_registers}});
+
+  if (std::ranges::any_of(contests, is_unfused_graph, &Contest::program)) keep_freed_memory();
 
   // Every proof comes first, so that a bad schedule is reported at once.
   Prover prover;

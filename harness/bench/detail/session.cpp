@@ -112,11 +112,26 @@ void Session::add_timed(const std::vector<Entry>& entries) {
     if (entry.timer && !failed(entry)) timers.push_back(entry.timer);
   }
   const std::vector<Measurement> measurements = measure_together(timers, options_.timing);
+  std::vector<const Measurement*> measured;
+  std::map<int, std::size_t> best_by_threads;
   const Measurement* next = measurements.data();
   for (const Entry& entry : entries) {
+    const std::size_t i = measured.size();
+    measured.push_back(entry.timer && !failed(entry) ? next++ : nullptr);
+    if (measured[i] == nullptr || entry.choice.empty()) continue;
+    std::size_t& best = best_by_threads.emplace(entry.threads, i).first->second;
+    if (measured[i]->median < measured[best]->median) best = i;
+  }
+  for (std::size_t i = 0; i < entries.size(); ++i) {
+    Entry entry = entries[i];
+    if (const auto best = best_by_threads.find(entry.threads);
+        best != best_by_threads.end() && best->second == i) {
+      entry.note += fmt::format("{}best: {}", entry.note.empty() ? "" : "; ", entry.choice);
+      entry.details["best"] = entry.choice;
+    }
     if (failed(entry)) outcome_ = Outcome::Refuted;
     if (entry.verdict == "unknown" && outcome_ == Outcome::Proved) outcome_ = Outcome::Unknown;
-    listener_.on_line(check::json_line(json_of(entry, entry.timer && !failed(entry) ? next++ : nullptr)));
+    listener_.on_line(check::json_line(json_of(entry, measured[i])));
   }
 }
 

@@ -56,6 +56,8 @@ struct Entry {
   std::string note;
   /// Each becomes a column of the report.
   Details details;
+  /// The flags that ask for this variant, if it is one of a range. The fastest of those is noted as the best.
+  std::string choice;
   /// Empty if it is not to be timed.
   Timer timer;
 };

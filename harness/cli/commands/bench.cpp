@@ -6,6 +6,7 @@
 #include "backends/runtime/detail/process.h"
 #include "backends/runtime/detail/thread_pool.h"
 #include "harness/bench/detail/cpu_bench.h"
+#include "harness/bench/detail/graph_bench.h"
 #include "harness/check/detail/progress.h"
 #include "harness/cli/flags.h"
 #include "harness/report/detail/report.h"
@@ -34,7 +35,7 @@ public:
                  size_flag(sizes_),
                  {"--filter", &options_.filter,
                   "Only where this regular expression occurs in workload/shape/variant"},
-                 {"--target", &target_, "Where the kernels run", false, {"cpu"}},
+                 {"--target", &target_, "Where the kernels run", false, {"cpu", "tile"}},
                  {"--quick", &options_.quick, "A few kernels with few repetitions"},
                  {"--threads", &threads_, "Time on this many threads; may be repeated; by default 1 and all"},
                  {"--repetitions", &repetitions_, "Of each kernel; slow ones get fewer"},
@@ -72,7 +73,8 @@ public:
       progress->update(done, what);
     };
     bench::Session session(options_, {on_line, on_progress});
-    bench::bench_cpu(session);
+    if (target_ == "cpu") bench::bench_cpu(session);
+    if (target_ == "tile") bench::bench_tile(session);
     progress.reset();
     fs::rename(unfinished, file);
     if (!json_) fmt::print("{}", render(report::read_report({file}), report::Format::Terminal));

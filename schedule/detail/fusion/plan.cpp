@@ -26,10 +26,4 @@ Expr Plan::tile_count(std::size_t dimension) const {
   return count;
 }
 
-std::vector<std::int64_t> Plan::result_tile_sizes() const {
-  std::vector<std::int64_t> sizes;
-  for (std::size_t d = 0; d < result_rank; ++d) sizes.push_back(dimensions[d].tile);
-  return sizes;
-}
-
 }  // namespace tirproof::detail::graph

@@ -91,7 +91,6 @@ struct Plan {
   /// The innermost loop that the axes need, if it is not the grid's.
   std::optional<std::size_t> innermost_loop(const AxisList& list) const;
   Expr tile_count(std::size_t dimension) const;
-  std::vector<std::int64_t> result_tile_sizes() const;
 };
 
 /// Thrown where a stage must have a kernel of its own.
