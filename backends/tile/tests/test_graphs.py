@@ -1,0 +1,146 @@
+"""The corpus of graphs, through the command line: against NumPy on every target, and through NVIDIA's assembler."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+np = pytest.importorskip("numpy")
+ml_dtypes = pytest.importorskip("ml_dtypes")
+
+GRAPHS = sorted((Path(__file__).parents[3] / "corpora/graphs").glob("*.mlir"))
+MATMUL = next(graph for graph in GRAPHS if graph.stem.endswith("matmul_bias_relu"))
+SOFTMAX = next(graph for graph in GRAPHS if graph.stem.endswith("softmax"))
+each_graph = pytest.mark.parametrize("graph", GRAPHS, ids=lambda graph: graph.stem)
+
+
+def dtype_of(element):
+    if element == "bf16":
+        return np.dtype(ml_dtypes.bfloat16)
+    kind, bits = re.fullmatch(r"([a-z]+)(\d+)", element).groups()
+    return np.dtype({"f": "float", "si": "int", "ui": "uint"}[kind] + bits)
+
+
+def random_inputs(text):
+    random = np.random.default_rng(1)
+    inputs = {}
+    for name, kind in re.findall(r"%(\w+): (?:tensor<)?([\w?]+)", text[: text.index("->")]):
+        *extents, element = kind.split("x")
+        shape = [37 if extent == "?" else int(extent) for extent in extents]
+        values = random.normal(size=shape) if "f" in element else random.integers(-128, 128, size=shape)
+        inputs[name] = np.asarray(values).astype(dtype_of(element))
+    return inputs
+
+
+def portable(array):
+    return array.astype(np.float32) if array.dtype == ml_dtypes.bfloat16 else array
+
+
+def fused(tirproof, graph, *flags):
+    done = tirproof("fuse", graph, "--json", *flags)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return json.loads(done.stdout)
+
+
+def small_tiles(tirproof, graph):
+    rank = len(fused(tirproof, graph, "--unchecked")["graphs"][0]["tile_sizes"])
+    return ["--tile-size", 8] * rank + ["--reduction-tile-size", 16]
+
+
+@each_graph
+def test_becomes_one_proved_kernel(tirproof, graph):
+    report = fused(tirproof, graph)
+    assert (report["verdict"], report["kernels"]) == ("proved", 1)
+    allocations = [line for line in report["program"].splitlines() if "alloc_buffer" in line]
+    assert all('scope="local"' in line for line in allocations)
+
+
+@each_graph
+@pytest.mark.parametrize(
+    ("target", "tiles"), [("cpu", "default"), ("cpu", "small"), ("tile-sim", "default"), ("tile-sim", "small"), ("cuda-sim", "default")]
+)
+def test_matches_numpy(tirproof, graph, target, tiles, tmp_path):
+    text = graph.read_text()
+    inputs = random_inputs(text)
+    for name, array in inputs.items():
+        np.save(tmp_path / f"{name}.npy", portable(array))
+    flags = small_tiles(tirproof, graph) if tiles == "small" else []
+    done = tirproof("run", graph, "--target", target, "--inputs", tmp_path, "--outputs", tmp_path, *flags)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+    expected = eval(text.splitlines()[0].removeprefix("//"), {"np": np, "ml_dtypes": ml_dtypes}, inputs)
+    for number, array in enumerate(expected if isinstance(expected, tuple) else [expected]):
+        result = np.load(tmp_path / f"result{number}.npy")
+        assert result.shape == array.shape
+        np.testing.assert_allclose(result, portable(array), rtol=1e-5, atol=1e-5)
+
+
+def test_printed_kernel_is_proved_again_and_gives_the_same_bytecode(tirproof, tmp_path):
+    flags = ["--tile-size", 4, "--reduction-tile-size", 32]
+    assert tirproof("fuse", SOFTMAX, *flags, "-o", tmp_path / "kernel.py").returncode == 0
+    assert tirproof("prove", SOFTMAX, tmp_path / "kernel.py").stdout.startswith("proved")
+    assert tirproof("emit", SOFTMAX, *flags, "--as", "tile", "-o", tmp_path / "direct").returncode == 0
+    assert tirproof("emit", tmp_path / "kernel.py", "--as", "tile", "-o", tmp_path / "printed").returncode == 0
+    assert (tmp_path / "direct").read_bytes() == (tmp_path / "printed").read_bytes()
+
+
+def test_exact_keeps_the_order_of_a_sum(tirproof):
+    assert fused(tirproof, SOFTMAX, "--reduction-tile-size", 16)["equivalence"] == "reassociated"
+    assert fused(tirproof, SOFTMAX, "--reduction-tile-size", 16, "--exact")["equivalence"] == "exact"
+
+
+@pytest.mark.parametrize("size", [0, -8, 48])
+def test_reduction_tile_size_is_a_positive_power_of_two(tirproof, size):
+    done = tirproof("fuse", SOFTMAX, f"--reduction-tile-size={size}")
+    assert done.returncode == 2
+    assert "--reduction-tile-size must be a positive power of two" in done.stderr
+
+
+def test_bench_names_the_best_tile_sizes(tirproof):
+    done = tirproof("bench", SOFTMAX, "--quick", "--threads", 1, "--json")
+    assert done.returncode == 0, done.stderr
+    kernels = [line for line in map(json.loads, done.stdout.splitlines()) if line.get("verdict") == "proved"]
+    assert len(kernels) >= 4
+    assert [line for line in kernels if "best" in line["details"]] == [min(kernels, key=lambda line: line["seconds"])]
+
+
+def test_missing_assembler_says_how_to_get_it(tirproof, tmp_path):
+    environment = {**os.environ, "TIRPROOF_TILEIRAS": str(tmp_path / "absent")}
+    done = tirproof("emit", SOFTMAX, "--as", "tile-cubin", "-o", tmp_path / "cubin", env=environment)
+    assert done.returncode == 2
+    assert "cuda-tileiras" in done.stderr
+
+
+@pytest.fixture
+def assemble(tirproof, tmp_path):
+    def run(graph, arch):
+        # The assembler must not take parts from a toolkit that CUDA_HOME names.
+        environment = {**os.environ, "CUDA_HOME": "/usr/local/cuda"}
+        done = tirproof("emit", graph, "--as", "tile-cubin", "--arch", arch, "-o", tmp_path / "cubin", env=environment)
+        if "tileiras was not found" in done.stderr and "CI" not in os.environ:
+            pytest.skip("tileiras is not installed")
+        assert done.returncode == 0, done.stderr
+        return tmp_path / "cubin"
+
+    return run
+
+
+@each_graph
+@pytest.mark.parametrize("arch", ["sm_80", "sm_100"])
+def test_assembles(assemble, graph, arch):
+    assert assemble(graph, arch).read_bytes().startswith(b"\x7fELF")
+
+
+@pytest.mark.parametrize("arch", ["sm_80", "sm_100"])
+def test_float16_matmul_uses_tensor_cores(assemble, arch):
+    cubin = assemble(MATMUL, arch)
+    installed = Path(os.environ.get("TIRPROOF_DEPS", MATMUL.parents[2] / ".deps")) / "tile/bin"
+    disassembler = shutil.which("nvdisasm", path=installed) or shutil.which("nvdisasm")
+    if not disassembler and "CI" not in os.environ:
+        pytest.skip("nvdisasm is not installed")
+    listing = subprocess.run([disassembler, cubin], capture_output=True, text=True, check=True).stdout
+    assert re.search(r" (UTC)?HMMA", listing)
