@@ -19,9 +19,11 @@ struct BundleCase {
   /// The arguments before a run, and what they should be after it.
   Arguments inputs;
   Arguments expected;
+  /// How far a float may be off, as a share of its own size plus the typical size in its array.
+  double tolerance = 1e-3;
 };
 
-/// Writes kernels.cu, main.cu, run.sh and data/. Other files in the folder stay.
+/// Writes kernels.cu, main.cu, case.h, run.sh and data/. Other files in the folder stay.
 void write_cuda_bundle(const CudaProgram& program, const BundleCase& test,
                        const std::filesystem::path& folder);
 

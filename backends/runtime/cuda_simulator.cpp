@@ -107,6 +107,11 @@ std::vector<std::string> compile_command(const std::filesystem::path& folder) {
 
 }  // namespace
 
+std::string to_string(SimulatorFault::Kind kind) {
+  constexpr const char* kNames[] = {"race", "divergence", "bounds", "alignment"};
+  return kNames[static_cast<int>(kind)];
+}
+
 SimulatedModule::SimulatedModule(std::string_view cuda_source) {
   const detail::TemporaryFolder folder;
   detail::write_file(folder.path() / "kernels.cpp", host_source(cuda_source));

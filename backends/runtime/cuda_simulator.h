@@ -29,6 +29,9 @@ struct SimulatorFault {
   std::int64_t byte_offset = 0;
 };
 
+/// "race", "divergence", "bounds" or "alignment".
+std::string to_string(SimulatorFault::Kind kind);
+
 /// Memory that a kernel may touch.
 struct SimulatedArray {
   std::string name;

@@ -92,6 +92,13 @@ constexpr std::string_view kBuiltins = R"cuda(
 #define gridDim (sim::index(3))
 #define __syncthreads() sim::barrier(__LINE__)
 
+struct __align__(8) float2 { float x, y; };
+struct __align__(16) float4 { float x, y, z, w; };
+struct __align__(8) uint2 { unsigned x, y; };
+struct __align__(16) uint4 { unsigned x, y, z, w; };
+template <class T> inline T min(T a, T b) { return a < b ? a : b; }
+template <class T> inline T max(T a, T b) { return a > b ? a : b; }
+
 template <class T> inline T __shfl_xor_sync(unsigned mask, T value, int lanes, int line = __builtin_LINE()) {
   unsigned long word = 0;
   __builtin_memcpy(&word, &value, sizeof value);

@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "harness/bench/detail/graph_bench.h"
+#include "harness/bench/detail/data.h"
 #include "harness/bench/detail/work.h"
 #include "harness/check/detail/text.h"
 #include "harness/check/program.h"
@@ -42,13 +43,7 @@ Contest contest_of_file(const std::string& file, const Options& options) {
   if (is_unfused_graph(contest.program) && contest.variants.size() == 1)
     contest.variants = graph_variants(contest.program, options);
   contest.workload = contest.program.name == "main" ? fs::path(file).stem().string() : contest.program.name;
-  std::vector<std::string> shapes;
-  for (const Param& param : contest.program.params) {
-    const std::string shape =
-        param.buffer ? fmt::format("{}", fmt::join(shape_at(param.buffer, options.sizes), "x")) : "";
-    if (!shape.empty() && std::ranges::count(shapes, shape) == 0) shapes.push_back(shape);
-  }
-  contest.shape = fmt::format("{}", fmt::join(shapes, ","));
+  contest.shape = shape_label(contest.program, options.sizes);
   return contest;
 }
 

@@ -70,20 +70,6 @@ void move_elements(Arguments& arguments, const Step& step, const Sizes& sizes, b
   from = std::move(to);
 }
 
-/// Half the digits of the narrowest float type. One term missing from a sum of a million is still more than
-/// that.
-double tolerance_for(const Function& program) {
-  int digits = 53;
-  visit_exprs(program, [&](const Expr& expr) {
-    const Type type = expr.type();
-    digits = std::min(digits, type == Type::BFloat16  ? 8
-                              : type == Type::Float16 ? 11
-                              : type == Type::Float32 ? 24
-                                                      : 53);
-  });
-  return std::exp2(-0.5 * digits);
-}
-
 double root_mean_square(const Tensor& tensor) {
   double sum = 0;
   for (std::int64_t i = 0; i < tensor.size(); ++i) {
@@ -114,6 +100,28 @@ Arguments laid_back(Arguments arguments, const std::vector<Step>& layouts, const
   for (auto step = layouts.rbegin(); step != layouts.rend(); ++step)
     move_elements(arguments, *step, sizes, /*forwards=*/false);
   return arguments;
+}
+
+double tolerance_for(const Function& program) {
+  int digits = 53;
+  visit_exprs(program, [&](const Expr& expr) {
+    const Type type = expr.type();
+    digits = std::min(digits, type == Type::BFloat16  ? 8
+                              : type == Type::Float16 ? 11
+                              : type == Type::Float32 ? 24
+                                                      : 53);
+  });
+  return std::exp2(-0.5 * digits);
+}
+
+std::string shape_label(const Function& program, const Sizes& sizes) {
+  std::vector<std::string> shapes;
+  for (const Param& param : program.params) {
+    const std::string shape =
+        param.buffer ? fmt::format("{}", fmt::join(shape_at(param.buffer, sizes), "x")) : "";
+    if (!shape.empty() && std::ranges::count(shapes, shape) == 0) shapes.push_back(shape);
+  }
+  return fmt::format("{}", fmt::join(shapes, ","));
 }
 
 std::optional<std::string> first_error(const Function& program, const Arguments& results,

@@ -19,6 +19,13 @@ Arguments laid_out(Arguments arguments, const std::vector<Step>& layouts, const 
 /// The reverse.
 Arguments laid_back(Arguments arguments, const std::vector<Step>& layouts, const Sizes& sizes);
 
+/// The distinct shapes of the parameters: "64x32,32".
+std::string shape_label(const Function& program, const Sizes& sizes);
+
+/// Half the digits of the narrowest float type. One term missing from a sum of a million is still more than
+/// that.
+double tolerance_for(const Function& program);
+
 /// The first element that differs by more than rounding in the program's narrowest float type could explain:
 /// "C[3, 4] is 1.5 and should be 2".
 std::optional<std::string> first_error(const Function& program, const Arguments& results,

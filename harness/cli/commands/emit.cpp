@@ -4,7 +4,7 @@
 
 #include "backends/llvm/cpu.h"
 #include "backends/tile/cubin.h"
-#include "harness/cli/kernel.h"
+#include "harness/cli/cuda_outputs.h"
 #include "ir/core/detail/files.h"
 
 namespace tirproof::detail::cli {
@@ -20,14 +20,19 @@ public:
                       &kind_,
                       "What to write; an object comes with a C header",
                       true,
-                      {"llvm", "object", "tile", "tile-cubin"}},
-                     {"-o,--out", &out_, "The file; text goes to standard output without one"},
-                     {"--arch", &arch_, "A CPU as LLVM names it, such as x86-64-v3; the host's by default"},
+                      {"llvm", "object", "cuda", "cubin", "bundle", "tile", "tile-cubin"}},
+                     {"-o,--out", &out_,
+                      "The file, or a bundle's folder; text goes to standard output without one"},
+                     {"--arch", &arch_,
+                      "A CPU as LLVM names it, such as x86-64-v3, or a GPU, such as sm_80; by default the "
+                      "host's CPU, sm_90, or sm_100 for Tile"},
+                     size_flag(sizes_),
                      {"--triple", &triple_, "Another platform, such as aarch64-linux-gnu"}}})};
   }
 
   Exit run() override {
     if (kind_.starts_with("tile")) return emit_tile();
+    if (kind_.starts_with("cu") || kind_ == "bundle") return emit_cuda();
     const Kernel kernel = kernel_.load();
     const CpuOptions cpu{.cpu = arch_, .triple = triple_};
     if (kind_ == "llvm") {
@@ -43,6 +48,21 @@ public:
   }
 
 private:
+  Exit emit_cuda() const {
+    const Kernel kernel = kernel_.load();
+    const CudaProgram program = lower_to_cuda(kernel.function, arch_.empty() ? "sm_90" : arch_);
+    if (kind_ == "cuda") {
+      write_text(program.source);
+    } else if (const std::string& path = binary_path(); kind_ == "cubin") {
+      const Cubin cubin = compile_cubin(program);
+      write_file(path, cubin.bytes);
+      fmt::print("{}", describe_kernels(program, cubin));
+    } else {
+      write_bundle(kernel, program, parse_sizes(sizes_), path);
+    }
+    return Exit::Passed;
+  }
+
   // The bytecode is the same for every architecture, and does not say how to launch it.
   Exit emit_tile() const {
     const TileProgram program = lower_to_tile(kernel_.load(Fusing::All).function);
@@ -71,6 +91,7 @@ private:
   std::string out_;
   std::string arch_;
   std::string triple_;
+  std::vector<std::string> sizes_;
 };
 
 }  // namespace

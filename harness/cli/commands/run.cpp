@@ -4,6 +4,7 @@
 #include <chrono>
 #include <nlohmann/json.hpp>
 
+#include "backends/cuda/run.h"
 #include "backends/llvm/cpu.h"
 #include "backends/tile/run.h"
 #include "harness/check/detail/functions.h"
@@ -35,12 +36,12 @@ public:
                       &target_,
                       "Where to run; cpu by default",
                       false,
-                      {"cpu", "interp", "tile", "tile-sim"}},
+                      {"cpu", "interp", "cuda", "cuda-sim", "tile", "tile-sim"}},
                      {"--inputs", &inputs_,
                       "A folder with NAME.npy for each parameter; a missing one gets noise"},
                      {"--outputs", &outputs_, "Save each parameter that is written to this folder"},
                      size_flag(sizes_),
-                     {"--seed", &seed_, "Of the noise"},
+                     {"--seed", &seed_, "Of the noise, and of a simulator's order of threads"},
                      {"--library", &libraries_, "A shared library for external calls; may be repeated"},
                      jobs_flag(jobs_),
                      json_flag(json_)}})};
@@ -74,6 +75,15 @@ private:
       if (!fault) return std::nullopt;
       return Failure{to_string(fault->kind),
                      fault->summary + "\n" + check::counterexample_details({.fault = *fault})};
+    }
+    if (target_ == "cuda-sim") {
+      const auto fault =
+          CudaSimulation(lower_to_cuda(kernel.function)).run(arguments, static_cast<std::uint64_t>(seed_));
+      return fault ? std::optional(Failure{to_string(fault->kind), fault->summary + "\n"}) : std::nullopt;
+    }
+    if (target_ == "cuda") {
+      run_on_cuda_device(kernel.function, arguments);
+      return std::nullopt;
     }
     if (target_ == "tile-sim") {
       const auto fault =

@@ -1,0 +1,39 @@
+// The limits of each GPU architecture.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+#include "backends/cuda/program.h"
+
+namespace tirproof::detail::cuda {
+
+/// A kernel gets more only as dynamic shared memory.
+constexpr std::int64_t kStaticSharedLimit = 48 << 10;
+
+struct Architecture {
+  std::string_view name;
+  /// For one multiprocessor.
+  std::int64_t shared_bytes;
+  int threads;
+  int blocks;
+  /// The shared memory that the system takes for each block.
+  std::int64_t reserved_bytes = 1024;
+
+  /// Throws an InputError that lists the names.
+  static const Architecture& named(std::string_view name);
+
+  std::int64_t shared_limit() const { return shared_bytes - reserved_bytes; }
+  /// The share of a multiprocessor's warps that can be resident.
+  double occupancy(int block_threads, int registers, std::int64_t block_shared_bytes) const;
+};
+
+// Each throws an InputError that names the kernel and the limit.
+void check_block(const std::array<std::int64_t, 3>& block, const CudaKernel& kernel);
+void check_grid_axis(std::size_t axis, std::int64_t blocks, const CudaKernel& kernel);
+/// `parts` says what takes the room.
+void check_shared_memory(std::int64_t bytes, std::string_view parts, const Architecture& arch,
+                         const CudaKernel& kernel);
+
+}  // namespace tirproof::detail::cuda

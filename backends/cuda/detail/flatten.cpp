@@ -1,0 +1,149 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "backends/cuda/detail/passes.h"
+#include "backends/lower/detail/passes.h"
+#include "ir/core/error.h"
+
+namespace tirproof::detail::cuda {
+namespace {
+
+/// The rows and columns of each buffer's fragments, as they lie in the buffer.
+using FragmentShapes = std::unordered_map<const BufferNode*, std::pair<std::int64_t, std::int64_t>>;
+
+FragmentShapes fragment_shapes(const Stmt& body) {
+  constexpr std::int64_t kDepth = 16;
+  FragmentShapes shapes;
+  visit(body, [&](const Stmt& stmt) {
+    if (!is_call(stmt, kFillFragment) && !is_call(stmt, kLoadMatrix) && !is_call(stmt, kStoreMatrix)) return;
+    const Expr& call = stmt.as<Evaluate>()->value;
+    const Buffer& buffer = call.arg(is_call(call, kStoreMatrix) ? 1 : 0).buffer();
+    std::pair shape{buffer->scope == "wmma.matrix_b" ? kDepth : call.arg(2).int_value(),
+                    buffer->scope == "wmma.matrix_a" ? kDepth : call.arg(3).int_value()};
+    if (buffer->scope != "wmma.accumulator" && is_call(call, kLoadMatrix) && call.arg(4).is_int(1))
+      std::swap(shape.first, shape.second);
+    shapes[buffer.get()] = shape;
+  });
+  return shapes;
+}
+
+class Flattener {
+public:
+  explicit Flattener(const Stmt& body) : fragments_(fragment_shapes(body)) {}
+
+  Stmt flatten(const Stmt& stmt) {
+    pos_ = stmt.pos();
+    if (const auto* store = stmt.as<Store>()) {
+      const Expr element = flatten(written_element(stmt));
+      return stmt.with(Store{element.buffer(), element.args(), cast(element.type(), flatten(store->value))});
+    }
+    if (const auto* allocate = stmt.as<Allocate>())
+      return stmt.with(Allocate{flat(allocate->buffer), allocate->body});
+    if (stmt.as<Evaluate>() == nullptr)
+      return map_own_exprs(stmt, [&](const Expr& expr) { return flatten(expr); });
+    const Expr& call = stmt.as<Evaluate>()->value;
+    std::vector<Expr> args;
+    for (const Expr& arg : call.args()) {
+      const Expr inner = arg.op() == Op::Load ? with_args(arg, flatten_all(arg.args())) : flatten(arg);
+      args.push_back(arg.op() == Op::Load ? address(inner) : inner);
+    }
+    if (is_call(call, kLoadMatrix) || is_call(call, kStoreMatrix))
+      args.push_back(pitch_of(call.arg(is_call(call, kLoadMatrix) ? 1 : 0)));
+    return call_statement(call.name(), std::move(args), stmt.pos());
+  }
+
+  std::vector<std::pair<Buffer, Buffer>> globals;
+
+private:
+  Expr flatten(const Expr& expr) {
+    return rewrite(expr, [&](const Expr& node) {
+      if (node.op() == Op::Let) return substitute(node.arg(2), {{node.arg(0), node.arg(1)}});
+      if (node.op() != Op::Load) return node;
+      if (owner_of(node.buffer()) == Owner::Warp) {
+        throw Unsupported(fmt::format("only wmma calls can reach the elements of {}", node.buffer()->name),
+                          pos_);
+      }
+      return address(node);
+    });
+  }
+
+  std::vector<Expr> flatten_all(std::vector<Expr> exprs) {
+    for (Expr& expr : exprs) expr = flatten(expr);
+    return exprs;
+  }
+
+  /// Parameters are dense, whatever strides they declare.
+  static Expr stride_of(const Buffer& buffer, std::size_t axis) {
+    if (owner_of(buffer) != Owner::Everyone && !buffer->strides.empty())
+      return cast(Type::Int64, buffer->strides[axis]);
+    Expr stride = make_int(1, Type::Int64);
+    for (std::size_t d = axis + 1; d < buffer->rank(); ++d) stride = stride * buffer->shape[d];
+    return stride;
+  }
+
+  Expr pitch_of(const Expr& matrix) const {
+    const Buffer& buffer = matrix.buffer();
+    const Expr pitch = stride_of(buffer, buffer->rank() - 2);
+    if (pitch.as_int().value_or(0) * bytes(buffer->type) % 16 == 0) return pitch;
+    throw InputError(
+        fmt::format("wmma needs rows that are a multiple of 16 bytes apart, but those of {} are {}",
+                    buffer->name, pitch.int_value() * bytes(buffer->type)),
+        pos_);
+  }
+
+  /// In fragments, for the last two dimensions.
+  std::vector<Expr> in_fragments(const Buffer& buffer, std::vector<Expr> numbers, bool round_up) const {
+    const auto shape = fragments_.find(buffer.get());
+    if (shape == fragments_.end())
+      throw Unsupported(fmt::format("no wmma call fills, loads or stores {}", buffer->name), buffer->pos);
+    const auto divide = round_up ? ceildiv : floordiv;
+    numbers.end()[-2] = divide(numbers.end()[-2], shape->second.first);
+    numbers.end()[-1] = divide(numbers.end()[-1], shape->second.second);
+    return numbers;
+  }
+
+  Buffer counted(const Buffer& buffer) const {
+    if (owner_of(buffer) != Owner::Warp) return buffer;
+    return make_buffer({.shape = in_fragments(buffer, buffer->shape, /*round_up=*/true)});
+  }
+
+  Expr address(const Expr& element) {
+    const Buffer& buffer = element.buffer();
+    const std::vector<Expr> indices = owner_of(buffer) == Owner::Warp
+                                          ? in_fragments(buffer, element.args(), /*round_up=*/false)
+                                          : element.args();
+    const Buffer layout = counted(buffer);
+    Expr offset = make_int(0, Type::Int64);
+    for (std::size_t d = 0; d < indices.size(); ++d)
+      offset = offset + cast(Type::Int64, indices[d]) * stride_of(layout, d);
+    return make_load(flat(buffer), {offset});
+  }
+
+  const Buffer& flat(const Buffer& buffer) {
+    Buffer& twin = twins_[buffer];
+    if (twin) return twin;
+    twin = make_buffer({.name = buffer->name,
+                        .type = buffer->type,
+                        .shape = {element_count(counted(buffer))},
+                        .scope = buffer->scope,
+                        .pos = buffer->pos});
+    if (owner_of(buffer) == Owner::Everyone) globals.emplace_back(buffer, twin);
+    return twin;
+  }
+
+  FragmentShapes fragments_;
+  std::unordered_map<Buffer, Buffer> twins_;
+  SourcePos pos_;
+};
+
+}  // namespace
+
+FlatKernel flatten_buffers(const KernelCode& kernel) {
+  Flattener flattener(kernel.body);
+  const Stmt body = rewrite(kernel.body, [&](const Stmt& stmt) { return flattener.flatten(stmt); });
+  return {lower::simplify(body, kernel.known), std::move(flattener.globals)};
+}
+
+}  // namespace tirproof::detail::cuda

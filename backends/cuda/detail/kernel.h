@@ -1,0 +1,82 @@
+// One kernel on its way from loops to text, and the calls that stand in it for what the hardware does.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ir/core/detail/arith.h"
+#include "ir/core/detail/placement.h"
+#include "ir/core/function.h"
+
+namespace tirproof::detail::cuda {
+
+/// In the order of `KernelCode::axes`.
+inline constexpr std::array<std::string_view, 6> kAxisTags = {"blockIdx.x",  "blockIdx.y",  "blockIdx.z",
+                                                              "threadIdx.x", "threadIdx.y", "threadIdx.z"};
+inline constexpr std::size_t kFirstThreadAxis = 3;
+
+inline constexpr std::string_view kUnrollPragma = "pragma_auto_unroll_max_step";
+
+/// What each thread runs. No loop in it is bound to the hardware: the axes are free variables.
+struct KernelCode {
+  std::array<VarRange, kAxisTags.size()> axes;
+  Stmt body;
+  /// The ranges of the sizes, the host's loops and the axes.
+  Arith known;
+  /// The most statements that the schedule asks a loop to be unrolled to.
+  std::int64_t unroll_steps = 0;
+  SourcePos pos;
+
+  std::vector<VarRange> threads() const { return {axes.begin() + kFirstThreadAxis, axes.end()}; }
+};
+
+// A Load among the arguments of these stands for its address, and the first argument is what is written.
+
+/// ()
+inline constexpr std::string_view kBarrier = "barrier";
+/// (to, from, elements): one aligned access each.
+inline constexpr std::string_view kCopyVector = "copy_vector";
+/// (fragment, value, m, n)
+inline constexpr std::string_view kFillFragment = "tvm_fill_fragment";
+/// (fragment, matrix, m, n, is column-major); flattening appends the matrix's pitch.
+inline constexpr std::string_view kLoadMatrix = "tvm_load_matrix_sync";
+/// (matrix, fragment, m, n, is column-major); likewise.
+inline constexpr std::string_view kStoreMatrix = "store_matrix";
+/// (d, a, b, c)
+inline constexpr std::string_view kMultiplyMatrices = "tvm_mma_sync";
+
+/// The one call with a value: (lanes that take part, value, lane mask).
+inline constexpr std::string_view kShuffle = "shuffle_xor";
+
+bool is_call(const Expr& expr, std::string_view name);
+/// Whether the statement is that call and no more.
+bool is_call(const Stmt& stmt, std::string_view name);
+Stmt call_statement(std::string_view name, std::vector<Expr> args, const SourcePos& pos = {});
+
+/// The element that a Store or one of the calls above writes, as a Load; absent for any other statement.
+Expr written_element(const Stmt& stmt);
+
+bool any_statement(const Stmt& stmt, const std::function<bool(const Stmt&)>& test);
+/// Over the nodes of every expression in the statement and below it.
+bool any_expression(const Stmt& stmt, const std::function<bool(const Expr&)>& test);
+bool writes(const Stmt& stmt, const Buffer& buffer);
+bool mentions(const Stmt& stmt, const Buffer& buffer);
+
+/// The buffers of the Allocates, outermost first.
+std::vector<Buffer> allocated_in(const Stmt& stmt);
+/// The elements that a buffer spans, padding included.
+Expr element_count(const Buffer& buffer);
+/// Of its shared buffers; empty if that depends on a symbolic size.
+std::optional<std::int64_t> shared_bytes_of(const Stmt& body);
+
+Buffer with_scope(const Buffer& buffer, std::string scope);
+Stmt bound_loop(const Var& var, const Expr& extent, std::string_view tag, Stmt body, const SourcePos& pos);
+/// The body alone if the condition is absent or true.
+Stmt guarded(const Expr& condition, Stmt body);
+
+}  // namespace tirproof::detail::cuda

@@ -1,0 +1,204 @@
+#include "backends/cuda/detail/kernel_printer.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <unordered_map>
+
+#include "backends/cuda/detail/expression_printer.h"
+#include "backends/cuda/detail/names.h"
+#include "ir/core/error.h"
+
+namespace tirproof::detail::cuda {
+namespace {
+
+std::string_view vector_type(Type element, std::int64_t count) {
+  if (element == Type::Float32) return count == 4 ? "float4" : "float2";
+  const std::int64_t size = count * bytes(element);
+  return size == 16 ? "uint4" : size == 8 ? "uint2" : size == 4 ? "unsigned" : "unsigned short";
+}
+
+class KernelPrinter {
+public:
+  explicit KernelPrinter(const KernelCode& code) : code_(code) {}
+
+  std::string print(const CudaKernel& kernel, const std::vector<Param>& params,
+                    const std::vector<SharedArray>& shared) {
+    std::vector<std::string> declarations;
+    for (const Param& param : params) {
+      const std::string_view type = type_name(param.type());
+      declarations.push_back(param.buffer ? fmt::format("\n    {}{}* __restrict__ {}",
+                                                        writes(code_.body, param.buffer) ? "" : "const ",
+                                                        type, declare(param.buffer))
+                                          : fmt::format("\n    {} {}", type, declare(param.scalar)));
+    }
+    std::vector<std::string> grid;
+    for (const Expr& extent : kernel.grid) grid.push_back(comment_text(extent));
+    line("// Grid ({}), block ({}).", fmt::join(grid, ", "), fmt::join(kernel.block, ", "));
+    line("extern \"C\" __global__ void __launch_bounds__({}) {}({}) {{",
+         kernel.block[0] * kernel.block[1] * kernel.block[2], kernel.name, fmt::join(declarations, ","));
+    ++depth_;
+    print_shared(shared);
+    for (std::size_t i = 0; i < code_.axes.size(); ++i) {
+      const Var& axis = code_.axes[i].var;
+      if (any_expression(code_.body, [&](const Expr& node) { return node.same_as(axis); }))
+        line("const int {} = {};", declare(axis), kAxisTags[i]);
+    }
+    print(code_.body);
+    --depth_;
+    line("}}");
+    return std::move(text_);
+  }
+
+private:
+  template <typename... Args>
+  void line(fmt::format_string<Args...> format, Args&&... args) {
+    text_ += std::string(2 * depth_, ' ') + fmt::format(format, std::forward<Args>(args)...) + '\n';
+  }
+
+  const std::string& declare(const void* thing, std::string_view name) {
+    return identifiers_[thing] = scope_.emplace_back(names_.take(name));
+  }
+  const std::string& declare(const Buffer& buffer) { return declare(buffer.get(), buffer->name); }
+  const std::string& declare(const Var& var) { return declare(var.node(), var.name()); }
+
+  std::string text_of(const Expr& expr) const {
+    return print_expression(expr, [&](const Expr& node) {
+      const auto found = identifiers_.find(node.op() == Op::Var ? static_cast<const void*>(node.node())
+                                                                : node.buffer().get());
+      if (found != identifiers_.end()) return found->second;
+      throw Unsupported(fmt::format("{} has no value where the kernel needs it", to_string(node)));
+    });
+  }
+
+  static std::string comment_text(const Expr& extent) {
+    return to_string(rewrite(extent, [](const Expr& node) {
+      return node.op() == Op::Var ? make_var(identifier_for(node.name()), node.type()) : node;
+    }));
+  }
+
+  void print_shared(const std::vector<SharedArray>& arrays) {
+    for (const auto& [buffer, offset] : arrays) {
+      const std::string_view type = type_name(buffer->type);
+      if (!offset) {
+        line("__shared__ __align__({}) {} {}[{}];", kSharedAlignment, type, declare(buffer),
+             length_of(buffer));
+        continue;
+      }
+      if (offset.is_int(0))
+        line("extern __shared__ __align__({}) unsigned char dynamic_shared[];", kSharedAlignment);
+      line("{0}* const {1} = ({0}*)(dynamic_shared + {2});", type, declare(buffer),
+           text_of(offset.as_int() ? Expr(offset.int_value()) : offset));
+    }
+  }
+
+  static std::int64_t length_of(const Buffer& buffer) {
+    return std::max<std::int64_t>(buffer->shape[0].int_value(), 1);
+  }
+
+  void print_nested(const Stmt& body, std::size_t outer_scope) {
+    ++depth_;
+    print(body);
+    --depth_;
+    for (; scope_.size() > outer_scope; scope_.pop_back()) names_.release(scope_.back());
+  }
+
+  void print(const Stmt& stmt) {
+    try {
+      print_own(stmt);
+    } catch (const Unsupported& error) {
+      throw Unsupported(error.cause(), error.pos() ? error.pos() : stmt.pos());
+    }
+  }
+
+  void print_own(const Stmt& stmt) {
+    const std::size_t scope = scope_.size();
+    if (const auto* store = stmt.as<Store>()) {
+      line("{} = {};", text_of(written_element(stmt)), text_of(store->value));
+    } else if (const auto* call = stmt.as<Evaluate>()) {
+      print_call(call->value);
+    } else if (const auto* loop = stmt.as<For>()) {
+      if (loop->kind == LoopKind::Unrolled) line("#pragma unroll");
+      const std::string& counter = declare(loop->var);
+      line("for ({0} {1} = 0; {2}; ++{1}) {{", type_name(loop->var.type()), counter,
+           text_of(make_binary(Op::Lt, loop->var, loop->extent)));
+      print_nested(loop->body, scope);
+      line("}}");
+    } else if (const auto* branch = stmt.as<If>()) {
+      line("if ({}) {{", text_of(branch->condition));
+      print_nested(branch->then_body, scope);
+      if (branch->else_body) {
+        line("}} else {{");
+        print_nested(branch->else_body, scope);
+      }
+      line("}}");
+    } else if (const auto* let = stmt.as<Let>()) {
+      const std::string value = text_of(cast(let->var.type(), let->value));
+      line("const {} {} = {};", type_name(let->var.type()), declare(let->var), value);
+      print(let->body);
+    } else {
+      if (const auto* allocate = stmt.as<Allocate>()) print_array(allocate->buffer, allocate->body);
+      for (const Stmt& child : children(stmt)) print(child);
+    }
+  }
+
+  void print_array(const Buffer& buffer, const Stmt& body) {
+    if (owner_of(buffer) == Owner::Block) return;
+    if (owner_of(buffer) == Owner::Warp)
+      return line("{} {}[{}];", fragment_type(buffer, body), declare(buffer), length_of(buffer));
+    const bool is_copied = any_statement(
+        body, [&](const Stmt& stmt) { return is_call(stmt, kCopyVector) && mentions(stmt, buffer); });
+    line("{}{} {}[{}];", is_copied ? "__align__(16) " : "", type_name(buffer->type), declare(buffer),
+         length_of(buffer));
+  }
+
+  static std::string fragment_type(const Buffer& buffer, const Stmt& body) {
+    Expr sized;
+    visit(body, [&](const Stmt& stmt) {
+      if (stmt.as<Evaluate>() == nullptr || is_call(stmt, kMultiplyMatrices) || !mentions(stmt, buffer))
+        return;
+      if (!sized || is_call(stmt, kLoadMatrix)) sized = stmt.as<Evaluate>()->value;
+    });
+    const std::string_view use = std::string_view(buffer->scope).substr(buffer->scope.find('.') + 1);
+    const bool by_columns = is_call(sized, kLoadMatrix) && sized.arg(4).is_int(1);
+    return fmt::format("wmma::fragment<wmma::{}, {}, {}, 16, {}{}>", use, sized.arg(2).int_value(),
+                       sized.arg(3).int_value(), type_name(buffer->type),
+                       use == "accumulator" ? ""
+                       : by_columns         ? ", wmma::col_major"
+                                            : ", wmma::row_major");
+  }
+
+  void print_call(const Expr& call) {
+    std::vector<std::string> args;
+    for (const Expr& arg : call.args()) args.push_back(text_of(arg));
+    if (is_call(call, kBarrier)) return line("__syncthreads();");
+    if (is_call(call, kCopyVector))
+      return line("*({0}*)&{1} = *(const {0}*)&{2};",
+                  vector_type(call.arg(0).type(), call.arg(2).int_value()), args[0], args[1]);
+    if (is_call(call, kFillFragment)) return line("wmma::fill_fragment({}, {});", args[0], args[1]);
+    if (is_call(call, kMultiplyMatrices)) return line("wmma::mma_sync({});", fmt::join(args, ", "));
+    const std::string layout = call.arg(4).is_int(1) ? ", wmma::mem_col_major" : ", wmma::mem_row_major";
+    const std::string pitch = call.arg(5).as_int() ? std::to_string(call.arg(5).int_value()) : args[5];
+    if (is_call(call, kStoreMatrix))
+      return line("wmma::store_matrix_sync(&{}, {}, {}{});", args[0], args[1], pitch, layout);
+    line("wmma::load_matrix_sync({}, &{}, {}{});", args[0], args[1], pitch,
+         call.arg(0).buffer()->scope == "wmma.accumulator" ? layout : "");
+  }
+
+  const KernelCode& code_;
+  std::string text_;
+  std::size_t depth_ = 0;
+  Names names_;
+  /// Those taken from `names_`, outermost first.
+  std::vector<std::string> scope_;
+  std::unordered_map<const void*, std::string> identifiers_;
+};
+
+}  // namespace
+
+std::string print_kernel(const CudaKernel& kernel, const KernelCode& code, const std::vector<Param>& params,
+                         const std::vector<SharedArray>& shared) {
+  return KernelPrinter(code).print(kernel, params, shared);
+}
+
+}  // namespace tirproof::detail::cuda

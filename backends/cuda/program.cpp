@@ -1,0 +1,119 @@
+#include "backends/cuda/program.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "backends/cuda/detail/expression_printer.h"
+#include "backends/cuda/detail/kernel_printer.h"
+#include "backends/cuda/detail/names.h"
+#include "backends/cuda/detail/passes.h"
+#include "backends/lower/detail/accesses.h"
+#include "backends/lower/detail/passes.h"
+#include "ir/core/error.h"
+
+namespace tirproof {
+namespace {
+
+using namespace detail;
+using namespace detail::cuda;
+
+void set_shape(CudaKernel& kernel, const KernelCode& code) {
+  std::array<std::int64_t, 3> block{};
+  for (std::size_t i = 0; i < block.size(); ++i) {
+    kernel.grid[i] = code.axes[i].range.extent;
+    check_grid_axis(i, kernel.grid[i].as_int().value_or(0), kernel);
+    const Expr& threads = code.axes[kFirstThreadAxis + i].range.extent;
+    if (!threads.as_int()) {
+      throw Unsupported(fmt::format("{} has the extent {}, but a block's shape must be constant",
+                                    kAxisTags[kFirstThreadAxis + i], to_string(threads)),
+                        code.pos);
+    }
+    block[i] = threads.int_value();
+  }
+  check_block(block, kernel);
+  std::ranges::copy(block, kernel.block.begin());
+}
+
+/// The variables that the kernel uses and does not define, in order of first use.
+std::vector<Var> outer_variables(const KernelCode& code, const CudaKernel& kernel) {
+  std::vector<Var> defined, outer;
+  for (const VarRange& axis : code.axes) defined.push_back(axis.var);
+  const auto note = [&](const Expr& expr) {
+    for (const Var& var : free_vars(expr)) {
+      if (!lower::contains(defined, var) && !lower::contains(outer, var)) outer.push_back(var);
+    }
+  };
+  note(kernel.dynamic_shared_bytes);
+  visit(code.body, [&](const Stmt& stmt) {
+    std::ranges::for_each(own_exprs(stmt), note);
+    if (stmt.as<For>() != nullptr) defined.push_back(stmt.as<For>()->var);
+    if (stmt.as<Let>() != nullptr) defined.push_back(stmt.as<Let>()->var);
+  });
+  return outer;
+}
+
+class Lowering {
+public:
+  Lowering(const Function& function, const std::string& arch)
+      : arch_(Architecture::named(arch)), program_{.function = function, .arch = arch} {}
+
+  CudaProgram run() && {
+    const Function bound = bind_unbound_code(program_.function);
+    paddings_ = find_paddings(bound);
+    const Arith known = lower::facts_about(bound);
+    const Stmt body = lower::simplify(lower::remove_blocks(unify_threads(expand_reductions(bound))), known);
+    Host host = split_host(body, known, [&](KernelCode code) { return add_kernel(std::move(code)); });
+    program_.host = std::move(host.code);
+    program_.temporaries = std::move(host.temporaries);
+    program_.source =
+        fmt::format("// {}, compiled by tirproof for {}.\n{}{}", identifier_for(program_.function.name),
+                    arch_.name, preamble_for(kernels_), kernels_);
+    return std::move(program_);
+  }
+
+private:
+  Stmt add_kernel(KernelCode code) {
+    CudaKernel kernel{.name = names_.take(program_.function.name + "_kernel"), .pos = code.pos};
+    set_shape(kernel, code);
+    code.body = shrink_to_tiles(code, paddings_);
+    code.body = interleave_virtual_threads(code);
+    code.body = prefetch_tiles(code, arch_.shared_limit());
+    code.body = place_barriers(code);
+    code.body = converge_threads(code);
+    FlatKernel flat = flatten_buffers(code);
+    code.body = flat.body;
+    code.body = vectorize_accesses(code);
+    code.body = choose_unrolling(code);
+    code = narrow_integers(code);
+    const std::vector<SharedArray> shared = plan_memory(code.body, arch_, kernel);
+
+    const std::vector<Param>& params = program_.function.params;
+    std::ranges::stable_sort(flat.globals, {}, [&](const auto& global) {
+      return std::ranges::find(params, global.first, &Param::buffer) - params.begin();
+    });
+    std::vector<Param> flat_params;
+    for (const auto& [buffer, twin] : flat.globals) {
+      kernel.arguments.push_back({.buffer = buffer});
+      flat_params.push_back({.buffer = twin});
+    }
+    for (const Var& var : outer_variables(code, kernel))
+      flat_params.push_back(kernel.arguments.emplace_back(Param{.scalar = var}));
+    kernels_ += '\n' + print_kernel(kernel, code, flat_params, shared);
+    return call_statement(program_.kernels.emplace_back(std::move(kernel)).name, {}, code.pos);
+  }
+
+  const Architecture& arch_;
+  CudaProgram program_;
+  Paddings paddings_;
+  Names names_;
+  std::string kernels_;
+};
+
+}  // namespace
+
+CudaProgram lower_to_cuda(const Function& function, const std::string& arch) {
+  return Lowering(function, arch).run();
+}
+
+}  // namespace tirproof

@@ -1,0 +1,12 @@
+// The results that a GPU kernel is checked against.
+#pragma once
+
+#include "ir/core/tensor.h"
+
+namespace tirproof::detail::bench {
+
+/// The arguments after a run of `program`: compiled for the CPU, or interpreted if it is bound to GPU
+/// threads. Throws InputError if the interpreter finds a fault.
+Arguments reference_results(const Function& program, Arguments arguments);
+
+}  // namespace tirproof::detail::bench
