@@ -4,6 +4,7 @@
 
 #include "harness/check/detail/functions.h"
 #include "harness/check/program.h"
+#include "harness/check/repro.h"
 #include "harness/cli/flags.h"
 
 namespace tirproof::detail::cli {
@@ -21,6 +22,8 @@ public:
                       "A parameter's new layout: 'B=lambda i, j: (j, i)'; may be repeated"}},
                     flags_.arguments(),
                     {{"--smt", &smt_, "Write each obligation to this folder, as SMT-LIB 2"},
+                     {"--repro", &repro_,
+                      "Save a refutation to this folder, with a script that shows it on stock TVM"},
                      json_flag(json_),
                      jobs_flag(jobs_)}})};
   }
@@ -36,6 +39,10 @@ public:
     Proof proof = prove(options);
     proof.seconds = check::seconds_since(start);
     fmt::print("{}", json_ ? to_json(proof) + "\n" : to_text(proof, colour_output()));
+    if (!repro_.empty()) {
+      for (const std::filesystem::path& folder : write_repro(repro_, proof))
+        fmt::print(stderr, "to see it on stock TVM: python {}\n", (folder / "repro.py").string());
+    }
     return exit_for(proof.outcome());
   }
 
@@ -58,6 +65,7 @@ private:
   std::string schedule_;
   std::vector<std::string> layouts_;
   std::string smt_;
+  std::string repro_;
   bool json_ = false;
   std::int64_t jobs_ = 0;
   ProofFlags flags_;

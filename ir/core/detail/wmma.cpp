@@ -153,9 +153,11 @@ private:
     const std::int64_t rows = operand.rows(), columns = operand.columns();
     require(rows > 0 && columns > 0, "its fragment is empty");
     const std::size_t last = window.origin.size() - 1;
-    require(is_multiple(window.storage->shape[last], columns) &&
-                (last < 2 || is_multiple(window.storage->shape[last - 1], rows)),
-            fmt::format("{} is not made of whole fragments", window.storage->name));
+    if (!is_multiple(window.storage->shape[last], columns) ||
+        (last >= 2 && !is_multiple(window.storage->shape[last - 1], rows))) {
+      deviate(fmt::format("{} is not made of whole fragments", window.storage->name));
+      return operand;
+    }
     require(!same_formula(given, floordiv(offset, 256) + floordiv(floormod(offset, 256), 16)),
             "its fragment index presumes a compacted buffer");
     const Expr position = floordiv(floordiv(offset, stride), rows) * floordiv(stride, columns) +

@@ -30,6 +30,17 @@ Value draw_element(const InputRule& rule, Type type, std::uint64_t seed, std::si
   return of_number(type, static_cast<double>(rule.low + k) * rule.scale);
 }
 
+Tensor draw_tensor(const Counterexample& counterexample, std::size_t param, Type type, Side side) {
+  const InputRule& rule = counterexample.inputs[param];
+  const Layout layout(rule, side, counterexample.sizes);
+  Tensor tensor(type, layout.shape());
+  const std::int64_t count = interp::count_of(rule.shape);
+  for (std::int64_t i = 0; i < count; ++i)
+    interp::set_element(tensor, layout.from_before(i),
+                        draw_element(rule, type, counterexample.seed, param, i));
+  return tensor;
+}
+
 Interval range_of_elements(const InputRule& rule, Type type) {
   if (is_float(type)) return {};
   Interval range{rule.low, rule.low + rule.count - 1};

@@ -12,6 +12,8 @@ namespace tirproof::detail::refute {
 /// By flat index in BEFORE's shape.
 interp::Value draw_element(const InputRule& rule, Type type, std::uint64_t seed, std::size_t param,
                            std::int64_t index);
+/// Throws InputError if it does not fit in memory.
+Tensor draw_tensor(const Counterexample& counterexample, std::size_t param, Type type, Side side);
 /// Holds every element of an integer parameter, on either side.
 Interval range_of_elements(const InputRule& rule, Type type);
 

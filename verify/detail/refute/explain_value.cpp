@@ -87,10 +87,13 @@ public:
       if (Lines lines = (this->*rule)(); !lines.empty()) return lines;
     }
     Lines lines = other_inputs();
-    for (std::string& line : other_operations()) lines.push_back(std::move(line));
-    if (lines.empty()) lines = other_counts();
-    if (before_.inputs_not_in(after_).empty() && after_.inputs_not_in(before_).empty())
-      add_input_values(lines);
+    const bool same_inputs = lines.empty();
+    for (const auto rule :
+         {&Comparison::other_operations, &Comparison::other_counts, &Comparison::other_grouping}) {
+      if (lines.empty()) lines = (this->*rule)();
+    }
+    add_first_difference(lines);
+    if (same_inputs) add_input_values(lines);
     return lines;
   }
 
@@ -110,8 +113,11 @@ private:
     for (const int number : statements_of(after_)) {
       const Write& write = after_.writes()[number];
       const auto [first, count] = run_of_updates(after_, number);
+      const auto repeats = std::ranges::count_if(after_.writes(), [&](const Write& other) {
+        return other.uses > 0 && other.index == write.index && other.statement.same_as(write.statement);
+      });
       Lines names;
-      if (write.updates && count > 1)
+      if (write.updates && repeats > 1)
         add_repeated_operations(write.store().value, write.store().buffer, names);
       std::erase_if(names, [&](const std::string& name) {
         return !once_before.contains(name) || std::ranges::count(repeated_before, name) > 0;
@@ -122,9 +128,12 @@ private:
       for (std::size_t i = 0; i < end.size(); ++i) {
         if (start[i] != end[i]) over.push_back(end[i].first);
       }
-      return {fmt::format("{} now {} at each of the {} steps{}{}, and ran once, on the finished {}",
-                          listed(names, 0), names.size() == 1 ? "runs" : "run", count,
-                          over.empty() ? "" : " over ", fmt::join(over, ", "),
+      const std::string when = count < repeats
+                                   ? fmt::format("{}, between the steps", times(static_cast<double>(repeats)))
+                                   : fmt::format("at each of the {} steps{}{}", count,
+                                                 over.empty() ? "" : " over ", fmt::join(over, ", "));
+      return {fmt::format("{} now {} {}, and ran once, on the finished {}", listed(names, 0),
+                          names.size() == 1 ? "runs" : "run", when,
                           repeated_before == Lines{"`+`"} ? "sum" : "reduction")};
     }
     return {};
@@ -140,9 +149,12 @@ private:
     }
     for (int number = 0; number < std::ssize(run.writes()); ++number) {
       const Write& write = run.writes()[number];
-      if (write.uses == 0 || write.overwrites == kEntry || is_read[write.overwrites]) continue;
-      const bool same_block = write.block == run.writes()[write.overwrites].block;
-      if (run.writes()[write.overwrites].updates && (same_block || write.reads.empty())) return number;
+      if (write.uses == 0) continue;
+      for (int lost = write.overwrites; lost != kEntry && !is_read[lost];
+           lost = run.writes()[lost].overwrites) {
+        if (run.writes()[lost].updates && (write.reads.empty() || write.block == run.writes()[lost].block))
+          return number;
+      }
     }
     return std::nullopt;
   }
@@ -194,7 +206,8 @@ private:
     }
     const auto old = ingredients(before_), now = ingredients(after_);
     for (const auto& [name, use] : now) {
-      if (name.starts_with("the constant") && old.contains(name) && old.at(name).count != use.count) {
+      if (name.starts_with("the constant") && name != "the constant 0" && old.contains(name) &&
+          old.at(name).count != use.count) {
         return {fmt::format("{}{} now counts {}, and counted {}", name, place_text(use.pos), times(use.count),
                             times(old.at(name).count))};
       }
@@ -223,10 +236,10 @@ private:
           add("a conversion to " + to_string(to));
       };
       add_conversion(write.store().value.type(), write.buffer->type);
-      if (write.updates && is_float(write.buffer->type))
+      if (write.updates && is_float(write.buffer->type) && run_of_updates(run, number).second > 1)
         add("an accumulator of " + to_string(write.buffer->type));
       visit_value(write.store().value, [&](const Expr& node) {
-        if (node.op() == Op::Float && node.float_value() != 0)
+        if (node.op() == Op::Float)
           add("the constant " + value_text(node.type(), interp::Value::of_real(node.float_value())));
         if (!has_load(node)) return;
         if (node.op() == Op::Cast) add_conversion(node.arg(0).type(), node.type());
@@ -251,6 +264,60 @@ private:
         lines.push_back(fmt::format("only {} uses {}", added ? "AFTER" : "BEFORE", listed(names, total)));
     }
     return lines;
+  }
+
+  /// The statements that gather many terms in one cell, the last of them first.
+  static std::vector<const Write*> reductions_of(const Provenance& run) {
+    std::vector<const Write*> found;
+    for (const int number : statements_of(run)) {
+      if (run.writes()[number].updates && run_of_updates(run, number).second > 1)
+        found.push_back(&run.writes()[number]);
+    }
+    return found;
+  }
+
+  Lines other_grouping() const {
+    if (!before_.knows_inputs() || !after_.knows_inputs()) return {};
+    const std::vector<const Write*> old = reductions_of(before_), now = reductions_of(after_);
+    if (old.size() != 1 || now.size() != 2 || now[0]->buffer == now[1]->buffer)
+      return {"both use the same inputs, but combine them differently"};
+    return {fmt::format(
+        "AFTER gathers partial results in {}{} and then combines them{}; BEFORE takes the terms in one pass",
+        now[1]->buffer->name, place_text(now[1]->statement.pos()), place_text(now[0]->statement.pos()))};
+  }
+
+  /// The writes to intermediates whose values go on to another cell, by buffer name and index.
+  static std::map<std::pair<std::string, std::int64_t>, int> handed_on(const Provenance& run) {
+    std::map<std::pair<std::string, std::int64_t>, int> found;
+    for (const Write& write : run.writes()) {
+      for (const Provenance::Read& read : write.reads) {
+        if (write.uses > 0 && read.writer != kEntry && read.buffer != write.buffer)
+          found[{read.buffer->name, read.index}] = read.writer;
+      }
+    }
+    return found;
+  }
+
+  /// Where the programs part, if it is in an intermediate that both have.
+  void add_first_difference(Lines& lines) const {
+    const auto old = handed_on(before_);
+    std::optional<std::pair<int, int>> first;
+    for (const auto& [cell, number] : handed_on(after_)) {
+      if (!old.contains(cell) || (first && first->second < number)) continue;
+      const Write &was = before_.writes()[old.at(cell)], &is = after_.writes()[number];
+      const Type type = is.buffer->type;
+      const double a = interp::to_double(was.buffer->type, was.value), b = interp::to_double(type, is.value);
+      const auto is_same = [](const Expr& x, const Expr& y) { return to_string(x) == to_string(y); };
+      const bool comparable =
+          was.buffer->type == type && std::ranges::equal(was.buffer->shape, is.buffer->shape, is_same);
+      if (comparable && std::abs(a - b) > (std::abs(a) + std::abs(b)) / 100) first = {old.at(cell), number};
+    }
+    if (!first) return;
+    const Write &was = before_.writes()[first->first], &is = after_.writes()[first->second];
+    lines.push_back(fmt::format("already {} is {}{} before and {}{} after",
+                                after_.cell_name(is.buffer, is.index),
+                                value_text(was.buffer->type, was.value), place_text(was.statement.pos()),
+                                value_text(is.buffer->type, is.value), place_text(is.statement.pos())));
   }
 
   /// All of the inputs if they are few, or else the first that is not finite.

@@ -40,7 +40,7 @@ void Provenance::record(const interp::Event& event) {
     writers_[event.cell] = pending_.back().writer;
     return;
   }
-  Write write{event.statement, event.block, event.buffer.get(), event.index, writer};
+  Write write{event.statement, event.block, event.buffer.get(), event.index, writer, event.value};
   write.reads = std::exchange(pending_, {});
   write.updates = std::ranges::any_of(write.reads, [&](const Read& read) {
     return read.buffer == write.buffer && read.index == write.index;

@@ -33,6 +33,7 @@ public:
     const BufferNode* buffer = nullptr;
     std::int64_t index = 0;
     int overwrites = kEntry;
+    interp::Value value;
     /// Its value reads the cell that it writes.
     bool updates = false;
     std::vector<Read> reads;

@@ -1,0 +1,21 @@
+// A refutation as files that someone without tirproof can run on stock TVM.
+#pragma once
+
+#include <filesystem>
+#include <vector>
+
+#include "harness/check/proof.h"
+
+namespace tirproof {
+
+/// Writes both programs, the inputs as inputs/NAME.npy (or in repro.json the seed and the rule of one that is
+/// large), and repro.py, which shows the fault. It replaces an earlier repro, and throws InputError rather
+/// than replace any other file.
+void write_repro(const std::filesystem::path& directory, const Function& before, const Function& after,
+                 const Counterexample& counterexample);
+
+/// The same for each function that is refuted: in `directory` if there is one, and else in a folder each.
+/// Returns the folders.
+std::vector<std::filesystem::path> write_repro(const std::filesystem::path& directory, const Proof& proof);
+
+}  // namespace tirproof
