@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "backends/llvm/detail/builder.h"
+#include "backends/llvm/detail/target.h"
 #include "ir/core/expr.h"
 
 namespace tirproof::detail::cpu {
@@ -18,6 +19,6 @@ Value to_memory(Builder& b, Type type, Value value);
 Value from_memory(Builder& b, Type type, Value stored);
 
 /// One of kPureCalls.
-Value emit_pure_call(Builder& b, const Expr& call, const std::vector<Value>& args);
+Value emit_pure_call(Builder& b, const Target& target, const Expr& call, const std::vector<Value>& args);
 
 }  // namespace tirproof::detail::cpu

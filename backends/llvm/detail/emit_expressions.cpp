@@ -5,6 +5,7 @@
 
 #include "backends/llvm/detail/arithmetic.h"
 #include "backends/llvm/detail/emitter.h"
+#include "backends/llvm/detail/loop_passes.h"
 #include "ir/core/detail/calls.h"
 #include "ir/core/error.h"
 
@@ -118,8 +119,9 @@ Value Emitter::emit_call(const Expr& call) {
   if (find_pure_call(call.name()) != nullptr) {
     std::vector<Value> args;
     for (const Expr& arg : call.args()) args.push_back(emit(arg));
-    return emit_pure_call(b_, call, args);
+    return emit_pure_call(b_, target_, call, args);
   }
+  if (call.name() == kPrefetch) return emit_prefetch(call.arg(0));
   if (call.name() == "tvm_access_ptr" && call.args().size() >= 3 && call.arg(0).type() >= Type::Bool &&
       call.arg(1).type() == Type::Handle && is_integer(call.arg(2).type())) {
     const Value data = emit(call.arg(1));

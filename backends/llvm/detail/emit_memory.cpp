@@ -146,6 +146,12 @@ Value Emitter::load_lanes(const Buffer& buffer, const Address& address) {
   return address.steps == counting(lanes_of(loaded)) ? loaded : b_.shuffle(loaded, address.steps);
 }
 
+Value Emitter::emit_prefetch(const Expr& load) {
+  // For reading, into the second-level cache, as data.
+  return b_.intrinsic("llvm.prefetch", {b_.pointer()},
+                      {address_of(load.buffer(), load.args()).base, b_.i32(0), b_.i32(2), b_.i32(1)});
+}
+
 void Emitter::emit_store(const Store& store) {
   const Buffer& buffer = store.buffer;
   const LlvmType element = b_.in_memory(buffer->type);

@@ -11,7 +11,6 @@
 namespace tirproof::detail::cpu {
 namespace {
 
-constexpr int kCacheLine = 64;
 /// Small enough for the stack of any thread.
 constexpr std::int64_t kMostStackBytes = std::int64_t{256} << 10;
 

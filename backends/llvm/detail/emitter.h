@@ -102,6 +102,7 @@ private:
   Value lane_address(LlvmType element, const Address& address, unsigned lane);
   Value emit_load(const Expr& load);
   Value load_lanes(const Buffer& buffer, const Address& address);
+  Value emit_prefetch(const Expr& load);
   void emit_store(const Store& store);
 
   Builder& b_;

@@ -12,6 +12,8 @@ namespace tirproof::detail::cpu {
 
 /// The scope of a buffer of one value or one vector, which is always accessed whole.
 constexpr std::string_view kRegisterScope = "register";
+/// A loop's annotation, and the call that it becomes, whose argument is the load that is to come.
+constexpr std::string_view kPrefetch = "prefetch";
 
 /// Leaves kinds that the emitter can honour. Directly nested parallel loops become one, and deeper ones
 /// serial. Each vectorized loop is at most one machine vector wide and allocates nothing; one that cannot run
@@ -24,6 +26,10 @@ Stmt choose_unrolling(const Stmt& body, std::int64_t most_stores);
 Stmt expand_unrolled(const Stmt& body);
 /// How many stores there will be once unrolled loops are expanded.
 std::int64_t code_size(const Stmt& stmt);
+
+/// For a loop annotated `"prefetch": {"A": d}`: each iteration fetches what the one d later will touch of the
+/// parameter A, spread over its busiest inner loop. Throws InputError for another kind of value.
+Stmt insert_prefetches(const Stmt& body, const Function& function, const Arith& known);
 
 /// Splits loops where a guard on the hot path changes its value, or else makes a copy for the iterations in
 /// which it always holds. Adds at most `budget` stores.

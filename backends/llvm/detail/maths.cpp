@@ -15,7 +15,7 @@ namespace {
 /// The polynomials are Chebyshev interpolants of the functions named beside them.
 class Float32Maths {
 public:
-  explicit Float32Maths(Builder& b) : b_(b) {}
+  Float32Maths(Builder& b, const Target& target) : b_(b), target_(target) {}
 
   Value exp(Value x) {
     // Outside this range the result is 0 or infinite. A NaN fails both tests and passes through.
@@ -29,6 +29,11 @@ public:
     const Value r = fma(n, number(kLn2High - std::numbers::ln2), fma(n, number(-kLn2High), x));
     // e^r on [-ln 2 / 2, ln 2 / 2], from (e^r - 1 - r) / r^2.
     const Value e = polynomial(r, {0.00139261818, 0.00836317763, 0.0416665546, 0.16666577, 0.5, 1, 1});
+    if (target_.vector_bits == 512 && lanes_of(e) == 16) {
+      // AVX-512 has an instruction for what follows, which rounds alike. The 4 asks for the usual rounding.
+      return b_.intrinsic("llvm.x86.avx512.mask.scalef.ps.512", {},
+                          {e, n, e, LLVMConstAllOnes(b_.integer(16)), b_.i32(4)});
+    }
     // 2^n in two factors, since one can neither be subnormal nor reach 2^128.
     const Value power = b_.convert(LLVMBitCast, shifted, b_.integer(32));
     const Value half = b_.op(LLVMLShr, power, b_.i32(1));
@@ -89,6 +94,7 @@ private:
   }
 
   Builder& b_;
+  const Target& target_;
 };
 
 Value call_library(Builder& b, const std::string& name, std::vector<Value> args) {
@@ -129,7 +135,8 @@ Value next_after(Builder& b, Type type, Value x, Value y) {
   return b.select(b.compare(LLVMRealUNO, x, y), b.op(LLVMFAdd, x, y), moved);
 }
 
-Value maths(Builder& b, const std::string& name, Type type, const std::vector<Value>& args) {
+Value maths(Builder& b, const Target& target, const std::string& name, Type type,
+            const std::vector<Value>& args) {
   const Value x = args[0];
   if (name == "round" || name == "nearbyint") return b.elementwise("llvm.rint", args);
   for (const char* exact : {"sqrt", "fabs", "floor", "ceil", "trunc", "copysign"}) {
@@ -139,10 +146,10 @@ Value maths(Builder& b, const std::string& name, Type type, const std::vector<Va
   if (name == "fma" && bits(type) >= 32) return b.elementwise("llvm.fma", args);
   if (name == "nextafter") return next_after(b, type, x, args[1]);
   if (type != Type::Float64) {
-    if (name == "exp") return Float32Maths(b).exp(x);
-    if (name == "sigmoid") return Float32Maths(b).sigmoid(x);
-    if (name == "tanh") return Float32Maths(b).tanh(x);
-    if (name == "erf") return Float32Maths(b).erf(x);
+    if (name == "exp") return Float32Maths(b, target).exp(x);
+    if (name == "sigmoid") return Float32Maths(b, target).sigmoid(x);
+    if (name == "tanh") return Float32Maths(b, target).tanh(x);
+    if (name == "erf") return Float32Maths(b, target).erf(x);
   }
   return in_double(b, name, args);
 }
@@ -174,10 +181,10 @@ Value bit_function(Builder& b, const std::string& name, Type type, const std::ve
 
 }  // namespace
 
-Value emit_pure_call(Builder& b, const Expr& call, const std::vector<Value>& args) {
+Value emit_pure_call(Builder& b, const Target& target, const Expr& call, const std::vector<Value>& args) {
   const Type operand = call.arg(0).type();
   switch (find_pure_call(call.name())->kind) {
-  case CallKind::Maths: return round_float(b, call.type(), maths(b, call.name(), operand, args));
+  case CallKind::Maths: return round_float(b, call.type(), maths(b, target, call.name(), operand, args));
   case CallKind::Test: return test(b, call.name(), args[0]);
   case CallKind::Bits: return bit_function(b, call.name(), operand, args);
   default:

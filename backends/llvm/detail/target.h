@@ -7,6 +7,8 @@
 
 namespace tirproof::detail::cpu {
 
+constexpr int kCacheLine = 64;
+
 struct Target {
   std::string triple;
   std::string cpu;

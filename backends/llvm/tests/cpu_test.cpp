@@ -138,6 +138,22 @@ TEST(Loops, MaskedLanesTouchNoMemory) {
   munmap(pages, 2 * page);
 }
 
+TEST(Loops, PrefetchingIsSpreadOverTheInnerLoopAndChangesNothing) {
+  const auto annotated = [](const std::string& value) {
+    return function_of("X: T.Buffer((3, 2, 500)), Y: T.Buffer((3,))", R"(
+    for i in T.serial(3, annotations={"prefetch": )" + value + R"(}):
+        for k in range(500):
+            Y[i] = Y[i] + X[i, 0, k] * X[i, 1, k])");
+  };
+  expect_as_interpreted(annotated("{'X': 1000}"));
+  const std::string text = emit_llvm(annotated("{'X': 1}"), {.optimization = Optimization::Quick});
+  EXPECT_THAT(text, ContainsRegex("%k = phi.*call void @llvm.prefetch.*call void @llvm.prefetch"));
+  for (const char* bad : {"{'Z': 1}", "{'X': -1}", "'X'"}) {
+    EXPECT_THAT([&] { CpuKernel{annotated(bad)}; },
+                ThrowsMessage<InputError>(HasSubstr("names of buffer parameters")));
+  }
+}
+
 TEST(Targets, EachGetsItsOwnVectors) {
   const Function function = tiled_product("12", "64", "64");
   EXPECT_THAT(emit_llvm(function, {.cpu = "x86-64-v4", .triple = "x86_64-linux-gnu"}),

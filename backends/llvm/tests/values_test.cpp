@@ -160,6 +160,17 @@ TEST(Values, InlineMathsIsWithinItsStatedError) {
   }
 }
 
+TEST(Values, VectorizingChangesNoMathsResult) {
+  const auto exponentials = [](const std::string& kind) {
+    const Function function =
+        function_of("X: T.Buffer((40000,))",
+                    "\n    for i in T." + kind + "(40000):\n        X[i] = T.exp(X[i] * T.float32(110))");
+    return compiled_results(function, noise_arguments(function, {}, Noise::Reals, 1),
+                            {.optimization = Optimization::Quick});
+  };
+  EXPECT_TRUE(same_results(exponentials("vectorized"), exponentials("serial")));
+}
+
 TEST(Values, ContractionRoundsOnceAndOnlyWhenAllowed) {
   const Function function = function_of("X: T.Buffer((2,), 'float32')", "\n    X[0] = X[0] * X[0] - X[1]");
 #ifdef __x86_64__

@@ -15,7 +15,10 @@ sch.reverse_compute_at(store, i_tile, preserve_unit_loops=True)
 
 panel = sch.cache_read(product, 1, "local")
 sch.compute_at(panel, j_tile, preserve_unit_loops=True)
-sch.vectorize(sch.get_loops(panel)[-1])
+depth, width = sch.get_loops(panel)[-2:]
+sch.vectorize(width)
+sch.annotate(depth, "prefetch", {"B": 8})
+sch.annotate(i_tile, "prefetch", {"A": 1})
 
 sch.parallel(sch.fuse(b, j_tile))
 clear = sch.decompose_reduction(product, k)

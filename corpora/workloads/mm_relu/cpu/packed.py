@@ -1,4 +1,5 @@
-# As `vectorized`, with each panel of B first copied to adjacent memory, where it fits the second-level cache.
+# As `vectorized`, with each panel of B first copied to adjacent memory, where it fits the second-level cache,
+# and the next rows of A fetched during each tile.
 LANES = 16
 REGISTERS = 32
 ROWS = 6
@@ -15,7 +16,10 @@ sch.reverse_compute_at(store, i_tile, preserve_unit_loops=True)
 
 panel = sch.cache_read(product, 1, "local")
 sch.compute_at(panel, j_tile, preserve_unit_loops=True)
-sch.vectorize(sch.get_loops(panel)[-1])
+depth, width = sch.get_loops(panel)[-2:]
+sch.vectorize(width)
+sch.annotate(depth, "prefetch", {"B": 8})
+sch.annotate(i_tile, "prefetch", {"A": 1})
 
 clear = sch.decompose_reduction(product, k)
 for block in [clear, product, store]:

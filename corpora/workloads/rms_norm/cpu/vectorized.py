@@ -22,5 +22,6 @@ def reduce_in_lanes(name):
         sch.decompose_reduction(partial, step)
 
 
+sch.annotate(row, "prefetch", {"X": 1})
 sch.compute_at(sch.get_sblock("factor"), row)
 reduce_in_lanes("sum")
