@@ -1,14 +1,76 @@
 #include "ir/formats/tvm_json.h"
 
+#include <fmt/format.h>
+
+#include <algorithm>
+
 #include "ir/core/error.h"
+#include "ir/formats/detail/python_lexer.h"
+#include "ir/formats/detail/tvm_json/reader.h"
 
 namespace tirproof {
+namespace {
 
-Module read_tvm_module(std::string_view) { throw Unsupported("TVM's JSON is not read yet"); }
-Module read_tvm_workload(std::string_view line) { return read_tvm_module(line); }
-IndexMap read_tvm_index_map(std::string_view) { throw Unsupported("TVM's JSON is not read yet"); }
-std::string print_tvm_index_map(const IndexMap&, Dialect) {
-  throw Unsupported("TVM's JSON is not written yet");
+using namespace detail::tvm_json;
+
+std::size_t budget_for(std::string_view json) {
+  constexpr std::size_t kSpareSteps = 500'000;
+  return kSpareSteps + 4 * json.size();
+}
+
+}  // namespace
+
+Module read_tvm_module(std::string_view json) {
+  const NodeGraph graph(json);
+  std::size_t budget = budget_for(json);
+  Module module;
+  const auto add = [&](const std::string& name, Id id) {
+    // The text is not to be had, so only the same function of the same graph counts as unchanged.
+    const auto unmodelled = [&](const std::string& construct) {
+      if (budget < json.size() / 256)
+        throw InputError("the node graph has too many functions that are not modelled");
+      budget -= json.size() / 256;
+      const std::string text = fmt::format("pass  # {} is not modelled\n", detail::python::quoted(name));
+      module.functions.push_back(
+          {.name = name,
+           .unmodelled =
+               Unmodelled{construct,
+                          {},
+                          text,
+                          fmt::format("{} {} {}", id, json.size(), std::hash<std::string_view>{}(json))}});
+    };
+    if (graph.kind(id) != "PrimFunc") return unmodelled("a Relax function");
+    try {
+      module.functions.push_back(Reader(graph, budget).function(id, name));
+    } catch (const Unsupported& error) {
+      unmodelled(error.cause());
+    }
+  };
+  const std::string& kind = graph.kind(graph.root());
+  if (kind == "PrimFunc") {
+    add("main", graph.root());
+    return module;
+  }
+  if (kind != "IRModule")
+    throw InputError(fmt::format("expected an IRModule or a PrimFunc, but found a {}", kind));
+  const std::vector<Id>& pairs = graph.items(graph.root(), "functions");
+  for (std::size_t i = 0; i + 1 < pairs.size(); i += 2) add(graph.text(pairs[i], "name_hint"), pairs[i + 1]);
+  // TVM's order is that of a hash table.
+  std::ranges::stable_sort(module.functions, {}, &Function::name);
+  if (module.functions.empty()) throw InputError("the module has no functions");
+  return module;
+}
+
+Module read_tvm_workload(std::string_view line) { return read_tvm_module(unpack_workload(line)); }
+
+IndexMap read_tvm_index_map(std::string_view json) {
+  const NodeGraph graph(json);
+  std::size_t budget = budget_for(json);
+  try {
+    return Reader(graph, budget).index_map(graph.root());
+  } catch (const Unsupported& error) {
+    throw InputError(fmt::format("an index map cannot hold {}", error.cause()));
+  }
 }
 
 }  // namespace tirproof

@@ -225,6 +225,11 @@ void FunctionReader::allocation(const Node& target, const Call& call, Suite& out
   if (!target.is(Kind::Name)) tree_.fail(target, "expected a name");
   Call plain = call;
   plain.take("annotations");
+  // TVM's cache_index gives its tables one stride, whatever their rank, and nothing reads it.
+  if (const Value strides = plain.take("strides");
+      plain.args.empty() || strides.items().size() == plain.args[0].as_list().size()) {
+    plain.keywords.emplace_back("strides", strides);
+  }
   BufferNode description = describe_buffer(evaluator_, std::move(plain));
   const bool names_scope = call.name == "T.alloc_local" || call.name == "T.alloc_shared";
   if (names_scope) description.scope = call.name.substr(call.name.find('_') + 1);
