@@ -2,6 +2,7 @@
 
 #include "harness/check/detail/text.h"
 #include "harness/cli/flags.h"
+#include "harness/sweep/detail/graph_campaign.h"
 #include "harness/sweep/detail/journal.h"
 #include "harness/sweep/detail/schedule_campaign.h"
 
@@ -19,10 +20,16 @@ public:
   }
 
   Exit run() override {
+    if (sweep::is_graph_case(path_))
+      return report(sweep::replay_graph_case(path_, timeout_of(timeout_)), "a graph");
     const sweep::CaseRecord record = sweep::read_case(path_);
     // A missing TVM is the user's to mend, and no finding.
     if (record.rules.scheduler == "tvm") sweep::TvmScheduler().version();
-    const sweep::CaseResult result = sweep::replay(record, timeout_of(timeout_));
+    return report(sweep::replay(record, timeout_of(timeout_)), record.finding.property);
+  }
+
+private:
+  Exit report(const sweep::CaseResult& result, std::string_view saved_as) const {
     if (json_) {
       fmt::print("{}\n", sweep::to_line(result));
     } else if (result.finding) {
@@ -30,12 +37,11 @@ public:
                  check::indented(result.finding->detail + "\n", 2));
     } else {
       fmt::print("passed: {} {} is {}, and every judge agrees; it was saved as {}\n", result.workload,
-                 result.shape, result.verdict, record.finding.property);
+                 result.shape, result.verdict, saved_as);
     }
     return result.finding ? Exit::Failed : Exit::Passed;
   }
 
-private:
   std::string path_;
   double timeout_ = 60;
   bool json_ = false;

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "harness/cli/flags.h"
+#include "harness/sweep/detail/graph_campaign.h"
 #include "harness/sweep/detail/runner.h"
 #include "harness/sweep/detail/schedule_campaign.h"
 
@@ -26,6 +27,8 @@ public:
               "Who applies them; tvm is the TVM of $TIRPROOF_PYTHON, or of python3",
               false,
               {"tirproof", "tvm"}},
+             {"--graphs", &graphs_, "Sweep random tensor graphs instead: fuse, prove and run each"},
+             {"--assemble", &assemble_, "With --graphs: NVIDIA's tileiras must also accept each kernel"},
              {"--max-findings", &run_.max_findings, "Stop after this many findings"},
              {"--timeout", &timeout_, "Seconds for one case, after which it is a hang (60)"},
              size_flag(sizes_),
@@ -47,13 +50,23 @@ public:
       fmt::print("{}\n", json_ ? found.json() : found.text());
     };
 
-    const auto [summary, resumed, seconds] = sweep::run_sweep(*sweep::schedule_campaign(campaign_), run_);
+    const auto [summary, resumed, seconds] = sweep::run_sweep(*campaign(), run_);
     if (resumed > 0) fmt::print(stderr, "{} of the cases were in {} already\n", resumed, out_);
     fmt::print("{}", json_ ? summary.json(seconds) + "\n" : summary.text(seconds));
     return summary.total().findings == 0 ? Exit::Passed : Exit::Failed;
   }
 
 private:
+  std::unique_ptr<sweep::Campaign> campaign() const {
+    if (!graphs_ && assemble_) throw InputError("--assemble needs --graphs");
+    if (!graphs_) return sweep::schedule_campaign(campaign_);
+    const sweep::Rules& rules = campaign_.rules;
+    if (!campaign_.workloads.empty() || rules.scheduler == "tvm" ||
+        (rules.target != "cpu" && rules.target != "cuda-sim"))
+      throw InputError("--graphs takes no workload and no scheduler, and only the targets cpu and cuda-sim");
+    return sweep::graph_campaign({rules.seed, rules.target == "cuda-sim", assemble_});
+  }
+
   sweep::CampaignOptions campaign_;
   sweep::RunOptions run_;
   std::string out_;
@@ -62,6 +75,8 @@ private:
   double timeout_ = 60;
   std::vector<std::string> sizes_;
   std::int64_t jobs_ = 0;
+  bool graphs_ = false;
+  bool assemble_ = false;
   bool json_ = false;
 };
 
