@@ -92,6 +92,20 @@ private:
     return ref;
   }
 
+  // A block whose name another has too is reached through the block round it.
+  Value record_way_to(const Stmt& block) {
+    const auto is_namesake = [&](const Stmt& other) {
+      return other.as<Block>() != nullptr && !other.same_as(block) &&
+             other.as<Block>()->name == block.as<Block>()->name;
+    };
+    const Site site = find_again(call_.function, block);
+    if (site.is_root() || !find_site(call_.function, is_namesake)) return record_get_block(block);
+    const Stmt scope = site.scope().stmt();
+    const Value parent = record_way_to(scope);
+    recorded_.push_back({"get_child_blocks", {parent}, call_.refs(child_blocks(scope)), pos_});
+    return call_.ref(block);
+  }
+
   // A reference that came from a copy of the schedule needs a query of its own, for the trace to replay.
   void give_name(const Value& reference) {
     const void* identity = identity_of(reference);
@@ -102,7 +116,7 @@ private:
     const Site site = call_.site_of(reference);
     const std::vector<Stmt> blocks = outer_blocks(site.stmt());
     if (blocks.empty()) refuse("{} holds no block, so a trace cannot name it", describe(site.stmt()));
-    const Value block = record_get_block(blocks[0]);
+    const Value block = record_way_to(blocks[0]);
     if (reference.as<LoopRef>() != nullptr)
       recorded_.push_back({"get_loops", {block}, call_.refs(call_.site_of(block).loops()), pos_});
   }

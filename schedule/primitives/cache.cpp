@@ -63,6 +63,8 @@ public:
         siblings_(child_blocks(scope_.stmt())),
         buffer_(region_at(block_.block(), {side, call.integer(1)}).buffer) {
     require_known_scope(call.text(2));
+    if (!is_among(block_.stmt(), siblings_))
+      refuse("{} is part of a T.init; call decompose_reduction first", describe(block_.stmt()));
     for (const Site& site : call.sites(3)) {
       const auto outer = std::ranges::find_if(siblings_, [&](const Stmt& it) { return site.is_within(it); });
       if (outer == siblings_.end() || !reads(*outer))

@@ -123,6 +123,10 @@ Schedule start_schedule(const Function& function) {
   static const Intrinsics intrinsics = read_intrinsics(source_from_text(intrinsics_text(), "intrinsic.py"));
   Schedule schedule(function);
   for (const auto& intrinsic : intrinsics) schedule.add_intrinsic(intrinsic);
+  // A shrunk `transform_layout` may come to fall on a parameter, which the reference could not follow.
+  schedule.set_check([](const Step& step) {
+    if (step.layout) throw InputError("a sweep keeps the layouts of the parameters");
+  });
   return schedule;
 }
 

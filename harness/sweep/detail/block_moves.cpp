@@ -226,6 +226,27 @@ void describe_storage(Draft& draft) {
   }
 }
 
+// Says that the block touches the whole of a buffer, or nothing of it, or changes its type.
+void take_liberties(Draft& draft) {
+  if (!draft.may_waive_checks) throw DeadEnd{};
+  const std::int64_t choice = draft.dice.between(0, 2);
+  const Stmt stmt = choice == 0 ? any_writer_of_intermediate(draft) : draft.any_block();
+  const Block& block = *stmt.as<Block>();
+  if (choice == 0) {
+    draft.step("unsafe_set_dtype", {draft.block(stmt), 0, draft.dice.pick({"float16", "int32"})});
+    return;
+  }
+  const std::int64_t index = any_region(draft, stmt, Side::Read);
+  if (choice == 1) {
+    draft.step("unsafe_hide_buffer_access", {draft.block(stmt), "read", Value::List{index}});
+    return;
+  }
+  Names ends;
+  for (const Expr& extent : block.reads[index].buffer->shape) ends.push_back("0, " + to_string(extent));
+  draft.step("annotate_buffer_access",
+             {draft.block(stmt), index, "read", map_of(coordinates(sched::axis_extents(block)), ends)});
+}
+
 void decompose_padding(Draft& draft) {
   const Stmt block = draft.any_block([](const Stmt& stmt) {
     const auto* store = stmt.as<Block>()->body.as<Store>();
@@ -286,6 +307,7 @@ std::vector<Move> block_moves() {
           {transform_block_layout, 4, 2},
           {transform_layout, 8, 3},
           {describe_storage, 5, 5},
+          {take_liberties, 2, 0},
           {decompose_padding, 10, 3},
           {pad_einsum, 5, 2},
           {rolling_buffer, 8, 0}};

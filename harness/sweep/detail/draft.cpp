@@ -10,6 +10,7 @@ Value Draft::step(std::string primitive, const Value::List& arguments, Value::Di
   const std::size_t kept = actions_.size();
   try {
     actions_.push_back({primitive, designate(function(), arguments).get<Value::List>(), std::move(keywords)});
+    if (watcher) watcher(actions_);
     previous_ = perform(schedule_, actions_.back(), previous_);
   } catch (const InputError&) {
     actions_.resize(kept);
@@ -17,7 +18,7 @@ Value Draft::step(std::string primitive, const Value::List& arguments, Value::Di
     throw DeadEnd{};
   }
   if (schedule_.steps().size() > steps &&
-      !is_surely_legal(schedule_.trace().back(), schedule_.steps().back().before))
+      !is_surely_legal(schedule_.trace(), schedule_.steps().back().before))
     ++doubtful_steps_;
   return previous_;
 }

@@ -49,6 +49,8 @@ private:
 /// A schedule for TVM passes no argument by which a user takes the blame, such as `disable_predication`.
 enum class Audience : std::uint8_t { Ourselves, Tvm };
 
+using ActionWatcher = std::function<void(const std::vector<Action>&)>;
+
 class Draft {
 public:
   Draft(const Function& function, bool for_gpu, Audience audience)
@@ -57,6 +59,8 @@ public:
   bool gpu;
   bool may_waive_checks;
   Dice dice{0};
+  /// Sees the actions before the last of them is performed.
+  ActionWatcher watcher;
 
   const Schedule& schedule() const { return schedule_; }
   const Function& function() const { return schedule_.function(); }

@@ -40,7 +40,7 @@ Plan draw_plan(std::span<const Program> programs, const PlanOptions& options, st
                std::int64_t index);
 
 /// Plays the moves. If a primitive fails other than by refusing, that is the draft's last action.
-Draft play(const Plan& plan, const Specimen& specimen, Audience audience);
+Draft play(const Plan& plan, const Specimen& specimen, Audience audience, const ActionWatcher& watcher = {});
 
 /// A trial that still fails, and from which no action can be dropped and no size lowered.
 Trial shrink(const Trial& trial, const Program& program, const std::function<bool(const Trial&)>& fails);

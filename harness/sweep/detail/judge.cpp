@@ -150,7 +150,8 @@ std::optional<Finding> blame_legal_step(const Schedule& schedule,
     if (!earlier) break;
     fault = earlier;
   }
-  if (culprit >= steps.size() || !fault || !is_surely_legal(instructions[culprit], steps[culprit].before))
+  if (culprit >= steps.size() || !fault ||
+      !is_surely_legal({instructions.data(), culprit + 1}, steps[culprit].before))
     return std::nullopt;
   return Finding{"wrong-step",
                  fmt::format("{} is legal here, but after it {}", steps[culprit].text, fault->summary)};

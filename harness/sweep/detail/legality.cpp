@@ -210,8 +210,12 @@ private:
 
 }  // namespace
 
-bool is_surely_legal(const Instruction& instruction, const Function& before) {
-  return StepRules(instruction, before).hold();
+bool is_surely_legal(std::span<const Instruction> history, const Function& before) {
+  // Primitives trust what these make a block declare.
+  const auto is_unsafe = [](const Instruction& instruction) {
+    return instruction.primitive.starts_with("unsafe_") || instruction.primitive == "annotate_buffer_access";
+  };
+  return std::ranges::none_of(history, is_unsafe) && StepRules(history.back(), before).hold();
 }
 
 bool feeds(const Stmt& loop, AxisKind kind) {

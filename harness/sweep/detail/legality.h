@@ -4,14 +4,16 @@
 // judges agree. What shows the bug is knowing that the step should have kept the program right.
 #pragma once
 
+#include <span>
+
 #include "schedule/detail/tree.h"
 #include "schedule/schedule.h"
 
 namespace tirproof::detail::sweep {
 
-/// Whether a correct primitive keeps `before` right if it was right. It goes by the shape of the program, and
-/// false means only that it cannot tell.
-bool is_surely_legal(const Instruction& instruction, const Function& before);
+/// Whether the last of `history`, done correctly, keeps `before` right if it was right. It goes by the shape
+/// of the program, and false means only that it cannot tell.
+bool is_surely_legal(std::span<const Instruction> history, const Function& before);
 
 /// Whether some block under the loop binds an axis of this kind to it.
 bool feeds(const Stmt& loop, AxisKind kind);

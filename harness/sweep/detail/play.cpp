@@ -19,7 +19,8 @@ public:
         draft_(specimen.function(), plan.gpu, audience),
         most_cost_(std::max(6000.0, 4 * specimen.cost_of(specimen.function()))) {}
 
-  Draft run() {
+  Draft run(const ActionWatcher& watcher) {
+    draft_.watcher = watcher;
     try {
       if (plan_.gpu) draft_.limit_steps(kMostSteps - kStepsToBindTheRest);
       for (const PlannedMove& move : plan_.moves) {
@@ -78,8 +79,8 @@ private:
 
 }  // namespace
 
-Draft play(const Plan& plan, const Specimen& specimen, Audience audience) {
-  return Player(plan, specimen, audience).run();
+Draft play(const Plan& plan, const Specimen& specimen, Audience audience, const ActionWatcher& watcher) {
+  return Player(plan, specimen, audience).run(watcher);
 }
 
 }  // namespace tirproof::detail::sweep

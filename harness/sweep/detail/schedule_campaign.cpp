@@ -4,10 +4,12 @@
 
 #include <algorithm>
 
+#include "backends/runtime/detail/process.h"
 #include "harness/check/detail/workers.h"
 #include "harness/sweep/detail/generators.h"
 #include "harness/sweep/detail/runner.h"
-#include "ir/formats/tvmscript.h"
+#include "ir/core/detail/files.h"
+#include "schedule/detail/json_value.h"
 
 namespace tirproof::detail::sweep {
 namespace {
@@ -83,22 +85,24 @@ public:
   SavedCase save(std::int64_t index, const Finding& finding, const std::filesystem::path& folder,
                  bool isolate) override {
     Plan plan = plan_of(index);
-    write_actions(plan);
+    isolate ? write_actions_apart(plan) : void(write_actions(plan));
     CaseRecord record{programs_[plan.program], options_.rules, plan.trial, finding};
     // TVM refuses much of a trace, and finding that out by shrinking is slow.
     if (by_tvm() && !isolate) record.trial.actions = court_.schedule(specimen_for(plan), plan.trial).actions;
     shrink_record(record, isolate);
     const Specimen specimen(record.program, record.trial.sizes, record.rules.seed);
-    const Hearing hearing =
-        isolate ? court_.schedule(specimen, record.trial) : court_.hear(specimen, record.trial);
-    Value::Dict evidence;
-    if (record.finding.property == kWrongTvm && hearing.witness) {
-      const auto [differs, text] =
-          court_.tvm().confirm(specimen.function(), record.trial.actions, hearing.witness->probe.inputs);
-      evidence = {{"after_from", "tvm-" + tvm_version_}, {"confirmed_in_tvm", differs}, {"run_in_tvm", text}};
+    SavedCase saved{record.program.shape_text(record.trial.sizes), {}, record.finding.detail};
+    if (isolate) {
+      for (const Action& action : record.trial.actions) saved.steps.push_back(action.primitive);
+      // If it is scheduling that crashes, the case has no after.py.
+      write_case(folder, record, specimen, {});
+      run_apart([&] { write_case(folder, record, specimen, court_.schedule(specimen, record.trial)); });
+      return saved;
     }
-    write_case(folder, record, specimen, hearing, evidence);
-    return {record.program.shape_text(record.trial.sizes), hearing.steps, record.finding.detail};
+    const Hearing hearing = court_.hear(specimen, record.trial);
+    saved.steps = hearing.steps;
+    write_case(folder, record, specimen, hearing, tvm_evidence(record, specimen, hearing));
+    return saved;
   }
 
 private:
@@ -117,10 +121,38 @@ private:
   }
 
   // Gives the primitives that were refused on the way.
-  std::vector<std::string> write_actions(Plan& plan) {
-    Draft draft = play(plan, specimen_for(plan), by_tvm() ? Audience::Tvm : Audience::Ourselves);
+  std::vector<std::string> write_actions(Plan& plan, const ActionWatcher& watcher = {}) {
+    Draft draft = play(plan, specimen_for(plan), by_tvm() ? Audience::Tvm : Audience::Ourselves, watcher);
     plan.trial.actions = draft.actions();
     return std::move(draft.refused());
+  }
+
+  void run_apart(const std::function<void()>& risky) const {
+    const auto work = [&](std::size_t) { return risky(), std::string(); };
+    check::run_in_workers(1, {.timeout = options_.timeout}, work,
+                          [](const check::WorkResult&) { return true; });
+  }
+
+  // If a primitive crashes, the actions end with it.
+  void write_actions_apart(Plan& plan) {
+    const TemporaryFolder scratch;
+    const std::filesystem::path file = scratch.path() / "actions.json";
+    const auto keep = [&](const std::vector<Action>& actions) {
+      write_file(file, sched::print_json(to_value(actions)));
+    };
+    keep({});
+    run_apart([&] {
+      write_actions(plan, keep);
+      keep(plan.trial.actions);
+    });
+    plan.trial.actions = actions_from(sched::parse_json(read_file(file)));
+  }
+
+  Value::Dict tvm_evidence(const CaseRecord& record, const Specimen& specimen, const Hearing& hearing) {
+    if (record.finding.property != kWrongTvm || !hearing.witness) return {};
+    const auto [differs, text] =
+        court_.tvm().confirm(specimen.function(), record.trial.actions, hearing.witness->probe.inputs);
+    return {{"after_from", "tvm-" + tvm_version_}, {"confirmed_in_tvm", differs}, {"run_in_tvm", text}};
   }
 
   void shrink_record(CaseRecord& record, bool isolate) {

@@ -80,6 +80,10 @@ def apply(program: Any, actions: list[Any]) -> tuple[Any, list[str]]:
             earlier = schedule.mod["main"]
             try:
                 previous = getattr(schedule, primitive)(*resolve(schedule, arguments, previous), **keywords)
+                # The reference could not follow a parameter's new layout.
+                for old, new in zip(earlier.params, schedule.mod["main"].params, strict=True):
+                    if primitive == "transform_layout" and not old.same_as(new):
+                        raise ValueError("a sweep keeps the layouts of the parameters")
             except Exception:
                 fates[index] = "refused"
                 break
