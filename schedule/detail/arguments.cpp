@@ -10,6 +10,8 @@
 namespace tirproof::detail::sched {
 namespace {
 
+constexpr std::size_t kMostLoopsMade = 64;
+
 std::string signature(const Primitive& primitive) {
   std::vector<std::string> parts;
   for (const Parameter& parameter : primitive.parameters) {
@@ -68,7 +70,9 @@ public:
         return number == 0 ? "read" : "write";
       return require(value.as<std::string>() != nullptr, value, R"("read" or "write")");
     case Takes::Ranges:
-    case Takes::Map: return require(value.as<Lambda>() != nullptr, value, "a lambda");
+    case Takes::Map:
+      require(value.as<Lambda>() != nullptr, value, "a lambda");
+      return require(value.get<Lambda>().map.outputs.size() <= kMostLoopsMade, value, "at most 64 outputs");
     case Takes::Anything: break;
     }
     return value;
@@ -107,6 +111,7 @@ private:
   }
 
   Value factors(const Value& value) const {
+    require(items(value).size() <= kMostLoopsMade, value, "at most 64 items");
     for (const Value& item : items(value)) {
       const auto* expr = item.as<Expr>();
       require(item.is_none() || item.as<std::int64_t>() != nullptr || item.as<Sample>() != nullptr ||

@@ -156,6 +156,9 @@ Object Script::call_schedule(const Node& call, const Arguments& arguments) {
     keywords.emplace_back(keyword, value_of(argument));
   if (++calls_ > kMaxInstructions)
     tree_.fail(call, fmt::format("the script calls more than {} primitives", kMaxInstructions));
+  // A step takes longer as the program grows. Measuring that takes as long, so it is done now and then.
+  if (constexpr std::size_t kPeriod = 64; calls_ % kPeriod == 0 && !schedule_.steps().empty())
+    visit(schedule_.steps().back().after.body, [&](const Stmt&) { spend(call, kPeriod / 2); });
   if (!is_one_of(name, {"get", "seed", "work_on"}))
     return Object::of(schedule_.apply(name, std::move(positional), std::move(keywords), tree_.pos(call)));
 

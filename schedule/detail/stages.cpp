@@ -229,4 +229,10 @@ std::optional<Stmt> own_loop_of(const Site& block, const Axis& axis, const Arith
   return std::nullopt;
 }
 
+std::optional<Stmt> sole_loop_of(const Site& block, const Axis& axis, const Arith& arith) {
+  const auto users = std::ranges::count_if(own_exprs(block.stmt()),
+                                           [&](const Expr& expr) { return uses(expr, axis.binding); });
+  return users == 1 ? own_loop_of(block, axis, arith) : std::nullopt;
+}
+
 }  // namespace tirproof::detail::sched

@@ -55,5 +55,7 @@ Site whole_copy_anchor(const Site& block, Side side, const Buffer& buffer);
 /// The loop whose variable the axis is bound to, if it runs over just the axis's domain and holds nothing but
 /// the block.
 std::optional<Stmt> own_loop_of(const Site& block, const Axis& axis, const Arith& arith);
+/// The same, if the block uses that loop for nothing else, so that its extent may change.
+std::optional<Stmt> sole_loop_of(const Site& block, const Axis& axis, const Arith& arith);
 
 }  // namespace tirproof::detail::sched

@@ -149,6 +149,13 @@ Site own_nest(const Site& site) {
   return site.at(depth);
 }
 
+Site outermost_loop_of(const Site& site) {
+  for (std::size_t depth = site.scope().path.size(); depth < site.path.size(); ++depth) {
+    if (site.path[depth].as<For>() != nullptr) return site.at(depth);
+  }
+  return site;
+}
+
 void remove(Function& function, const Site& site) { replace(function, own_nest(site), make_sequence({})); }
 
 void allocate_in(Function& function, const Stmt& scope, const Buffer& buffer) {

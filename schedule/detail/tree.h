@@ -59,6 +59,8 @@ void replace(Function& function, const Site& site, const Stmt& replacement);
 void remove(Function& function, const Site& site);
 /// The outermost statement that holds nothing but the site's: itself, or the top of its own loops.
 Site own_nest(const Site& site);
+/// The first of the statement's loops, or itself if it has none.
+Site outermost_loop_of(const Site& site);
 /// Declares a buffer in the block that `scope` is, wherever that now stands.
 void allocate_in(Function& function, const Stmt& scope, const Buffer& buffer);
 /// The block that allocates the buffer, if one does.

@@ -116,9 +116,10 @@ Value storage_align(Call& call) {
 }
 
 Value set_scope(Call& call) {
-  const Buffer buffer = written_intermediate(call.function, call.site(0).block(), call.integer(1));
+  const Site site = call.site(0);
   require_known_scope(call.text(2));
-  if (buffer->scope == call.text(2)) return {};
+  if (region_at(site.block(), {Side::Write, call.integer(1)}).buffer->scope == call.text(2)) return {};
+  const Buffer buffer = written_intermediate(call.function, site.block(), call.integer(1));
   BufferNode moved = *buffer;
   moved.name = buffer_in_scope(buffer, call.text(2))->name;
   moved.scope = call.text(2);

@@ -3,6 +3,7 @@
 
 #include "schedule/detail/instances.h"
 #include "schedule/detail/primitive.h"
+#include "schedule/detail/stages.h"
 
 namespace tirproof::detail::sched {
 namespace {
@@ -76,25 +77,26 @@ public:
 
   // The readers between the same two writes as the block share a copy, made after the first of those writes.
   Value cache_read() {
+    const auto is_writer = [&](const Stmt& it) { return writes(it); };
+    const bool only_writer = std::ranges::count_if(siblings_, is_writer) == 1;
     const auto anchor = named_.empty()
                             ? position_of(block_.stmt())
                             : std::ranges::find_first_of(siblings_, named_, {}, &Stmt::node, &Stmt::node);
-    auto first = anchor;
+    // As in TVM, a buffer's one writer keeps reading the buffer, and the copy is for those after it.
+    const bool after_anchor = only_writer && named_.empty() && writes(*anchor);
+    auto first = after_anchor ? anchor + 1 : anchor;
     while (first != siblings_.begin() && !writes(first[-1])) --first;
-    const auto last = std::find_if(anchor + 1, siblings_.cend(), [&](const Stmt& it) { return writes(it); });
+    const auto last =
+        writes(*anchor) && !after_anchor ? anchor + 1 : std::find_if(anchor + 1, siblings_.cend(), is_writer);
     Blocks readers = named_;
     if (named_.empty())
-      std::copy_if(first, writes(*anchor) ? anchor + 1 : last, std::back_inserter(readers),
-                   [&](const Stmt& it) { return reads(it); });
-    if (readers.empty()) readers = {block_.stmt()};
+      std::copy_if(first, last, std::back_inserter(readers), [&](const Stmt& it) { return reads(it); });
 
     if (first == siblings_.begin()) return stage({scope_}, box_of_scope(), whole_box(buffer_), readers, {});
     const Site writer = find_again(call_.function, first[-1]);
-    const Place place =
-        place_between(writer, *std::ranges::find_first_of(siblings_, readers, {}, &Stmt::node, &Stmt::node));
-    const bool only_writer =
-        std::ranges::count_if(siblings_, [&](const Stmt& it) { return writes(it); }) == 1;
-    if (only_writer && !is_parameter(call_.function, buffer_))
+    const auto reader = std::ranges::find_first_of(siblings_, readers, {}, &Stmt::node, &Stmt::node);
+    const Place place = place_between(writer, reader == siblings_.end() ? Stmt() : *reader);
+    if (only_writer && (readers.empty() || !is_parameter(call_.function, buffer_)))
       return stage(place, written_before(place), reach_of(call_.function, writer, Side::Write, buffer_),
                    readers, {});
     // What this scope has not written may be read too.
@@ -104,9 +106,12 @@ public:
 
   Value cache_write() {
     const auto here = position_of(block_.stmt());
-    if (std::any_of(siblings_.cbegin(), here, [&](const Stmt& it) { return writes(it); }) && reads(*here)) {
+    const bool started_elsewhere =
+        (!block_.block().init && has_axis(block_.block(), AxisKind::Reduce)) ||
+        std::any_of(siblings_.cbegin(), here, [&](const Stmt& it) { return writes(it); });
+    if (started_elsewhere && reads(*here)) {
       refuse(
-          "{} builds on what another block wrote to {}; call cache_write before decompose_reduction, or use "
+          "{} builds on what was in {} before it; call cache_write before decompose_reduction, or use "
           "cache_inplace",
           describe(*here), buffer_->name);
     }
@@ -133,7 +138,7 @@ private:
 
   Box box_of_scope() const {
     const auto& regions = scope_.block().reads;
-    if (scope_.is_root() || std::ranges::count(regions, buffer_, &Region::buffer) != 1)
+    if (scope_.block().axes.empty() || std::ranges::count(regions, buffer_, &Region::buffer) != 1)
       return whole_box(buffer_);
     return std::ranges::find(regions, buffer_, &Region::buffer)->ranges;
   }

@@ -29,32 +29,42 @@ Expr pad_value_at(const Value& pad_value, const Buffer& buffer, const Indices& c
   return cast(buffer->type, lambda->map(cell).front());
 }
 
-// True for `for i, j: B[i, j] = value`, over all of B.
-bool writes_each_cell_once(const Site& writer, const Buffer& buffer, const Arith& arith) {
+// True for `for i, j: B[i, j] = value` over all of B, and for such a reduction whose other loops are inside.
+bool writes_whole_buffer(const Site& writer, const Buffer& buffer, const Arith& arith) {
   const Block& block = writer.block();
-  const auto* store = block.body.as<Store>();
-  if (store == nullptr || block.init || block.predicate || !equal(store->indices, axis_vars(block)))
+  if (block.predicate || block.axes.size() < buffer->rank() || declares(block, Side::Read, buffer))
     return false;
-  if (store->buffer != buffer || declares(block, Side::Read, buffer)) return false;
-  if (writer.path.size() - own_nest(writer).path.size() != block.axes.size()) return false;
-  for (std::size_t d = 0; d < block.axes.size(); ++d) {
+  Indices cell = axis_vars(block);
+  cell.resize(buffer->rank());
+  for (const Stmt& part : children(writer.stmt())) {
+    const auto* store = part.as<Store>();
+    if (store == nullptr || store->buffer != buffer || !equal(store->indices, cell)) return false;
+  }
+  const Site nest = own_nest(writer);
+  if (writer.path.size() - nest.path.size() < cell.size()) return false;
+  const auto outer_loops = std::span(writer.path).subspan(nest.path.size() - 1, cell.size());
+  for (std::size_t d = 0; d < cell.size(); ++d) {
     const Axis& axis = block.axes[d];
-    const std::optional<Stmt> loop = own_loop_of(writer, axis, arith);
-    if (!loop || loop->as<For>()->kind != LoopKind::Serial || !axis.domain.min.is_int(0)) return false;
-    if (!arith.can_prove_equal(axis.domain.extent, buffer->shape[d])) return false;
+    const std::optional<Stmt> loop = sole_loop_of(writer, axis, arith);
+    if (!loop || loop->as<For>()->kind != LoopKind::Serial || !axis.domain.min.is_int(0) ||
+        std::ranges::count(outer_loops, loop->node(), &Stmt::node) == 0 ||
+        !arith.can_prove_equal(axis.domain.extent, buffer->shape[d]))
+      return false;
   }
   return true;
 }
 
 // for i in 6: B[i] = f(i)  ->  for axis0 in 2, axis1 in 4: B[axis0, axis1] = f(..) if inside else pad
-Stmt padding_writer(const Stmt& writer, const Relayout& layout, const Value& pad_value) {
-  Block block = *writer.as<Block>();
-  const std::vector<Axis> old_axes = std::exchange(block.axes, {});
+Stmt padding_writer(const Site& writer, const Relayout& layout, const Value& pad_value) {
+  const std::vector<Axis>& old_axes = writer.block().axes;
+  const std::size_t rank = layout.from->rank();
+  Block block = writer.block();
+  block.axes.clear();
   std::vector<VarRange> loops;
   Substitution cell;
   for (std::size_t d = 0; d < layout.cell.size(); ++d) {
     std::string name = fmt::format("axis{}", d);
-    for (std::size_t input = 0; input < old_axes.size(); ++input) {
+    for (std::size_t input = 0; input < rank; ++input) {
       if (layout.map.outputs[d].same_as(layout.map.inputs[input])) name = old_axes[input].binding.name();
     }
     const Type type = layout.cell[d].type();
@@ -62,15 +72,24 @@ Stmt padding_writer(const Stmt& writer, const Relayout& layout, const Value& pad
     block.axes.push_back({make_var("v_" + name, type), AxisKind::Spatial, loops[d].range, loops[d].var});
     cell[layout.cell[d]] = block.axes[d].var;
   }
+  const Indices place = axis_vars(block);
+  block.axes.insert(block.axes.end(), old_axes.begin() + std::ssize(layout.from->shape), old_axes.end());
   Substitution old_values;
-  for (std::size_t d = 0; d < old_axes.size(); ++d)
+  for (std::size_t d = 0; d < rank; ++d)
     old_values[old_axes[d].var] = substitute(layout.inverse->inputs[d], cell);
-  const Expr value = cast(layout.to->type, substitute(block.body.as<Store>()->value, old_values));
-  block.body =
-      block.body.with(Store{layout.to, axis_vars(block),
-                            make_choice(Op::IfThenElse, substitute(layout.inverse->is_image, cell), value,
-                                        pad_value_at(pad_value, layout.to, axis_vars(block)))});
-  return make_nest(loops, writer.with(with_inferred_regions(std::move(block))));
+  const Stmt padded = map_children(writer.stmt().with(std::move(block)), [&](const Stmt& part) {
+    const Expr value = rewrite(substitute(part.as<Store>()->value, old_values), [&](const Expr& node) {
+      return node.buffer() == layout.from ? make_load(layout.to, place) : node;
+    });
+    return part.with(
+        Store{layout.to, place,
+              make_choice(Op::IfThenElse, substitute(layout.inverse->is_image, cell),
+                          cast(layout.to->type, value), pad_value_at(pad_value, layout.to, place))});
+  });
+  Stmt nest = padded.with(with_inferred_regions(*padded.as<Block>()));
+  for (std::size_t depth = writer.path.size() - 1; depth >= own_nest(writer).path.size() + rank; --depth)
+    nest = with_body(writer.path[depth - 1], nest);
+  return make_nest(loops, nest);
 }
 
 // for axis0, axis1: where not inside: B[axis0, axis1] = pad
@@ -91,8 +110,8 @@ void write_padding(Call& call, const Stmt& owner, const Relayout& layout, const 
   std::erase_if(writers, [&](const Stmt& block) { return !accesses(block, Side::Write, layout.from); });
   if (writers.size() == 1) {
     const Site writer = find_again(call.function, writers.front());
-    if (writes_each_cell_once(writer, layout.from, arith_at(call.function, writer))) {
-      return replace(call.function, own_nest(writer), padding_writer(writer.stmt(), layout, pad_value));
+    if (writes_whole_buffer(writer, layout.from, arith_at(call.function, writer))) {
+      return replace(call.function, own_nest(writer), padding_writer(writer, layout, pad_value));
     }
   }
   Block scope = *owner.as<Block>();
@@ -169,22 +188,18 @@ Value transform_layout(Call& call) {
   return {};
 }
 
+// As in TVM, an axis of one value is spatial.
 AxisKind kind_of(const Expr& output, const IndexMap& map, const Block& block) {
   std::optional<AxisKind> kind;
-  std::optional<AxisKind> unit_kind;
   for (std::size_t d = 0; d < block.axes.size(); ++d) {
-    if (!uses(output, map.inputs[d])) continue;
     const Axis& axis = block.axes[d];
-    if (axis.domain.extent.is_int(1)) {
-      unit_kind = axis.kind;
-    } else if (kind && kind != axis.kind) {
+    if (!uses(output, map.inputs[d]) || axis.domain.extent.is_int(1)) continue;
+    if (kind && kind != axis.kind)
       refuse("`{}` mixes axes of two kinds; give spatial and reduce axes their own outputs",
              to_string(output));
-    } else {
-      kind = axis.kind;
-    }
+    kind = axis.kind;
   }
-  return kind.value_or(unit_kind.value_or(AxisKind::Spatial));
+  return kind.value_or(AxisKind::Spatial);
 }
 
 void require_one_loop_per_axis(const Site& site, const Arith& arith) {

@@ -9,7 +9,8 @@ namespace {
 
 struct PaddedAxis {
   Axis axis;
-  Stmt loop;
+  /// Without one, the axis gets a larger domain but takes no more values.
+  std::optional<Stmt> loop;
   Expr new_extent;
 };
 
@@ -34,17 +35,8 @@ std::vector<PaddedAxis> padded_axes(const Site& site, const std::vector<std::int
       refuse("cannot pad {} to a multiple of {}; use 1 for no padding", axis.var.name(), padding[d]);
     const Expr extent = ceildiv(axis.domain.extent, padding[d]) * padding[d];
     if (arith.can_prove_equal(extent, axis.domain.extent)) continue;
-    const std::optional<Stmt> loop = own_loop_of(site, axis, arith);
-    const auto users = std::ranges::count_if(own_exprs(site.stmt()),
-                                             [&](const Expr& expr) { return uses(expr, axis.binding); });
-    if (!loop || users != 1 || !axis.domain.min.is_int(0)) {
-      refuse(
-          "the axis {} is bound to `{}`, but it needs a loop from 0 of its own; do this step before split, "
-          "fuse and "
-          "compute_at",
-          axis.var.name(), to_string(axis.binding));
-    }
-    padded.push_back({axis, *loop, extent});
+    if (!axis.domain.min.is_int(0)) refuse("the axis {} must start at 0", axis.var.name());
+    padded.push_back({axis, sole_loop_of(site, axis, arith), extent});
   }
   return padded;
 }
@@ -169,8 +161,7 @@ Value pad_einsum(Call& call) {
   if (!child_blocks(site.stmt()).empty())
     refuse("{} holds other blocks; do this step before blockize", describe(site.stmt()));
 
-  Stmt block = padded_block(call, site.stmt(), axes);
-  Site anchor = own_nest(site);
+  const SourcePos& pos = site.stmt().pos();
   std::vector<PaddedBuffer> buffers;
   std::vector<Stmt> before;
   std::vector<Stmt> after;
@@ -181,25 +172,30 @@ Value pad_einsum(Call& call) {
         std::optional<PaddedBuffer> buffer = pad_buffer(site.stmt(), region.buffer, axes);
         if (!buffer) continue;
         known = buffers.insert(buffers.end(), std::move(*buffer));
-        block = replace_buffer(block, known->original, known->padded);
-        if (side == Side::Read) before.push_back(pad_stage(*known, block.pos()));
+        if (side == Side::Read) before.push_back(pad_stage(*known, pos));
       }
-      anchor = whole_copy_anchor(site, side, region.buffer);
       if (side == Side::Read) continue;
       require_written_whole(site.stmt(), *known, arith);
-      after.push_back(unpad_stage(*known, block.pos()));
+      after.push_back(unpad_stage(*known, pos));
     }
   }
 
-  const Stmt nest = rewrite(anchor.stmt(), [&](const Stmt& stmt) {
+  // Every block of the nest goes over to the padded buffers, since the copies stand outside it.
+  const Site anchor = outermost_loop_of(site);
+  const Stmt block = padded_block(call, site.stmt(), axes);
+  Stmt nest = rewrite(anchor.stmt(), [&](const Stmt& stmt) {
     if (stmt.as<For>() == nullptr) return stmt.same_as(site.stmt()) ? block : stmt;
     For loop = *stmt.as<For>();
-    const auto padded =
-        std::ranges::find_if(axes, [&](const PaddedAxis& it) { return it.axis.binding.same_as(loop.var); });
+    const auto padded = std::ranges::find_if(
+        axes, [&](const PaddedAxis& it) { return it.loop && it.axis.binding.same_as(loop.var); });
     if (padded == axes.end()) return stmt;
     loop.extent = padded->new_extent;
     return stmt.with(std::move(loop));
   });
+  for (const PaddedBuffer& buffer : buffers) {
+    require_only_indexed(nest, buffer.original);
+    nest = replace_buffer(nest, buffer.original, buffer.padded);
+  }
   replace(call.function, anchor, make_sequence({make_sequence(before), nest, make_sequence(after)}));
   for (const PaddedBuffer& buffer : buffers) allocate_in(call.function, scope, buffer.padded);
   return {};
@@ -232,10 +228,8 @@ Stmt inside_nest(const Function& function, const Site& top, const Site& site, co
   Substitution shifts;
   Substitution new_extents;
   for (Axis& axis : block.axes) {
-    const std::optional<Stmt> loop = own_loop_of(site, axis, arith);
-    const auto users = std::ranges::count_if(own_exprs(site.stmt()),
-                                             [&](const Expr& expr) { return uses(expr, axis.binding); });
-    if (!loop || !contains(top.stmt(), *loop) || users != 1 || !axis.domain.min.is_int(0)) continue;
+    const std::optional<Stmt> loop = sole_loop_of(site, axis, arith);
+    if (!loop || !contains(top.stmt(), *loop) || !axis.domain.min.is_int(0)) continue;
     Expr low = axis.domain.min;
     Expr end = axis.domain.extent;
     std::vector<Expr> rest = conditions;

@@ -217,14 +217,35 @@ private:
         Store{starts_[0].buffer, starts_[0].indices, cast(starts_[0].buffer->type, op == Op::Add ? 0 : 1)});
   }
 
+  // The factored loop, and those that share an axis with it.
+  std::vector<Var> entangled_loops() const {
+    std::vector<Var> vars = {loop_.loop().var};
+    for (const Axis& axis : block_.axes) {
+      if (!uses(axis.binding, vars[0])) continue;
+      for (const Var& var : free_vars(axis.binding)) vars.push_back(var);
+    }
+    return vars;
+  }
+
+  // What stores each term as it is; absent unless the terms can be told from the operation.
+  Stmt bare_terms() const {
+    std::vector<Stmt> stores;
+    for (const Store& update : updates_) {
+      if (!term_of(update) || update.value.op() == Op::Sub) return {};
+      stores.push_back(block_.body.with(Store{update.buffer, update.indices, term_of(update)}));
+    }
+    return make_sequence(stores);
+  }
+
   Stmt partial_block() const {
     Block block = block_;
     block.name += "_rf";
     block.axes = {factor_axis(AxisKind::Spatial)};
     Substitution loop_axes = {{loop_.loop().var, block.axes[0].var}};
     Substitution values;
+    const std::vector<Var> entangled = entangled_loops();
     for (const Axis& axis : block_.axes) {
-      if (!uses(axis.binding, loop_.loop().var)) {
+      if (axis.kind != AxisKind::Reduce || !uses_any(axis.binding, entangled)) {
         block.axes.push_back(axis);
         continue;
       }
@@ -238,8 +259,10 @@ private:
       values[axis.var] = substitute(axis.binding, loop_axes);
     }
     block.predicate = conjunction(guards_of(site_));
-    block.init = into_partials(substitute(partial_init(), values), block.axes[0]);
-    block.body = into_partials(substitute(block_.body, values), block.axes[0]);
+    // With nothing left to reduce over, each partial result is one term.
+    const Stmt terms = has_axis(block, AxisKind::Reduce) ? Stmt() : bare_terms();
+    block.init = into_partials(substitute(terms ? Stmt() : partial_init(), values), block.axes[0]);
+    block.body = into_partials(substitute(terms ? terms : block_.body, values), block.axes[0]);
     return site_.stmt().with(with_inferred_regions(std::move(block)));
   }
 
@@ -286,6 +309,7 @@ private:
     const Stmt changed = map_children(stmt, [&](const Stmt& child) { return with_total(child); });
     const auto* loop = changed.as<For>();
     const bool folded = loop != nullptr && !stmt.same_as(loop_.stmt()) && !feeds(stmt, block_, false) &&
+                        (feeds(stmt, block_, true) || !loop->extent.is_int(1)) &&
                         outer_blocks(stmt).size() == 1;
     return folded ? substitute(loop->body, {{loop->var, loop->min}}) : changed;
   }

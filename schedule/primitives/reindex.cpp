@@ -75,7 +75,14 @@ Substitution pairing(const std::vector<Var>& vars, const Indices& values) {
 
 Value reindex(Call& call) {
   const Site site = call.site(0);
-  const Cached access = cached_access(site, call.buffer_index(1));
+  Cached access = cached_access(site, call.buffer_index(1));
+  // As in TVM, an axis that makes no difference gets no dimension, unless the whole index is a constant.
+  Arith arith = arith_at(call.function, site);
+  enter(arith, site.stmt());
+  arith.inline_unit_ranges();
+  for (Expr& index : access.indices) {
+    if (const Expr simple = arith.simplify(index); !simple.as_int()) index = simple;
+  }
   const Site anchor = whole_copy_anchor(site, access.side, access.buffer);
   const Block used{.name = site.block().name, .axes = axes_in(site.block(), access.indices)};
   const Buffer cache = make_buffer({.name = access.buffer->name + "_reindex",
@@ -223,7 +230,7 @@ Value cache_index(Call& call) {
                : stmt.with(Store{store->buffer, store->indices, looked_up(store->value, lookups)});
   });
   replace(call.function, site, user);
-  const Site anchor = whole_copy_anchor(find_again(call.function, user), Side::Read, tables.front());
+  const Site anchor = outermost_loop_of(find_again(call.function, user));
   replace(call.function, anchor, make_sequence({make_sequence(stages), anchor.stmt()}));
   for (const Buffer& table : tables) allocate_in(call.function, scope, table);
   return call.refs(outer_blocks(make_sequence(stages)));

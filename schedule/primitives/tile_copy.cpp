@@ -78,25 +78,29 @@ Value copy_at(Call& call, Side side) {
   }
   const Buffer buffer = region_at(block.block(), {side, call.integer(2)}).buffer;
   std::vector<Stmt> items = items_of(loop.loop().body);
-  const auto user =
-      std::ranges::find_if(items, [&](const Stmt& item) { return contains(item, block.stmt()); });
-  if (accesses(*user, side == Side::Read ? Side::Write : Side::Read, buffer) &&
-      (side == Side::Read || declares(block.block(), Side::Read, buffer))) {
-    refuse("{} is both read and written around {} in {}; choose an inner loop, or use cache_inplace",
+  // The cache serves every item of the loop from the first that uses the buffer in this way to the last.
+  const auto is_user = [&](const Stmt& item) { return accesses(item, side, buffer); };
+  const auto first = std::ranges::find_if(items, is_user);
+  const auto end = std::find_if(items.rbegin(), items.rend(), is_user).base();
+  const Stmt users = make_sequence({first, end});
+  const bool reads = side == Side::Read;
+  const std::vector<Stmt> blocks = outer_blocks(users);
+  const auto writer =
+      std::ranges::find_if(blocks, [&](const Stmt& it) { return accesses(it, Side::Write, buffer); });
+  if (writer != blocks.end() && (reads || declares(*writer->as<Block>(), Side::Read, buffer))) {
+    refuse("{} is both read and written around {} in {}; choose another loop, or use cache_inplace",
            buffer->name, describe(block.stmt()), describe(loop.stmt()));
   }
-  require_only_indexed(*user, buffer);
+  require_only_indexed(users, buffer);
 
   Arith arith = arith_at(call.function, loop);
   enter(arith, loop.stmt());
-  const Box box = relax_box(buffer, footprint(*user, side, buffer, arith).value_or(whole_box(buffer)),
+  const Box box = relax_box(buffer, footprint(users, side, buffer, arith).value_or(whole_box(buffer)),
                             threads_that_share(loop, scope), arith);
   const Buffer cache = buffer_in_scope(buffer, scope);
-  const bool reads = side == Side::Read;
-  const Stmt copy =
-      auto_copy(loop, buffer->name + "_" + scope, reads ? buffer : cache, reads ? cache : buffer, box, arith);
-  *user = replace_buffer(*user, buffer, cache);
-  items.insert(reads ? user : user + 1, copy);
+  const Stmt copy = auto_copy(loop, cache->name, reads ? buffer : cache, reads ? cache : buffer, box, arith);
+  const Stmt cached = replace_buffer(users, buffer, cache);
+  items.insert(items.erase(first, end), {reads ? copy : cached, reads ? cached : copy});
   replace(call.function, loop, with_body(loop.stmt(), make_sequence(items)));
   allocate_in(call.function, loop.scope().stmt(), cache);
   return call.ref(copy);
