@@ -44,6 +44,22 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   tirproof_native_baseline(avx512 -march=x86-64-v4 -mprefer-vector-width=512)
 endif()
 
+# Eigen as most people build it, which is much slower where GCC does not know the CPU. It runs on this machine
+# alone, so it is not installed.
+find_program(TIRPROOF_GCC g++)
+if(TIRPROOF_GCC AND NOT CMAKE_CROSSCOMPILING)
+  set(module "${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/eigen_gcc.so")
+  add_custom_command(OUTPUT "${module}" DEPENDS modules/eigen.cpp modules/ceilings.cpp modules/module.h
+    COMMAND "${CMAKE_COMMAND}" -E make_directory "${CMAKE_LIBRARY_OUTPUT_DIRECTORY}"
+    COMMAND "${TIRPROOF_GCC}" -std=gnu++20 -O3 -march=native -DNDEBUG -w -shared -fPIC -fvisibility=hidden
+      "-DTIRPROOF_BUILT_FOR=\"-march=native by GCC \" __VERSION__" -I "${PROJECT_SOURCE_DIR}"
+      -I "$<TARGET_PROPERTY:Eigen3::Eigen,INTERFACE_INCLUDE_DIRECTORIES>"
+      modules/eigen.cpp modules/ceilings.cpp -o "${module}"
+    WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}" VERBATIM)
+  add_custom_target(tirproof_eigen_gcc DEPENDS "${module}")
+  set_property(GLOBAL APPEND PROPERTY TIRPROOF_MODULES tirproof_eigen_gcc)
+endif()
+
 find_path(TIRPROOF_OPENBLAS_INCLUDE openblas_config.h HINTS "${TIRPROOF_DEPS}/blas/include" PATH_SUFFIXES openblas)
 find_library(TIRPROOF_OPENBLAS_LIBRARY openblas HINTS "${TIRPROOF_DEPS}/blas/lib")
 if(TIRPROOF_OPENBLAS_INCLUDE AND TIRPROOF_OPENBLAS_LIBRARY)

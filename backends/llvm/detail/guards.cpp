@@ -242,8 +242,12 @@ Expr upper_bound(const Expr& guard, const Var& var, const std::vector<Var>& data
 }
 
 Stmt hoist(const Stmt& original, const Arith& known, const std::vector<Var>& data) {
+  // All lanes take the same way through an inner loop, so its bound may no more use the lane than data.
+  std::vector<Var> varying = data;
+  if (const auto* loop = original.as<For>(); loop != nullptr && loop->kind == LoopKind::Vectorized)
+    varying.push_back(loop->var);
   Stmt stmt = lower::map_scopes(
-      original, known, [&](const Stmt& child, const Arith& inside) { return hoist(child, inside, data); });
+      original, known, [&](const Stmt& child, const Arith& inside) { return hoist(child, inside, varying); });
   if (const auto* outer = stmt.as<If>(); outer != nullptr && !outer->else_body) {
     const auto* inner = outer->then_body.as<If>();
     if (inner == nullptr || inner->else_body || has_load(inner->condition)) return stmt;

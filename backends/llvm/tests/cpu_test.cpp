@@ -93,6 +93,14 @@ TEST(Loops, AccessPatternsInVectors) {
             Y[6, j] = Y[6, j] + X[k * 50 + j])"));
 }
 
+TEST(Loops, AGuardOnTheLaneNeverBoundsAnInnerLoop) {
+  expect_as_interpreted(function_of("X: T.Buffer((7,))", R"(
+    for i in T.vectorized(2):
+        for j, k in T.grid(2, 3):
+            if i * 6 + j * 3 + k < 7:
+                X[i * 6 + j * 3 + k] = X[i * 6 + j * 3 + k] + T.float32(1))"));
+}
+
 TEST(Loops, StartsStepsAndLengthsThatVary) {
   expect_as_interpreted(function_of("X: T.Buffer((40,)), Y: T.Buffer((3, 40, 40))", R"(
     for i in T.parallel(3, 40):

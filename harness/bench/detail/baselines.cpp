@@ -55,7 +55,8 @@ std::vector<Baseline> load_baselines() {
   // Idle threads spin for 2^21 cycles: long enough to catch its next call, too short to slow a rival's.
   setenv("OPENBLAS_THREAD_TIMEOUT", "21", /*replace=*/0);
   std::vector baselines{load("eigen", fmt::format("eigen_{}", instruction_set())),
-                        load("openblas", "openblas"), load("onednn", "onednn")};
+                        load("eigen-gcc", "eigen_gcc"), load("openblas", "openblas"),
+                        load("onednn", "onednn")};
   if (baselines[0].library.prepare == nullptr) {
     throw InputError(fmt::format("Eigen's baselines belong in {}, and are {}", module_folder().string(),
                                  baselines[0].version));

@@ -9,7 +9,7 @@
 namespace tirproof::detail::bench {
 
 struct Baseline {
-  /// "eigen", "openblas" or "onednn".
+  /// "eigen", "eigen-gcc", "openblas" or "onednn".
   std::string name;
   /// Or why it could not be loaded, and then the library has no `prepare`.
   std::string version;
