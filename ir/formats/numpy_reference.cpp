@@ -1,20 +1,116 @@
 #include "ir/formats/numpy_reference.h"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include <algorithm>
 
-#include "ir/core/error.h"
-#include "ir/formats/detail/python_syntax.h"
+#include "ir/formats/detail/numpy/reference_reader.h"
+#include "ir/formats/detail/tvmscript/file_walker.h"
 
 namespace tirproof {
+namespace {
 
-bool is_numpy_reference(const Source& source) {
-  if (source->text().find("prim_func") != std::string::npos) return false;
-  const auto tree = detail::python::SyntaxTree::of_file(source);
-  return std::ranges::count(tree.root(), detail::python::Kind::Def, &detail::python::Node::kind) > 0;
+using namespace detail::numpy;
+using detail::python::SyntaxTree;
+
+bool holds_tvmscript(const Node& node) {
+  if (node.is(Kind::Def) || node.is(Kind::Class)) {
+    for (const Node& decorator : node[0]) {
+      const std::string_view name = (decorator.is(Kind::Call) ? decorator[0] : decorator).text;
+      if (name.starts_with("prim") || name == "ir_module") return true;
+    }
+  }
+  // One whose decorator was forgotten is still meant as TVMScript.
+  if (node.is(Kind::Def)) {
+    const auto is_typed = [](const Node& parameter) {
+      return parameter[0].source.starts_with("T.Buffer") || parameter[0].source == "T.handle";
+    };
+    if (std::ranges::any_of(node[1], is_typed)) return true;
+  }
+  return node.kind >= Kind::Suite && std::ranges::any_of(node, holds_tvmscript);
 }
 
-Module read_reference(const Source&, const Module&) {
-  throw Unsupported("NumPy references are not read yet");
+Function read_one(ReferenceReader& reader, const Value& definition, const Function& partner) {
+  const Node& node = *definition.node;
+  const SourcePos pos = reader.tree().pos(node);
+  try {
+    if (partner.unmodelled) throw Unsupported(partner.unmodelled->construct, partner.unmodelled->pos);
+    if (!arguments_for(node, partner)) {
+      throw InputError(
+          fmt::format("`{}` does not fit `{}` of the other program: its arguments and then its results must "
+                      "be {} in all",
+                      node.text, partner.name, partner.params.size()),
+          pos);
+    }
+    return reader.at(node, [&] { return reader.read(definition, partner); });
+  } catch (const Unsupported& error) {
+    const std::string text(node.source);
+    return {.name = partner.name,
+            .unmodelled = Unmodelled{error.cause(), error.pos() ? error.pos() : pos, text, text},
+            .pos = pos};
+  }
+}
+
+bool is_called(const Node& node, std::string_view name) {
+  return (node.is(Kind::Call) && node[0].is(Kind::Name, name)) ||
+         std::ranges::any_of(node, [&](const Node& child) { return is_called(child, name); });
+}
+
+}  // namespace
+
+bool is_numpy_reference(const Source& source) {
+  // Nearly every file asked about is TVMScript, which need not be parsed twice.
+  const std::string& text = source->text();
+  const std::size_t decorator = text.find("@T.prim_func");
+  if (decorator != std::string::npos &&
+      text.find_last_not_of(" \t", decorator - 1) == text.rfind('\n', decorator))
+    return false;
+  const SyntaxTree tree = SyntaxTree::of_file(source);
+  return std::ranges::count(tree.root(), Kind::Def, &Node::kind) > 0 && !holds_tvmscript(tree.root());
+}
+
+Module read_reference(const Source& source, const Module& after) {
+  const SyntaxTree tree = SyntaxTree::of_file(source);
+  ReferenceReader reader(tree);
+  std::map<std::string_view, Value> definitions;
+  detail::tvmscript::walk_file(reader, [&](const Node& definition, std::string_view owner) {
+    if (owner.empty())
+      definitions[definition.text] = {.kind = Is::Function, .node = &definition, .scope = &reader.scope()};
+    return true;
+  });
+  Module module;
+  for (const Function& partner : after.functions) {
+    const auto found = definitions.find(partner.name);
+    // A script's `main()` is no reference for TVM's `main`.
+    const bool fits = found != definitions.end() && (after.functions.size() > 1 || partner.unmodelled ||
+                                                     arguments_for(*found->second.node, partner));
+    if (fits) module.functions.push_back(read_one(reader, found->second, partner));
+  }
+  if (!module.functions.empty()) return module;
+
+  std::vector<std::string_view> names;
+  std::vector<std::string_view> fitting;
+  for (const auto& [name, definition] : definitions) {
+    names.push_back(name);
+    if (after.functions.size() == 1 &&
+        (definitions.size() == 1 || arguments_for(*definition.node, after.functions[0])))
+      fitting.push_back(name);
+  }
+  if (fitting.size() > 1 && fitting.size() < 100) {
+    const auto is_helper = [&, callers = fitting](std::string_view name) {
+      return std::ranges::any_of(
+          callers, [&](std::string_view caller) { return is_called(*definitions[caller].node, name); });
+    };
+    std::erase_if(fitting, is_helper);
+  }
+  if (fitting.size() == 1) return {{read_one(reader, definitions[fitting[0]], after.functions[0])}};
+  std::vector<std::string_view> wanted;
+  for (const Function& partner : after.functions) wanted.push_back(partner.name);
+  throw InputError(
+      fmt::format("cannot tell which of {} is the reference; name it after the other program's function: {}",
+                  fmt::join(names, ", "), fmt::join(wanted, ", ")),
+      {source, 1, 1});
 }
 
 }  // namespace tirproof

@@ -117,6 +117,7 @@ Value Evaluator::unary(const Node& node) {
     return Value::of(condition.as_int() ? logical_not(condition) : make_not(condition));
   }
   if (node.text == "+") return value;
+  if (value.array && node.text == "-") return operation("*", value, Value::of_int(-1));
   if (node.text == "~") {
     return value.is(Is::Int) ? Value::of_int(~value.integer)
                              : Value::of(make_pure_call("bitwise_not", {to_expr(value)}));
@@ -133,7 +134,7 @@ Value Evaluator::boolean(const Node& node) {
   Value result = evaluate(node[0]);
   for (const Node& operand : node.children(1)) {
     if (!result.expr && truth(result) == (op == Op::Or)) break;
-    const Value next = evaluate(operand);
+    const Value next = result.expr ? guarded(operand) : evaluate(operand);
     result = result.expr ? Value::of(connective(op, to_condition(result), to_condition(next))) : next;
   }
   return result;
@@ -144,7 +145,8 @@ Value Evaluator::comparison(const Node& node) {
   for (std::size_t i = 1; i < node.size(); ++i) {
     // An operand in the middle is evaluated twice, so that its two uses are both paid for.
     const Value left = evaluate(i == 1 ? node[0] : node[i - 1][0]);
-    const Value link = operation(node[i].text, left, evaluate(node[i][0]));
+    const Value link =
+        operation(node[i].text, left, result.expr ? guarded(node[i][0]) : evaluate(node[i][0]));
     if (!result.expr && !truth(result)) break;
     result = result.expr ? Value::of(connective(Op::And, result.expr, to_condition(link))) : link;
   }
@@ -154,8 +156,8 @@ Value Evaluator::comparison(const Node& node) {
 Value Evaluator::conditional(const Node& node) {
   const Value condition = evaluate(node[0]);
   if (!condition.expr) return evaluate(node[truth(condition) ? 1 : 2]);
-  const Value if_true = evaluate(node[1]);
-  return choice(to_condition(condition), if_true, evaluate(node[2]));
+  const Value if_true = guarded(node[1]);
+  return choice(to_condition(condition), if_true, guarded(node[2]));
 }
 
 Value Evaluator::choice(const Expr& condition, const Value& a, const Value& b) {

@@ -89,6 +89,10 @@ protected:
   virtual Value subscript(const Value& base, const Node& index);
   virtual Value member(const Value& base, std::string_view name);
   virtual Value call_method(const Value& base, Call& call);
+  /// A Tuple, a List or a Comprehension.
+  virtual Value sequence(const Node& node);
+  /// Evaluates an operand that Python may skip.
+  virtual Value guarded(const Node& node) { return evaluate(node); }
   /// `a and b` or `a or b`, where `a` is no constant.
   virtual Expr connective(Op op, const Expr& a, const Expr& b) { return fold_binary(op, a, b); }
   virtual Value choice(const Expr& condition, const Value& a, const Value& b);
@@ -105,7 +109,6 @@ private:
   Value boolean(const Node& node);
   Value comparison(const Node& node);
   Value conditional(const Node& node);
-  Value sequence(const Node& node);
   Value dictionary(const Node& node);
   Value formatted(const Node& node);
   Value slice(const Value& base, const Node& bounds);

@@ -38,7 +38,7 @@ bool same_value(const Value& a, const Value& b) {
     if (a && b) throw Unsupported("a comparison of lists of expressions");
   }
   return a.kind == b.kind && a.text == b.text && a.buffer == b.buffer && a.node == b.node &&
-         std::ranges::equal(a.items(), b.items(), same_value);
+         a.array == b.array && std::ranges::equal(a.items(), b.items(), same_value);
 }
 
 std::int64_t integer_operation(std::string_view symbol, std::int64_t a, std::int64_t b) {

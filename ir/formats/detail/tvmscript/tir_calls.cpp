@@ -65,16 +65,6 @@ Expr constant(const Value& value, Type type) {
   return make_int(value.integer, type);
 }
 
-Expr extreme_value(Type type, bool largest) {
-  if (type == Type::UInt64 && largest) return make_int(-1, type);
-  if (!is_float(type)) return make_int(largest ? max_value(type) : min_value(type), type);
-  const double top = type == Type::Float16    ? 65504.0
-                     : type == Type::BFloat16 ? 0x1.FEp127
-                     : type == Type::Float32  ? std::numeric_limits<float>::max()
-                                              : std::numeric_limits<double>::max();
-  return make_float(largest ? top : -top, type);
-}
-
 std::optional<Value> declaration(std::string_view name, Call& call) {
   if (const auto type = parse_type(name == "boolean" ? "bool" : name)) {
     call.take("is_size_var");
@@ -202,6 +192,16 @@ Expr pure_call(const PureCall& call, std::vector<Expr> args) {
 }
 
 }  // namespace
+
+Expr extreme_value(Type type, bool largest) {
+  if (type == Type::UInt64 && largest) return make_int(-1, type);
+  if (!is_float(type)) return make_int(largest ? max_value(type) : min_value(type), type);
+  const double top = type == Type::Float16    ? 65504.0
+                     : type == Type::BFloat16 ? 0x1.FEp127
+                     : type == Type::Float32  ? std::numeric_limits<float>::max()
+                                              : std::numeric_limits<double>::max();
+  return make_float(largest ? top : -top, type);
+}
 
 std::optional<Op> operation_of_node(std::string_view name) {
   const auto* found = std::ranges::find(kNodeNames, name);

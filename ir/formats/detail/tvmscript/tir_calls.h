@@ -18,6 +18,9 @@ BufferNode describe_buffer(Evaluator& evaluator, Call call);
 std::optional<Op> operation_of_node(std::string_view name);
 std::string_view node_name(Op op);
 
+/// The largest or the lowest finite value.
+Expr extreme_value(Type type, bool largest);
+
 /// A call of one of TVM's operators, named without the dialect's prefix. `type` is that of the result, where
 /// it is known. Throws Unsupported for one that the IR lacks.
 Expr make_operator_call(std::string_view name, std::optional<Type> type, std::vector<Expr> args);

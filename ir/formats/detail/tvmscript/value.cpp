@@ -71,7 +71,7 @@ std::string describe(const Value& value) {
   case Is::Symbol: return fmt::format("`{}`", value.text);
   case Is::Expr: return fmt::format("`{}`", to_string(value.expr));
   case Is::Buffer: return fmt::format("the buffer {}, with no indices", value.buffer->name);
-  case Is::Row: return fmt::format("{}, with too few indices", value.buffer->name);
+  case Is::Array: return "an array";
   case Is::Cell: return value.buffer->name;
   case Is::Tuple: return fmt::format("a list of {}", value.items().size());
   case Is::Dict: return "a dict";
@@ -87,7 +87,6 @@ Expr to_expr(const Value& value) {
   case Is::Bool: return make_bool(value.integer != 0);
   case Is::Int: return value.integer;
   case Is::Float: return make_float(value.real);
-  case Is::Row: return make_load(value.buffer, std::vector<Expr>(value.items().size(), 0));
   case Is::Symbol: throw Unsupported(value.text);
   default: fail_expecting("a number", value);
   }

@@ -12,6 +12,10 @@
 #include "ir/core/expr.h"
 #include "ir/formats/detail/python_syntax.h"
 
+namespace tirproof::detail::numpy {
+struct Array;
+}
+
 namespace tirproof::detail::tvmscript {
 
 using python::Kind;
@@ -30,7 +34,7 @@ struct Value {
     Symbol,    // `text` is a module or one of its members: "T.axis.spatial", "np", "len"
     Expr,      // `expr`
     Buffer,    // `buffer`; with no name, it is the type that T.Buffer(...) describes
-    Row,       // `buffer`, of which `items` are the leading indices
+    Array,     // `array`, in a NumPy reference
     Cell,      // `buffer`, of rank 0, holds a variable that is assigned to again
     Tuple,     // `items`; a list too
     Dict,      // `items` are keys and values in turn
@@ -45,6 +49,7 @@ struct Value {
   Expr expr;
   Buffer buffer;
   std::shared_ptr<const std::vector<Value>> shared_items;
+  std::shared_ptr<const numpy::Array> array;
   const Node* node = nullptr;
   Scope* scope = nullptr;
 

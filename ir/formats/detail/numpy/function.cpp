@@ -1,0 +1,253 @@
+// A reference's parameters, temporaries and results.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "ir/formats/detail/numpy/reference_reader.h"
+#include "ir/formats/detail/tvmscript/function_reader.h"
+
+namespace tirproof::detail::numpy {
+namespace {
+
+/// What the last statement returns, other than the function's own parameters.
+std::vector<const Node*> new_results(const Node& definition, bool counting_parameters = false) {
+  std::vector<const Node*> results;
+  const Node& last = definition[3].back();
+  if (!last.is(Kind::Return) || !last[0] || last[0].is(Kind::None)) return results;
+  for (const Node& item : last[0].is(Kind::Tuple) ? last[0].children() : last.children()) {
+    const auto is_item = [&](const Node& parameter) { return item.is(Kind::Name, parameter.text); };
+    if (counting_parameters || std::ranges::none_of(definition[1], is_item)) results.push_back(&item);
+  }
+  return results;
+}
+
+bool loads(const Stmt& body, const Buffer& buffer) {
+  bool found = false;
+  visit(body, [&](const Stmt& stmt) {
+    for (const Expr& expr : own_exprs(stmt))
+      found |= any_node(expr, [&](const Expr& node) { return node.buffer() == buffer; });
+  });
+  return found;
+}
+
+}  // namespace
+
+std::optional<std::size_t> arguments_for(const Node& definition, const Function& partner) {
+  const Node& parameters = definition[1];
+  if (parameters.size() > python::kMaxHeight || std::ranges::any_of(parameters, &Node::integer))
+    return std::nullopt;
+  const std::size_t required =
+      std::ranges::count_if(parameters, [](const Node& parameter) { return !parameter[1]; });
+  // `x = x + 1; return x` returns a new array under a parameter's name.
+  for (const bool counting_parameters : {false, true}) {
+    const std::size_t taken = partner.params.size() - new_results(definition, counting_parameters).size();
+    if (taken >= required && taken <= parameters.size() && taken <= partner.params.size()) return taken;
+  }
+  return std::nullopt;
+}
+
+Function ReferenceReader::read(const Value& definition, const Function& partner) {
+  constexpr int kMostPasses = 8;
+  mutable_names_ = tvmscript::find_mutable_names((*definition.node)[3]);
+  cell_types_.clear();
+  // A variable's type is known only once all its assignments are.
+  for (int pass = 0; pass < kMostPasses; ++pass) {
+    retyped_ = false;
+    Function function = read_once(definition, partner);
+    if (!retyped_) return function;
+  }
+  throw Unsupported("a variable whose type keeps changing");
+}
+
+Function ReferenceReader::read_once(const Value& value, const Function& partner) {
+  const Node& definition = *value.node;
+  const Frame frame(*this, value.scope);
+  outside_ = value.scope;
+  arith_ = {};
+  guards_ = 0;
+  temporaries_.clear();
+  results_.clear();
+  pos_ = tree().pos(definition);
+  Function function{.name = partner.name, .pos = pos_};
+
+  const std::size_t taken = *arguments_for(definition, partner);
+  const auto name_of = [&](std::size_t i) {
+    return i < taken ? std::string(definition[1][i].text) : partner.params[i].name();
+  };
+  Substitution own;
+  for (std::size_t i = 0; i < partner.params.size(); ++i) {
+    if (const Var& scalar = partner.params[i].scalar)
+      own.emplace(scalar, make_var(name_of(i), scalar.type()));
+  }
+  for (const Var& size : partner.sizes) {
+    function.sizes.push_back(own.emplace(size, make_var(size.name(), size.type())).first->second);
+    arith_.bind_size(function.sizes.back());
+  }
+  const auto is_double = [](const Param& param) { return param.type() == Type::Float64; };
+  working_type_ = std::ranges::any_of(partner.params, is_double) ? Type::Float64 : Type::Float32;
+  for (const Param& theirs : partner.params) {
+    if (theirs.scalar) {
+      function.params.push_back({nullptr, own.at(theirs.scalar)});
+      continue;
+    }
+    function.params.push_back({make_buffer({.name = name_of(function.params.size()),
+                                            .type = theirs.type(),
+                                            .shape = substitute(theirs.buffer->shape, own),
+                                            .pos = pos_})});
+  }
+
+  Suite body;
+  out_ = top_ = &body;
+  for (std::size_t i = 0; i < definition[1].size(); ++i) {
+    const Node& parameter = definition[1][i];
+    if (i >= taken && !parameter[1]) throw Unsupported("a parameter with no partner");
+    const Param& param = i < taken ? function.params[i] : Param{};
+    bind(parameter.text, param.buffer   ? to_value(whole(param.buffer))
+                         : param.scalar ? Value::of(param.scalar)
+                                        : evaluate(parameter[1]));
+  }
+  const Node& last = definition[3].back();
+  statements(definition[3].children().first(definition[3].size() - (last.is(Kind::Return) ? 1 : 0)), false);
+  const auto wanted = std::span(function.params).subspan(taken);
+  const bool counting_parameters = new_results(definition).size() != wanted.size();
+  const auto results = new_results(definition, counting_parameters);
+  for (const Node* result : new_results(definition, true)) {
+    const auto place = std::ranges::find(results, result) - results.begin();
+    at(*result, [&] { deliver(*result, place < std::ssize(wanted) ? wanted[place] : Param{}, function); });
+  }
+
+  Stmt stmt = body.finish();
+  // A temporary that is only a result is the parameter itself, unless that would hide a read of np.empty.
+  for (const auto& [temporary, parameter] : results_) {
+    if (!empty_.contains(temporary) || !loads(stmt, temporary)) {
+      stmt = replace_buffer(stmt, temporary, parameter);
+      std::erase(temporaries_, temporary);
+      continue;
+    }
+    Suite copy;
+    out_ = &copy;
+    store(whole(parameter), to_value(whole(temporary)));
+    stmt = make_sequence({stmt, copy.finish()});
+  }
+  function.body = Stmt(Block{.name = "root", .allocations = temporaries_, .body = stmt}, function.pos);
+  return function;
+}
+
+void ReferenceReader::deliver(const Node& result, const Param& param, const Function& function) {
+  pos_ = tree().pos(result);
+  const Value value = evaluate(result);
+  const Buffer storage = value.array && value.array->depth == 0 ? value.array->storage : nullptr;
+  if (!param.buffer) {
+    if (param.scalar) throw InputError("this result stands where the other program has a scalar parameter");
+    if (storage && std::ranges::count(function.params, storage, &Param::buffer) > 0) return;
+    throw InputError("this is a new array, but the other program has no parameter left for it");
+  }
+  const std::vector<Expr> shape = shape_of(value);
+  const auto same = [&](const Expr& a, const Expr& b) { return arith_.can_prove_equal(a, b); };
+  const bool is_single =
+      std::ranges::all_of(param.buffer->shape, [](const Expr& extent) { return extent.is_int(1); });
+  const bool fits = std::ranges::equal(shape, param.buffer->shape, same);
+  if (!fits && !(shape.empty() && is_single)) {
+    const auto text = [](const std::vector<Expr>& extents) {
+      std::string list;
+      for (const Expr& extent : extents) list += (list.empty() ? "" : ", ") + to_string(extent);
+      return list;
+    };
+    throw InputError(fmt::format("this result has the shape ({}), but the other program's {} has ({})",
+                                 text(shape), param.name(), text(param.buffer->shape)));
+  }
+  const auto is_taken = [&](const auto& pair) { return pair.first == storage; };
+  if (fits && std::ranges::count(temporaries_, storage) > 0 && storage->type == param.type() &&
+      std::ranges::none_of(results_, is_taken)) {
+    spend(tree().source()->text().size() / 8);
+    results_.emplace_back(storage, param.buffer);
+  } else {
+    store(whole(param.buffer), value);
+  }
+}
+
+Buffer ReferenceReader::allocate(std::string name, std::vector<Expr> shape, Type type) {
+  const auto is_data = [&](const Expr& extent) { return has_load(extent) || !is_weak(Value::of(extent)); };
+  if (std::ranges::any_of(shape, is_data)) throw Unsupported("an array whose shape depends on data");
+  const Buffer buffer =
+      make_buffer({.name = std::move(name), .type = type, .shape = std::move(shape), .pos = pos_});
+  if (out_ == top_) {
+    temporaries_.push_back(buffer);
+  } else {
+    emit(Stmt(Allocate{buffer}, pos_));
+  }
+  return buffer;
+}
+
+void ReferenceReader::emit(Stmt stmt) {
+  if (guards_ > 0) throw Unsupported("an operation on whole arrays in a conditional expression");
+  spend(4);
+  out_->add(std::move(stmt));
+}
+
+Stmt ReferenceReader::nested(const std::function<void()>& body, int levels) {
+  Suite inner(out_);
+  for (int level = 0; level < levels; ++level) inner.deepen();
+  Suite* const outer = std::exchange(out_, &inner);
+  const Arith known = arith_;
+  try {
+    body();
+  } catch (const Error&) {
+    out_ = outer;
+    throw;
+  }
+  out_ = outer;
+  arith_ = known;
+  return inner.finish();
+}
+
+void ReferenceReader::for_each_index(const std::vector<Expr>& shape,
+                                     const std::function<void(const Indices&)>& body) {
+  Indices indices;
+  for (const Expr& extent : shape)
+    indices.push_back(make_var(fmt::format("ax{}", indices.size()), extent.type()));
+  if (shape.empty()) return body(indices);
+  Stmt stmt = nested([&] { body(indices); }, static_cast<int>(shape.size()));
+  for (std::size_t d = shape.size(); d-- > 0;)
+    stmt = Stmt(For{.var = indices[d], .extent = shape[d], .body = stmt}, pos_);
+  emit(std::move(stmt));
+}
+
+void ReferenceReader::store(const Array& target, const Value& value) {
+  const std::vector<Expr> shape = broadcast(target.shape, shape_of(value), arith_);
+  const auto same = [&](const Expr& a, const Expr& b) { return arith_.can_prove_equal(a, b); };
+  if (!std::ranges::equal(shape, target.shape, same))
+    throw InputError("the value is larger than the place that it is stored to");
+  if (copied_views_.contains(target.storage)) {
+    throw Unsupported(
+        "a store to an array after a name was given to a view of it that depends on data or strides");
+  }
+  Value source = value;
+  if (!shape.empty()) {
+    // NumPy computes the whole right side first, which matters if it reads the target anywhere but in place.
+    Indices probe;
+    for (const Expr& extent : shape) probe.push_back(make_var("i", extent.type()));
+    const Expr place = target.element(probe);
+    const auto overlaps = [&](const Expr& node) {
+      return node.buffer() == target.storage && !equal(node, place);
+    };
+    if (std::ranges::any_of(place.args(), [&](const Expr& index) { return any_node(index, overlaps); })) {
+      throw Unsupported("a slice whose index is loaded from the array that it stores to");
+    }
+    if (any_node(element_at(value, probe).expr, overlaps)) source = copy_of(value, "whole");
+  }
+  for_each_index(shape, [&](const Indices& at) {
+    const Expr place = target.element(at);
+    emit(Stmt(Store{place.buffer(), place.args(), to_expr(element_at(source, at), target.type)}, pos_));
+  });
+}
+
+Value ReferenceReader::copy_of(const Value& value, std::string name) {
+  const Array copy = whole(
+      allocate(std::move(name), shape_of(value), value.array ? value.array->type : scalar(value).type()));
+  store(copy, value);
+  return to_value(copy);
+}
+
+}  // namespace tirproof::detail::numpy
