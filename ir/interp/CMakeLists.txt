@@ -1,1 +1,1 @@
-tirproof_library(interp PUBLIC tirproof::core)
+tirproof_library(interp PUBLIC tirproof::core TEST_LINKS tirproof::formats)

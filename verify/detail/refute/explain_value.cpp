@@ -88,8 +88,8 @@ public:
     }
     Lines lines = other_inputs();
     const bool same_inputs = lines.empty();
-    for (const auto rule :
-         {&Comparison::other_operations, &Comparison::other_counts, &Comparison::other_grouping}) {
+    for (const auto rule : {&Comparison::other_counts, &Comparison::other_operations,
+                            &Comparison::other_constants, &Comparison::other_grouping}) {
       if (lines.empty()) lines = (this->*rule)();
     }
     add_first_difference(lines);
@@ -204,6 +204,11 @@ private:
       if (old != uses)
         return {fmt::format("{} now counts {}, and counted {}", input_name(cell), times(uses), times(old))};
     }
+    return {};
+  }
+
+  Lines other_constants() const {
+    if (!before_.knows_inputs() || !after_.knows_inputs()) return {};
     const auto old = ingredients(before_), now = ingredients(after_);
     for (const auto& [name, use] : now) {
       if (name.starts_with("the constant") && name != "the constant 0" && old.contains(name) &&

@@ -19,11 +19,16 @@ struct Precision {
   std::map<Type, int> sums;
   std::set<std::pair<Op, Type>> operations;
   std::set<double> constants;
+  /// The constants that it compares with.
+  std::set<double> thresholds;
 };
 
 Precision precision_of(const Function& function) {
   Precision result;
   const auto add = [&](const Expr& node) {
+    for (const Expr& arg : node.args()) {
+      if (is_comparison(node.op()) && arg.op() == Op::Float) result.thresholds.insert(arg.float_value());
+    }
     if (!is_float(node.type())) return;
     if (is_arithmetic(node.op()) || node.op() == Op::Call) result.operations.emplace(node.op(), node.type());
     if (node.op() == Op::Float && std::isfinite(node.float_value()))
@@ -58,7 +63,8 @@ void add_differences(const Precision& one, const Precision& other, interp::RealA
     }
   }
   std::ranges::copy_if(one.constants, std::back_inserter(real.rounded_constants), [&](double constant) {
-    return constant != std::trunc(constant) && !other.constants.contains(constant);
+    return constant != std::trunc(constant) && !other.constants.contains(constant) &&
+           !one.thresholds.contains(constant);
   });
 }
 

@@ -21,6 +21,8 @@ constexpr double kCheapRun = 150'000;
 constexpr double kLongRun = 24'000'000;
 constexpr std::int64_t kStepsOfStage = 30'000'000;
 constexpr std::int64_t kStepsOfShrinking = 4'000'000;
+constexpr std::int64_t kStepsOfReseeding = 1'000'000;
+constexpr std::uint64_t kMaxRounds = 8;
 constexpr std::size_t kMaxLeads = 16;
 
 enum class Effort : std::uint8_t { Brief, Thorough, Whole };
@@ -37,8 +39,8 @@ public:
 
   std::optional<Counterexample> run() {
     const std::vector<Sizes> candidates = candidate_sizes(problem_, leads_);
-    for (const auto stage :
-         {&Search::try_sizes, &Search::try_whole, &Search::try_styles, &Search::try_spikes}) {
+    for (const auto stage : {&Search::try_sizes, &Search::try_whole, &Search::try_styles, &Search::try_spikes,
+                             &Search::try_seeds}) {
       budget_.steps = kStepsOfStage;
       (this->*stage)(candidates);
       if (best_ && (best_->blame != Finding::Blame::Before || !problem_.after)) break;
@@ -100,7 +102,7 @@ private:
 
   std::optional<Setting> setting_at(const Sizes& sizes, Style style, IndexRoom room) const {
     try {
-      return make_setting(problem_, sizes, style, room);
+      return make_setting(problem_, sizes, style, round_ * kStyleCount + static_cast<int>(style), room);
     } catch (const InputError&) {
       // An extent overflows at these sizes.
       return std::nullopt;
@@ -124,6 +126,7 @@ private:
     if (!found || (best_ && found->blame <= best_->blame)) return;
     best_ = std::move(found);
     best_style_ = style;
+    best_round_ = round_;
   }
 
   void try_sizes(const std::vector<Sizes>& candidates) {
@@ -168,13 +171,23 @@ private:
   }
 
   void try_styles(const std::vector<Sizes>& candidates) {
-    const std::vector<Sizes> chosen = favourites(candidates);
-    for (int number = static_cast<int>(Style::Fractions); number < kStyleCount; ++number) {
+    try_styles_at(favourites(candidates), Style::Fractions);
+  }
+
+  void try_styles_at(const std::vector<Sizes>& chosen, Style first) {
+    for (int number = static_cast<int>(first); number < kStyleCount; ++number) {
       const auto style = static_cast<Style>(number);
       for (const Sizes& sizes : chosen) {
         if (!done()) keep(attempt(sizes, style, Effort::Brief), style);
       }
     }
+  }
+
+  /// A small program has few elements to draw, so one seed may miss what a few more find.
+  void try_seeds(const std::vector<Sizes>& candidates) {
+    const std::vector<Sizes> chosen = favourites(candidates);
+    budget_.steps = kStepsOfReseeding;
+    while (!chosen.empty() && !done() && ++round_ < kMaxRounds) try_styles_at(chosen, Style::SmallIntegers);
   }
 
   /// An input that only one program uses for an element may not matter until it is the largest of many, as
@@ -226,6 +239,7 @@ private:
   /// Counts up while that is cheap, since a fault may come and go with a remainder, and then bisects.
   void shrink() {
     constexpr std::int64_t kCounted = 64;
+    round_ = best_round_;
     for (std::size_t i = 0; i < problem_.unknowns.size(); ++i) {
       const std::string& name = problem_.unknowns[i].name();
       const std::int64_t sign = best_->counterexample.sizes.at(name) < 0 ? -1 : 1;
@@ -264,6 +278,9 @@ private:
   std::map<Sizes, Known> known_;
   std::optional<Finding> best_;
   Style best_style_ = Style::SmallIntegers;
+  /// Each round draws other inputs in every style.
+  std::uint64_t round_ = 0;
+  std::uint64_t best_round_ = 0;
 };
 
 std::optional<Counterexample> search(const Function& before, const Function* after,

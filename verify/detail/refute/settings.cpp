@@ -186,8 +186,9 @@ std::vector<IndexRoom> index_rooms(const Problem& problem, const Sizes& sizes) {
   return rooms;
 }
 
-std::optional<Setting> make_setting(const Problem& problem, const Sizes& sizes, Style style, IndexRoom room) {
-  Setting setting{.sizes = sizes, .seed = static_cast<std::uint64_t>(style)};
+std::optional<Setting> make_setting(const Problem& problem, const Sizes& sizes, Style style,
+                                    std::uint64_t seed, IndexRoom room) {
+  Setting setting{.sizes = sizes, .seed = seed};
   ExprMap<Value> variables = problem.variables_at(sizes);
   const Sizes after_sizes = problem.after ? problem.sizes_for(Side::After, sizes) : Sizes{};
   for (std::size_t i = 0; i < problem.before.params.size(); ++i) {

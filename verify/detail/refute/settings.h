@@ -47,6 +47,7 @@ struct IndexRoom {
 std::vector<IndexRoom> index_rooms(const Problem& problem, const Sizes& sizes);
 
 /// Empty if the parameters do not match, or no such inputs meet the assumptions.
-std::optional<Setting> make_setting(const Problem& problem, const Sizes& sizes, Style style, IndexRoom room);
+std::optional<Setting> make_setting(const Problem& problem, const Sizes& sizes, Style style,
+                                    std::uint64_t seed, IndexRoom room);
 
 }  // namespace tirproof::detail::refute

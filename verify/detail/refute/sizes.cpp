@@ -15,18 +15,19 @@ constexpr std::int64_t kMaxConstant = std::int64_t{1} << 31;
 
 Interval assumed_range(const Problem& problem, const Var& var) {
   Arith arith;
-  for (const Var& size : problem.before.sizes) arith.bind_size(size);
-  const auto widened = [](const Expr& node) {
-    return node.op() == Op::Cast && is_integer(node.type()) && node.arg(0).op() == Op::Var &&
-                   is_integer(node.arg(0).type())
-               ? node.arg(0)
-               : node;
+  Substitution wide;
+  for (const Var& unknown : problem.unknowns) wide[unknown] = make_var(unknown.name(), Type::Int64);
+  for (const Var& size : problem.before.sizes) arith.bind_size(wide[size]);
+  const auto widened = [&](const Expr& node) {
+    if (node.op() == Op::Cast && is_integer(node.type()) && node.arg(0).type() == Type::Int64)
+      return node.arg(0);
+    return wide.contains(node) ? wide[node] : node;
   };
   // A second round carries a bound on one variable to those that it bounds.
   for (int round = 0; round < 2; ++round) {
     for (const Expr& condition : problem.assumptions.conditions) arith.assume(rewrite(condition, widened));
   }
-  return arith.bounds(var);
+  return arith.bounds(wide[var]);
 }
 
 /// Faults gather at the edges of tiles and guards, and so near the programs' constants.
