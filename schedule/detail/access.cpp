@@ -1,4 +1,5 @@
 #include "schedule/detail/access.h"
+#include "ir/core/detail/planted.h"
 
 #include <algorithm>
 #include <array>
@@ -154,6 +155,7 @@ Box relax_box(const Buffer& buffer, const Box& box, const std::vector<VarRange>&
 }
 
 Box hull(const Box& a, const Box& b, const Arith& arith) {
+  if (planted("halo-dropped")) return a;
   Box both;
   for (std::size_t axis = 0; axis < a.size(); ++axis) both.push_back(arith.hull(a[axis], b[axis]));
   return both;

@@ -24,8 +24,7 @@ tvm: Any = None
 
 @functools.lru_cache(maxsize=256)
 def parse(program: str) -> Any:
-    script = {"T": importlib.import_module("tvm.script.tirx"), "I": importlib.import_module("tvm.script.ir")}
-    return tvm.script.from_source(program, script)
+    return tvm.script.from_source(program, {"T": tvm.script.tirx})
 
 
 @functools.cache
@@ -84,7 +83,7 @@ def apply(program: Any, actions: list[Any]) -> tuple[Any, list[str]]:
                 for old, new in zip(earlier.params, schedule.mod["main"].params, strict=True):
                     if primitive == "transform_layout" and not old.same_as(new):
                         raise ValueError("a sweep keeps the layouts of the parameters")
-            except Exception:
+            except Exception:  # noqa: BLE001
                 fates[index] = "refused"
                 break
             fates[index] = "applied" if schedule.mod["main"].same_as(earlier) else "changed"
@@ -95,7 +94,7 @@ def apply(program: Any, actions: list[Any]) -> tuple[Any, list[str]]:
 def printed_trace(schedule: Any) -> str:
     try:
         return f"{schedule.trace.simplified(remove_postproc=False)}\n"
-    except Exception:
+    except Exception:  # noqa: BLE001
         return ""
 
 
@@ -119,7 +118,7 @@ def confirm(program: Any, schedule: Any, inputs: list[Any]) -> dict[str, Any]:
     numpy = importlib.import_module("numpy")
     try:
         results = list(zip(run(program, inputs), run(schedule.mod, inputs), strict=True))
-    except Exception as error:
+    except Exception as error:  # noqa: BLE001
         return {"differs": False, "text": f"TVM does not compile it: {str(error).strip().splitlines()[-1]}"}
     for number, (before, after) in enumerate(results):
         wrong = numpy.flatnonzero(~numpy.isclose(after, before, rtol=1e-4, atol=1e-4, equal_nan=True))
@@ -172,7 +171,7 @@ def main() -> None:
         for line in socket:
             try:
                 send(answer(json.loads(line)))
-            except Exception as error:
+            except Exception as error:  # noqa: BLE001
                 send(f"{type(error).__name__}: {error}")
 
 
