@@ -132,6 +132,13 @@ Text bit_operation(std::string_view name, const std::vector<Text>& args, Type ty
   return is_promoted(type) ? c_cast(type, result) : result;
 }
 
+/// The int32 that an int64 only restates, if any.
+Expr before_widening(const Expr& expr) {
+  if (expr.type() != Type::Int64) return {};
+  const Expr inner = expr.as_int() ? Expr(expr.int_value()) : expr.op() == Op::Cast ? expr.arg(0) : expr;
+  return inner.type() == Type::Int32 ? inner : Expr();
+}
+
 class Printer {
 public:
   explicit Printer(const NameOf& name_of) : name_of_(name_of) {}
@@ -163,7 +170,7 @@ private:
   Text print_binary(const Expr& expr) const {
     const Op op = expr.op();
     const Type type = expr.type();
-    const Text a = print(expr.arg(0)), b = print(expr.arg(1));
+    Text a = print(expr.arg(0)), b = print(expr.arg(1));
     const int product = infix_operator(Op::Mul)->precedence;
     const auto quotient = [&] { return maths("floor", {infix(a, "/", b, product)}, type); };
     switch (op) {
@@ -179,6 +186,12 @@ private:
     default: break;
     }
     const auto [symbol, precedence] = *infix_operator(op);
+    // C++ widens an int by itself where the other operand is wide.
+    if (const Expr narrow = before_widening(expr.arg(1))) {
+      b = print(narrow);
+    } else if (const Expr other = before_widening(expr.arg(0))) {
+      a = print(other);
+    }
     // C++ ranks == below <, where Python ranks them alike.
     if (is_comparison(op)) return infix({a.within(precedence + 1)}, symbol, b, precedence);
     return infix(a, op == Op::And ? "&&" : op == Op::Or ? "||" : symbol, b, precedence);

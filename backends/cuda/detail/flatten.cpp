@@ -115,9 +115,12 @@ private:
                                           ? in_fragments(buffer, element.args(), /*round_up=*/false)
                                           : element.args();
     const Buffer layout = counted(buffer);
-    Expr offset = make_int(0, Type::Int64);
+    const auto is_wide = [](const Expr& index) { return !index.as_int() && index.type() != Type::Int32; };
+    const bool small = element_count(layout).as_int().value_or(Interval::kMax) <= max_value(Type::Int32);
+    const Type type = small && std::ranges::none_of(indices, is_wide) ? Type::Int32 : Type::Int64;
+    Expr offset = make_int(0, type);
     for (std::size_t d = 0; d < indices.size(); ++d)
-      offset = offset + cast(Type::Int64, indices[d]) * stride_of(layout, d);
+      offset = offset + cast(type, indices[d]) * cast(type, stride_of(layout, d));
     return make_load(flat(buffer), {offset});
   }
 

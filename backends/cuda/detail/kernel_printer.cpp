@@ -18,6 +18,13 @@ std::string_view vector_type(Type element, std::int64_t count) {
   return size == 16 ? "uint4" : size == 8 ? "uint2" : size == 4 ? "unsigned" : "unsigned short";
 }
 
+/// Fusing and splitting make names of a hundred letters. The first and the last part say enough.
+std::string shortened(const std::string& name) {
+  constexpr std::size_t kLongest = 24;
+  const std::size_t first = name.find('_'), last = name.rfind('_');
+  return name.size() <= kLongest || first == last ? name : name.substr(0, first) + name.substr(last);
+}
+
 class KernelPrinter {
 public:
   explicit KernelPrinter(const KernelCode& code) : code_(code) {}
@@ -60,7 +67,7 @@ private:
     return identifiers_[thing] = scope_.emplace_back(names_.take(name));
   }
   const std::string& declare(const Buffer& buffer) { return declare(buffer.get(), buffer->name); }
-  const std::string& declare(const Var& var) { return declare(var.node(), var.name()); }
+  const std::string& declare(const Var& var) { return declare(var.node(), shortened(var.name())); }
 
   std::string text_of(const Expr& expr) const {
     return print_expression(expr, [&](const Expr& node) {

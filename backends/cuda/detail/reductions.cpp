@@ -3,6 +3,7 @@
 //   partial = neutral;  the loop, which updates `partial`;  all-reduce of `partial`;  result = init OP
 //   partial
 #include <algorithm>
+#include <bit>
 #include <numeric>
 #include <span>
 #include <unordered_map>
@@ -10,6 +11,7 @@
 #include "backends/cuda/detail/passes.h"
 #include "backends/cuda/detail/reducer.h"
 #include "backends/lower/detail/accesses.h"
+#include "ir/core/detail/calls.h"
 #include "ir/core/error.h"
 
 namespace tirproof::detail::cuda {
@@ -165,16 +167,20 @@ private:
     return body;
   }
 
-  Stmt shuffle(const std::vector<Expr>& mine, std::int64_t lane_mask) const {
+  /// Joins each thread with those that are `stride`, twice that, and so on apart, until `lanes` agree.
+  Stmt butterfly(const std::vector<Expr>& mine, std::int64_t stride, std::int64_t lanes) const {
+    const Var step = make_var("step");
+    const Expr apart = make_pure_call("shift_left", {stride, step});
     std::vector<Expr> theirs;
     for (const Expr& value : mine) theirs.push_back(make_var("other", value.type()));
     Stmt body = assign(mine, reducer_.join(mine, theirs), pos_);
     for (std::size_t i = mine.size(); i-- > 0;) {
       const Expr call =
-          make_call(std::string(kShuffle), mine[i].type(), {threads_.warp_mask(), mine[i], lane_mask});
+          make_call(std::string(kShuffle), mine[i].type(), {threads_.warp_mask(), mine[i], apart});
       body = Stmt(Let{theirs[i], call, body}, pos_);
     }
-    return body;
+    const int steps = std::countr_zero(static_cast<std::uint64_t>(lanes));
+    return Stmt(For{.var = step, .extent = steps, .kind = LoopKind::Unrolled, .body = body}, pos_);
   }
 
   /// Shuffles join the threads whose numbers differ in the low five bits alone. The groups that remain meet
@@ -191,8 +197,7 @@ private:
       }
       const std::int64_t lanes =
           kWarpSize % axis.stride == 0 ? std::gcd(axis.extent, kWarpSize / axis.stride) : 1;
-      for (std::int64_t apart = 1; apart < lanes; apart *= 2)
-        steps.push_back(shuffle(mine, apart * axis.stride));
+      if (lanes > 1) steps.push_back(butterfly(mine, axis.stride, lanes));
       leads.push_back(eq(floormod(axis.var, lanes), 0));
       group = group + floordiv(axis.var, lanes) * std::exchange(groups, groups * axis.extent / lanes);
     }

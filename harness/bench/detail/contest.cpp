@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "harness/bench/detail/graph_bench.h"
 #include "harness/bench/detail/data.h"
+#include "harness/bench/detail/graph_bench.h"
 #include "harness/bench/detail/work.h"
 #include "harness/check/detail/text.h"
 #include "harness/check/program.h"
@@ -76,6 +76,8 @@ void add_contests(const std::string& name, std::string_view target, const Option
   std::error_code missing;
   const bool in_corpora =
       fs::equivalent(workload.folder, corpora_folder() / "workloads" / workload.name, missing);
+  // On a GPU even the simplest kernel has to bind its loops.
+  const bool naive_is_scheduled = target == "cuda";
   for (const LadderRun& run : runs) {
     Contest contest{workload.name, workload.shape_text(run.sizes)};
     if (in_corpora) contest.library_sizes = run.sizes;
@@ -86,9 +88,10 @@ void add_contests(const std::string& name, std::string_view target, const Option
     contest.variants = given_variants(options, constants);
     const bool follows_ladder = contest.variants.size() == 1;
     // The ladder leaves the naive program out where it would take too long.
-    if (std::ranges::count(run.variants, kNaive) == 0) contest.variants.erase(contest.variants.begin());
+    if (naive_is_scheduled || std::ranges::count(run.variants, kNaive) == 0)
+      contest.variants.erase(contest.variants.begin());
     for (const std::string& rung : run.variants) {
-      if (follows_ladder && rung != kNaive)
+      if (follows_ladder && (naive_is_scheduled || rung != kNaive))
         contest.variants.push_back({rung, workload.schedule(target, rung, constants)});
     }
     contests.push_back(std::move(contest));

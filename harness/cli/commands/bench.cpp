@@ -6,6 +6,7 @@
 #include "backends/runtime/detail/process.h"
 #include "backends/runtime/detail/thread_pool.h"
 #include "harness/bench/detail/cpu_bench.h"
+#include "harness/bench/detail/cuda_bench.h"
 #include "harness/bench/detail/graph_bench.h"
 #include "harness/check/detail/progress.h"
 #include "harness/cli/flags.h"
@@ -35,7 +36,9 @@ public:
                  size_flag(sizes_),
                  {"--filter", &options_.filter,
                   "Only where this regular expression occurs in workload/shape/variant"},
-                 {"--target", &target_, "Where the kernels run", false, {"cpu", "tile"}},
+                 {"--target", &target_, "Where the kernels run", false, {"cpu", "cuda", "tile"}},
+                 {"--arch", &arch_,
+                  "The GPU that --target cuda compiles for when there is no device; sm_90 by default"},
                  {"--quick", &options_.quick, "A few kernels with few repetitions"},
                  {"--threads", &threads_, "Time on this many threads; may be repeated; by default 1 and all"},
                  {"--repetitions", &repetitions_, "Of each kernel; slow ones get fewer"},
@@ -74,6 +77,7 @@ public:
     };
     bench::Session session(options_, {on_line, on_progress});
     if (target_ == "cpu") bench::bench_cpu(session);
+    if (target_ == "cuda") bench::bench_cuda(session, arch_);
     if (target_ == "tile") bench::bench_tile(session);
     progress.reset();
     fs::rename(unfinished, file);
@@ -116,6 +120,7 @@ private:
   std::vector<std::int64_t> threads_;
   std::int64_t repetitions_ = 0;
   std::string target_ = "cpu";
+  std::string arch_ = "sm_90";
   std::string cache_ = "warm";
   std::string out_;
   bool json_ = false;

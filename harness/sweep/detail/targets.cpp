@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "backends/cuda/run.h"
 #include "backends/llvm/cpu.h"
 #include "harness/sweep/detail/fence.h"
 #include "harness/sweep/detail/legality.h"
@@ -38,10 +39,30 @@ Executable for_cpu(const Function& function, bool optimize) {
       };
 }
 
+Executable for_cuda_simulator(const Function& function, bool) {
+  if (!has_thread_bindings(function.body)) return {};
+  return [simulation = CudaSimulation(lower_to_cuda(function)),
+          seed = std::uint64_t{0}](Arguments& arguments) mutable {
+    const std::optional<SimulatorFault> fault = simulation.run(arguments, seed++);
+    return fault ? std::optional(fault->summary) : std::nullopt;
+  };
+}
+
+Executable for_cuda_device(const Function& function, bool) {
+  if (!has_thread_bindings(function.body)) return {};
+  return [function](Arguments& arguments) {
+    run_on_cuda_device(function, arguments);
+    return std::optional<std::string>();
+  };
+}
+
 }  // namespace
 
 const std::vector<Target>& targets() {
-  static const std::vector<Target> all = {{"cpu", 25, for_cpu}, {"interp", 25, for_interpreter}};
+  static const std::vector<Target> all = {{"cpu", 25, for_cpu},
+                                          {"interp", 25, for_interpreter},
+                                          {"cuda-sim", 100, for_cuda_simulator},
+                                          {"cuda", 100, for_cuda_device, /*rounds_like_interpreter=*/false}};
   return all;
 }
 

@@ -1,0 +1,10 @@
+# One thread for each element of Y. The padding becomes a test at each read.
+conv = sch.get_sblock("conv")
+sch.compute_inline(sch.get_sblock("pad"))
+store = sch.cache_write(conv, 0, "local")
+n, y, x, o = sch.get_loops(store)
+block, thread = sch.split(sch.fuse(n, y, x, o), factors=[None, 256])
+sch.compute_at(conv, thread, preserve_unit_loops=True)
+sch.bind(block, "blockIdx.x")
+sch.bind(thread, "threadIdx.x")
+sch.decompose_reduction(conv, sch.get_loops(conv)[2])

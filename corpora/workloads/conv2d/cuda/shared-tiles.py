@@ -1,0 +1,32 @@
+# A block computes 8 x 8 pixels by 64 channels, and each thread a row of 8 pixels by 4 channels in registers. For 8
+# input channels at a time, the block fetches its padded window and its part of the filter into shared memory.
+conv = sch.get_sblock("conv")
+store = sch.cache_write(conv, 0, "local")
+n, y, x, o, r, s, c = sch.get_loops(conv)
+block_y, row = sch.split(y, factors=[None, 8])
+block_x, column = sch.split(x, factors=[None, 8])
+block_o, group, channel = sch.split(o, factors=[None, 16, 4])
+step, depth = sch.split(c, factors=[None, 8])
+sch.reorder(block_y, block_x, block_o, row, group, step, r, depth, s, column, channel)
+sch.reverse_compute_at(store, group)
+sch.vectorize(sch.get_loops(store)[-1])
+sch.bind(n, "blockIdx.z")
+sch.bind(block_y, "blockIdx.y")
+sch.bind(sch.fuse(block_x, block_o), "blockIdx.x")
+sch.bind(row, "threadIdx.y")
+sch.bind(group, "threadIdx.x")
+sch.unroll(depth)
+sch.unroll(s)
+sch.vectorize(channel)
+
+window = sch.get_sblock("pad")
+sch.set_scope(window, 0, "shared")
+for fetch in [window, sch.cache_read(conv, 1, "shared")]:
+    sch.compute_at(fetch, step, preserve_unit_loops=True)
+    turn, fetch_y, fetch_x, lane = sch.split(sch.fuse(*sch.get_loops(fetch)[-4:]), factors=[None, 8, 16, 4])
+    sch.bind(fetch_y, "threadIdx.y")
+    sch.bind(fetch_x, "threadIdx.x")
+    sch.unroll(turn)
+    sch.vectorize(lane)
+
+sch.decompose_reduction(conv, step)

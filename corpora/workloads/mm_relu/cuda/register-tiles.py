@@ -1,0 +1,40 @@
+# A block of 256 threads computes 128 x 128 of C, and each thread 8 x 8 of it in registers: 64 multiply-adds for
+# four 16-byte reads of shared memory. A thread's tile is four 4 x 4 pieces, and a warp is 4 x 8 threads, so that
+# each of those reads covers adjacent addresses. A is stored transposed, and padded against bank conflicts.
+DEPTH = 8
+
+product = sch.get_sblock("product")
+i, j, k = sch.get_loops(product)
+block_row, warp_row, piece_row, lane_row, row = sch.split(i, factors=[None, 4, 2, 4, 4])
+block_column, warp_column, piece_column, lane_column, column = sch.split(j, factors=[None, 2, 2, 8, 4])
+step, depth = sch.split(k, factors=[None, DEPTH])
+outer = [block_row, block_column, piece_row, piece_column, warp_row, warp_column, lane_row, lane_column]
+sch.reorder(*outer, step, depth, row, column)
+thread = sch.fuse(warp_row, warp_column, lane_row, lane_column)
+
+relu = sch.get_sblock("relu")
+sch.set_scope(product, 0, "local")
+sch.reverse_compute_at(relu, thread)
+sch.vectorize(sch.get_loops(relu)[-1])
+sch.bind(block_row, "blockIdx.y")
+sch.bind(block_column, "blockIdx.x")
+sch.bind(piece_row, "vthread.y")
+sch.bind(piece_column, "vthread.x")
+sch.bind(thread, "threadIdx.x")
+sch.unroll(depth)
+
+for operand in [0, 1]:
+    fetch = sch.cache_read(product, operand, "shared")
+    read = sch.cache_read(product, operand, "local")
+    sch.compute_at(read, depth)
+    sch.vectorize(sch.get_loops(read)[-1])
+    sch.compute_at(fetch, step)
+    y, x = sch.get_loops(fetch)[-2:]
+    turn, fetcher, lane = sch.split(sch.fuse(y, x), factors=[None, 256, 4])
+    sch.bind(fetcher, "threadIdx.x")
+    sch.vectorize(lane)
+
+transposed = sch.get_sblock("A_shared")
+sch.transform_layout(transposed, ("write", 0), lambda i, k: (k, i))
+sch.storage_align(transposed, 0, axis=0, factor=32, offset=4)
+sch.decompose_reduction(product, step)
