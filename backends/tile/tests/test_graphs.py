@@ -144,3 +144,36 @@ def test_float16_matmul_uses_tensor_cores(assemble, arch):
         pytest.skip("nvdisasm is not installed")
     listing = subprocess.run([disassembler, cubin], capture_output=True, text=True, check=True).stdout
     assert re.search(r" (UTC)?HMMA", listing)
+
+
+ELEMENTS = ["f16", "bf16", "f32", "f64", "i1", "si8", "si16", "si32", "si64", "ui8", "ui16", "ui32", "ui64"]
+
+
+def every_op_on(element):
+    """A graph with a result for each op that takes this type."""
+    floats, tile, row = "f" in element, f"tensor<4x4x{element}>", f"tensor<4x1x{element}>"
+    unary, binary, modes = ["abs"], ["add", "sub", "mul", "div", "rem", "mod", "min", "max"], ["add", "mul", "avg"]
+    if floats:
+        unary += ["neg", "ceil", "floor", "exp", "log", "sqrt", "rsqrt", "sin", "cos", "tan", "erf", "tanh_fwd"]
+        binary += ["atan2", "pow"]
+    if element == "i1":
+        unary, binary, modes = ["not"], ["and", "or"], []
+    ops = [(f"{op} %a : {tile}", tile) for op in unary] + [(f"{op} %a, %b : {tile}", tile) for op in binary]
+    ops += [(f"cmp %a {'olt' if floats else 'lt'} %b : {tile}", "tensor<4x4xi1>"), (f"splat %s : {tile}", tile)]
+    ops += [(f"convert %a : {tile} -> tensor<4x4x{to}>", f"tensor<4x4x{to}>") for to in ELEMENTS if to != element]
+    for mode in [*modes, "min", "max"]:
+        ops.append((f"reduce(%a) <dimensions = [1], reduction_mode = <{mode}>> : {tile} -> {row}", row))
+    if element != "i1":
+        product = "tensor<4x4xsi32>" if element.endswith("i8") else tile
+        ops.append((f"matmul(%a, %b) : ({tile}, {tile}) -> {product}", product))
+    types = ", ".join(kind for _, kind in ops)
+    body = "".join(f"%r{number} = {op}\n" for number, (op, _) in enumerate(ops))
+    results = ", ".join(f"%r{number}" for number in range(len(ops)))
+    signature = f"(%a: {tile}, %b: {tile}, %s: {element}) -> ({types})"
+    return f"nv_tensor_ir.graph @every_op{signature} {{\n{body}results {results} : {types}\n}}"
+
+
+@pytest.mark.parametrize("element", ELEMENTS)
+def test_every_op_assembles(assemble, element, tmp_path):
+    (tmp_path / "graph.mlir").write_text(every_op_on(element))
+    assemble(tmp_path / "graph.mlir", "sm_80")
