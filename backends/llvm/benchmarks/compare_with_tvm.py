@@ -75,7 +75,7 @@ def build(tirproof: str, scratch: Path, case: Path) -> Built:
     # Printing it again brings an older dialect up to date.
     module = tvm.script.from_source(output_of(tirproof, "apply", case / "after.py"))
     (function,) = module.functions.values()
-    buffers = [function.buffer_map[param] for param in function.params]
+    buffers = function.params
 
     output_of(tirproof, "emit", case / "after.py", "--as", "object", "-o", folder / "kernel.o")
     name = re.findall(r"^int (\w+)\(", (folder / "kernel.h").read_text(), re.MULTILINE)[0]

@@ -106,7 +106,7 @@ Value Builder::lane(Value value, unsigned index) {
 }
 
 Value Builder::shuffle(Value vector, const std::vector<std::int64_t>& picks) {
-  return LLVMBuildShuffleVector(raw(), vector, LLVMGetPoison(LLVMTypeOf(vector)),
+  return LLVMBuildShuffleVector(raw(), vector, LLVMConstNull(LLVMTypeOf(vector)),
                                 int_vector(integer(32), picks), "");
 }
 

@@ -67,6 +67,7 @@ public:
   Value resize(Value value, LlvmType element, bool is_signed);
   Value any_lane(Value mask);
   Value lane(Value value, unsigned index);
+  /// A pick just past the last lane gives zero.
   Value shuffle(Value vector, const std::vector<std::int64_t>& picks);
   /// The vector of `make(0)`, `make(1)`...
   Value from_lanes(unsigned lanes, const std::function<Value(unsigned)>& make);

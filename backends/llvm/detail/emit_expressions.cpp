@@ -161,8 +161,14 @@ Value Emitter::emit_index(const Expr& index) {
   if (!unwrapped || !is_arithmetic(op)) return emit_cast(b_, index.type(), Type::Int64, emit(index));
   const Value x = emit_index(index.arg(0));
   if (is_division(op)) {
-    if (const Value result = cheap_division(b_, index, x, known_.bounds(index.arg(0)).low >= 0))
-      return result;
+    const Interval range = known_.bounds(index.arg(0));
+    // No vector unit divides 64-bit numbers, even by a constant.
+    const bool narrows = range.low >= 0 && range.high <= INT32_MAX &&
+                         known_.bounds(index.arg(1)).high <= INT32_MAX && lanes_of(x) != 0;
+    if (const Value result =
+            cheap_division(b_, index, narrows ? b_.resize(x, b_.integer(32), false) : x, range.low >= 0)) {
+      return b_.resize(result, b_.integer(64), false);
+    }
   }
   return emit_binary(b_, op, Type::Int64, x, emit_index(index.arg(1)));
 }

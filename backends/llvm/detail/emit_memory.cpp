@@ -14,6 +14,7 @@ namespace {
 
 /// Lanes this close together are loaded with what lies between them, and then picked out.
 constexpr std::int64_t kMostLoadedPerLane = 4;
+constexpr std::size_t kMostLanesPerElement = 4;
 
 std::vector<std::int64_t> counting(std::size_t count) {
   std::vector<std::int64_t> numbers(count);
@@ -31,6 +32,30 @@ std::vector<std::int64_t> lane_values(const Expr& atom, const Var& var, unsigned
     values.push_back(*value);
   }
   return values;
+}
+
+/// An int32 index in 64 bits throughout, so that the digits of a fused loop can rejoin across dimensions.
+Expr widened(const Expr& index) {
+  if (index.type() != Type::Int32 || !is_arithmetic(index.op())) return cast(Type::Int64, index);
+  return make_binary(index.op(), widened(index.arg(0)), widened(index.arg(1)));
+}
+
+/// For each of `span` adjacent elements, whether a lane that runs wants it. Null if too many lanes share one.
+Value span_mask(Builder& b, Value mask, const std::vector<std::int64_t>& steps, std::int64_t span) {
+  // A pick past the last lane is false.
+  std::vector<std::vector<std::int64_t>> picks;
+  std::vector<std::size_t> users(span);
+  for (std::int64_t lane = 0; lane < std::ssize(steps); ++lane) {
+    const std::size_t round = users[steps[lane]]++;
+    if (round == kMostLanesPerElement) return nullptr;
+    if (round == picks.size()) picks.emplace_back(span, std::ssize(steps));
+    picks[round][steps[lane]] = lane;
+  }
+  Value wanted = nullptr;
+  for (const std::vector<std::int64_t>& round : picks) {
+    wanted = wanted == nullptr ? b.shuffle(mask, round) : b.op(LLVMOr, wanted, b.shuffle(mask, round));
+  }
+  return wanted;
 }
 
 }  // namespace
@@ -56,7 +81,10 @@ Emitter::Address Emitter::address_of(const Buffer& buffer, const std::vector<Exp
   std::vector<Expr> plain = indices;
   std::vector<Var> stand_ins;
   for (Expr& index : plain) {
-    if (!has_load(index)) continue;
+    if (!has_load(index)) {
+      index = widened(index);
+      continue;
+    }
     const Value value = emit_index(index);
     index = stand_ins.emplace_back(make_var("index", Type::Int64));
     frame_.values[index] = value;
@@ -123,12 +151,16 @@ Value Emitter::load_lanes(const Buffer& buffer, const Address& address) {
     return b_.intrinsic(name, {type, LLVMTypeOf(pointer)},
                         {pointer, b_.i32(alignment), mask, LLVMConstNull(type)});
   };
-  if (lanes_.mask != nullptr && buffer->scope != kRegisterScope) {
-    const bool adjacent = address.computed == nullptr && address.steps == counting(count);
-    return adjacent ? masked_load("llvm.masked.load", address.base, lanes_.mask)
-                    : masked_load("llvm.masked.gather", lane_addresses(element, address), lanes_.mask);
-  }
   const std::int64_t span = address.computed != nullptr ? INT64_MAX : std::ranges::max(address.steps) + 1;
+  if (lanes_.mask != nullptr && buffer->scope != kRegisterScope) {
+    if (address.computed == nullptr && address.steps == counting(count))
+      return masked_load("llvm.masked.load", address.base, lanes_.mask);
+    const bool near = target_.cheap_masks && span <= kMostLoadedPerLane * count;
+    const Value wanted = near ? span_mask(b_, lanes_.mask, address.steps, span) : nullptr;
+    return wanted != nullptr
+               ? b_.shuffle(masked_load("llvm.masked.load", address.base, wanted), address.steps)
+               : masked_load("llvm.masked.gather", lane_addresses(element, address), lanes_.mask);
+  }
   if (span > kMostLoadedPerLane * count) {
     return b_.from_lanes(count, [&](unsigned lane) {
       return b_.load(element, lane_address(element, address, lane), alignment);

@@ -84,6 +84,7 @@ TEST(Loops, AccessPatternsInVectors) {
         Y[0, j] = X[j * 2 + 1] + X[199 - j] + X[j * 9] + X[j // 3] + X[j % 7] + X[5]
         Y[1, 2 * j] = X[j]
         Y[2, 39 - j] = T.if_then_else(j >= 3, X[j - 3], X[199])
+        Y[7, j] = T.if_then_else(X[j] < T.float32(0.5), X[j // 3] + X[j // 7] + X[161 + j * 2], T.float32(0))
         Y[3, j] = X[T.Cast("int32", T.fabs(X[j]) * T.float32(150))]
         if X[j] > T.float32(0):
             Y[4, j] = X[j * 3]
@@ -99,6 +100,15 @@ TEST(Loops, AGuardOnTheLaneNeverBoundsAnInnerLoop) {
         for j, k in T.grid(2, 3):
             if i * 6 + j * 3 + k < 7:
                 X[i * 6 + j * 3 + k] = X[i * 6 + j * 3 + k] + T.float32(1))"));
+}
+
+TEST(Loops, TheDigitsOfAFusedLoopRejoin) {
+  const Function function = function_of("X: T.Buffer((16, 14, 14))", R"(
+    for i in range(49):
+        for j in T.vectorized(64):
+            X[(i * 64 + j) // 196, (i * 64 + j) % 196 // 14, (i * 64 + j) % 14] = T.Cast("float32", j))");
+  expect_as_interpreted(function);
+  EXPECT_THAT(emit_llvm(function, {.optimization = Optimization::Quick}), Not(HasSubstr("div")));
 }
 
 TEST(Loops, StartsStepsAndLengthsThatVary) {
