@@ -1,0 +1,225 @@
+#include "verify/detail/equality.h"
+
+#include <algorithm>
+
+#include "ir/core/detail/planted.h"
+
+namespace tirproof::detail::proof {
+namespace {
+
+constexpr std::size_t kMaxDepth = 4000;
+constexpr std::size_t kMaxSteps = 400'000;
+
+/// Sets a variable until the end of the scope.
+template <typename Value>
+class Temporarily {
+public:
+  Temporarily(Value& variable, Value value) : variable_(variable), old_(std::exchange(variable, value)) {}
+  Temporarily(const Temporarily&) = delete;
+  Temporarily& operator=(const Temporarily&) = delete;
+  ~Temporarily() { variable_ = old_; }
+
+private:
+  Value& variable_;
+  Value old_;
+};
+
+bool is_select(Term value) { return value->kind == Kind::Operation && value->op == Op::Select; }
+
+/// Whether a value only chooses among copies of others, and none of them its own.
+bool only_copies(Term body, std::int64_t definition) {
+  if (body->kind == Kind::Case)
+    return only_copies(body->args[1], definition) && only_copies(body->args[2], definition);
+  return body->kind == Kind::Reference ? body->number != definition
+                                       : body->kind != Kind::Operation && body->kind != Kind::Fold;
+}
+
+}  // namespace
+
+Term Equality::condition(Term a, Term b, Rigour rigour) {
+  const Temporarily during(rigour_, rigour);
+  return same(a, b);
+}
+
+Term Equality::same(Term a, Term b) {
+  if (a == b) return terms_.flag(true);
+  if (a->type != b->type) return terms_.flag(false);
+  const std::pair key(Pair(a->id, b->id), rigour_);
+  if (const auto known = conditions_.find(key); known != conditions_.end()) return known->second;
+  if (++steps_ % 256 == 0) obligations_.check_deadline();
+  if (steps_ > kMaxSteps || depth_ > kMaxDepth)
+    throw OpenObligation("VALUE: the equations grew too large to compare", Doubt::Budget);
+  const Temporarily deeper(depth_, depth_ + 1);
+  const Term result = compare(a, b);
+  return conditions_[key] = result;
+}
+
+bool Equality::is_recursive(Term value) const {
+  return value->kind == Kind::Reference && obligations_.definition_of(value).recursive;
+}
+
+// A recursive definition says nothing outside the instances of its store.
+Term Equality::unfolded(Term reference, const std::function<Term(Term)>& then) {
+  if (!is_recursive(reference)) return then(obligations_.unfold(reference));
+  const Definition& definition = obligations_.definition_of(reference);
+  const Term runs =
+      terms_.both(terms_.in_range(definition.parameters, reference->args),
+                  Replacement(terms_, definition.parameters, reference->args)(definition.domain));
+  return runs->is_false() ? runs : terms_.both(runs, then(obligations_.unfold(reference)));
+}
+
+Term Equality::compare(Term a, Term b) {
+  if (a->kind == Kind::Reference && b->kind == Kind::Reference) {
+    if (const Term known = same_references(a, b)) return known;
+  }
+  const auto is_transparent = [&](Term value) {
+    return value->kind == Kind::Reference &&
+           (!is_recursive(value) || only_copies(obligations_.definition_of(value).body, value->number));
+  };
+  const auto open_left = [&] { return unfolded(a, [&](Term body) { return same(body, b); }); };
+  const auto open_right = [&] { return unfolded(b, [&](Term body) { return same(a, body); }); };
+  if (is_transparent(a) && is_transparent(b) && !is_recursive(a) && !is_recursive(b))
+    return same(obligations_.unfold(a), obligations_.unfold(b));
+  if (a->kind == Kind::Case && !(is_transparent(b) && obligations_.unfold(b)->kind == Kind::Case))
+    return by_cases(a, b);
+  if (b->kind == Kind::Case && !(is_transparent(a) && obligations_.unfold(a)->kind == Kind::Case))
+    return by_cases(a, b);
+  if (is_transparent(a)) return open_left();
+  if (is_transparent(b)) return open_right();
+  if (is_recursive(a) && is_recursive(b)) return same_recursions(a, b);
+  // Peeling one instance off a recursion can go on for ever against another recursion, so it is not tried.
+  if (is_recursive(a) || is_recursive(b)) return terms_.flag(false);
+
+  Term direct = terms_.flag(false);
+  if (a->kind == b->kind) {
+    if (a->kind == Kind::Index || (a->kind == Kind::Input && a->number == b->number))
+      return terms_.equal(a->args, b->args);
+    if (a->kind == Kind::Operation) direct = same_operations(a, b);
+    if (a->kind == Kind::Fold) direct = same_folds(a, b);
+  }
+  if (direct->is_true() || (!direct->is_false() && rigour_ != Rigour::Searching)) return direct;
+  if (is_select(a) != is_select(b)) return by_cases(a, b);
+  if (rigour_ == Rigour::Exact && is_float(a->type)) return direct;
+  std::optional<Combiner> tried;
+  for (const Term side : {a, b}) {
+    const auto fold = side->kind == Kind::Fold ? as_reduction(FoldParts::of(side)) : std::nullopt;
+    const auto combiner = fold ? fold->combiner : combiner_of(side);
+    if (combiner && combiner != std::exchange(tried, combiner))
+      direct = terms_.either(direct, regrouped(*combiner, a, b));
+  }
+  return direct;
+}
+
+Term Equality::by_cases(Term a, Term b) {
+  const auto test_of = [&](Term value) -> Term {
+    if (value->kind == Kind::Case) return value->args[0];
+    return is_select(value) ? terms_.truth(obligations_.expand(value->args[0])) : nullptr;
+  };
+  const bool plain = a->kind == Kind::Case || b->kind == Kind::Case;
+  const Term test = a->kind == Kind::Case || (!plain && is_select(a)) ? test_of(a) : test_of(b);
+  const auto arm = [&](Term value, bool taken) {
+    const Term own = value->kind == Kind::Case || test->has(kData) ? test_of(value) : nullptr;
+    if (own == test) return value->args[taken ? 1 : 2];
+    return own && own == terms_.negate(test) ? value->args[taken ? 2 : 1] : value;
+  };
+  // A test of an accumulator means something else at each step.
+  if (test->has(kState) || (arm(a, true) == a && arm(b, true) == b)) return terms_.flag(false);
+  const Term if_taken = terms_.implies(test, same(arm(a, true), arm(b, true)));
+  return terms_.both(if_taken, terms_.implies(terms_.negate(test), same(arm(a, false), arm(b, false))));
+}
+
+Term Equality::same_operations(Term a, Term b) {
+  if (a->op != b->op || a->text != b->text || a->args.size() != b->args.size()) return terms_.flag(false);
+  const auto operands = [&](bool swapped) {
+    Term all = terms_.flag(true);
+    for (std::size_t i = 0; i < a->args.size() && !all->is_false(); ++i)
+      all = terms_.both(all, same(a->args[i], b->args[swapped ? 1 - i : i]));
+    return all;
+  };
+  const Term straight = operands(false);
+  const auto combiner = combiner_of(a);
+  const bool loses_nans = combiner && is_idempotent(*combiner) && is_float(a->type);
+  const bool commutes = a->op == Op::Eq || a->op == Op::Ne ||
+                        (combiner && !(loses_nans && rigour_ == Rigour::Exact)) ||
+                        (a->op == Op::Sub && planted("prover-commutes-subtraction"));
+  const bool in_doubt = straight->is_false() || (!straight->is_true() && rigour_ == Rigour::Searching);
+  return commutes && in_doubt ? terms_.either(straight, operands(true)) : straight;
+}
+
+// LEMMA: for all c, a(c) = b(c)
+std::optional<Rigour> Equality::same_definitions(Term a, Term b) {
+  const Definition &left = obligations_.definition_of(a), &right = obligations_.definition_of(b);
+  if (a->number == b->number) return Rigour::Exact;
+  if (left.recursive || right.recursive || a->args.size() != b->args.size()) return std::nullopt;
+  const TermList& cell = left.parameters;
+  const Term inside = terms_.in_range(right.parameters, cell);
+  for (const Rigour rigour : {Rigour::Exact, Rigour::Regrouped, Rigour::Searching}) {
+    if (rigour == Rigour::Searching && rigour_ != rigour) break;
+    const std::pair key(Pair(a->number, b->number), rigour);
+    if (!lemmas_.contains(key)) {
+      const Term bodies =
+          condition(left.body, Replacement(terms_, right.parameters, cell)(right.body), rigour);
+      lemmas_[key] = obligations_.holds("LEMMA", inside, bodies);
+    }
+    if (lemmas_[key]) return rigour;
+  }
+  return std::nullopt;
+}
+
+// Null if their bodies must be compared here.
+Term Equality::same_references(Term a, Term b) {
+  const auto rigour = same_definitions(a, b);
+  if (!rigour) return nullptr;
+  if (*rigour > rigour_) return terms_.flag(false);
+  const Term agree = terms_.equal(a->args, b->args);
+  if (a->number == b->number) return agree->is_true() || is_recursive(a) ? agree : nullptr;
+  if (agree->is_false() || (!agree->is_true() && rigour_ == Rigour::Searching)) return nullptr;
+  return terms_.all({agree, terms_.in_range(obligations_.definition_of(a).parameters, a->args),
+                     terms_.in_range(obligations_.definition_of(b).parameters, b->args)});
+}
+
+// Guesses which instance of the right store stands for an instance of the left one.
+std::optional<Equality::Simulation> Equality::simulation(Term a, Term b, std::size_t naming) {
+  const Definition &left = obligations_.definition_of(a), &right = obligations_.definition_of(b);
+  const TermList &own = left.names[naming], &other = right.names[naming];
+  if (own.size() != other.size()) return std::nullopt;
+  const auto operands = [&](const Definition& definition, const TermList& names) {
+    Operands result{terms_.twins(definition.parameters)};
+    Replacement renamed(terms_, definition.parameters, result.variables);
+    result.domain = renamed(definition.domain);
+    for (const Term name : names) result.values.push_back(terms_.index(Type::Int64, renamed(name)));
+    return result;
+  };
+  const Operands from = operands(left, own);
+  const auto pairing = pair_up(from, operands(right, other), /*among_others=*/false);
+  return pairing ? std::optional(Simulation{from.variables, pairing->right}) : std::nullopt;
+}
+
+// SIMULATE, by induction over the left program's order: D(y) => D'(m(y)) and a(y) = b(m(y))
+Term Equality::same_recursions(Term a, Term b) {
+  const Definition &left = obligations_.definition_of(a), &right = obligations_.definition_of(b);
+  const auto domain_at = [&](const Definition& definition, std::span<const Term> args) {
+    return terms_.both(terms_.in_range(definition.parameters, args),
+                       Replacement(terms_, definition.parameters, args)(definition.domain));
+  };
+  const std::pair key(Pair(a->number, b->number), rigour_);
+  for (std::size_t naming = 0; naming < left.names.size() && !simulations_.contains(key); ++naming) {
+    const auto guess = simulation(a, b, naming);
+    if (!guess) continue;
+    const auto sure = std::tuple(conditions_, lemmas_, simulations_);
+    simulations_[key] = *guess;
+    const Term bodies = same(Replacement(terms_, left.parameters, guess->variables)(left.body),
+                             Replacement(terms_, right.parameters, guess->map)(right.body));
+    if (obligations_.holds("SIMULATE", domain_at(left, guess->variables),
+                           terms_.both(domain_at(right, guess->map), bodies)))
+      break;
+    // Whatever was concluded meanwhile may rest on the hypothesis.
+    std::tie(conditions_, lemmas_, simulations_) = sure;
+  }
+  const Simulation& found = simulations_.try_emplace(key, Simulation{.holds = false}).first->second;
+  if (!found.holds) return terms_.flag(false);
+  return terms_.both(domain_at(left, a->args),
+                     terms_.equal(Replacement(terms_, found.variables, a->args)(found.map), b->args));
+}
+
+}  // namespace tirproof::detail::proof

@@ -1,0 +1,31 @@
+// The algebra of reductions: which operations may be regrouped, and what leaves them unchanged.
+#pragma once
+
+#include "verify/detail/obligations.h"
+
+namespace tirproof::detail::proof {
+
+/// Associative and commutative, over the reals if on floats.
+enum class Combiner : std::uint8_t { Add, Mul, Min, Max, MinOrNan, MaxOrNan, And, Or, Xor };
+
+/// Of a value that is such an operation.
+std::optional<Combiner> combiner_of(Term value);
+bool is_idempotent(Combiner combiner);
+
+/// A step `state OP term`.
+struct Reduction {
+  Combiner combiner;
+  Term term;
+  bool state_first;
+};
+
+std::optional<Reduction> as_reduction(const FoldParts& fold);
+
+/// The condition under which `value` is the identity. Zero times an input is not: that may be infinite.
+Term is_identity(Obligations& obligations, Combiner combiner, Term value);
+
+/// Whether two steps give the same state in either order, as far as comparisons and selections show, for
+/// floats that are no NaN.
+bool steps_commute(Obligations& obligations, const FoldParts& fold);
+
+}  // namespace tirproof::detail::proof

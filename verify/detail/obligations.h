@@ -1,0 +1,105 @@
+// Discharges obligations under the assumptions, and turns one that fails into a lead for a counterexample.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <stdexcept>
+
+#include "verify/detail/order.h"
+#include "verify/detail/refute.h"
+#include "verify/detail/solver.h"
+
+namespace tirproof::detail::proof {
+
+/// A proof stops at the first of these.
+class OpenObligation : public std::runtime_error {
+public:
+  explicit OpenObligation(const std::string& reason, Doubt why = Doubt::OpenObligation,
+                          std::vector<Lead> found = {})
+      : std::runtime_error(reason), doubt(why), leads(std::move(found)) {}
+
+  Doubt doubt;
+  std::vector<Lead> leads;
+};
+
+/// What it would mean if an obligation were false.
+struct Suspicion {
+  /// "A may be read out of bounds"
+  std::string summary;
+  Side side = Side::After;
+  FaultKind kind = FaultKind::Value;
+  const Storage* storage = nullptr;
+  TermList element;
+  std::vector<std::pair<const Place*, TermList>> instances;
+};
+
+/// A named value: `body`, for any arguments in the ranges of `parameters` that satisfy `domain`.
+struct Definition {
+  TermList parameters;
+  Term domain = nullptr;
+  Term body = nullptr;
+  /// It refers to itself, at earlier instances of its store.
+  bool recursive = false;
+  /// If recursive: ways of naming an instance that another schedule may share.
+  std::vector<TermList> names;
+};
+
+class Obligations {
+public:
+  Obligations(SolverContext& context, Deadline deadline, std::filesystem::path smt_directory = {});
+
+  Terms terms;
+  std::deque<Definition> definitions;
+  /// The sizes and integer scalar parameters, by name.
+  std::vector<std::pair<std::string, Term>> symbols;
+  /// Z3's steps for one query.
+  unsigned effort = 3'000'000;
+
+  /// A condition on the symbols.
+  void assume(Term condition) { assumed_ = terms.both(assumed_, condition); }
+  /// `condition` holds with `element` as any element of the parameter on entry.
+  void assume_of_elements(std::size_t param, Term element, Term condition, bool distinct);
+
+  /// False means only that it was not shown. Throws OpenObligation past the deadline.
+  bool holds(std::string_view name, Term goal);
+  bool holds(std::string_view name, Term hypothesis, Term goal) {
+    return holds(name, terms.implies(hypothesis, goal));
+  }
+  /// Throws OpenObligation unless it holds.
+  void require(std::string_view name, Term goal, const std::function<Suspicion()>& suspect);
+  void check_deadline() const;
+  /// Writes what the terms' factories relied on beside the obligations, if those are being written.
+  void write_rewrites();
+
+  Term refer(Definition definition, std::span<const Term> args);
+  const Definition& definition_of(Term reference) const { return definitions[reference->number]; }
+  Term unfold(Term reference);
+  /// With no reference left but the recursive ones.
+  Term expand(Term term);
+  /// The condition that no unwritten value reaches `term`.
+  Term defined(Term term);
+
+private:
+  struct ElementFact {
+    Term element, condition;
+    bool distinct;
+  };
+
+  Term with_assumptions(Term goal);
+  Lead lead_from(Term goal, const Suspicion& suspicion);
+  void write(std::string_view name, Term goal);
+
+  Deadline deadline_;
+  Solver solver_;
+  std::filesystem::path smt_directory_;
+  std::size_t files_ = 0;
+  Term assumed_;
+  std::unordered_map<std::size_t, ElementFact> elements_;
+  std::unordered_map<Term, Validity> answers_;
+  std::unordered_map<Term, Term> unfolded_, expanded_, defined_;
+};
+
+/// "after.py:12", or the statement's kind if it has no position.
+std::string where(const Place& place);
+
+}  // namespace tirproof::detail::proof

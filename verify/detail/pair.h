@@ -1,0 +1,23 @@
+// One attempt to prove a pair of functions equal.
+#pragma once
+
+#include "verify/detail/interfaces.h"
+
+namespace tirproof::detail::proof {
+
+/// Two flattened functions over the same inputs.
+struct FlatPair {
+  /// Throws InputError, Unsupported or OpenObligation.
+  FlatPair(Obligations& obligations, const Function& first, const Function& second,
+           const Assumptions& assumptions, const std::map<std::string, IndexMap>& layouts);
+
+  Interface before_interface, after_interface;
+  Program before, after;
+};
+
+/// For all sizes, at a cost that does not depend on them. It adds to `assumptions`. Throws Unsupported or
+/// OpenObligation.
+Equivalence prove_by_equations(Obligations& obligations, const FlatPair& pair,
+                               std::vector<std::string>& assumptions);
+
+}  // namespace tirproof::detail::proof
