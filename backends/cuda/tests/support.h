@@ -1,0 +1,47 @@
+// What the tests of the CUDA back end share.
+#pragma once
+
+#include <gmock/gmock.h>
+
+#include <optional>
+#include <string>
+
+#include "backends/cuda/cubin.h"
+#include "backends/cuda/run.h"
+#include "backends/runtime/cuda_device.h"
+#include "harness/bench/detail/data.h"
+#include "harness/bench/detail/reference.h"
+
+namespace tirproof::testing_cuda {
+
+inline Sizes all_sizes(const Function& function, std::int64_t value) {
+  Sizes sizes;
+  for (const Var& size : function.sizes) sizes[size.name()] = value;
+  return sizes;
+}
+
+/// Empty if the simulation gives what `reference` does on the CPU, or in the interpreter if it binds threads.
+inline std::string mismatch(const CudaSimulation& simulation, const Function& reference,
+                            const Arguments& inputs, std::uint64_t seed = 0) {
+  Arguments results = inputs;
+  if (const auto fault = simulation.run(results, seed)) return fault->summary;
+  return detail::bench::first_error(reference, results, detail::bench::reference_results(reference, inputs))
+      .value_or("");
+}
+
+/// Empty without the toolkit.
+inline std::optional<Cubin> cubin_if_possible(const CudaProgram& program) {
+  try {
+    return compile_cubin(program);
+  } catch (const CudaUnavailable&) {
+    return std::nullopt;
+  }
+}
+
+inline std::size_t count_of(std::string_view text, std::string_view word) {
+  std::size_t count = 0;
+  for (std::size_t at = 0; (at = text.find(word, at)) != std::string_view::npos; at += word.size()) ++count;
+  return count;
+}
+
+}  // namespace tirproof::testing_cuda

@@ -1,0 +1,159 @@
+"""`run`, `bench` and the bundle against a stand-in for the driver, and with nothing installed."""
+
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+WORKLOADS = "corpora/workloads"
+WMMA = [f"{WORKLOADS}/mm_relu_half/program.py", "--schedule", f"{WORKLOADS}/mm_relu_half/cuda/wmma.py"]
+ADD = [f"{WORKLOADS}/add/program.py", "--schedule", f"{WORKLOADS}/add/cuda/vectorized.py"]
+SOFTMAX = "corpora/cases/tuned-gpu/softmax-12x48-02/after.py"
+NOTHING = {**os.environ, "TIRPROOF_CUDA_DRIVER": "/missing/libcuda.so.1", "TIRPROOF_CUDA_TOOLKIT": "/missing"}
+
+
+@pytest.fixture
+def stand_in(tmp_path):
+    """The environment in which the stand-in is the driver and the toolkit."""
+    library = Path(os.environ["TIRPROOF"]).parent.parent / "lib/stand_in_cuda.so"
+    if not library.exists():
+        pytest.skip("the stand-in driver is built only where the CUDA Toolkit's headers are")
+    folder = tmp_path / "toolkit/lib"
+    folder.mkdir(parents=True)
+    for name in ["libcuda.so.1", "libnvrtc.so", "libcublas.so"]:
+        (folder / name).symlink_to(library)
+    return {
+        **os.environ,
+        "TIRPROOF_CUDA_DRIVER": str(folder / "libcuda.so.1"),
+        "TIRPROOF_CUDA_TOOLKIT": str(folder.parent),
+    }
+
+
+def kernels_of(text):
+    return {line["variant"]: line for line in map(json.loads, text.splitlines()) if "variant" in line}
+
+
+def test_run_launches_with_dynamic_shared_memory(tirproof, stand_in, tmp_path):
+    a, b = np.random.default_rng(0).integers(-3, 4, (2, 128, 128)).astype(np.float16)
+    np.save(tmp_path / "A.npy", a)
+    np.save(tmp_path / "B.npy", b)
+    done = tirproof(
+        "run", *WMMA, "--target", "cuda", "--inputs", tmp_path, "--outputs", tmp_path, env=stand_in
+    )
+    assert (done.returncode, done.stderr) == (0, "")
+    np.testing.assert_array_equal(np.load(tmp_path / "C.npy"), np.maximum(a.astype(np.float32) @ b, 0))
+
+
+def test_run_launches_several_kernels_in_order(tirproof, stand_in, tmp_path):
+    x = np.random.default_rng(0).random((12, 48), np.float32)
+    np.save(tmp_path / "X.npy", x)
+    done = tirproof(
+        "run", SOFTMAX, "--target", "cuda", "--inputs", tmp_path, "--outputs", tmp_path, env=stand_in
+    )
+    assert (done.returncode, done.stderr) == (0, "")
+    expected = np.exp(x) / np.exp(x).sum(axis=1, keepdims=True)
+    np.testing.assert_allclose(np.load(tmp_path / "T_softmax_norm.npy"), expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "cuInit",
+        "cuDeviceGetName",
+        "cuCtxSetCurrent",
+        "cuMemAlloc",
+        "cuMemcpyHtoD",
+        "cuModuleLoadData",
+        "cuModuleGetFunction",
+        "cuLaunchKernel",
+        "cuCtxSynchronize",
+        "cuMemcpyDtoH",
+    ],
+)
+def test_a_failed_call_is_named(tirproof, stand_in, tmp_path, call):
+    done = tirproof(
+        "run",
+        SOFTMAX,
+        "--target",
+        "cuda",
+        "--outputs",
+        tmp_path / "out",
+        env={**stand_in, "STAND_IN_FAIL": call},
+    )
+    assert done.returncode == 2
+    assert call in done.stderr and "the stand-in refuses" in done.stderr and "leak" not in done.stderr
+    assert not (tmp_path / "out").exists()
+
+
+def test_what_is_missing_is_named(tirproof, stand_in):
+    for change, words in [
+        ({"TIRPROOF_CUDA_DRIVER": "/missing/libcuda.so.1"}, "the CUDA driver is missing"),
+        ({"STAND_IN_DEVICES": "0"}, "a CUDA device is missing"),
+        ({"TIRPROOF_CUDA_TOOLKIT": "/missing"}, "the CUDA Toolkit is missing"),
+    ]:
+        done = tirproof("run", SOFTMAX, "--target", "cuda", env={**stand_in, **change})
+        assert done.returncode == 2 and words in done.stderr
+
+
+def test_source_and_simulator_need_no_toolkit(tirproof, tmp_path):
+    assert "__global__" in tirproof("emit", *ADD, "--as", "cuda", env=NOTHING).stdout
+    assert tirproof("run", *ADD, "--target", "cuda-sim", env=NOTHING).returncode == 0
+    done = tirproof("emit", *ADD, "--as", "cubin", "-o", tmp_path / "add.cubin", env=NOTHING)
+    assert done.returncode == 2 and "the CUDA Toolkit is missing" in done.stderr
+
+
+def test_bench_without_a_device_gives_no_time(tirproof):
+    done = tirproof("bench", "add", "--quick", "--target", "cuda", "--json", env=NOTHING)
+    assert done.returncode == 0
+    kernel = kernels_of(done.stdout)["vectorized"]
+    assert (kernel["verdict"], kernel["seconds"], kernel["bytes"]) == ("proved", None, 3 * 4 * 128 * 128)
+    assert kernel["note"].startswith("not measured")
+    assert (kernel["details"]["grid"], kernel["details"]["block"]) == ("16x1x1", "256x1x1")
+
+
+@pytest.mark.parametrize(
+    ("workload", "baseline"), [("add", "device-copy"), ("bmm_relu", "cublas"), ("mm_relu_half", "cublas")]
+)
+def test_bench_checks_and_then_times(tirproof, stand_in, workload, baseline):
+    done = tirproof("bench", workload, "--quick", "--target", "cuda", "--json", env=stand_in)
+    assert (done.returncode, done.stderr) == (0, "")
+    kernels = kernels_of(done.stdout)
+    assert kernels[baseline]["baseline"] and len(kernels) == 3
+    assert [kernel["seconds"] for kernel in kernels.values()] == pytest.approx([0.004] * 3)
+
+
+def test_bench_does_not_time_a_wrong_kernel(tirproof, stand_in):
+    done = tirproof(
+        "bench", "add", "--quick", "--target", "cuda", "--json", env={**stand_in, "STAND_IN_IDLE": "1"}
+    )
+    kernel = kernels_of(done.stdout)["naive"]
+    assert (done.returncode, kernel["verdict"], kernel["seconds"]) == (1, "wrong", None)
+
+
+@pytest.mark.skipif(shutil.which("nvcc") is None, reason="nvcc is not installed")
+def test_the_bundle_builds_checks_times_and_reports(tirproof, stand_in, tmp_path):
+    bundle = tmp_path / 'my "wmma" \\ $kernel'
+    assert tirproof("emit", *WMMA, "--as", "bundle", "-o", bundle).returncode == 0
+    bundle = bundle.rename(tmp_path / "moved")
+    subprocess.run([bundle / "run.sh", "build"], check=True, timeout=600)
+    shutil.copy(bundle / "kernels.cu", bundle / "kernels.fatbin")
+
+    def check(**more):
+        environment = {**stand_in, "LD_LIBRARY_PATH": str(tmp_path / "toolkit/lib"), **more}
+        return subprocess.run(
+            ["./check"], cwd=bundle, env=environment, capture_output=True, text=True, timeout=600
+        )
+
+    wrong = check(STAND_IN_IDLE="1")
+    assert wrong.returncode == 1 and '"verdict": "wrong"' in wrong.stdout
+    assert check(STAND_IN_DEVICES="0").returncode == 2
+    right = check()
+    kernel = kernels_of(right.stdout)['my "wmma" \\ $kernel']
+    assert (right.returncode, kernel["verdict"], kernel["seconds"]) == (0, "proved", 0.004)
+    (bundle / "results.jsonl").write_text(right.stdout)
+    report = tirproof("report", bundle)
+    assert report.returncode == 0 and "mm_relu_half on cuda" in report.stdout
