@@ -203,7 +203,7 @@ void Emitter::emit_store(const Store& store) {
     b_.intrinsic(adjacent ? "llvm.masked.store" : "llvm.masked.scatter",
                  {LLVMTypeOf(value), LLVMTypeOf(pointer)}, {value, pointer, b_.i32(alignment), mask});
   } else if (adjacent) {
-    b_.store(value, address.base, alignment);
+    store_vector(buffer, value, address.base);
   } else {
     for (unsigned lane = 0; lane < lanes_.count; ++lane)
       b_.store(b_.lane(value, lane), lane_address(element, address, lane), alignment);

@@ -68,6 +68,7 @@ Emitter::Emitter(Builder& builder, const Target& target, const Function& functio
 
 Value Emitter::emit_function(const Stmt& body) {
   written_ = written_buffers(body);
+  streamed_ = streamed_results(function_);
   std::vector<Param> params = function_.params;
   for (const Var& size : implicit_sizes(function_)) params.push_back({.scalar = size});
   std::vector<LlvmType> types{b_.pointer()};
@@ -88,6 +89,7 @@ Value Emitter::emit_function(const Stmt& body) {
       }
     }
     emit(body);
+    finish_streams();
     b_.return_value(b_.i32(kSuccess));
   });
 }
@@ -158,6 +160,7 @@ Value Emitter::outline(const std::string& name, const std::vector<Var>& vars,
       b_.add_attribute(function, vars.size() + i + 1, "noalias");
     }
     body();
+    finish_streams();
     b_.return_value(b_.i32(kSuccess));
     frame_ = std::move(outer);
   });

@@ -105,12 +105,17 @@ private:
   Value emit_prefetch(const Expr& load);
   void emit_store(const Store& store);
 
+  // streaming.cpp
+  void store_vector(const Buffer& buffer, Value value, Value address);
+  void finish_streams();
+
   Builder& b_;
   const Target& target_;
   const Function& function_;
   const Settings settings_;
   Arith known_;
   std::vector<Buffer> written_;
+  std::vector<Buffer> streamed_;
   Needs needs_;
   Frame frame_;
   Lanes lanes_;
@@ -121,6 +126,8 @@ private:
 std::vector<Var> implicit_sizes(const Function& function);
 /// The buffers that `body` stores to or takes the address of.
 std::vector<Buffer> written_buffers(const Stmt& body);
+/// The results of a fused graph that are stored in long rows, and may be too large for the caches.
+std::vector<Buffer> streamed_results(const Function& function);
 bool has_constant_strides(const Buffer& buffer);
 
 }  // namespace tirproof::detail::cpu
