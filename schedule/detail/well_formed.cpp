@@ -25,6 +25,7 @@ public:
     if (!stmt) return;
     if (depth > kMaxStmtDepth) refuse("the result would nest more than {} levels deep", kMaxStmtDepth);
     const std::size_t outer = scope_.size();
+    const std::size_t outer_buffers = buffer_order_.size();
     if (const auto* block = stmt.as<Block>()) {
       check_block(*block, depth);
     } else if (const auto* loop = stmt.as<For>()) {
@@ -34,7 +35,7 @@ public:
       check(loop->body, depth + 1);
     } else {
       for (const Expr& expr : own_exprs(stmt)) check(expr);
-      if (const auto* store = stmt.as<Store>()) require(store->buffer.get(), store->buffer->name);
+      if (const auto* store = stmt.as<Store>()) require(store->buffer);
       if (const auto* let = stmt.as<Let>()) scope_.push_back(let->var.node());
       if (const auto* allocate = stmt.as<Allocate>()) declare(allocate->buffer);
       // A run of lets is flat in the text.
@@ -42,6 +43,8 @@ public:
       for (const Stmt& child : children(stmt)) check(child, depth + (indents ? 1 : 0));
     }
     scope_.resize(outer);
+    for (; buffer_order_.size() > outer_buffers; buffer_order_.pop_back())
+      buffers_.erase(buffer_order_.back());
   }
 
 private:
@@ -64,7 +67,7 @@ private:
   }
 
   void check(const Region& region) {
-    require(region.buffer.get(), region.buffer->name);
+    require(region.buffer);
     for (const Range& range : region.ranges) {
       check(range.min);
       check(range.extent);
@@ -75,8 +78,8 @@ private:
     if (++nodes_ > kMaxExprNodes)
       refuse("the result would have more than {} expression nodes", kMaxExprNodes);
     if (depth > kMaxExprDepth) refuse("an expression would nest more than {} levels deep", kMaxExprDepth);
-    if (expr.op() == Op::Var) require(expr.node(), expr.name());
-    if (expr.buffer()) require(expr.buffer().get(), expr.buffer()->name);
+    if (expr.op() == Op::Var) require(expr);
+    if (expr.buffer()) require(expr.buffer());
     if (expr.op() == Op::Let) scope_.push_back(expr.arg(0).node());
     for (const Expr& arg : expr.args()) check(arg, depth + 1);
     if (expr.op() == Op::Let) scope_.pop_back();
@@ -84,7 +87,7 @@ private:
 
   void declare(const Buffer& buffer) {
     for (const Expr& extent : buffer->shape) check(extent);
-    scope_.push_back(buffer.get());
+    if (buffers_.insert(buffer.get()).second) buffer_order_.push_back(buffer.get());
   }
 
   // A parameter or a view, whose shape and strides may introduce variables.
@@ -97,16 +100,26 @@ private:
     declare(buffer);
   }
 
-  void require(const void* identity, const std::string& name) const {
-    if (std::find(scope_.rbegin(), scope_.rend(), identity) == scope_.rend())
-      refuse("the result would use `{}` where it is not defined", name);
+  [[noreturn]] static void refuse_use_of(const std::string& name) {
+    refuse("the result would use `{}` where it is not defined", name);
+  }
+
+  void require(const Var& var) const {
+    if (std::find(scope_.rbegin(), scope_.rend(), var.node()) == scope_.rend()) refuse_use_of(var.name());
+  }
+
+  void require(const Buffer& buffer) const {
+    if (!buffers_.contains(buffer.get())) refuse_use_of(buffer->name);
   }
 
   void define_once(const void* identity, const std::string& name) {
     if (!defined_.insert(identity).second) throw InternalError("a rewrite defined `" + name + "` twice");
   }
 
-  std::vector<const void*> scope_;
+  /// The variables in scope are few, but one block may allocate many buffers.
+  std::vector<const ExprNode*> scope_;
+  std::unordered_set<const BufferNode*> buffers_;
+  std::vector<const BufferNode*> buffer_order_;
   std::unordered_set<const void*> defined_;
   std::size_t nodes_ = 0;
 };

@@ -6,21 +6,18 @@ A sample of the cases is run, or with TIRPROOF_ALL=1 every one.
 import importlib
 import json
 import os
-import subprocess
 from pathlib import Path
 
 import pytest
 
 tvm = pytest.importorskip("tvm")
-
-TIRPROOF = os.environ.get("TIRPROOF", "build/bin/tirproof")
-EVERYTHING = os.environ.get("TIRPROOF_ALL") == "1"
+tvm_ffi = pytest.importorskip("tvm_ffi")
 
 
 def chosen_cases():
     folders = sorted(path.parent for path in Path("corpora/cases").glob("*/*/schedule.py"))
     right = [case for case in folders if json.loads((case / "case.json").read_text())["expect"] == "proved"]
-    if EVERYTHING:
+    if os.environ.get("TIRPROOF_ALL") == "1":
         return right
     # TVM takes many seconds to define its wmma intrinsics.
     quick = [case for case in right if "wmma" not in (case / "schedule.py").read_text()]
@@ -28,35 +25,24 @@ def chosen_cases():
     return [case for number, case in enumerate(quick) if case.parent.name == "primitives" or number % 8 == 0]
 
 
-def tirproof_apply(case, *flags, schedule=True):
-    command = [TIRPROOF, "apply", case / "before.py", "--unchecked", *flags]
-    command += [case / "schedule.py"] if schedule else []
-    command += ["--intrinsic", case / "intrinsic.py"] if (case / "intrinsic.py").exists() else []
-    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, timeout=60).stdout
+@pytest.fixture
+def apply(tirproof):
+    def printed(*arguments):
+        done = tirproof("apply", "--unchecked", *arguments)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
 
-
-def define_intrinsics(case):
-    if "wmma" in (case / "schedule.py").read_text():
-        importlib.import_module("tvm.s_tir.tensor_intrin.cuda")
-    if (case / "intrinsic.py").exists():
-        name = (case / "intrinsic.py").read_text().split('"')[1]
-        command = [TIRPROOF, "apply", case / "intrinsic.py"]
-        module = tvm.script.from_source(subprocess.check_output(command, text=True, timeout=60))
-        tvm.s_tir.TensorIntrin.register(name, module["desc"], module["impl"], override=True)
+    return printed
 
 
 def outline(module):
     """Each function's blocks by name, and its loops by kind and constant extent."""
     found = []
-
-    def note(node):
-        if isinstance(node, tvm.tirx.For):
-            found.append((int(node.kind), getattr(node.extent, "value", None)))
-        elif hasattr(node, "iter_vars"):
-            found.append(node.name_hint)
-
+    loops = (tvm.tirx.For, lambda loop: found.append((int(loop.kind), getattr(loop.extent, "value", None))))
+    blocks = (tvm.s_tir.SBlock, lambda block: found.append(block.name_hint))
     for _, function in sorted(module.functions_items(), key=lambda item: item[0].name_hint):
-        tvm.tirx.stmt_functor.post_order_visit(function.body, note)
+        tvm_ffi.structural_walk(function.body, [loops, blocks])
+    assert found
     return found
 
 
@@ -70,15 +56,52 @@ def replay_json(text, sch):
     tvm.s_tir.Trace.apply_json_to_schedule(json.loads(text), sch)
 
 
-@pytest.mark.parametrize("case", chosen_cases(), ids=lambda case: f"{case.parent.name}/{case.name}")
-def test_tvm_reads_our_program_and_replays_our_traces(case):
-    ours = outline(tvm.script.from_source(tirproof_apply(case)))
-    assert ours
-    if "layout_rewrite_preproc" in (case / "schedule.py").read_text():
-        return  # TVM cannot replay these from its own text either.
-    define_intrinsics(case)
-    before = tvm.script.from_source(tirproof_apply(case, schedule=False))
+def replayed_by_tvm(apply, program, *arguments):
+    """What TVM makes of our trace, as text and as JSON."""
+    before = tvm.script.from_source(apply(program))
     for form, replay in (("trace", replay_text), ("json", replay_json)):
         sch = tvm.s_tir.Schedule(before)
-        replay(tirproof_apply(case, "--print", form), sch)
-        assert outline(sch.mod) == ours, form
+        replay(apply(program, *arguments, "--print", form), sch)
+        yield sch.mod
+
+
+@pytest.mark.parametrize("case", chosen_cases(), ids=lambda case: f"{case.parent.name}/{case.name}")
+def test_tvm_reads_our_program_and_replays_our_traces(apply, case):
+    arguments = [case / "before.py", case / "schedule.py"]
+    script = (case / "schedule.py").read_text()
+    if "wmma" in script:
+        importlib.import_module("tvm.s_tir.tensor_intrin.cuda")
+    if (intrinsic := case / "intrinsic.py").exists():
+        arguments += ["--intrinsic", intrinsic]
+        forms = tvm.script.from_source(apply(intrinsic))
+        name = intrinsic.read_text().split('"')[1]
+        tvm.s_tir.TensorIntrin.register(name, forms["desc"], forms["impl"], override=True)
+    ours = outline(tvm.script.from_source(apply(*arguments)))
+    # TVM cannot replay these from its own text either.
+    if "layout_rewrite_preproc" not in script:
+        assert [outline(module) for module in replayed_by_tvm(apply, *arguments)] == [ours, ours]
+
+
+def test_the_primitives_that_no_case_uses_give_the_program_of_tvm(apply, tmp_path):
+    (tmp_path / "schedule.py").write_text("""
+(last,) = sch.get_output_blocks(sch.get_sblock("root"))
+i, j = sch.get_loops(last)
+sch.split(j, sch.sample_partitioned_tile(j, n=2, partition_pos=1, innerpart_factor=8, decision=[3, 16]))
+sch.unsafe_set_dtype("product", 0, "float64")
+sch.annotate_buffer_access(last, 0, "read", lambda i, j: ((0, i + 1), j))
+sch.unsafe_hide_buffer_access(last, "read", [1])
+""")
+    arguments = ["corpora/examples/matmul-bias-relu/program.py", tmp_path / "schedule.py"]
+    ours = tvm.script.from_source(apply(*arguments))["dense"].script()
+    assert [module["dense"].script() for module in replayed_by_tvm(apply, *arguments)] == [ours, ours]
+
+
+def test_fresh_random_schedules_give_the_blocks_and_loops_of_tvm(apply, tirproof, tmp_path):
+    for seed in range(1, 13):
+        importlib.import_module("tvm_cases").write_case(tmp_path, "random", seed)
+    # TVM's own result is sometimes wrong.
+    cases = [it for it in tmp_path.iterdir() if not tirproof("prove", it / "before.py", it / "after.py").returncode]
+    assert len(cases) >= 8
+    for case in cases:
+        ours = tvm.script.from_source(apply(case / "before.py", case / "schedule.py"))
+        assert outline(ours) == outline(tvm.script.from_source((case / "after.py").read_text())), case.name
