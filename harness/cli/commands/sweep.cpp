@@ -30,7 +30,8 @@ public:
              {"--graphs", &graphs_, "Sweep random tensor graphs instead: fuse, prove and run each"},
              {"--assemble", &assemble_, "With --graphs: NVIDIA's tileiras must also accept each kernel"},
              {"--max-findings", &run_.max_findings, "Stop after this many findings"},
-             {"--timeout", &timeout_, "Seconds for one case, after which it is a hang (60)"},
+             {"--max-alike", &run_.max_alike, "Shrink and save only so many findings that look alike (10)"},
+{"--timeout", &timeout_, "Seconds for one case, after which it is a hang (60)"},
              size_flag(sizes_),
              function_flag(campaign_.function),
              jobs_flag(jobs_),
@@ -39,7 +40,7 @@ public:
 
   Exit run() override {
     if (run_.count < 1) throw InputError("--count must be at least 1");
-    if (run_.max_findings < 0) throw InputError("--max-findings cannot be negative");
+    if (run_.max_findings < 0 || run_.max_alike < 0) throw InputError("--max-findings and --max-alike cannot be negative");
     campaign_.rules.seed = static_cast<std::uint64_t>(seed_);
     campaign_.sizes = parse_sizes(sizes_);
     campaign_.timeout = run_.timeout = timeout_of(timeout_);

@@ -15,6 +15,8 @@ struct Finding {
   /// Which property failed, such as "wrong-proof"; docs/sweep.md lists them.
   std::string property;
   std::string detail;
+  /// Findings of one property and one clue probably have one cause: the primitive to blame, say.
+  std::string clue;
 };
 
 /// The properties that the runner itself watches.

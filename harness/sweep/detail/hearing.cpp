@@ -16,12 +16,21 @@ std::string note_on(const Verdict& verdict) {
   return verdict.reason;
 }
 
+std::string first_words(std::string_view text) {
+  constexpr std::size_t kMost = 24;
+  return std::string(text.substr(0, std::min(kMost, text.find_first_of("0123456789`"))));
+}
+
+Function read_result(const TvmResult& result) {
+  return read_tvmscript(source_from_text(result.after, "after.py")).function();
+}
+
 Hearing guarded(const auto& action) {
   Hearing hearing;
   try {
     action(hearing);
   } catch (const std::exception& error) {
-    hearing.result.finding = Finding{"exception", error.what()};
+    hearing.result.finding = Finding{"exception", error.what(), first_words(error.what())};
   }
   return hearing;
 }
@@ -41,6 +50,17 @@ Hearing Court::schedule(const Specimen& specimen, const Trial& trial) {
     std::vector<Instruction> instructions;
     apply(specimen, trial, hearing, instructions);
   });
+}
+
+std::optional<Finding> Court::find_wrong_tvm(const Specimen& specimen, const Trial& trial) {
+  return guarded([&](Hearing& hearing) {
+    hearing = schedule(specimen, trial);
+    if (!hearing.from_tvm || hearing.from_tvm->crashed) return;
+    const std::optional<Fault> fault = specimen.integers().failure_of(read_result(*hearing.from_tvm));
+    if (!fault) return;
+    hearing.witness = Witness{specimen.integers(), *fault};
+    hearing.result.finding = blame_tvm(specimen, hearing);
+  }).result.finding;
 }
 
 TvmScheduler& Court::tvm() {
@@ -88,11 +108,28 @@ void Court::apply(const Specimen& specimen, const Trial& trial, Hearing& hearing
   }
 }
 
+// Bisects for a step before which the program is right, and after which it is not.
+Finding Court::blame_tvm(const Specimen& specimen, const Hearing& hearing) {
+  const std::vector<Action>& actions = hearing.actions;
+  Fault fault = hearing.witness->fault;
+  std::ptrdiff_t wrong = std::ssize(actions);
+  for (std::ptrdiff_t right = 0; wrong - right > 1;) {
+    const std::ptrdiff_t middle = (right + wrong) / 2;
+    const TvmResult partial = tvm().apply(specimen.function(), {actions.begin(), actions.begin() + middle});
+    const std::optional<Fault> found = hearing.witness->probe.failure_of(read_result(partial));
+    (found ? wrong : right) = middle;
+    fault = found.value_or(fault);
+  }
+  const std::string primitive = wrong > 0 ? actions[wrong - 1].primitive : "printing";
+  return {kWrongTvm, fmt::format("TVM accepts {}, but after it {}", primitive, fault.summary),
+          fmt::format("{} {}", primitive, to_string(fault.kind))};
+}
+
 void Court::judge_all(const Specimen& specimen, const Trial& trial, Hearing& hearing,
                       const std::vector<Instruction>& instructions) {
   const Function after =
       hearing.schedule ? hearing.schedule->function()
-                       : read_tvmscript(source_from_text(hearing.from_tvm->after, "after.py")).function();
+                       : read_result(*hearing.from_tvm);
   if (!prover_) prover_.emplace();
   const Verdict& verdict =
       hearing.verdict.emplace(prover_->prove(specimen.function(), after, {.timeout = proof_timeout_}));
@@ -107,7 +144,7 @@ void Court::judge_all(const Specimen& specimen, const Trial& trial, Hearing& hea
   if (!finding && hearing.witness) {
     finding = hearing.schedule
                   ? blame_legal_step(*hearing.schedule, instructions, hearing.witness->probe)
-                  : Finding{kWrongTvm, "TVM accepts every step, but " + hearing.witness->fault.summary};
+                  : blame_tvm(specimen, hearing);
   }
   if (!finding && hearing.schedule)
     finding = check_round_trips(specimen.function(), *hearing.schedule, trial);

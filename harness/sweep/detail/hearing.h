@@ -43,6 +43,8 @@ public:
 
   /// An exception from what is under test becomes a finding.
   Hearing hear(const Specimen& specimen, const Trial& trial);
+  /// As `hear`, for what TVM gets wrong alone. That takes no proof and no compiler.
+  std::optional<Finding> find_wrong_tvm(const Specimen& specimen, const Trial& trial);
   /// Just applies the actions.
   Hearing schedule(const Specimen& specimen, const Trial& trial);
   TvmScheduler& tvm();
@@ -52,6 +54,8 @@ private:
              std::vector<Instruction>& instructions);
   void judge_all(const Specimen& specimen, const Trial& trial, Hearing& hearing,
                  const std::vector<Instruction>& instructions);
+
+  Finding blame_tvm(const Specimen& specimen, const Hearing& hearing);
 
   Rules rules_;
   std::chrono::milliseconds proof_timeout_;

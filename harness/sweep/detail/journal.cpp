@@ -32,7 +32,7 @@ CaseResult case_from(const Json& json) {
   CaseResult result{json.at("index"), json.at("workload"), json.at("shape"),   json.at("verdict"),
                     json.at("note"),  json.at("ran_on"),   json.at("applied"), json.at("refused")};
   if (result.index < 0) throw InputError("a case has a negative index");
-  if (json.contains("finding")) result.finding = Finding{json.at("finding"), json.at("detail")};
+  if (json.contains("finding")) result.finding = Finding{json.at("finding"), json.at("detail"), json.at("clue")};
   result.seconds = json.at("seconds");
   return result;
 }
@@ -76,6 +76,7 @@ std::string to_line(const CaseResult& result) {
   if (result.finding) {
     json["finding"] = result.finding->property;
     json["detail"] = result.finding->detail;
+    json["clue"] = result.finding->clue;
   }
   return json_line(json);
 }

@@ -117,7 +117,7 @@ private:
   std::optional<Finding> wrong_proof() const {
     if (verdict_.outcome != Outcome::Proved) return std::nullopt;
     return Finding{"wrong-proof", fmt::format("proved, but against {}: {}", specimen_.reference_name(),
-                                              judgement_.witness->fault.summary)};
+                                              judgement_.witness->fault.summary), to_string(judgement_.witness->fault.kind)};
   }
 
   Finding wrong_code(const std::string& how) const {
@@ -154,7 +154,7 @@ std::optional<Finding> blame_legal_step(const Schedule& schedule,
       !is_surely_legal({instructions.data(), culprit + 1}, steps[culprit].before))
     return std::nullopt;
   return Finding{"wrong-step",
-                 fmt::format("{} is legal here, but after it {}", steps[culprit].text, fault->summary)};
+                 fmt::format("{} is legal here, but after it {}", steps[culprit].text, fault->summary), instructions[culprit].primitive};
 }
 
 std::optional<Finding> check_round_trips(const Function& before, const Schedule& schedule,

@@ -122,8 +122,10 @@ private:
   void save_findings() {
     for (const bool isolate : {false, true}) {
       std::vector<const CaseResult*> unsaved;
+      std::map<std::pair<std::string, std::string>, std::int64_t> alike;
       for (const auto& [index, found] : summary_.findings()) {
-        const std::string& property = found.result.finding->property;
+        const auto& [property, detail, clue] = *found.result.finding;
+        if (++alike[{property, clue}] > options_.max_alike) continue;
         if (!found.saved && (isolate || (property != kCrash && property != kHang)))
           unsaved.push_back(&found.result);
       }

@@ -25,6 +25,8 @@ struct RunOptions {
   std::chrono::milliseconds timeout = std::chrono::minutes(1);
   /// Stop after this many findings; 0 for never.
   std::int64_t max_findings = 0;
+  /// Of the findings with one property and one clue, only so many are shrunk and saved.
+  std::int64_t max_alike = 10;
   /// Gets each finding once it is shrunk and saved, those of an earlier run included.
   std::function<void(const FoundCase&)> on_finding = [](const FoundCase&) {};
 };

@@ -78,12 +78,13 @@ void write_case(const fs::path& folder, const CaseRecord& record, const Specimen
   const Dialect dialect = record.trial.old_dialect && record.finding.property.ends_with("round-trip")
                               ? Dialect::Tvm020
                               : Dialect::Current;
+  const TvmResult from_tvm = hearing.from_tvm.value_or(TvmResult{});
   write_file(folder / "before.py",
-             hearing.from_tvm ? hearing.from_tvm->before : print_tvmscript(before, dialect));
+             from_tvm.before.empty() ? print_tvmscript(before, dialect) : from_tvm.before);
   const std::string after = hearing.schedule ? print_tvmscript(hearing.schedule->function(), dialect)
-                                             : hearing.from_tvm.value_or(TvmResult{}).after;
+                                             : from_tvm.after;
   const std::string trace = hearing.schedule ? print_trace(*hearing.schedule, dialect)
-                                             : hearing.from_tvm.value_or(TvmResult{}).trace;
+                                             : from_tvm.trace;
   if (!after.empty()) write_file(folder / "after.py", after);
   if (!trace.empty()) write_file(folder / "schedule.py", trace);
   if (std::ranges::count(record.trial.actions, "tensorize", &Action::primitive) != 0)

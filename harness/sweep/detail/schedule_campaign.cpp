@@ -99,7 +99,8 @@ public:
       run_apart([&] { write_case(folder, record, specimen, court_.schedule(specimen, record.trial)); });
       return saved;
     }
-    const Hearing hearing = court_.hear(specimen, record.trial);
+    Hearing hearing = court_.hear(specimen, record.trial);
+    if (hearing.from_tvm) hearing.from_tvm = court_.tvm().apply(specimen.function(), record.trial.actions, true);
     saved.steps = hearing.steps;
     write_case(folder, record, specimen, hearing, tvm_evidence(record, specimen, hearing));
     return saved;
@@ -159,13 +160,14 @@ private:
     const auto deadline = std::chrono::steady_clock::now() + options_.timeout * kTimeoutsToShrink;
     const auto finding_of = [&](const Trial& trial) -> std::optional<Finding> {
       if (isolate) return replay({record.program, record.rules, trial}, options_.timeout).finding;
-      return court_.hear(Specimen(record.program, trial.sizes, record.rules.seed), trial).result.finding;
+      const Specimen specimen(record.program, trial.sizes, record.rules.seed);
+      return record.finding.property == kWrongTvm ? court_.find_wrong_tvm(specimen, trial) : court_.hear(specimen, trial).result.finding;
     };
     record.trial = shrink(record.trial, record.program, [&](const Trial& trial) {
       if (std::chrono::steady_clock::now() > deadline) return false;
       try {
         const std::optional<Finding> finding = finding_of(trial);
-        if (!finding || finding->property != record.finding.property) return false;
+        if (!finding || finding->property != record.finding.property || finding->clue != record.finding.clue) return false;
         record.finding = *finding;
         return true;
       } catch (const InputError&) {

@@ -90,11 +90,13 @@ std::optional<Value> TvmScheduler::request(const Value& message) {
   std::optional<Value> reply = receive();
   if (reply && reply->as<std::string>() != nullptr)
     throw Unsupported("TVM failed: " + reply->get<std::string>());
-  return reply;
+  return reply && !reply->is_none() ? reply : std::nullopt;
 }
 
-TvmResult TvmScheduler::apply(const Function& function, const std::vector<Action>& actions) {
-  const std::optional<Value> reply = request(message_about(function, actions));
+TvmResult TvmScheduler::apply(const Function& function, const std::vector<Action>& actions, bool in_full) {
+  Value::Dict message = message_about(function, actions);
+  message.emplace_back("in_full", in_full);
+  const std::optional<Value> reply = request(message);
   if (!reply) return {.crashed = true};
   TvmResult result{.before = member_as<std::string>(*reply, "before"),
                    .after = member_as<std::string>(*reply, "after"),

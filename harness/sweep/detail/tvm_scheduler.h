@@ -39,8 +39,8 @@ public:
   ~TvmScheduler() { stop(); }
 
   const std::string& version() const { return version_; }
-  /// TVM skips the actions that it refuses.
-  TvmResult apply(const Function& function, const std::vector<Action>& actions);
+  /// TVM skips the actions that it refuses. Unless `in_full`, it prints only the result.
+  TvmResult apply(const Function& function, const std::vector<Action>& actions, bool in_full = false);
 
   struct Confirmation {
     bool differs = false;
@@ -52,7 +52,7 @@ public:
 private:
   void start();
   void stop();
-  /// Empty if the process died; the next request starts another.
+  /// Empty if TVM crashed.
   std::optional<Value> request(const Value& message);
   std::optional<Value> receive();
 

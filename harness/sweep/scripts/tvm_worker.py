@@ -2,9 +2,10 @@
 
 `tirproof sweep --scheduler tvm` holds this text, and runs it with a socket on descriptor 3. Each request and each
 reply is a line of JSON. A request has "program", "intrinsics" and "actions" (see detail/action.h), and with
-"inputs" it asks for the result to be compiled and run. A reply that is a string is an error.
+"inputs" it asks for the result to be compiled and run. A reply that is a string is an error, and null is a crash.
 """
 
+import contextlib
 import ctypes
 import functools
 import importlib
@@ -67,28 +68,27 @@ def resolve(schedule: Any, value: Any, previous: Any) -> Any:
     return loops[max(range(len(loops)), key=likeness)]
 
 
-def apply(program: Any, actions: list[Any]) -> tuple[Any, list[str]]:
-    """A step that TVM refuses may leave the schedule half changed, so after one it starts again without it."""
-    fates = ["applied"] * len(actions)
-    while True:
-        schedule = tvm.s_tir.Schedule(program, seed=1, error_render_level="none")
-        previous = None
-        for index, (primitive, arguments, keywords) in enumerate(actions):
-            if fates[index] == "refused":
-                continue
-            earlier = schedule.mod["main"]
-            try:
+def apply(program: Any, actions: list[Any], refused: frozenset[int] = frozenset()) -> tuple[Any, list[str]]:
+    schedule = tvm.s_tir.Schedule(program, seed=1, error_render_level="none")
+    function, previous, fates = schedule.mod["main"], None, []
+    for index, (primitive, arguments, keywords) in enumerate(actions):
+        fate = "refused"
+        if index not in refused:
+            with contextlib.suppress(Exception):
                 previous = getattr(schedule, primitive)(*resolve(schedule, arguments, previous), **keywords)
-                # The reference could not follow a parameter's new layout.
-                for old, new in zip(earlier.params, schedule.mod["main"].params, strict=True):
-                    if primitive == "transform_layout" and not old.same_as(new):
-                        raise ValueError("a sweep keeps the layouts of the parameters")
-            except Exception:  # noqa: BLE001
-                fates[index] = "refused"
-                break
-            fates[index] = "applied" if schedule.mod["main"].same_as(earlier) else "changed"
-        else:
-            return schedule, fates
+                fate = "applied"
+        earlier, function = function, schedule.mod["main"]
+        if not function.same_as(earlier):
+            # TVM may refuse a step that it has half done, and the reference could not follow a parameter's layout.
+            if fate == "refused" or (primitive == "transform_layout" and not same_parameters(earlier, function)):
+                return apply(program, actions, refused | {index})
+            fate = "changed"
+        fates.append(fate)
+    return schedule, fates
+
+
+def same_parameters(a: Any, b: Any) -> bool:
+    return all(old.same_as(new) for old, new in zip(a.params, b.params, strict=True))
 
 
 def printed_trace(schedule: Any) -> str:
@@ -140,12 +140,10 @@ def answer(request: dict[str, Any]) -> dict[str, Any]:
     schedule, fates = apply(program, request["actions"])
     if "inputs" in request:
         return confirm(program, schedule, request["inputs"])
-    return {
-        "fates": fates,
-        "before": tvm.IRModule({"main": program}).script() + "\n",
-        "after": schedule.mod.script() + "\n",
-        "trace": printed_trace(schedule),
-    }
+    reply = {"fates": fates, "before": "", "after": schedule.mod.script() + "\n", "trace": ""}
+    if request["in_full"]:
+        reply |= {"before": tvm.IRModule({"main": program}).script() + "\n", "trace": printed_trace(schedule)}
+    return reply
 
 
 def send(reply: Any) -> None:
@@ -153,13 +151,28 @@ def send(reply: Any) -> None:
         socket.write(json.dumps(reply) + "\n")
 
 
+def die_with_parent() -> None:
+    """A sweep kills a worker that hangs, and this process must go with it."""
+    ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+
+
+def serve() -> None:
+    with open(SOCKET, closefd=False) as socket:
+        for line in socket:
+            try:
+                send(answer(json.loads(line)))
+            except Exception as error:  # noqa: BLE001
+                send(f"{type(error).__name__}: {error}")
+
+
 def main() -> None:
     global tvm
-    # A sweep kills a worker that hangs, and this process must go with it.
-    ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+    die_with_parent()
     silence = os.open(os.devnull, os.O_WRONLY)
     os.dup2(silence, 1)
     os.dup2(silence, 2)
+    # TVM otherwise looks up a stack trace for each step that it refuses.
+    os.environ.update(TVM_TRACEBACK_LIMIT="0", TVM_NUM_THREADS="2", OPENBLAS_NUM_THREADS="1")
     try:
         tvm = importlib.import_module("tvm")
         importlib.import_module("tvm.s_tir")
@@ -167,12 +180,13 @@ def main() -> None:
         send({"version": "", "error": str(error)})
         return
     send({"version": tvm.__version__})
-    with open(SOCKET, closefd=False) as socket:
-        for line in socket:
-            try:
-                send(answer(json.loads(line)))
-            except Exception as error:  # noqa: BLE001
-                send(f"{type(error).__name__}: {error}")
+    # Importing takes seconds and some steps crash TVM, so a copy of this process does the work.
+    while child := os.fork():
+        if os.waitpid(child, 0)[1] == 0:
+            return
+        send(None)
+    die_with_parent()
+    serve()
 
 
 if __name__ == "__main__":
