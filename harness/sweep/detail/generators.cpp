@@ -53,13 +53,17 @@ rc::Gen<PlannedMove> move(bool gpu) {
       rc::gen::inRange<std::size_t>(0, urn.size()), rc::gen::arbitrary<std::uint64_t>());
 }
 
-rc::Gen<Plan> plan(std::span<const Program> programs, const PlanOptions& options) {
-  return rc::gen::exec([programs, &options] {
+rc::Gen<Plan> plan(std::span<const Program> programs, const PlanOptions& options, std::uint64_t turn) {
+  return rc::gen::exec([programs, &options, turn] {
     Plan plan{.program = *rc::gen::inRange<std::size_t>(0, programs.size())};
-    plan.trial = {.sizes = *shape(programs[plan.program], options.fixed),
-                  .optimize = *chance(3),
-                  .old_dialect = *chance(30),
-                  .json_trace = *chance(30)};
+    rc::Gen<Sizes> sizes = shape(programs[plan.program], options.fixed);
+    if (options.shapes_in_turn != 0) {
+      const rc::Random::Key key{turn, plan.program,
+                                *rc::gen::inRange<std::uint64_t>(0, options.shapes_in_turn), 1};
+      sizes = rc::gen::just(sizes(rc::Random(key), kFullSize).value());
+    }
+    plan.trial = {
+        .sizes = *sizes, .optimize = *chance(3), .old_dialect = *chance(30), .json_trace = *chance(30)};
     plan.gpu = *chance(options.gpu_percent);
     plan.reckless = *chance(options.reckless_percent);
     plan.moves = *rc::gen::container<std::vector<PlannedMove>>(
@@ -110,7 +114,10 @@ rc::Seq<Trial> smaller(const Trial& trial, const Program& program) {
 Plan draw_plan(std::span<const Program> programs, const PlanOptions& options, std::uint64_t seed,
                std::int64_t index) {
   const rc::Random random(rc::Random::Key{seed, static_cast<std::uint64_t>(index), 0, 0});
-  return plan(programs, options)(random, kFullSize).value();
+  constexpr std::int64_t kCasesInTurn = 2000;
+  return plan(programs, options, seed * 1000003 + static_cast<std::uint64_t>(index / kCasesInTurn))(random,
+                                                                                                    kFullSize)
+      .value();
 }
 
 Trial shrink(const Trial& trial, const Program& program, const std::function<bool(const Trial&)>& fails) {

@@ -33,6 +33,9 @@ struct PlanOptions {
   int reckless_percent = 50;
   /// Sizes that are not random.
   Sizes fixed;
+  /// If not 0, neighbouring cases share so many shapes of each program. TVM takes longer to parse than to
+  /// schedule.
+  std::uint64_t shapes_in_turn = 0;
 };
 
 /// It depends on nothing but its arguments.

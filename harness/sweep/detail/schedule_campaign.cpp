@@ -31,7 +31,7 @@ public:
     }
     // TVM's results are confirmed by running them, which takes a CPU schedule. Only the wrong schedules that
     // it accepts are of interest, and it refuses most.
-    plan_options_ = by_tvm() ? PlanOptions{0, 100, options.sizes}
+    plan_options_ = by_tvm() ? PlanOptions{0, 100, options.sizes, 8}
                              : PlanOptions{.gpu_percent = target_named(options.rules.target).gpu_percent,
                                            .fixed = options.sizes};
     require_sizes_exist();
@@ -100,7 +100,8 @@ public:
       return saved;
     }
     Hearing hearing = court_.hear(specimen, record.trial);
-    if (hearing.from_tvm) hearing.from_tvm = court_.tvm().apply(specimen.function(), record.trial.actions, true);
+    if (hearing.from_tvm)
+      hearing.from_tvm = court_.tvm().apply(specimen.function(), record.trial.actions, true);
     saved.steps = hearing.steps;
     write_case(folder, record, specimen, hearing, tvm_evidence(record, specimen, hearing));
     return saved;
@@ -161,13 +162,15 @@ private:
     const auto finding_of = [&](const Trial& trial) -> std::optional<Finding> {
       if (isolate) return replay({record.program, record.rules, trial}, options_.timeout).finding;
       const Specimen specimen(record.program, trial.sizes, record.rules.seed);
-      return record.finding.property == kWrongTvm ? court_.find_wrong_tvm(specimen, trial) : court_.hear(specimen, trial).result.finding;
+      return record.finding.property == kWrongTvm ? court_.find_wrong_tvm(specimen, trial)
+                                                  : court_.hear(specimen, trial).result.finding;
     };
     record.trial = shrink(record.trial, record.program, [&](const Trial& trial) {
       if (std::chrono::steady_clock::now() > deadline) return false;
       try {
         const std::optional<Finding> finding = finding_of(trial);
-        if (!finding || finding->property != record.finding.property || finding->clue != record.finding.clue) return false;
+        if (!finding || finding->property != record.finding.property || finding->clue != record.finding.clue)
+          return false;
         record.finding = *finding;
         return true;
       } catch (const InputError&) {

@@ -13,7 +13,8 @@ import json
 import linecache
 import os
 import signal
-from typing import Any
+import tempfile
+from typing import Any, TextIO
 
 SOCKET = 3
 PR_SET_PDEATHSIG = 1
@@ -23,7 +24,7 @@ MARGIN = 1024
 tvm: Any = None
 
 
-@functools.lru_cache(maxsize=256)
+@functools.lru_cache(maxsize=1024)
 def parse(program: str) -> Any:
     return tvm.script.from_source(program, {"T": tvm.script.tirx})
 
@@ -80,7 +81,9 @@ def apply(program: Any, actions: list[Any], refused: frozenset[int] = frozenset(
         earlier, function = function, schedule.mod["main"]
         if not function.same_as(earlier):
             # TVM may refuse a step that it has half done, and the reference could not follow a parameter's layout.
-            if fate == "refused" or (primitive == "transform_layout" and not same_parameters(earlier, function)):
+            if fate == "refused" or (
+                primitive == "transform_layout" and not same_parameters(earlier, function)
+            ):
                 return apply(program, actions, refused | {index})
             fate = "changed"
         fates.append(fate)
@@ -156,11 +159,16 @@ def die_with_parent() -> None:
     ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
-def serve() -> None:
+def serve(seen: TextIO) -> None:
     with open(SOCKET, closefd=False) as socket:
         for line in socket:
             try:
-                send(answer(json.loads(line)))
+                request = json.loads(line)
+                misses = parse.cache_info().misses
+                parse(request["program"])
+                if parse.cache_info().misses > misses:
+                    print(json.dumps(request["program"]), file=seen, flush=True)
+                send(answer(request))
             except Exception as error:  # noqa: BLE001
                 send(f"{type(error).__name__}: {error}")
 
@@ -180,13 +188,20 @@ def main() -> None:
         send({"version": "", "error": str(error)})
         return
     send({"version": tvm.__version__})
-    # Importing takes seconds and some steps crash TVM, so a copy of this process does the work.
-    while child := os.fork():
-        if os.waitpid(child, 0)[1] == 0:
-            return
+    # Importing and parsing are slow, and some steps crash TVM. So a copy of this process does the work, and after
+    # a crash this one parses what the copy had, for the next.
+    while True:
+        with tempfile.TemporaryFile("w+") as seen:
+            child = os.fork()
+            if child == 0:
+                die_with_parent()
+                return serve(seen)
+            if os.waitpid(child, 0)[1] == 0:
+                return
+            seen.seek(0)
+            for line in seen:
+                parse(json.loads(line))
         send(None)
-    die_with_parent()
-    serve()
 
 
 if __name__ == "__main__":
