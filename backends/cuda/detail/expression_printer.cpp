@@ -91,6 +91,9 @@ Text maths(std::string_view name, std::vector<Text> args, Type type) {
   if (name == "sigmoid") {
     const Text one = real(1, wide);
     result = infix(one, "/", infix(one, "+", library("exp", {{"-" + args[0].within(kAtom)}}), sum), product);
+  } else if (name == "floor_div" || name == "floor_mod") {
+    result = library("floor", {infix(args[0], "/", args[1], product)});
+    if (name == "floor_mod") result = infix(args[0], "-", infix(result, "*", args[1], product), sum);
   } else if (name == "ldexp") {
     result = infix(args[0], "*", library("exp2", {args[1]}), product);
   } else {
@@ -172,17 +175,17 @@ private:
     const Type type = expr.type();
     Text a = print(expr.arg(0)), b = print(expr.arg(1));
     const int product = infix_operator(Op::Mul)->precedence;
-    const auto quotient = [&] { return maths("floor", {infix(a, "/", b, product)}, type); };
     switch (op) {
     case Op::Min:
     case Op::Max:
       if (is_float(type)) return maths(op == Op::Min ? "fmin" : "fmax", {a, b}, type);
       return call(op == Op::Min ? "min" : "max", {a, b});
     case Op::Mod: return is_float(type) ? maths("fmod", {a, b}, type) : infix(a, "%", b, product);
-    case Op::FloorDiv: return is_float(type) ? quotient() : call("floor_div", {a, b});
-    case Op::FloorMod:
-      if (!is_float(type)) return call("floor_mod", {a, b});
-      return infix(a, "-", infix(quotient(), "*", b, product), infix_operator(Op::Sub)->precedence);
+    case Op::FloorDiv:
+    case Op::FloorMod: {
+      const char* name = op == Op::FloorDiv ? "floor_div" : "floor_mod";
+      return is_float(type) ? maths(name, {a, b}, type) : call(name, {a, b});
+    }
     default: break;
     }
     const auto [symbol, precedence] = *infix_operator(op);

@@ -75,6 +75,8 @@ std::optional<std::int64_t> shared_bytes_of(const Stmt& body) {
   return total.as_int();
 }
 
+Expr trip_count(const For& loop) { return Arith().simplify(ceildiv(loop.extent, loop.step)); }
+
 Buffer with_scope(const Buffer& buffer, std::string scope) {
   BufferNode copy = *buffer;
   copy.scope = std::move(scope);

@@ -74,6 +74,7 @@ Expr element_count(const Buffer& buffer);
 /// Of its shared buffers; empty if that depends on a symbolic size.
 std::optional<std::int64_t> shared_bytes_of(const Stmt& body);
 
+Expr trip_count(const For& loop);
 Buffer with_scope(const Buffer& buffer, std::string scope);
 Stmt bound_loop(const Var& var, const Expr& extent, std::string_view tag, Stmt body, const SourcePos& pos);
 /// The body alone if the condition is absent or true.

@@ -34,7 +34,7 @@ public:
     for (const std::string_view tag : std::span(kAxisTags).subspan(kFirstThreadAxis)) {
       const ThreadAxis* axis = kernel.find(tag);
       if (axis == nullptr) continue;
-      const auto extent = ceildiv(axis->extent(), axis->loops[0]->step).as_int();
+      const auto extent = trip_count(*axis->loops[0]).as_int();
       if (!extent || *extent < 1)
         throw Unsupported("the extent of " + axis->tag + " is no positive constant", pos_);
       axes.push_back({make_var("thread"), tag, *extent, count, std::ranges::count(reduced, tag) > 0});
@@ -80,7 +80,8 @@ Stmt assign(const std::vector<Expr>& targets, const std::vector<Expr>& values, c
   std::vector<Stmt> stores;
   std::vector<Var> names;
   for (std::size_t i = 0; i < targets.size(); ++i) {
-    const bool named = targets.size() > 1 && has_load(values[i]);
+    const auto is_target = [&](const Expr& node) { return lower::contains(targets, node); };
+    const bool named = targets.size() > 1 && any_node(values[i], is_target);
     names.push_back(named ? make_var("next", values[i].type()) : Var());
     stores.emplace_back(Store{targets[i].buffer(), targets[i].args(), named ? names[i] : values[i]}, pos);
   }
@@ -111,7 +112,7 @@ public:
     for (const Stmt& step : path_) {
       const For* loop = step.as<For>();
       if (loop == nullptr || is_hardware(*loop) || lower::contains(reducing_, loop->var)) continue;
-      shape.push_back(ceildiv(loop->extent, loop->step));
+      shape.push_back(trip_count(*loop));
       place_.push_back(floordiv(loop->var - loop->min, loop->step));
     }
     partials_ = buffers("_partial", shape, "local");
@@ -295,7 +296,11 @@ private:
       return Threads(*kernel_, placement_.first_thread_only(*block), stmt.pos()).first(result);
     if (loop == nullptr) return result;
     for (const Reduction& reduction : reductions_[loop]) result = reduction.around(result);
-    return result;
+    if (reductions_[loop].empty() || loop != kernel_->root) return result;
+    // Binding one of its axes once more keeps the four steps in one kernel.
+    const ThreadAxis& axis = *std::ranges::min_element(kernel_->axes, {}, &ThreadAxis::level);
+    return bound_loop(make_var("again", axis.loops[0]->var.type()), trip_count(*axis.loops[0]), axis.tag,
+                      result, stmt.pos());
   }
 
   /// The variables of the enclosing loops that these depend on, through blocks and Lets.

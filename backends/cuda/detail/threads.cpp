@@ -12,8 +12,6 @@ namespace {
 
 constexpr std::array<const char*, kAxisTags.size()> kAxisNames = {"bx", "by", "bz", "tx", "ty", "tz"};
 
-Expr trips(const For& loop) { return Arith().simplify(ceildiv(loop.extent, loop.step)); }
-
 /// The call in the form of kernel.h, with each view's `data` where its address will be.
 Stmt plain_wmma(const WmmaCall& call, const SourcePos& pos) {
   if (!call.deviation.empty()) throw Unsupported("this wmma call cannot be compiled: " + call.deviation, pos);
@@ -59,7 +57,7 @@ private:
     for (std::size_t i = 0; i < axes_.size(); ++i) {
       const ThreadAxis* axis = kernel.find(kAxisTags[i]);
       const Type type = axis != nullptr ? axis->loops[0]->var.type() : Type::Int32;
-      axes_[i] = {make_var(kAxisNames[i], type), {0, axis != nullptr ? trips(*axis->loops[0]) : 1}};
+      axes_[i] = {make_var(kAxisNames[i], type), {0, axis != nullptr ? trip_count(*axis->loops[0]) : 1}};
     }
     if (any_expression(stmt, is_wmma_call)) require_whole_warps(stmt);
     Stmt body = unify_loop(*kernel.root, stmt);
@@ -94,10 +92,12 @@ private:
     if (!is_hardware(loop) && outer == nullptr) return stmt.with(std::move(loop));
 
     if (outer == nullptr) outer = kernel_->find(loop.thread)->loops[0];
-    if (!Arith().can_prove_equal(cast(Type::Int64, trips(loop)), cast(Type::Int64, trips(*outer)))) {
+    if (!Arith().can_prove_equal(cast(Type::Int64, trip_count(loop)),
+                                 cast(Type::Int64, trip_count(*outer)))) {
       throw InputError(
           fmt::format("{} has the extent {} here and {} in the loop {}, but within a kernel they must agree",
-                      loop.thread, to_string(trips(loop)), to_string(trips(*outer)), outer->var.name()),
+                      loop.thread, to_string(trip_count(loop)), to_string(trip_count(*outer)),
+                      outer->var.name()),
           stmt.pos());
     }
     if (const Attribute* steps = find_attribute(loop.annotations, kUnrollPragma))
@@ -105,7 +105,7 @@ private:
     const Expr number = is_hardware(loop)
                             ? axes_[std::ranges::find(kAxisTags, loop.thread) - kAxisTags.begin()].var
                             : floordiv(outer->var - outer->min, outer->step);
-    const Expr value = trips(loop).is_int(1) ? loop.min : loop.min + number * loop.step;
+    const Expr value = trip_count(loop).is_int(1) ? loop.min : loop.min + number * loop.step;
     return stmt.with(Let{loop.var, cast(loop.var.type(), value), loop.body});
   }
 

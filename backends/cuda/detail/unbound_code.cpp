@@ -43,23 +43,21 @@ public:
 
   Expr count() const {
     Expr product = make_int(1, Type::Int64);
-    for (const For* loop : loops_) product = product * trips(*loop);
+    for (const For* loop : loops_) product = product * trip_count(*loop);
     return product;
   }
 
   Stmt at(Expr number, Stmt body) const {
     for (std::size_t i = loops_.size(); i-- > 0;) {
       const For& loop = *loops_[i];
-      const Expr digit = i == 0 ? number : floormod(number, trips(loop));
+      const Expr digit = i == 0 ? number : floormod(number, trip_count(loop));
       body = body.with(Let{loop.var, cast(loop.var.type(), loop.min + digit * loop.step), body});
-      number = floordiv(number, trips(loop));
+      number = floordiv(number, trip_count(loop));
     }
     return body;
   }
 
 private:
-  static Expr trips(const For& loop) { return cast(Type::Int64, ceildiv(loop.extent, loop.step)); }
-
   std::vector<const For*> loops_;
 };
 
