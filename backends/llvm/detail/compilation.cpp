@@ -123,8 +123,6 @@ void Compilation::optimize(const Target& target, Optimization optimization) {
   if (optimization == Optimization::Quick) return;
   const Owned<LLVMPassBuilderOptionsRef, LLVMDisposePassBuilderOptions> options(
       LLVMCreatePassBuilderOptions());
-  LLVMPassBuilderOptionsSetLoopVectorization(options.get(), 1);
-  LLVMPassBuilderOptionsSetSLPVectorization(options.get(), 1);
   check(LLVMRunPasses(module_.get(), "default<O3>", machine_.get(), options.get()));
 }
 

@@ -12,6 +12,7 @@ Stmt loops_for_cpu(const Function& function, const Target& target, Optimization 
 
   const Arith known = lower::facts_about(function);
   Stmt body = lower::resolve_views(lower::to_loops(function));
+  body = choose_vector_axes(body, known, target.vector_bits);
   body = choose_unrolling(settle_loop_kinds(body, target.vector_bits), most_unrolled);
   body = insert_prefetches(body, function, known);
   body = hoist_guards(peel_guards(lower::simplify(body, known), known, most_peeled), known);

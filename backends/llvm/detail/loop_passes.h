@@ -15,6 +15,10 @@ constexpr std::string_view kRegisterScope = "register";
 /// A loop's annotation, and the call that it becomes, whose argument is the load that is to come.
 constexpr std::string_view kPrefetch = "prefetch";
 
+/// Takes a fused vectorized loop apart if its lanes would jump through memory, and vectorizes a parallel loop
+/// round a few scalar stores if its lanes would not.
+Stmt choose_vector_axes(const Stmt& body, const Arith& known, int vector_bits);
+
 /// Leaves kinds that the emitter can honour. Directly nested parallel loops become one, and deeper ones
 /// serial. Each vectorized loop is at most one machine vector wide and allocates nothing; one that cannot run
 /// in lanes becomes serial. Throws Unsupported for a program that is written for a GPU.

@@ -87,6 +87,9 @@ Target describe_target(const CpuOptions& options) {
   }
 
   if (is_x86) {
+    // On most CPUs these instructions are slower than the scalar accesses that LLVM would replace by them.
+    target.features +=
+        fmt::format("{}+prefer-no-gather,+prefer-no-scatter", target.features.empty() ? "" : ",");
     target.cheap_masks = cpu->checkFeatures("+avx512vl");
     target.vector_bits = cpu->checkFeatures("+avx512f") ? 512 : cpu->checkFeatures("+avx") ? 256 : 128;
     target.vector_registers = target.vector_bits == 512 ? 32 : 16;

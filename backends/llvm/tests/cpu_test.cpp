@@ -111,6 +111,22 @@ TEST(Loops, TheDigitsOfAFusedLoopRejoin) {
   EXPECT_THAT(emit_llvm(function, {.optimization = Optimization::Quick}), Not(HasSubstr("div")));
 }
 
+TEST(Loops, LanesAreLaidAlongMemory) {
+  const Function function =
+      function_of("X: T.Buffer((9, 11)), Y: T.Buffer((9, 11)), Z: T.Buffer((9, 20))", R"(
+    P = T.alloc_buffer((3,))
+    for f in T.parallel(99):
+        for k in T.vectorized(3):
+            P[k] = T.if_then_else(f % 11 + k < 11, X[f // 11, f % 11 + k], T.float32(0))
+        Y[f // 11, f % 11] = P[0] - P[1] * P[2]
+    for f in T.vectorized(99):
+        if f // 11 != 4:
+            Z[f // 11, f % 11] = Y[f // 11, f % 11])");
+  expect_as_interpreted(function);
+  EXPECT_THAT(emit_llvm(function, {.cpu = "x86-64-v4", .triple = "x86_64-linux-gnu"}),
+              AllOf(HasSubstr("fmuladd.v16f32"), Not(HasSubstr("masked.scatter"))));
+}
+
 TEST(Loops, StartsStepsAndLengthsThatVary) {
   expect_as_interpreted(function_of("X: T.Buffer((40,)), Y: T.Buffer((3, 40, 40))", R"(
     for i in T.parallel(3, 40):
