@@ -211,7 +211,7 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
                                       {grid_x, grid_y, grid_z},
                                       {block_x, block_y, block_z},
                                       shared_bytes,
-                                      {arguments, arguments + function->parameters}};
+                                      std::vector<void*>(arguments, arguments + function->parameters)};
     gpu().faulted |= function->module->launch(launch, options).has_value();
     return true;
   });
