@@ -29,9 +29,11 @@ public:
               {"tirproof", "tvm"}},
              {"--graphs", &graphs_, "Sweep random tensor graphs instead: fuse, prove and run each"},
              {"--assemble", &assemble_, "With --graphs: NVIDIA's tileiras must also accept each kernel"},
+             {"--fail-on-unknown", &campaign_.rules.fail_on_unknown,
+              "An unknown verdict is a finding too, so it is shrunk and saved"},
              {"--max-findings", &run_.max_findings, "Stop after this many findings"},
              {"--max-alike", &run_.max_alike, "Shrink and save only so many findings that look alike (10)"},
-{"--timeout", &timeout_, "Seconds for one case, after which it is a hang (60)"},
+             {"--timeout", &timeout_, "Seconds for one case, after which it is a hang (60)"},
              size_flag(sizes_),
              function_flag(campaign_.function),
              jobs_flag(jobs_),
@@ -40,7 +42,8 @@ public:
 
   Exit run() override {
     if (run_.count < 1) throw InputError("--count must be at least 1");
-    if (run_.max_findings < 0 || run_.max_alike < 0) throw InputError("--max-findings and --max-alike cannot be negative");
+    if (run_.max_findings < 0 || run_.max_alike < 0)
+      throw InputError("--max-findings and --max-alike cannot be negative");
     campaign_.rules.seed = static_cast<std::uint64_t>(seed_);
     campaign_.sizes = parse_sizes(sizes_);
     campaign_.timeout = run_.timeout = timeout_of(timeout_);

@@ -54,13 +54,14 @@ Hearing Court::schedule(const Specimen& specimen, const Trial& trial) {
 
 std::optional<Finding> Court::find_wrong_tvm(const Specimen& specimen, const Trial& trial) {
   return guarded([&](Hearing& hearing) {
-    hearing = schedule(specimen, trial);
-    if (!hearing.from_tvm || hearing.from_tvm->crashed) return;
-    const std::optional<Fault> fault = specimen.integers().failure_of(read_result(*hearing.from_tvm));
-    if (!fault) return;
-    hearing.witness = Witness{specimen.integers(), *fault};
-    hearing.result.finding = blame_tvm(specimen, hearing);
-  }).result.finding;
+           hearing = schedule(specimen, trial);
+           if (!hearing.from_tvm || hearing.from_tvm->crashed) return;
+           const std::optional<Fault> fault = specimen.integers().failure_of(read_result(*hearing.from_tvm));
+           if (!fault) return;
+           hearing.witness = Witness{specimen.integers(), *fault};
+           hearing.result.finding = blame_tvm(specimen, hearing);
+         })
+      .result.finding;
 }
 
 TvmScheduler& Court::tvm() {
@@ -127,9 +128,7 @@ Finding Court::blame_tvm(const Specimen& specimen, const Hearing& hearing) {
 
 void Court::judge_all(const Specimen& specimen, const Trial& trial, Hearing& hearing,
                       const std::vector<Instruction>& instructions) {
-  const Function after =
-      hearing.schedule ? hearing.schedule->function()
-                       : read_result(*hearing.from_tvm);
+  const Function after = hearing.schedule ? hearing.schedule->function() : read_result(*hearing.from_tvm);
   if (!prover_) prover_.emplace();
   const Verdict& verdict =
       hearing.verdict.emplace(prover_->prove(specimen.function(), after, {.timeout = proof_timeout_}));
@@ -142,12 +141,13 @@ void Court::judge_all(const Specimen& specimen, const Trial& trial, Hearing& hea
   hearing.witness = std::move(judgement.witness);
   std::optional<Finding>& finding = hearing.result.finding = std::move(judgement.finding);
   if (!finding && hearing.witness) {
-    finding = hearing.schedule
-                  ? blame_legal_step(*hearing.schedule, instructions, hearing.witness->probe)
-                  : blame_tvm(specimen, hearing);
+    finding = hearing.schedule ? blame_legal_step(*hearing.schedule, instructions, hearing.witness->probe)
+                               : blame_tvm(specimen, hearing);
   }
   if (!finding && hearing.schedule)
     finding = check_round_trips(specimen.function(), *hearing.schedule, trial);
+  if (!finding && rules_.fail_on_unknown && verdict.outcome == Outcome::Unknown)
+    finding = Finding{"unknown", verdict.reason, first_words(verdict.reason)};
 }
 
 }  // namespace tirproof::detail::sweep

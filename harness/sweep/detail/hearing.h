@@ -20,6 +20,8 @@ struct Rules {
   std::string target = "cpu";
   /// Who applies the actions: "tirproof" or "tvm".
   std::string scheduler = "tirproof";
+  /// An unknown verdict is a finding too.
+  bool fail_on_unknown = false;
 };
 
 struct Hearing {

@@ -209,7 +209,8 @@ Expected stencil(const Arguments& inputs, const Sizes&) {
 // Every term is positive, so the bound is relative. Rounding x - top moves its exponential by |x - top| u.
 Expected softmax(const Arguments& inputs, const Sizes&) {
   const Array x = array_of(inputs[0]);
-  const Array exponentials = x.unaryExpr([](double value) { return std::exp(value); });
+  const Array exponentials =
+      (x - spread(x.rowwise().maxCoeff(), x)).unaryExpr([](double value) { return std::exp(value); });
   const Array y = exponentials / (row_means(exponentials) * static_cast<double>(x.cols()));
   const auto range = static_cast<std::int64_t>(std::ceil(x.maxCoeff() - x.minCoeff()));
   return expect(y, y * rounding_bound(x.cols() + 2 * (range + kMathsRoundings)));

@@ -64,6 +64,7 @@ CaseRecord record_from(const Value& json, const fs::path& folder) {
                      member_as<bool>(sweep, "old_dialect"),
                      member_as<bool>(sweep, "json_trace")},
                     {member_as<std::string>(sweep, "finding"), member_as<std::string>(json, "why")}};
+  record.rules.fail_on_unknown = record.finding.property == "unknown";
   for (const Dimension& dimension : record.program.dimensions)
     record.trial.sizes[dimension.name] = member_as<std::int64_t>(member(sweep, "sizes"), dimension.name);
   if (!record.program.fits(record.trial.sizes)) throw InputError("the sizes make no program");
@@ -81,10 +82,9 @@ void write_case(const fs::path& folder, const CaseRecord& record, const Specimen
   const TvmResult from_tvm = hearing.from_tvm.value_or(TvmResult{});
   write_file(folder / "before.py",
              from_tvm.before.empty() ? print_tvmscript(before, dialect) : from_tvm.before);
-  const std::string after = hearing.schedule ? print_tvmscript(hearing.schedule->function(), dialect)
-                                             : from_tvm.after;
-  const std::string trace = hearing.schedule ? print_trace(*hearing.schedule, dialect)
-                                             : from_tvm.trace;
+  const std::string after =
+      hearing.schedule ? print_tvmscript(hearing.schedule->function(), dialect) : from_tvm.after;
+  const std::string trace = hearing.schedule ? print_trace(*hearing.schedule, dialect) : from_tvm.trace;
   if (!after.empty()) write_file(folder / "after.py", after);
   if (!trace.empty()) write_file(folder / "schedule.py", trace);
   if (std::ranges::count(record.trial.actions, "tensorize", &Action::primitive) != 0)

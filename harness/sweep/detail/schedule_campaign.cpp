@@ -54,6 +54,7 @@ public:
                          {"target", options_.rules.target},
                          {"scheduler", by_tvm() ? "tvm " + tvm_version_ : options_.rules.scheduler}};
     for (const auto& [name, value] : options_.sizes) settings["size " + name] = std::to_string(value);
+    if (options_.rules.fail_on_unknown) settings["unknown"] = "fails";
     return settings;
   }
 

@@ -1,8 +1,9 @@
 """Applies a sweep's actions with real TVM.
 
-`tirproof sweep --scheduler tvm` holds this text, and runs it with a socket on descriptor 3. Each request and each
-reply is a line of JSON. A request has "program", "intrinsics" and "actions" (see detail/action.h), and with
-"inputs" it asks for the result to be compiled and run. A reply that is a string is an error, and null is a crash.
+`tirproof sweep --scheduler tvm` holds this text, and runs it with a socket on descriptor 3. Each request and
+each reply is a line of JSON. A request has "program", "intrinsics" and "actions" (see detail/action.h), and
+with "inputs" it asks for the result to be compiled and run. A reply that is a string is an error, and null is
+a crash.
 """
 
 import contextlib
@@ -80,7 +81,7 @@ def apply(program: Any, actions: list[Any], refused: frozenset[int] = frozenset(
                 fate = "applied"
         earlier, function = function, schedule.mod["main"]
         if not function.same_as(earlier):
-            # TVM may refuse a step that it has half done, and the reference could not follow a parameter's layout.
+            # TVM may refuse a step that it has half done. And a parameter must keep its layout.
             if fate == "refused" or (
                 primitive == "transform_layout" and not same_parameters(earlier, function)
             ):
@@ -127,11 +128,10 @@ def confirm(program: Any, schedule: Any, inputs: list[Any]) -> dict[str, Any]:
         wrong = numpy.flatnonzero(~numpy.isclose(after, before, rtol=1e-4, atol=1e-4, equal_nan=True))
         if wrong.size:
             first = wrong[0]
-            outside = not MARGIN <= first < before.size - MARGIN
+            outside = "" if MARGIN <= first < before.size - MARGIN else ", which is outside it,"
             text = (
-                f"Compiled with TVM and run, {wrong.size} elements of argument {number} differ: element "
-                f"{first - MARGIN}{', which is outside it,' if outside else ''} is {before[first]:g} before and "
-                f"{after[first]:g} after."
+                f"Compiled with TVM and run, element {first - MARGIN} of argument {number}{outside} "
+                f"is {before[first]:g} before and {after[first]:g} after."
             )
             return {"differs": True, "text": text}
     return {"differs": False, "text": "Compiled with TVM and run, both gave the same results."}
@@ -188,8 +188,8 @@ def main() -> None:
         send({"version": "", "error": str(error)})
         return
     send({"version": tvm.__version__})
-    # Importing and parsing are slow, and some steps crash TVM. So a copy of this process does the work, and after
-    # a crash this one parses what the copy had, for the next.
+    # Importing and parsing are slow, and some steps crash TVM. So a copy of this process does the work, and
+    # after a crash this one parses what the copy had, for the next.
     while True:
         with tempfile.TemporaryFile("w+") as seen:
             child = os.fork()
