@@ -81,7 +81,7 @@ std::string map_text(const IndexMap& map, bool in_pairs = false) {
   std::vector<std::string> outputs;
   for (const Expr& output : map.outputs) {
     // TVM takes no plain number as an output.
-    const bool is_number = output.as_int() && output.type() == Type::Int32;
+    const bool is_number = !in_pairs && output.as_int() && output.type() == Type::Int32;
     const std::string text =
         is_number ? fmt::format("T.int32({})", output.int_value()) : expr_text(output, names);
     outputs.push_back(!in_pairs ? text + "," : outputs.size() % 2 == 0 ? "(" + text + "," : text + "),");

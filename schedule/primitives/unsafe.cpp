@@ -24,7 +24,7 @@ Value unsafe_set_dtype(Call& call) {
   const Stmt storing = rewrite(loading, [&](const Stmt& stmt) {
     const auto* store = stmt.as<Store>();
     if (store == nullptr || store->buffer != from) return stmt;
-    return stmt.with(Store{to, store->indices, cast(*type, store->value)});
+    return stmt.with(Store{to, store->indices, make_cast(*type, store->value)});
   });
   call.function.body = replace_buffer(storing, from, to);
   return {};

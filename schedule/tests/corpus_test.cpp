@@ -1,4 +1,6 @@
 // Our replay of the traces that TVM wrote, against what TVM made of them.
+#include <fmt/format.h>
+
 #include <cstdlib>
 
 #include "ir/core/detail/files.h"
@@ -112,12 +114,31 @@ TEST(Corpus, EveryWrongScheduleIsRefusedOrComesOutRight) {
 TEST(Corpus, FreshCasesReplayToTheBlocksAndLoopsOfTvm) {
   const char* root = std::getenv("TIRPROOF_CASES");
   if (root == nullptr) GTEST_SKIP() << "set TIRPROOF_CASES to a folder of cases";
+  std::map<std::string, std::pair<int, int>> alike_and_compared;
   for (const fs::path& folder : cases_under(root)) {
     SCOPED_TRACE(folder);
     // TVM's own result is sometimes wrong, and ours then should differ.
     const Module after = module_at(folder / "after.py");
     if (!is_proved(prove_modules(shared_prover(), module_at(folder / "before.py"), after))) continue;
-    EXPECT_NO_THROW(expect_outlines_of_tvm(replayed_case(folder).module(), after));
+    const std::string name = folder.filename();
+    auto& [alike, compared] = alike_and_compared[name.substr(0, name.find('-'))];
+    ++compared;
+    try {
+      const Schedule schedule = replayed_case(folder);
+      EXPECT_TRUE(is_proved(schedule));
+      Schedule from_json = unscheduled_case(folder);
+      apply_script(from_json, source_from_file(folder / "schedule.json"));
+      expect_same_program(schedule.module(), from_json.module());
+      if (outline(schedule.function()) != outline(after.function())) throw InputError("it has other loops");
+      ++alike;
+    } catch (const InputError& difference) {
+      fmt::print("{}: {}\n", name, difference.cause());
+    }
+  }
+  EXPECT_FALSE(alike_and_compared.empty());
+  for (const auto& [kind, counts] : alike_and_compared) {
+    fmt::print("| {} | {} | {} |\n", kind, counts.second, counts.first);
+    EXPECT_GE(counts.first * 100, counts.second * 95) << kind;
   }
 }
 

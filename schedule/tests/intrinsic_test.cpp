@@ -97,6 +97,14 @@ TEST_P(DenseLayer, WithTheLastFormAtEveryStepIsRightOnlyForOneStep) {
 
 INSTANTIATE_TEST_SUITE_P(Steps, DenseLayer, testing::Values(1, 2, 4), testing::PrintToStringParamName());
 
+TEST(DenseLayerOfAnyDepth, ChoosesItsFormsAtRunTime) {
+  Example example("matmul-bias-relu");
+  edit(example.program, "K = 64", "steps = TypeVar('steps')");
+  edit(example.program, "bias: T", "scratch: T.Buffer((steps,), 'float32'), bias: T");
+  for (const char* use : {"M, K)", "(K, N", "N, K)"}) edit(example.program, "K", "steps * 16", use);
+  EXPECT_TRUE(is_proved(example.proof()));
+}
+
 TEST(Epilogue, IsAppliedOnceWithAWarningThatTvmDiffers) {
   const Schedule schedule = replayed_case("corpora/cases/reports/epilogue-relu-every-step");
   const Proof proof = prove_schedule(shared_prover(), schedule);

@@ -100,7 +100,9 @@ def test_fresh_random_schedules_give_the_blocks_and_loops_of_tvm(apply, tirproof
     for seed in range(1, 13):
         importlib.import_module("tvm_cases").write_case(tmp_path, "random", seed)
     # TVM's own result is sometimes wrong.
-    cases = [it for it in tmp_path.iterdir() if not tirproof("prove", it / "before.py", it / "after.py").returncode]
+    cases = [
+        it for it in tmp_path.iterdir() if not tirproof("prove", it / "before.py", it / "after.py").returncode
+    ]
     assert len(cases) >= 8
     for case in cases:
         ours = tvm.script.from_source(apply(case / "before.py", case / "schedule.py"))

@@ -1,11 +1,12 @@
-"""Has real TVM make fresh case folders, each with before.py, schedule.py and after.py.
+"""Has real TVM make fresh case folders, each with before.py, after.py, and the trace in both forms.
 
-    python schedule/tests/tvm_cases.py OUT --kind cuda --count 100
-    TIRPROOF_CASES=OUT build/bin/schedule_tests --gtest_filter='Corpus.Fresh*'
+python schedule/tests/tvm_cases.py OUT --kind cuda --count 100
+TIRPROOF_CASES=OUT build/bin/schedule_tests --gtest_filter='Corpus.Fresh*'
 """
 
 import argparse
 import importlib
+import json
 import logging
 import multiprocessing
 import random
@@ -152,7 +153,12 @@ def write_here(out, kind, seed):
         return
     if sch is None:
         return
-    texts = {"before.py": module.script(), "schedule.py": f"{sch.trace}\n", "after.py": sch.mod.script()}
+    texts = {
+        "before.py": module.script(),
+        "schedule.py": f"{sch.trace}\n",
+        "schedule.json": json.dumps(sch.trace.as_json()),
+        "after.py": sch.mod.script(),
+    }
     folder = out / f"{kind}-{seed}-{name}"
     folder.mkdir(parents=True, exist_ok=True)
     for file, text in texts.items():

@@ -332,9 +332,9 @@ private:
 
   void root(const Stmt& stmt) {
     const Block& block = *stmt.as<Block>();
-    const auto* only = block.body.as<Block>();
+    // TVM would take a lone block for the root.
     if (block.name != "root" || !block.reads.empty() || !block.writes.empty() || !block.views.empty() ||
-        !block.annotations.empty() || (only != nullptr && only->name == "root")) {
+        !block.annotations.empty() || block.body.as<Block>() != nullptr) {
       return print(block);
     }
     allocations(block);
