@@ -50,7 +50,7 @@ def test_mm_relu_schedule_passes():
 def test_fused_relu_fails_with_the_counterexample_and_the_step(form):
     module = case("reports/epilogue-relu-every-step")
     sch = s_tir.Schedule(module)
-    sch.annotate("project", "note", 1)
+    sch.annotate(sch.get_sblock("project"), "note", 1)
     sch.fuse_reduction_epilogue("project", "finish")
     sch.unroll(sch.get_loops(sch.get_child_blocks(sch.get_sblock("root"))[0])[0])
     with pytest.raises(AssertionError, match=r"out\[\d, \d\] is \S+ before and \S+ after") as caught:

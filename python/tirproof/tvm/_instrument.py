@@ -10,7 +10,7 @@ from tvm.ir.instrument import pass_instrument
 
 from .._options import Options
 from .._prove import prove
-from .._verdict import NotProved, Verdict
+from .._verdict import Verdict
 
 
 def _tensor_functions(module: Any) -> dict[str, Any]:
@@ -25,8 +25,8 @@ def _tensor_functions(module: Any) -> dict[str, Any]:
 class CheckPasses:
     """Proves each function that a pass changes; by default the passes are dlight's.
 
-    A refuted function raises NotProved. An unknown one warns, or raises with `strict`. `verdicts` has them
-    all, by the function's name.
+    A refuted function raises AssertionError. An unknown one warns, or raises with `strict`. `verdicts` has
+    them all, by the function's name.
     """
 
     def __init__(
@@ -57,6 +57,7 @@ class CheckPasses:
             verdict = self.verdicts[name] = prove(before[name], function, **self._options)
             context = f"after {info.name} changed `{name}`"
             if verdict.verdict == "refuted" or (self._strict and not verdict):
-                raise NotProved(verdict, context)
+                # TVM hands on only the kinds of exception that it knows.
+                raise AssertionError(f"{context}\n{verdict}")
             if not verdict:
                 warnings.warn(f"{context}: {verdict}", stacklevel=1)
