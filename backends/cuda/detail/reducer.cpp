@@ -38,9 +38,11 @@ std::vector<Store> stores_of(const Stmt& stmt) {
   return stores;
 }
 
+Expr without_casts(const Expr& expr) { return expr.op() == Op::Cast ? without_casts(expr.arg(0)) : expr; }
+
 /// Whether `update` is `accumulator` joined by `op` to terms that use none of `all`.
 bool accumulates(const Expr& update, const Expr& op, const Var& accumulator, const std::vector<Var>& all) {
-  if (update.same_as(accumulator)) return true;
+  if (without_casts(update).same_as(accumulator)) return true;
   const bool subtracts = op.op() == Op::Add && update.op() == Op::Sub;
   if (!subtracts && (update.op() != op.op() || update.name() != op.name())) return false;
   const auto on_side = [&](std::size_t side) {
@@ -73,16 +75,20 @@ Reducer Reducer::of(const Block& block, const SourcePos& pos) {
   Substitution chosen_terms;
   for (std::size_t i = 0; i < inits.size(); ++i) {
     const Var &left = reducer.left_[i], &right = reducer.right_[i];
-    const Expr update = replace_trees(reducer.updates[i].value, accumulators);
-    Expr joined = update;
+    // An update may be computed in a wider type than its accumulator has.
+    Expr joined = replace_trees(reducer.updates[i].value, accumulators);
+    const Expr update = without_casts(joined);
     Expr neutral = reducer.initial[i];
     if (update.op() == Op::Select || update.op() == Op::IfThenElse) {
-      const bool keeps_first = update.arg(1).same_as(left);
-      if (!keeps_first && !update.arg(2).same_as(left)) throw unknown;
-      chosen_terms[update.arg(keeps_first ? 2 : 1)] = right;
+      const bool keeps_first = without_casts(update.arg(1)).same_as(left);
+      if (!keeps_first && !without_casts(update.arg(2)).same_as(left)) throw unknown;
+      const Expr& term = update.arg(keeps_first ? 2 : 1);
+      chosen_terms[term] = cast(term.type(), right);
     } else {
-      if (update.args().size() != 2) throw unknown;
-      joined = update.op() == Op::Sub ? make_binary(Op::Add, left, right) : with_args(update, {left, right});
+      if (update.args().size() != 2 || (update.op() != Op::Call && !is_binary(update.op()))) throw unknown;
+      joined = update.op() == Op::Sub    ? make_binary(Op::Add, left, right)
+               : update.op() == Op::Call ? make_call(update.name(), left.type(), {left, right})
+                                         : make_binary(update.op(), left, right);
       const auto combination = graph::as_combination(joined);
       const bool extreme = joined.op() == Op::Min || joined.op() == Op::Max;
       if ((!combination && !extreme) || !accumulates(update, joined, left, reducer.left_)) throw unknown;

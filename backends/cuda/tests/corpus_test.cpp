@@ -50,13 +50,13 @@ std::vector<Case> gpu_cases() {
   return cases;
 }
 
-double multiply_adds(const Case& each, std::int64_t size) {
-  return detail::bench::work_of(each.before, all_sizes(each.before, size)).operations / 2;
+double operations(const Case& each, std::int64_t size) {
+  return detail::bench::work_of(each.before, all_sizes(each.before, size)).operations;
 }
 
 std::vector<Case> sample(std::vector<Case> cases, std::size_t count) {
   if (thorough()) return cases;
-  std::erase_if(cases, [](const Case& each) { return multiply_adds(each, 37) > 3e6; });
+  std::erase_if(cases, [](const Case& each) { return operations(each, 37) > 3e6; });
   std::mt19937 random(count);
   for (std::size_t i = 0; i < count; ++i) std::swap(cases.at(i), cases[i + random() % (cases.size() - i)]);
   cases.resize(count);
@@ -113,7 +113,7 @@ TEST(CudaCorpus, GivesRightResultsInTheSimulator) {
     ++row[0];
     std::vector<std::int64_t> sizes =
         each.before.sizes.empty() ? std::vector<std::int64_t>{1} : std::vector<std::int64_t>{1, 37};
-    std::erase_if(sizes, [&](std::int64_t size) { return multiply_adds(each, size) >= 1e8; });
+    std::erase_if(sizes, [&](std::int64_t size) { return operations(each, size) > 6e8; });
     if (sizes.empty()) continue;
     ++row[1];
     const CudaSimulation simulation(lower_to_cuda(each.after));
@@ -124,7 +124,7 @@ TEST(CudaCorpus, GivesRightResultsInTheSimulator) {
       row[3] += error.empty() ? 1 : 0;
     }
   }
-  print_table("functions | under 10^8 multiply-adds | runs | right", rows);
+  print_table("functions | small enough to simulate | runs | right", rows);
 }
 
 }  // namespace

@@ -131,7 +131,7 @@ TEST(CudaReductions, JoinAnIndexWithItsValue) {
         with T.init():
           I[()] = -1
           V[()] = T.float32(-1e30)
-        index: T.int32 = T.Select(V[()] > A[vk] or (V[()] == A[vk] and I[()] < vk), I[()], vk)
+        index: T.int64 = T.Select(V[()] > A[vk] or (V[()] == A[vk] and I[()] < T.Cast("int64", vk)), I[()], T.Cast("int64", vk))
         value: T.float32 = T.Select(V[()] > A[vk], V[()], A[vk])
         I[()] = index
         V[()] = value)"),
