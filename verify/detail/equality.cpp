@@ -8,6 +8,7 @@ namespace tirproof::detail::proof {
 namespace {
 
 constexpr std::size_t kMaxDepth = 4000;
+constexpr std::size_t kMaxPeeled = 4;
 constexpr std::size_t kMaxSteps = 400'000;
 
 /// Sets a variable until the end of the scope.
@@ -87,8 +88,12 @@ Term Equality::compare(Term a, Term b) {
   if (is_transparent(a)) return open_left();
   if (is_transparent(b)) return open_right();
   if (is_recursive(a) && is_recursive(b)) return same_recursions(a, b);
-  // Peeling one instance off a recursion can go on for ever against another recursion, so it is not tried.
-  if (is_recursive(a) || is_recursive(b)) return terms_.flag(false);
+  if (is_recursive(a) || is_recursive(b)) {
+    // Peeling instances off a recursion need never end.
+    if (peeled_ == kMaxPeeled) return terms_.flag(false);
+    const Temporarily peeling(peeled_, peeled_ + 1);
+    return is_recursive(a) ? open_left() : open_right();
+  }
 
   Term direct = terms_.flag(false);
   if (a->kind == b->kind) {

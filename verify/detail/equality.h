@@ -81,6 +81,7 @@ private:
   Terms& terms_;
   Rigour rigour_ = Rigour::Exact;
   std::size_t depth_ = 0;
+  std::size_t peeled_ = 0;
   std::size_t steps_ = 0;
   std::map<std::pair<Pair, Rigour>, Term> conditions_;
   std::map<std::pair<Pair, Rigour>, bool> lemmas_;

@@ -49,7 +49,7 @@ private:
 
   void note_stores(const Stmt& body) {
     visit(body, [&](const Stmt& stmt) {
-      if (const auto* store = stmt.as<Store>()) out_.written.insert(placement_.storage(store->buffer).get());
+      if (const auto* store = stmt.as<Store>()) out_.expect_store(store->buffer);
       if (const WmmaCall* call = wmma_.find(stmt)) note_stores(call->loops);
     });
   }

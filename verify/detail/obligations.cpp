@@ -18,6 +18,11 @@ void Obligations::assume_of_elements(std::size_t param, Term element, Term condi
   elements_[param] = {element, condition, distinct};
 }
 
+void Obligations::be_brief() {
+  effort_ = 30'000;
+  patience_ = 0;
+}
+
 void Obligations::check_deadline() const {
   constexpr std::size_t kMaxTerms = 4'000'000;
   if (std::chrono::steady_clock::now() >= deadline_) throw OpenObligation("the time ran out", Doubt::Budget);
@@ -61,9 +66,12 @@ bool Obligations::holds(std::string_view name, Term goal) {
     return known->second == Validity::Valid;
   check_deadline();
   const Term query = with_assumptions(goal);
-  const Validity validity = answers_[goal] = solver_.check(query, effort).validity;
+  const Validity validity = answers_[goal] = solver_.check(query, effort_).validity;
   if (validity == Validity::Valid) write(name, query);
   if (validity == Validity::Undecided) check_deadline();
+  if (validity == Validity::Undecided && --patience_ < 0) {
+    throw OpenObligation(fmt::format("{}: the solver gave up on too many queries", name), Doubt::Budget);
+  }
   return validity == Validity::Valid;
 }
 
@@ -92,7 +100,7 @@ Lead Obligations::lead_from(Term goal, const Suspicion& suspicion) {
     for (const auto& [name, symbol] : symbols) {
       if (limit != 0) small.push_back(terms.within(terms.add(symbol, limit), terms.constant(2 * limit + 1)));
     }
-    answer = solver_.check(with_assumptions(terms.implies(terms.all(small), goal)), effort, watched);
+    answer = solver_.check(with_assumptions(terms.implies(terms.all(small), goal)), effort_, watched);
     if (answer.validity == Validity::Invalid || symbols.empty()) break;
   }
   Lead lead{.side = suspicion.side, .suspected = suspicion.kind};

@@ -52,8 +52,9 @@ public:
   std::deque<Definition> definitions;
   /// The sizes and integer scalar parameters, by name.
   std::vector<std::pair<std::string, Term>> symbols;
-  /// Z3's steps for one query.
-  unsigned effort = 3'000'000;
+
+  /// From now on, gives up early on a hard query, and on the proof after a few of those.
+  void be_brief();
 
   /// A condition on the symbols.
   void assume(Term condition) { assumed_ = terms.both(assumed_, condition); }
@@ -90,6 +91,10 @@ private:
   void write(std::string_view name, Term goal);
 
   Deadline deadline_;
+  /// Z3's steps for one query.
+  unsigned effort_ = 3'000'000;
+  /// How many more queries may be left undecided.
+  int patience_ = 6;
   Solver solver_;
   std::filesystem::path smt_directory_;
   std::size_t files_ = 0;

@@ -101,11 +101,14 @@ Term unordered(Terms& terms, const Program& program, const Event& a, const Event
   for (std::size_t level = common; level-- > 0;) {
     const Term i = a.values[level], j = b.values[level];
     if (i == j) continue;
-    const Term same = terms.equal(i, j);
-    result = x.place->loops[level]->unordered
-                 ? terms.either(terms.negate(same), result)
-                 : terms.any({terms.both(same, result), terms.both(terms.less(i, j), unfenced(x, y, level)),
-                              terms.both(terms.less(j, i), unfenced(y, x, level))});
+    if (x.place->loops[level]->unordered) {
+      result = terms.either(terms.negate(terms.equal(i, j)), result);
+      continue;
+    }
+    const Term forward = unfenced(x, y, level), backward = unfenced(y, x, level);
+    if (forward == result && backward == result) continue;
+    result = terms.any({terms.both(terms.equal(i, j), result), terms.both(terms.less(i, j), forward),
+                        terms.both(terms.less(j, i), backward)});
   }
   return result;
 }

@@ -20,4 +20,8 @@ struct FlatPair {
 Equivalence prove_by_equations(Obligations& obligations, const FlatPair& pair,
                                std::vector<std::string>& assumptions);
 
+/// Instance by instance, for static sizes. It needs no witness, and so decides what the equations leave open.
+/// Throws Unsupported or OpenObligation.
+Equivalence prove_by_execution(Obligations& obligations, const FlatPair& pair);
+
 }  // namespace tirproof::detail::proof

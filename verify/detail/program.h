@@ -59,6 +59,8 @@ struct Storage {
   /// Each iteration of this many outer loops, which all its accesses share, has a fresh copy.
   std::size_t depth = 0;
   bool shared = false;
+  /// A parameter that no statement stores to: its reads are Input terms from the start.
+  bool constant = false;
   /// Access numbers, in order.
   std::vector<std::size_t> stores, reads;
 };

@@ -56,10 +56,17 @@ Recorder::Recorder(Terms& terms, const Function& function, const Placement& plac
     if (param.scalar && !interface.integers.contains(param.scalar))
       exprs_.bind(param.scalar, terms.leaf(Kind::Input, param.type(), i));
     Storage* storage = param.buffer ? &add_storage(param.buffer) : nullptr;
-    if (storage) storage->param = i;
-    if (storage) storages_[{param.buffer.get(), nullptr}] = storage;
     program_.params.push_back(storage);
+    if (!storage) continue;
+    storage->param = i;
+    storage->constant = true;
+    storages_[{param.buffer.get(), nullptr}] = storage;
   }
+}
+
+void Recorder::expect_store(const Buffer& buffer) {
+  const auto param = storages_.find({placement_.storage(buffer).get(), nullptr});
+  if (param != storages_.end()) param->second->constant = false;
 }
 
 void Recorder::moved() {
@@ -206,8 +213,7 @@ Term Recorder::load(const Expr& load, Term path) {
     return other.storage == &storage && other.index == access.index && other.condition == access.condition;
   });
   const Access& read = twin != program_.accesses.end() ? *twin : record(std::move(access));
-  if (storage.param && !written.contains(storage.buffer.get()))
-    return interface_.entry_value(terms_, storage, read.index);
+  if (storage.constant) return interface_.entry_value(terms_, storage, read.index);
   return terms_.leaf(Kind::Read, storage.buffer->type, read.number, read.place->variables);
 }
 

@@ -22,10 +22,10 @@ public:
   std::size_t grid_depth = 0;
   /// For each loop that has been entered: how many flat loops stand round its body.
   std::unordered_map<const For*, std::size_t> depths;
-  /// Parameters that are never written have no Read terms.
-  std::unordered_set<const BufferNode*> written;
 
   Translator& exprs() { return exprs_; }
+  /// Call it for every store before the walk.
+  void expect_store(const Buffer& buffer);
   void moved();
   const Place* place();
   void demand(Demand::Kind kind, Term path, Term claim);

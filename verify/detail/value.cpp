@@ -141,9 +141,13 @@ Term Terms::fold_integers(Op op, std::string_view name, Type type, const TermLis
 
 Term Terms::fold_cast(Type type, Term value) {
   if (value->type == type) return value;
+  const bool is_real = value->kind == Kind::Literal && is_float(value->type);
+  if (is_real && is_integer(type) && std::abs(real_of(value)) < 1e15) {
+    const auto whole = static_cast<std::int64_t>(real_of(value));
+    if (fits(point(whole), type)) return integer(type, whole);
+  }
   if (!is_float(type)) return nullptr;
-  if (value->kind == Kind::Literal && is_float(value->type))
-    return literal(type, round_to(type, real_of(value)));
+  if (is_real) return literal(type, round_to(type, real_of(value)));
   if (is_index(value) && value->args[0]->is_constant() && std::abs(value->args[0]->number) >> 53 == 0) {
     return literal(type, round_to(type, static_cast<double>(value->args[0]->number)));
   }

@@ -1,0 +1,22 @@
+// Runs every instance of a flat program of static size on symbolic inputs. Nothing is sampled, so what it
+// finds holds for all inputs.
+#pragma once
+
+#include "verify/detail/obligations.h"
+
+namespace tirproof::detail::proof {
+
+/// An upper bound on how many accesses the program makes; infinite if it has symbolic sizes.
+double count_instances(const Program& program);
+
+struct FinalState {
+  /// By parameter: the value of each element that was stored to, by flat index.
+  std::vector<std::unordered_map<std::int64_t, Term>> params;
+  /// Some float sum was taken in one of several possible orders.
+  bool any_order = false;
+};
+
+/// Throws OpenObligation at a possible fault, and Unsupported at an index that depends on an argument.
+FinalState execute(Obligations& obligations, const Program& program, const Interface& interface);
+
+}  // namespace tirproof::detail::proof
