@@ -30,6 +30,7 @@ endif()
 
 # A test spends its time in the libraries, and optimising its own code would double the build.
 set(TIRPROOF_TEST_OPTIONS -O0)
+include(Fuzz)
 include(Precompile)
 
 # tirproof_library(NAME [PUBLIC target...] [PRIVATE target...] [TEST_LINKS target...] [EXCLUDE regex])
@@ -63,6 +64,8 @@ function(tirproof_library name)
     gtest_discover_tests(${name}_tests TEST_PREFIX "${name}." DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
       WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}" PROPERTIES TIMEOUT 600)
   endif()
+
+  tirproof_fuzzers(tirproof::${name})
 
   file(GLOB benchmarks CONFIGURE_DEPENDS benchmarks/*.cpp)
   foreach(source IN LISTS benchmarks)

@@ -61,6 +61,19 @@ Module read_tvm_module(std::string_view json) {
   return module;
 }
 
+bool is_tvm_json(const Source& source) {
+  const std::size_t start = source->text().find_first_not_of(" \t\n");
+  return start != std::string::npos && source->text()[start] == '{';
+}
+
+Module read_tvm_module(const Source& source) {
+  try {
+    return read_tvm_module(source->text());
+  } catch (const InputError& error) {
+    throw InputError(error.cause(), {source, 1, 1});
+  }
+}
+
 Module read_tvm_workload(std::string_view line) { return read_tvm_module(unpack_workload(line)); }
 
 IndexMap read_tvm_index_map(std::string_view json) {

@@ -9,7 +9,12 @@
 
 namespace tirproof {
 
-// Each reader throws an InputError with no position.
+/// Whether the file starts as a node graph does.
+bool is_tvm_json(const Source& source);
+/// As below, but an error names the file.
+Module read_tvm_module(const Source& source);
+
+// Each of these readers throws an InputError with no position.
 
 /// An IRModule or a PrimFunc. A function with a construct that the IR lacks is returned as `unmodelled`.
 Module read_tvm_module(std::string_view json);

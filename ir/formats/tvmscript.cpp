@@ -26,25 +26,21 @@ std::string kind_of(Evaluator& evaluator, const Node& definition) {
   return "";
 }
 
-// The first line comes without its indentation, which the others still have.
-std::string text_of(const Node& definition) {
-  const std::size_t indentation = definition.column - 1;
-  std::string text;
-  for (std::string_view rest = definition.source; !rest.empty();) {
-    if (!text.empty())
-      rest.remove_prefix(std::min({indentation, rest.find_first_not_of(" \t"), rest.size()}));
-    const std::size_t length = std::min(rest.find('\n'), rest.size() - 1) + 1;
-    text += rest.substr(0, length);
-    rest.remove_prefix(length);
-  }
-  return text;
+// TVM prints its imports as comments.
+std::optional<Dialect> dialect_imported(std::string_view text) {
+  const bool current = text.find("import tirx") != std::string_view::npos ||
+                       text.find("script.tirx") != std::string_view::npos;
+  const bool old = text.find("import tir as") != std::string_view::npos;
+  if (current == old) return std::nullopt;
+  return current ? Dialect::Current : Dialect::Tvm020;
 }
 
-Function read_function(Evaluator& evaluator, const Node& definition, bool is_relax, bool imports_tirx) {
+Function read_function(Evaluator& evaluator, const Node& definition, bool is_relax,
+                       std::optional<Dialect> dialect) {
   const SourcePos pos = evaluator.tree().pos(definition);
   Unmodelled unmodelled{"a Relax function", pos};
   try {
-    if (!is_relax) return FunctionReader(evaluator, definition, imports_tirx).read();
+    if (!is_relax) return FunctionReader(evaluator, definition, dialect).read();
   } catch (const Unsupported& error) {
     unmodelled = {error.cause(), error.pos() ? error.pos() : pos};
   }
@@ -69,7 +65,7 @@ void tell_apart(std::vector<Function>& functions, const std::vector<std::string_
 
 Module read_tvmscript(const Source& source) {
   const SyntaxTree tree = SyntaxTree::of_file(source);
-  const bool imports_tirx = source->text().find("import tirx") != std::string::npos;
+  const std::optional<Dialect> dialect = dialect_imported(source->text());
   Evaluator evaluator(tree);
   Module module;
   std::vector<std::string_view> owners;
@@ -80,7 +76,7 @@ Module read_tvmscript(const Source& source) {
       if (plain == nullptr) plain = &definition;
       return false;
     }
-    module.functions.push_back(read_function(evaluator, definition, kind == "R.function", imports_tirx));
+    module.functions.push_back(read_function(evaluator, definition, kind == "R.function", dialect));
     owners.push_back(owner);
     return true;
   });

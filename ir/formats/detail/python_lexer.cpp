@@ -135,7 +135,8 @@ int Lexer::indentation_of_next_line() {
     }
     const bool notebook_command =
         (peek() == '%' || peek() == '!') && (indents_.empty() || width == indents_[0]);
-    if (peek() == '#' || notebook_command) skip_to_line_end();
+    const bool markdown_fence = peek() == '`' && peek(1) == '`' && peek(2) == '`';
+    if (peek() == '#' || notebook_command || markdown_fence) skip_to_line_end();
     if (at_ == text_.size()) return indents_.empty() ? 0 : indents_[0];
     if (peek() != '\n') return static_cast<int>(std::min<std::int64_t>(width, 1 << 30));
     pass_line_end();

@@ -108,6 +108,8 @@ Function ReferenceReader::read_once(const Value& value, const Function& partner)
                                         : evaluate(parameter[1]));
   }
   const Node& last = definition[3].back();
+  // A name that the function sets anywhere is its own everywhere.
+  forget_names_set_in(definition[3]);
   statements(definition[3].children().first(definition[3].size() - (last.is(Kind::Return) ? 1 : 0)), false);
   const auto wanted = std::span(function.params).subspan(taken);
   const bool counting_parameters = new_results(definition).size() != wanted.size();
@@ -168,10 +170,14 @@ void ReferenceReader::deliver(const Node& result, const Param& param, const Func
 }
 
 Buffer ReferenceReader::allocate(std::string name, std::vector<Expr> shape, Type type) {
-  const auto is_data = [&](const Expr& extent) { return has_load(extent) || !is_weak(Value::of(extent)); };
-  if (std::ranges::any_of(shape, is_data)) throw Unsupported("an array whose shape depends on data");
   const Buffer buffer =
       make_buffer({.name = std::move(name), .type = type, .shape = std::move(shape), .pos = pos_});
+  const auto is_data = [&](const Expr& node) {
+    return node.op() == Op::Load || weak_variables_.contains(node);
+  };
+  const auto uses_data = [&](const Expr& extent) { return any_node(extent, is_data); };
+  if (std::ranges::any_of(buffer->shape, uses_data))
+    throw Unsupported("an array whose shape depends on data");
   if (out_ == top_) {
     temporaries_.push_back(buffer);
   } else {

@@ -323,7 +323,7 @@ void ReferenceReader::branch(const Node& node, std::span<const Node> otherwise, 
 void ReferenceReader::forget_names_set_in(const Node& statement) {
   spend(statement.source.size() / 64);
   each_assigned_name(statement, [&](const Node& name) {
-    if (local(name.text) == nullptr) bind(name.text, {.kind = Is::Unknown, .node = &statement});
+    if (local(name.text) == nullptr) bind(name.text, {.kind = Is::Unknown, .node = &name});
   });
 }
 

@@ -141,7 +141,7 @@ Stmt FunctionReader::finish_block(OpenBlock& open, const Suite& body, const Node
 Block& FunctionReader::open_block(std::string_view declaration, const Suite& out, bool may_be_root) {
   if (open_->suite == &out && (open_ != &root_ || may_be_root)) return open_->block;
   throw InputError(fmt::format("{} must stand directly inside a block: `with T.{}(\"name\"):`", declaration,
-                               assignment_mutates_ ? "sblock" : "block"));
+                               assignment_mutates() ? "sblock" : "block"));
 }
 
 bool FunctionReader::block_declaration(const Node& call, const std::string& name, const Suite& out) {
@@ -237,7 +237,7 @@ void FunctionReader::allocation(const Node& target, const Call& call, Suite& out
   const bool is_direct = open_->suite == &out;
   const bool of_block =
       call.name == "T.sblock_alloc_buffer" || (call.name == "T.alloc_buffer" && !allocation_is_statement_ &&
-                                               (is_direct || (!assignment_mutates_ && open_ != &root_)));
+                                               (is_direct || (!assignment_mutates() && open_ != &root_)));
   if (!of_block) return out.add(Stmt(Allocate{buffer}, buffer->pos));
   const auto is_constant = [](const Expr& extent) { return extent.as_int().has_value(); };
   if (!is_direct && !std::ranges::all_of(buffer->shape, is_constant)) {

@@ -62,6 +62,9 @@ public:
               const std::function<void(const Node&, const Value&)>& action);
   void bind_target(const Node& target, const Value& value);
   void bind_import(const Node& statement);
+  /// `statement` changes this list or dict, so every name for it, or for a list that holds it, becomes
+  /// Unknown.
+  void forget_list(Value list, const Node& statement);
   /// Null if no scope has the name.
   const Value* find(std::string_view name) const;
 

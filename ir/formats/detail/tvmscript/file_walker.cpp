@@ -1,7 +1,9 @@
 #include "ir/formats/detail/tvmscript/file_walker.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
+#include <algorithm>
 #include <iterator>
 #include <set>
 
@@ -9,6 +11,13 @@
 
 namespace tirproof::detail::tvmscript {
 namespace {
+
+bool is_program(const Node& node) {
+  return node.is(Kind::Def) && std::ranges::any_of(node[0], [](const Node& decorator) {
+           const std::string_view name = (decorator.is(Kind::Call) ? decorator[0] : decorator).text;
+           return name == "prim_func" || name == "function";
+         });
+}
 
 class FileWalker {
 public:
@@ -46,6 +55,9 @@ private:
       if (node[0].source.starts_with("__name__")) return walk(node[1], owner, certain);
       break;
     case Kind::For: forget(node[0], node); break;
+    case Kind::OtherStatement:
+      if (node.text == "del") forget(node[0], node);
+      break;
     default: break;
     }
     for (const Node& child : node) {
@@ -58,11 +70,30 @@ private:
     evaluator_.bind(
         node.text,
         {.kind = certain ? Is::Function : Is::Unknown, .node = &node, .scope = &evaluator_.scope()});
-    if (on_definition_(node, owner) || !holds_definition(node[3])) return;
+    const bool is_taken = on_definition_(node, owner);
+    if (!is_program(node)) note_effects(node[3]);
+    if (is_taken || !holds_definition(node[3])) return;
     const Evaluator::Frame frame(evaluator_);
     for (const Node& parameter : node[1])
       evaluator_.bind(parameter.text, {.kind = Is::Unknown, .node = &node});
     walk(node[3], node.text, true);
+  }
+
+  // A function may be called at any time, so what it can change is never known again.
+  void note_effects(const Node& node) {
+    if (node.is(Kind::Def)) return;
+    if (node.is(Kind::OtherStatement, "global") || node.is(Kind::OtherStatement, "nonlocal")) {
+      for (const Node& name : node.size() > 0 ? python::items_of(node[0]) : node.children())
+        unstable_.insert(name.text);
+      for (const Node& names : node) forget(names, node);
+    } else if (node.is(Kind::Expression) && node[0].is(Kind::Call) && node[0][0].is(Kind::Attribute)) {
+      forget(node[0][0], node);
+    } else if ((node.is(Kind::Assign) || node.is(Kind::AugAssign)) && node[0].is(Kind::Subscript)) {
+      forget(node[0], node);
+    }
+    for (const Node& child : node) {
+      if (child.kind >= Kind::Suite) note_effects(child);
+    }
   }
 
   static bool holds_definition(const Node& node) {
@@ -91,7 +122,7 @@ private:
   }
 
   void assign(const Node& target, const Value& value, const Node& statement) {
-    if (!target.is(Kind::Name)) return forget(target, statement);
+    if (!target.is(Kind::Name) || unstable_.contains(target.text)) return forget(target, statement);
     const bool unnamed = value.expr && value.expr.op() == Op::Var && value.expr.name().empty();
     evaluator_.bind(target.text,
                     unnamed ? Value::of(make_var(std::string(target.text), value.expr.type())) : value);
@@ -101,7 +132,8 @@ private:
     if (target.is(Kind::Name)) return evaluator_.bind(target.text, {.kind = Is::Unknown, .node = &statement});
     if (target.is(Kind::Attribute) || target.is(Kind::Subscript)) {
       const Value* old = target[0].is(Kind::Name) ? evaluator_.find(target[0].text) : nullptr;
-      if (old == nullptr || old->is(Is::Tuple) || old->is(Is::Dict)) forget(target[0], statement);
+      if (!target[0].is(Kind::Name)) forget(target[0], statement);
+      if (old != nullptr && old->shared_items) evaluator_.forget_list(*old, statement);
     } else if (target.is(Kind::Tuple) || target.is(Kind::List) || target.is(Kind::Starred)) {
       for (const Node& part : target) forget(part, statement);
     }
@@ -111,6 +143,7 @@ private:
 
   Evaluator& evaluator_;
   const Action& on_definition_;
+  std::set<std::string_view> unstable_;
 };
 
 class Fingerprinter {
@@ -165,13 +198,7 @@ private:
     }
     for (const Value& item : value.items()) add(item);
     // Another program of the file has a verdict of its own.
-    const bool is_program =
-        value.node != nullptr && value.node->is(Kind::Def) &&
-        std::any_of((*value.node)[0].begin(), (*value.node)[0].end(), [](const Node& decorator) {
-          const Node& name = decorator.is(Kind::Call) ? decorator[0] : decorator;
-          return name.text == "prim_func" || name.text == "function";
-        });
-    if (value.node != nullptr && !is_program) add(*value.node);
+    if (value.node != nullptr && !is_program(*value.node)) add(*value.node);
     text_ += ']';
   }
 
@@ -186,6 +213,45 @@ private:
 void walk_file(Evaluator& evaluator,
                const std::function<bool(const Node&, std::string_view)>& on_definition) {
   FileWalker(evaluator, on_definition).walk(evaluator.tree().root(), "", true);
+}
+
+// The first line comes without its indentation, which the others still have.
+std::string text_of(const Node& definition) {
+  const std::size_t indentation = definition.column - 1;
+  std::string text;
+  for (std::string_view rest = definition.source; !rest.empty();) {
+    if (!text.empty())
+      rest.remove_prefix(std::min({indentation, rest.find_first_not_of(" \t"), rest.size()}));
+    const std::size_t length = std::min(rest.find('\n'), rest.size() - 1) + 1;
+    text += rest.substr(0, length);
+    rest.remove_prefix(length);
+  }
+  return text;
+}
+
+std::string statements_used_by(const Source& source, const std::string& text) {
+  std::set<std::string_view> used;
+  const std::function<void(const Node&)> note_names = [&](const Node& node) {
+    if (node.is(Kind::Name)) used.insert(node.text);
+    for (const Node& child : node) note_names(child);
+  };
+  const std::function<bool(const Node&)> is_used = [&](const Node& target) {
+    return target.is(Kind::Name) ? used.contains(target.text) : std::ranges::any_of(target, is_used);
+  };
+  const SyntaxTree users = SyntaxTree::of_file(source_from_text(text));
+  note_names(users.root());
+  const SyntaxTree file = SyntaxTree::of_file(source);
+  std::vector<std::string> found;
+  for (std::size_t i = file.root().size(); i > 0; --i) {
+    const Node* node = &file.root()[i - 1];
+    const bool assigns = node->is(Kind::Assign) || node->is(Kind::AnnAssign) || node->is(Kind::AugAssign);
+    if (assigns ? !is_used((*node)[0])
+                : !node->is(Kind::Def) || !used.contains(node->text) || is_program(*node))
+      continue;
+    note_names(*node);
+    found.push_back(text_of(*node) + "\n");
+  }
+  return fmt::format("{}", fmt::join(found.rbegin(), found.rend(), ""));
 }
 
 std::string fingerprint(Evaluator& evaluator, const Node& definition) {

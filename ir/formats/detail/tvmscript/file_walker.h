@@ -14,6 +14,12 @@ namespace tirproof::detail::tvmscript {
 void walk_file(Evaluator& evaluator,
                const std::function<bool(const Node& definition, std::string_view owner)>& on_definition);
 
+/// A statement as written, with no indentation.
+std::string text_of(const Node& definition);
+
+/// The file's outermost assignments and helpers that `text`, some of its functions, needs.
+std::string statements_used_by(const Source& source, const std::string& text);
+
 /// A definition's signature and body, with the values of the outer names that it uses, but with no layout,
 /// comments, docstring or attributes.
 std::string fingerprint(Evaluator& evaluator, const Node& definition);

@@ -9,6 +9,7 @@
 #include "ir/core/visit.h"
 #include "ir/formats/detail/tvmscript/evaluator.h"
 #include "ir/formats/detail/tvmscript/suite.h"
+#include "ir/formats/tvmscript.h"
 
 namespace tirproof::detail::tvmscript {
 
@@ -25,8 +26,8 @@ std::set<const Node*> find_mutable_names(const Node& suite);
 
 class FunctionReader {
 public:
-  /// `imports_tirx` says that the file is for a TVM in which assignment changes a variable.
-  FunctionReader(Evaluator& evaluator, const Node& definition, bool imports_tirx);
+  /// `dialect` is the one that the file's imports point to, if any.
+  FunctionReader(Evaluator& evaluator, const Node& definition, std::optional<Dialect> dialect);
 
   /// Throws Unsupported, whose cause is the construct, or InputError.
   Function read();
@@ -40,6 +41,8 @@ private:
     bool declares_reads = false;
     bool declares_writes = false;
   };
+
+  bool assignment_mutates() const { return dialect_ == Dialect::Current; }
 
   // signature.cpp
   void read_decorator();
@@ -58,6 +61,7 @@ private:
   void expression_statement(const Node& node, Suite& out);
   void assignment(const Node& node, Suite& out);
   void assign(const Node& target, const Value& value, std::optional<Type> type, Suite& out);
+  Buffer declare_cell(const Node& target, Type type, Suite& out);
   void define_variable(const Node& target, const Expr& value, Suite& out);
   void annotated_assignment(const Node& node, Suite& out);
   void loop(const Node& node, Suite& out);
@@ -85,7 +89,7 @@ private:
   const Node& definition_;
   Function function_;
   /// In current TVM, assignment changes a variable; in 0.20 it declares another.
-  bool assignment_mutates_;
+  std::optional<Dialect> dialect_;
   /// In current TVM, T.alloc_buffer is a statement; in 0.20 it declares a buffer of the block.
   bool allocation_is_statement_ = false;
   std::set<const Node*> mutable_names_;

@@ -8,6 +8,7 @@
 #include "ir/core/visit.h"
 #include "ir/formats/detail/python_lexer.h"
 #include "ir/formats/detail/tvmscript/expression_printer.h"
+#include "ir/formats/detail/tvmscript/file_walker.h"
 #include "ir/formats/detail/tvmscript/function_reader.h"
 #include "ir/formats/tvmscript.h"
 
@@ -349,6 +350,19 @@ private:
   ExprMap<Range> loops_;
 };
 
+/// What the functions that are printed as they were written need from their file, such as `metadata`.
+std::string preamble_for(std::span<const Function> functions) {
+  Source source;
+  std::string texts;
+  for (const Function& function : functions) {
+    if (!function.unmodelled || !function.unmodelled->text.starts_with('@')) continue;
+    source = function.pos.file;
+    texts += function.unmodelled->text + '\n';
+  }
+  const std::string statements = source ? statements_used_by(source, texts) : "";
+  return statements.empty() ? "" : '\n' + statements;
+}
+
 std::string imports(Dialect dialect, bool of_module) {
   return fmt::format("{}# from tvm.script import {} as T\n",
                      of_module ? "# from tvm.script import ir as I\n" : "",
@@ -363,7 +377,7 @@ std::string print_tvmscript(const Module& module, Dialect dialect) {
     return function.unmodelled && function.unmodelled->text.starts_with("@R.");
   };
   if (std::ranges::any_of(module.functions, is_relax)) text += "# from tvm.script import relax as R\n";
-  text += "\n@I.ir_module\nclass Module:\n";
+  text += preamble_for(module.functions) + "\n@I.ir_module\nclass Module:\n";
   if (module.functions.empty()) text += "    pass\n";
   Namer names;
   for (const Function& function : module.functions) {
@@ -374,7 +388,7 @@ std::string print_tvmscript(const Module& module, Dialect dialect) {
 }
 
 std::string print_tvmscript(const Function& function, Dialect dialect) {
-  std::string text = imports(dialect, false) + '\n';
+  std::string text = imports(dialect, false) + preamble_for({&function, 1}) + '\n';
   Printer(text, dialect, 0).function(function, safe_name(function.name));
   return text;
 }

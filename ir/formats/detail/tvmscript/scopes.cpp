@@ -220,6 +220,22 @@ void Evaluator::bind_target(const Node& target, const Value& value) {
   });
 }
 
+void Evaluator::forget_list(Value list, const Node& statement) {
+  const std::function<bool(const Value&, const Value&)> holds = [&](const Value& outer, const Value& inner) {
+    spend(1);
+    return outer.shared_items == inner.shared_items ||
+           std::ranges::any_of(outer.items(), [&](const Value& item) { return holds(item, inner); });
+  };
+  for (Scope* scope = scope_; scope != nullptr; scope = scope->parent) {
+    for (auto& [name, entry] : scope->names) {
+      const Value& value = entry.value;
+      if (value.shared_items && (holds(value, list) || holds(list, value)))
+        entry = {{.kind = Is::Unknown, .node = &statement}};
+    }
+    spend(scope->names.size() / 16);
+  }
+}
+
 void Evaluator::bind_import(const Node& statement) {
   for (const Node& alias : statement) {
     if (!alias[0] && statement.text.empty()) {

@@ -61,11 +61,8 @@ std::vector<Var> sizes_in(const std::vector<Param>& params) {
   return sizes;
 }
 
-FunctionReader::FunctionReader(Evaluator& evaluator, const Node& definition, bool imports_tirx)
-    : evaluator_(evaluator),
-      tree_(evaluator.tree()),
-      definition_(definition),
-      assignment_mutates_(imports_tirx) {}
+FunctionReader::FunctionReader(Evaluator& evaluator, const Node& definition, std::optional<Dialect> dialect)
+    : evaluator_(evaluator), tree_(evaluator.tree()), definition_(definition), dialect_(dialect) {}
 
 Function FunctionReader::read() {
   const Evaluator::Frame frame(evaluator_);
@@ -73,7 +70,15 @@ Function FunctionReader::read() {
   function_.name = definition_.text;
   function_.pos = tree_.pos(definition_);
   read_decorator();
-  if (assignment_mutates_) mutable_names_ = find_mutable_names(definition_[3]);
+  if (dialect_ != Dialect::Tvm020) mutable_names_ = find_mutable_names(definition_[3]);
+  if (!dialect_ && !mutable_names_.empty()) {
+    const Node* first =
+        std::ranges::min(mutable_names_, {}, [](const Node* name) { return name->source.data(); });
+    throw Unsupported(
+        fmt::format("assigning again to `{}`, with no import to tell which TVM's meaning it has,",
+                    first->text),
+        tree_.pos(*first));
+  }
   declare_sizes();
   read_parameters();
 
@@ -102,7 +107,8 @@ void FunctionReader::read_decorator() {
     allocation_is_statement_ |= is_set("s_tir");
   }
   if (!allocation_is_statement_) allocation_is_statement_ = mentions(definition_[3], "sblock_alloc_buffer");
-  assignment_mutates_ |= allocation_is_statement_;
+  if (allocation_is_statement_) dialect_ = Dialect::Current;
+  if (!dialect_ && mentions(definition_[3], "block")) dialect_ = Dialect::Tvm020;
 }
 
 // The signature may use a size that only the body declares, as `n = T.int64()`.

@@ -154,7 +154,7 @@ void FunctionReader::expression_statement(const Node& node, Suite& out) {
                                  hygienic == nullptr || hygienic->integer != 0 ? macro.scope : nullptr);
     evaluator_.pass_arguments(macro, call);
     evaluator_.spend(macro.node->source.size() / 8);
-    if (assignment_mutates_) mutable_names_.merge(find_mutable_names((*macro.node)[3]));
+    if (assignment_mutates()) mutable_names_.merge(find_mutable_names((*macro.node)[3]));
     return statements((*macro.node)[3], out);
   }
   const Value value = evaluator_.evaluate(node);
@@ -176,6 +176,12 @@ void FunctionReader::assignment(const Node& node, Suite& out) {
     if (name == "T.alloc_buffer" || name == "T.sblock_alloc_buffer" || name == "T.decl_buffer" ||
         name == "T.alloc_local" || name == "T.alloc_shared") {
       return allocation(node[0], evaluator_.arguments(source, name), out);
+    }
+    if (name == "T.Buffer") throw Unsupported("a T.Buffer that nothing allocates");
+    if ((name == "T.local_scalar" || name == "T.alloc_scalar") && node[0].is(Kind::Name)) {
+      const auto args = evaluator_.arguments(source, name).match({"dtype"}, 0);
+      declare_cell(node[0], args[0] ? to_type(args[0]) : Type::Float32, out);
+      return;
     }
     if (name == "T.meta_var") return evaluator_.bind_target(node[0], evaluator_.evaluate(source));
     if (name == "T.bind" && source.size() == 2 && node[0].is(Kind::Name)) {
@@ -202,12 +208,8 @@ void FunctionReader::annotated_assignment(const Node& node, Suite& out) {
   if (!node[0].is(Kind::Name) || annotation.is(Is::Buffer)) throw Unsupported("this annotation");
   const bool is_let = annotation.text == "T.let" || node[1].is(Kind::Subscript);
   if (!node[2]) {
-    const Buffer cell = make_buffer({.name = std::string(node[0].text),
-                                     .type = to_type(annotation),
-                                     .scope = "local",
-                                     .pos = tree_.pos(node)});
-    out.add(Stmt(Allocate{cell}, cell->pos));
-    return evaluator_.bind(node[0].text, {.kind = Is::Cell, .buffer = cell});
+    declare_cell(node[0], to_type(annotation), out);
+    return;
   }
   const Value value = evaluator_.evaluate(node[2]);
   const Type type = annotation.text == "T.let" ? to_expr(value).type() : to_type(annotation);
@@ -216,16 +218,19 @@ void FunctionReader::annotated_assignment(const Node& node, Suite& out) {
   assign(node[0], value, type, out);
 }
 
+Buffer FunctionReader::declare_cell(const Node& target, Type type, Suite& out) {
+  const Buffer cell = make_buffer(
+      {.name = std::string(target.text), .type = type, .scope = "local", .pos = tree_.pos(target)});
+  out.add(Stmt(Allocate{cell}, cell->pos));
+  evaluator_.bind(target.text, {.kind = Is::Cell, .buffer = cell});
+  return cell;
+}
+
 void FunctionReader::define_variable(const Node& target, const Expr& value, Suite& out) {
   if (value.type() < Type::Bool) throw Unsupported("a variable that holds a pointer");
   const SourcePos pos = tree_.pos(target);
-  if (mutable_names_.contains(&target)) {
-    const Buffer cell =
-        make_buffer({.name = std::string(target.text), .type = value.type(), .scope = "local", .pos = pos});
-    out.add(Stmt(Allocate{cell}, pos));
-    out.add(Stmt(Store{cell, {}, value}, pos));
-    return evaluator_.bind(target.text, {.kind = Is::Cell, .buffer = cell});
-  }
+  if (mutable_names_.contains(&target))
+    return out.add(Stmt(Store{declare_cell(target, value.type(), out), {}, value}, pos));
   const Var var = make_var(std::string(target.text), value.type());
   defined_.insert(var.node());
   out.add(Stmt(Let{var, value}, pos));
@@ -260,9 +265,22 @@ void FunctionReader::assign(const Node& target, const Value& value, std::optiona
   if (value.is(Is::Buffer) && value.buffer->name.empty()) throw Unsupported("a T.Buffer with no storage");
   const bool is_scalar = value.is_number() || value.expr;
   if (!is_scalar) return evaluator_.bind(target.text, value);
+  if (assignment_mutates() && old != nullptr) {
+    // Current TVM stores to a buffer of one element that is assigned to by name, and to an element that a
+    // name stands for.
+    const Buffer& buffer = old->buffer;
+    if (buffer && !buffer->name.empty() && buffer->rank() == 1 && buffer->shape[0].is_int(1)) {
+      return out.add(Stmt(Store{buffer, {0}, to_expr(value, buffer->type)}, tree_.pos(target)));
+    }
+    const bool is_own = evaluator_.scope().names.contains(target.text);
+    if (old->expr && (!is_own || old->expr.op() == Op::Load)) {
+      throw Unsupported(
+          fmt::format("an assignment to `{}`, which is no variable of this suite,", target.text));
+    }
+  }
   // In current TVM a variable keeps the type that it was first given.
   const bool keeps_type =
-      assignment_mutates_ && old != nullptr && old->expr && evaluator_.scope().names.contains(target.text);
+      assignment_mutates() && old != nullptr && old->expr && evaluator_.scope().names.contains(target.text);
   const Expr expr = keeps_type ? to_expr(value, old->expr.type()) : to_expr(value);
   if (expr.args().empty() && expr.op() <= Op::Var && !mutable_names_.contains(&target)) {
     return evaluator_.bind(target.text, Value::of(expr));

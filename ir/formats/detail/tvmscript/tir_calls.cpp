@@ -66,7 +66,7 @@ Expr constant(const Value& value, Type type) {
 }
 
 std::optional<Value> declaration(std::string_view name, Call& call) {
-  if (const auto type = parse_type(name == "boolean" ? "bool" : name)) {
+  if (const auto type = type_called(name)) {
     call.take("is_size_var");
     if (*type < Type::Bool) throw Unsupported(fmt::format("a variable of type {}", name));
     const Value value = call.match({"value"}, 0)[0];
@@ -261,7 +261,8 @@ void fail_on_unknown_function(const std::string& name) {
   }
   const std::string_view near = nearest_name(name, kCommonNames);
   if (near == name) throw InputError(fmt::format("{} cannot be used here", name));
-  if (near.empty() || !name.starts_with("T.") || name == "T.buffer") throw Unsupported(name);
+  if (near.empty() || !name.starts_with("T.") || name == "T.buffer" || is_other_type(name.substr(2)))
+    throw Unsupported(name);
   throw InputError(fmt::format("TVMScript has no {}; did you mean {}?", name, near));
 }
 

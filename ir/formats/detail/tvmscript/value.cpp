@@ -31,17 +31,6 @@ constexpr std::pair<std::string_view, std::string_view> kModules[] = {
   throw InputError(fmt::format("expected {}, but found {}", wanted, describe(value)));
 }
 
-// Vectors, and integers and floats of unusual widths: float32x4, int4, float8_e4m3fn, e5m2_float8.
-bool is_tvm_type(std::string_view name) {
-  for (const std::string_view stem : {"float8", "float6_", "float4", "e4m3", "e5m2", "custom[", "handle"}) {
-    if (name.starts_with(stem)) return true;
-  }
-  const std::string_view element = name.substr(0, name.find('x'));
-  const bool narrow = (element.starts_with("int") || element.starts_with("uint")) &&
-                      element.size() == element.find('t') + 2 && element.back() > '0' && element.back() < '8';
-  return narrow || (element.size() + 1 < name.size() && parse_type(element));
-}
-
 }  // namespace
 
 Value Value::of(std::vector<Value> items, Is kind) {
@@ -123,15 +112,36 @@ const std::string& to_text(const Value& value) {
   return value.text;
 }
 
+bool is_other_type(std::string_view name) {
+  for (const std::string_view stem : {"float8", "float6_", "float4", "e4m3", "e5m2", "custom[", "handle"}) {
+    if (name.starts_with(stem)) return true;
+  }
+  const std::string_view element = name.substr(0, name.find('x'));
+  const bool narrow = (element.starts_with("int") || element.starts_with("uint")) &&
+                      element.size() == element.find('t') + 2 && element.back() > '0' && element.back() < '8';
+  return narrow || (element.size() + 1 < name.size() && parse_type(element));
+}
+
+std::optional<Type> type_called(std::string_view name) {
+  constexpr std::pair<std::string_view, Type> kOtherNames[] = {
+      {"boolean", Type::Bool},  {"bool_", Type::Bool},  {"uint1", Type::Bool}, {"i8", Type::Int8},
+      {"i16", Type::Int16},     {"i32", Type::Int32},   {"i64", Type::Int64},  {"u8", Type::UInt8},
+      {"u16", Type::UInt16},    {"u32", Type::UInt32},  {"u64", Type::UInt64}, {"f16", Type::Float16},
+      {"bf16", Type::BFloat16}, {"f32", Type::Float32}, {"f64", Type::Float64}};
+  for (const auto& [other, type] : kOtherNames) {
+    if (name == other) return type;
+  }
+  return parse_type(name);
+}
+
 Type to_type(const Value& value) {
   if (!value.is(Is::String) && !value.is(Is::Symbol)) fail_expecting("a type such as \"float32\"", value);
   std::string_view name = value.text;
   if (value.is(Is::Symbol)) name.remove_prefix(name.rfind('.') + 1);
-  if (const auto type = parse_type(name)) return *type;
-  if (name == "boolean" || name == "bool_" || name == "uint1") return Type::Bool;
+  if (const auto type = type_called(name)) return *type;
   if (name.empty()) return Type::Void;
   if (name == "float" || name == "int") return name == "int" ? Type::Int32 : Type::Float32;
-  if (is_tvm_type(name) || value.is(Is::Symbol)) throw Unsupported(fmt::format("the type {}", name));
+  if (is_other_type(name) || value.is(Is::Symbol)) throw Unsupported(fmt::format("the type {}", name));
   throw InputError(
       fmt::format("{} is not a type; the types are bool, int8 to int64, uint8 to uint64, float16, bfloat16, "
                   "float32 and float64",

@@ -79,6 +79,11 @@ using Is = Value::Is;
 /// For messages: "the string "a"", "the buffer A".
 std::string describe(const Value& value);
 
+/// As `parse_type`, with the short names too: "f32", "boolean".
+std::optional<Type> type_called(std::string_view name);
+/// A type of TVM's that the IR lacks: float32x4, int4, float8_e4m3fn.
+bool is_other_type(std::string_view name);
+
 // These throw InputError with no position.
 
 /// A Python integer is int32 if it fits, and a Python float float32.

@@ -1,0 +1,81 @@
+// How a NumPy reference is paired, and what it refuses. test_with_numpy.py checks what it computes.
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include "ir/core/error.h"
+#include "ir/formats/numpy_reference.h"
+#include "ir/formats/tvmscript.h"
+
+namespace tirproof {
+namespace {
+
+using testing::AllOf;
+using testing::HasSubstr;
+using testing::ThrowsMessage;
+
+constexpr const char* kPartner = R"(@T.prim_func
+def main(X: T.Buffer(("n", 4), "float16"), Y: T.Buffer(("n",), "float16")):
+    pass
+)";
+
+Function read(const std::string& text) {
+  return read_reference(source_from_text("import numpy as np\n" + text), read_tvmscript(kPartner)).function();
+}
+
+TEST(Reference, IsToldFromTvmscript) {
+  EXPECT_TRUE(is_numpy_reference(source_from_text("def f(a):\n    '''Like the @T.prim_func.'''\n")));
+  EXPECT_FALSE(is_numpy_reference(source_from_text(kPartner)));
+  EXPECT_FALSE(is_numpy_reference(source_from_text("def make():\n  @tir.prim_func\n  def f(): pass\n")));
+  EXPECT_FALSE(is_numpy_reference(source_from_text("def f(A: T.Buffer((4,))): pass\n")));
+  EXPECT_FALSE(is_numpy_reference(source_from_text("x = 1\n")));
+}
+
+TEST(Reference, TakesItsPartnersNameShapesAndTypes) {
+  const Function function = read(R"(
+def twice(x, y): return x + y
+def row_sums(rows, scale=2):
+    sums = np.zeros(len(rows), rows.dtype)
+    for i in range(len(rows)):
+        total = 0.0
+        for k in range(rows.shape[1]):
+            total += twice(rows[i, k], rows[i, k])
+        sums[i] = total * scale
+    return sums
+def main():
+    print(row_sums(np.ones((3, 4))))
+)");
+  EXPECT_EQ(function.name, "main");
+  EXPECT_THAT(print_tvmscript(function),
+              AllOf(HasSubstr(R"(rows = T.match_buffer(var_rows, (n, 4), "float16"))"),
+                    HasSubstr(R"(total = T.alloc_buffer((), "float16", scope="local"))"),
+                    HasSubstr("Y[i] = total[()] * T.float16(2.0)")));
+}
+
+TEST(Reference, WhatWouldBeMisreadIsNotModelled) {
+  for (const char* body : {"while x[0, 0] > 0: pass", "for i in range(4):\n    if x[0, i] > 0: break",
+                           "for i in range(4): pass\n  y[0] = i",
+                           "for i in range(4):\n    if i > 0: y[0] = last\n    last = x[0, i]",
+                           "p = x[0]\n  for i in range(4):\n    y[0] = p[0]\n    p = x[1]",
+                           "if x[0, 0] > 0: return\n  y[0] = 1", "y[x[:, 0] > 0] = 1",
+                           "y[0] = x[0].sum() if len(x) > 3 else 0", "flat = x.T.reshape(-1)\n  flat[0] = 1",
+                           "y[:] = np.einsum('ij->i', x)", "np.exp(y, out=y)", "helper(y)"}) {
+    EXPECT_TRUE(read("def helper(y):\n  y[0] = 1\ndef main(x, y):\n  " + std::string(body)).unmodelled)
+        << body;
+  }
+}
+
+TEST(Reference, AMismatchIsAnError) {
+  const std::pair<const char*, const char*> cases[] = {
+      {"def f(a, b, c): pass", "2:1: `f` does not fit `main`"},
+      {"def f(a, b): pass\ndef g(a, b): pass", "name it after the other program's function: main"},
+      {"def f(a): return a + 1", "has the shape (n, 4), but the other program's Y has (n)"},
+      {"def f(a, b):\n  b = b + 1\n  return b", "no parameter left"},
+      {"def f(a, b): b[0] = a[0, 0, 0]", "has 2 dimensions, but is indexed with 3"},
+      {"def f(a, b): b[0] = (a[0] + a[0, :3]).sum()", "extents 4 and 3 do not match"},
+      {"def f(a, b): assert a.shape[1] == 5", "does not hold"}};
+  for (const auto& bad : cases)
+    EXPECT_THAT([&] { read(bad.first); }, ThrowsMessage<InputError>(HasSubstr(bad.second)));
+}
+
+}  // namespace
+}  // namespace tirproof

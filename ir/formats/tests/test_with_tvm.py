@@ -1,0 +1,83 @@
+"""Real TVM parses what we print, and we read what it writes.
+
+Each seventh program of the corpus is used, or all of them with TIRPROOF_THOROUGH=1.
+"""
+
+import os
+import re
+import struct
+from pathlib import Path
+
+import pytest
+
+tvm = pytest.importorskip("tvm")
+
+CASES = Path(__file__).parents[3] / "corpora/cases"
+PROGRAMS = sorted([*CASES.glob("*/*/before.py"), *CASES.glob("*/*/after.py")])
+SAMPLE = PROGRAMS if os.environ.get("TIRPROOF_THOROUGH") else PROGRAMS[3::7]
+
+
+def rounded(text):
+    """TVM keeps a float constant as the double that was written, and we keep the value of its type."""
+
+    def nearest(match):
+        code = "e" if match[1] == "16" else "f"
+        return f"T.float{match[1]}({struct.unpack(code, struct.pack(code, float(match[2])))[0]!r})"
+
+    return re.sub(r"T\.float(16|32)\((-?[0-9][0-9.e+-]*)\)", nearest, text)
+
+
+def parse(text):
+    """Python 3.11 cannot parse `def main[n]`, so such sizes become the TypeVars that TVM prints there."""
+    sizes = {name for names in re.findall(r"def \w+\[(.*?)\]\(", text) for name in names.split(", ")}
+    text = re.sub(r"(def \w+)\[.*?\]\(", r"\1(", text).replace("from __future__ import annotations", "")
+    declarations = "".join(f'{name} = TypeVar("{name}")\n' for name in sorted(sizes))
+    return tvm.script.from_source(declarations + rounded(text))
+
+
+def parse_if_possible(path):
+    try:
+        return parse(path.read_text())
+    except (tvm.error.DiagnosticError, SyntaxError):
+        return None
+
+
+def printed(tirproof, path):
+    done = tirproof("apply", "--unchecked", path)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def functions_of(parsed):
+    if not isinstance(parsed, tvm.IRModule):
+        return {"main": parsed}
+    return {name.name_hint: function for name, function in parsed.functions.items()}
+
+
+@pytest.mark.parametrize("path", SAMPLE, ids=lambda path: str(path.relative_to(CASES)))
+def test_tvm_reads_our_text_as_the_original_and_we_read_its_json(tirproof, tmp_path, path):
+    ours = printed(tirproof, path)
+    original = parse_if_possible(path)
+    if original is None:
+        if "@R.function" not in ours:
+            parse(ours)
+        return
+    for theirs, again in zip(
+        functions_of(original).values(), functions_of(parse(ours)).values(), strict=True
+    ):
+        tvm.ir.assert_structural_equal(theirs, again)
+
+    (tmp_path / "module.json").write_text(tvm.ir.save_json(original))
+    from_json = functions_of(parse(printed(tirproof, tmp_path / "module.json")))
+    for name, function in from_json.items():
+        tvm.ir.assert_structural_equal(functions_of(original)[name], function)
+
+
+def test_no_function_of_tvm_is_taken_for_a_slip(tirproof, tmp_path):
+    from tvm.script import tirx
+
+    names = [name for name in dir(tirx) if name[0] != "_"]
+    assert len(names) > 200
+    for name in names:
+        (tmp_path / "call.py").write_text(f"@T.prim_func\ndef main():\n    T.{name}()\n")
+        assert "did you mean" not in tirproof("apply", "--unchecked", tmp_path / "call.py").stderr
