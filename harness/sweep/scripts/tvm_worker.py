@@ -38,7 +38,7 @@ def register(intrinsics: str) -> None:
 
 
 def kinship(a: str, b: str) -> float:
-    return float("inf") if a == b else len(os.path.commonprefix([a, b]))
+    return float("inf") if a == b else len(os.path.commonprefix([a, b]))  # noqa: RUF071
 
 
 def find_block(schedule: Any, name: str) -> Any:
