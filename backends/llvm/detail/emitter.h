@@ -126,7 +126,8 @@ private:
 std::vector<Var> implicit_sizes(const Function& function);
 /// The buffers that `body` stores to or takes the address of.
 std::vector<Buffer> written_buffers(const Stmt& body);
-/// The results of a fused graph that are stored in long rows, and may be too large for the caches.
+/// The results that may be too large for the caches, and that a fused graph stores in long rows, or a block
+/// annotated `stream` stores.
 std::vector<Buffer> streamed_results(const Function& function);
 bool has_constant_strides(const Buffer& buffer);
 

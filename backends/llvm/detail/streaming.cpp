@@ -19,18 +19,23 @@ constexpr int kLeastVectorBytes = 16;
 
 std::vector<Buffer> streamed_results(const Function& function) {
   std::vector<Buffer> results;
-  if (find_attribute(function.attributes, graph::kTiledAttribute) == nullptr) return results;
-  visit(function.body, [&](const Stmt& stmt) {
-    const Block* block = stmt.as<Block>();
-    if (!block || find_attribute(block->annotations, graph::kTileOpAnnotation) == nullptr) return;
-    const graph::LoopNest lanes = graph::loop_nest(block->body);
-    if (lanes.loops.empty()) return;
-    for (const Buffer& buffer : written_buffers(lanes.body)) {
-      const bool long_rows =
-          lanes.loops.back()->extent.as_int().value_or(0) >= kLeastRowBytes / bytes(buffer->type);
-      if (long_rows && std::ranges::count(function.params, buffer, &Param::buffer) != 0)
+  const auto add_params = [&](const Stmt& body, const auto& wanted) {
+    for (const Buffer& buffer : written_buffers(body)) {
+      if (wanted(buffer) && std::ranges::count(function.params, buffer, &Param::buffer) != 0)
         results.push_back(buffer);
     }
+  };
+  visit(function.body, [&](const Stmt& stmt) {
+    const Block* block = stmt.as<Block>();
+    if (block == nullptr) return;
+    if (const Attribute* asked = find_attribute(block->annotations, "stream");
+        asked && !asked->scalar.is_int(0))
+      add_params(block->body, [](const Buffer&) { return true; });
+    if (find_attribute(block->annotations, graph::kTileOpAnnotation) == nullptr) return;
+    const graph::LoopNest lanes = graph::loop_nest(block->body);
+    if (lanes.loops.empty()) return;
+    const std::int64_t row = lanes.loops.back()->extent.as_int().value_or(0);
+    add_params(lanes.body, [&](const Buffer& buffer) { return row >= kLeastRowBytes / bytes(buffer->type); });
   });
   std::erase_if(results, [](const Buffer& buffer) {
     double size = bytes(buffer->type);

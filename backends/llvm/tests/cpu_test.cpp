@@ -188,6 +188,24 @@ TEST(Loops, PrefetchingIsSpreadOverTheInnerLoopAndChangesNothing) {
   }
 }
 
+TEST(Loops, ALargeResultIsStreamedWhereAskedAtAnyAlignment) {
+  const auto filling = [](const std::string& size) {
+    return function_of("X: T.Buffer((" + size + ",), 'int32')", "\n    for i in T.vectorized(" + size + R"():
+        with T.block("fill"):
+            T.block_attr({"stream": 1})
+            X[i] = i)");
+  };
+  EXPECT_THAT(emit_llvm(filling("4096")), Not(HasSubstr("nontemporal")));
+  const Function function = filling("10000000");
+  EXPECT_THAT(emit_llvm(function), HasSubstr("nontemporal"));
+  Tensor room(Type::Int32, {10'000'001});
+  for (const int offset : {0, 1}) {
+    void* const params[] = {static_cast<std::int32_t*>(room.data()) + offset};
+    CpuKernel{function}(params);
+    EXPECT_EQ(room.get_int(5'000'000), 5'000'000 - offset);
+  }
+}
+
 TEST(Targets, EachGetsItsOwnVectors) {
   const Function function = tiled_product("12", "64", "64");
   EXPECT_THAT(emit_llvm(function, {.cpu = "x86-64-v4", .triple = "x86_64-linux-gnu"}),

@@ -15,7 +15,7 @@ namespace tirproof::detail::runtime {
 namespace {
 
 /// More pieces than threads, so that a thread which starts late or is preempted holds up little.
-constexpr int kPiecesPerThread = 4;
+constexpr int kPiecesPerThread = 8;
 constexpr std::chrono::microseconds kSpinTime{200};
 
 void wait_for_change(const std::atomic<int>& value, int old) {
@@ -41,9 +41,9 @@ int available_threads() {
 }
 
 ThreadPool::ThreadPool(int threads)
-    : threads_(threads > 0 ? threads : available_threads()), owner_(getpid()) {
+    : threads_(threads > 0 ? threads : available_threads()), owner_(getpid()), shares_(threads_) {
   try {
-    for (int i = 1; i < threads_; ++i) workers_->emplace_back([this] { work(); });
+    for (int i = 1; i < threads_; ++i) workers_->emplace_back([this, i] { work(i); });
   } catch (const std::system_error& error) {
     stop();
     throw InputError(fmt::format("cannot start {} threads: {}", threads_, error.what()));
@@ -70,34 +70,43 @@ int ThreadPool::parallel_for(Task task, void* closure, std::int64_t count) {
   task_ = task;
   closure_ = closure;
   count_ = count;
-  pieces_ = static_cast<int>(std::min<std::int64_t>(count, std::int64_t{threads_} * kPiecesPerThread));
   status_ = 0;
-  unfinished_ = pieces_;
-  unclaimed_ = pieces_;
+  unfinished_ = threads_ * kPiecesPerThread;
+  for (Share& share : shares_) share.unclaimed = kPiecesPerThread;
   ++generation_;
   generation_.notify_all();
-  run_pieces();
+  run_pieces(0);
   for (int left = unfinished_; left != 0; left = unfinished_) wait_for_change(unfinished_, left);
   return status_;
 }
 
-// The loop's description is read only after a piece is claimed, and so while the caller still waits.
-void ThreadPool::run_pieces() {
-  for (int left = unclaimed_; left > 0;) {
-    if (!unclaimed_.compare_exchange_weak(left, left - 1)) continue;
-    const auto start_of = [&](std::int64_t piece) {
-      return count_ / pieces_ * piece + std::min(piece, count_ % pieces_);
-    };
-    const int piece = pieces_ - left;
-    if (const int status = task_(closure_, start_of(piece), start_of(piece + 1))) status_ = status;
-    if (--unfinished_ == 0) unfinished_.notify_one();
-    left = unclaimed_;
+// A thread starts on its own share, whose data its cache may still hold from the last loop, and then helps
+// the others. The loop's description is read only after a piece is claimed, and so while the caller still
+// waits.
+void ThreadPool::run_pieces(int thread) {
+  const std::int64_t pieces = std::int64_t{threads_} * kPiecesPerThread;
+  const auto start_of = [&](std::int64_t piece) {
+    return count_ / pieces * piece + count_ % pieces * piece / pieces;
+  };
+  int finished = 0;
+  for (int turn = 0; turn < threads_; ++turn) {
+    const int home = (thread + turn) % threads_;
+    std::atomic<int>& unclaimed = shares_[home].unclaimed;
+    for (int left = unclaimed; left > 0; left = unclaimed) {
+      if (!unclaimed.compare_exchange_weak(left, left - 1)) continue;
+      const int piece = (home + 1) * kPiecesPerThread - left;
+      const std::int64_t begin = start_of(piece);
+      const std::int64_t end = start_of(piece + 1);
+      if (const int status = begin < end ? task_(closure_, begin, end) : 0) status_ = status;
+      ++finished;
+    }
   }
+  if (finished > 0 && (unfinished_ -= finished) == 0) unfinished_.notify_one();
 }
 
-void ThreadPool::work() {
+void ThreadPool::work(int thread) {
   for (int seen = generation_; !stopping_; seen = generation_) {
-    run_pieces();
+    run_pieces(thread);
     wait_for_change(generation_, seen);
   }
 }

@@ -30,22 +30,26 @@ public:
   int parallel_for(Task task, void* closure, std::int64_t count);
 
 private:
-  void work();
-  void run_pieces();
+  struct alignas(64) Share {
+    std::atomic<int> unclaimed = 0;
+  };
+
+  void work(int thread);
+  void run_pieces(int thread);
   void stop();
 
   const int threads_;
   /// The process that started the workers.
   const int owner_;
+  /// One for each thread.
+  std::vector<Share> shares_;
   std::mutex in_use_;
   Task task_ = nullptr;
   void* closure_ = nullptr;
   std::int64_t count_ = 0;
-  int pieces_ = 0;
   std::atomic<int> status_ = 0;
   std::atomic<bool> stopping_ = false;
   alignas(64) std::atomic<int> generation_ = 0;
-  alignas(64) std::atomic<int> unclaimed_ = 0;
   alignas(64) std::atomic<int> unfinished_ = 0;
   std::unique_ptr<std::vector<std::thread>> workers_ = std::make_unique<std::vector<std::thread>>();
 };

@@ -12,6 +12,7 @@ namespace tirproof::detail::bench {
 namespace {
 
 constexpr int kFewestRepetitions = 3;
+constexpr std::int64_t kMostCalls = 1 << 24;
 constexpr std::int64_t kCacheLine = 64;
 /// A call that takes this long warms the caches for itself.
 constexpr double kLongCall = 0.05;
@@ -56,18 +57,19 @@ void interleave_repetitions() {
 
 /// Returns the calls in each repetition.
 std::int64_t enrol(std::size_t index, const Timer& timer, const TimingOptions& options) {
-  // By the wall clock, so that the time spent between cold calls counts too.
+  // Not by the timer's own account, so that the time spent between cold calls counts too.
   const auto elapsed = [&](std::int64_t calls) {
     const double start = now(options.cpu_time);
     timer(calls);
-    return (now(options.cpu_time) - start) / static_cast<double>(calls);
+    return std::max(now(options.cpu_time) - start, 1e-9) / static_cast<double>(calls);
   };
   double once = elapsed(1);
-  for (std::int64_t calls = 1; once < kLongCall; calls *= 8) {
+  for (std::int64_t calls = 1; once < kLongCall && calls < kMostCalls; calls *= 8) {
     once = elapsed(calls);
     if (once * static_cast<double>(calls) > options.repetition_seconds / 16) break;
   }
-  const auto calls = static_cast<std::int64_t>(std::max(1.0, options.repetition_seconds / once));
+  const auto calls =
+      static_cast<std::int64_t>(std::clamp<double>(options.repetition_seconds / once, 1, kMostCalls));
   const int affordable = static_cast<int>(std::min<double>(options.most_seconds / once, options.repetitions));
   benchmark::RegisterBenchmark(
       std::to_string(index).c_str(),

@@ -62,8 +62,8 @@ TEST(Timing, InterleavesRepetitionsAndKeepsThemApart) {
       return seconds * static_cast<double>(calls);
     };
   };
-  const auto measured = measure_together(
-      {taking('a', 2), taking('b', 3)}, {.repetitions = 40, .repetition_seconds = 1e-5, .most_seconds = 1e9});
+  const auto measured =
+      measure_together({taking('a', 2), taking('b', 3)}, {.repetitions = 40, .repetition_seconds = 1e-5});
   EXPECT_DOUBLE_EQ(measured[0].median, 2);
   EXPECT_DOUBLE_EQ(measured[1].median, 3);
   EXPECT_EQ(measured[1].repetitions, 40);

@@ -4,6 +4,7 @@ LANES = 16
 scale = sch.get_sblock("scale")
 row, column = sch.get_loops(scale)
 sch.vectorize(column)
+sch.annotate(scale, "stream", 1)
 
 
 def reduce_in_lanes(name):
