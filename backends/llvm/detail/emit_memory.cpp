@@ -179,9 +179,9 @@ Value Emitter::load_lanes(const Buffer& buffer, const Address& address) {
 }
 
 Value Emitter::emit_prefetch(const Expr& load) {
-  // For reading, into the second-level cache, as data.
+  // For reading, into the nearest cache, as data.
   return b_.intrinsic("llvm.prefetch", {b_.pointer()},
-                      {address_of(load.buffer(), load.args()).base, b_.i32(0), b_.i32(2), b_.i32(1)});
+                      {address_of(load.buffer(), load.args()).base, b_.i32(0), b_.i32(3), b_.i32(1)});
 }
 
 void Emitter::emit_store(const Store& store) {
