@@ -10,6 +10,7 @@
 #include "backends/cuda/detail/names.h"
 #include "ir/core/detail/files.h"
 #include "ir/core/detail/signature.h"
+#include "ir/core/error.h"
 
 namespace tirproof {
 namespace {
@@ -60,6 +61,19 @@ std::string_view kind_of(Type type) {
   return is_float(type) ? kFloats[static_cast<int>(type) - static_cast<int>(Type::Float16)] : "Exact";
 }
 
+Tensor gathered(const Tensor& tensor, const std::vector<std::int64_t>& sample) {
+  if (sample.empty()) return tensor;
+  Tensor result(tensor.type(), {std::ssize(sample)});
+  const std::size_t size = bytes(tensor.type());
+  for (std::size_t i = 0; i < sample.size(); ++i) {
+    if (sample[i] < 0 || sample[i] >= tensor.size())
+      throw InputError(fmt::format("the sample {} is no element", sample[i]));
+    std::memcpy(static_cast<char*>(result.data()) + i * size,
+                static_cast<const char*>(tensor.data()) + sample[i] * size, size);
+  }
+  return result;
+}
+
 std::string launch_row(const detail::cuda::PlannedLaunch& launch) {
   std::vector<std::string> arguments;
   for (const auto& argument : launch.arguments) {
@@ -91,23 +105,27 @@ void write_cuda_bundle(const CudaProgram& program, const BundleCase& test, const
   };
 
   std::string arrays, launches;
-  std::size_t bytes = 0;
+  std::size_t total_bytes = 0;
   for (std::size_t i = 0; i < function.params.size(); ++i) {
     const Tensor& input = test.inputs[i];
-    bytes += input.byte_size();
-    arrays += fmt::format("    {{\"{}\", {}, {}, {}, {}}},\n", identifier_for(function.params[i].name()),
-                          kind_of(input.type()), input.byte_size(), save(input, i, "input"),
-                          written[i] ? save(test.expected[i], i, "expected") : "nullptr");
+    total_bytes += input.byte_size();
+    const Shape sample = i < test.samples.size() ? test.samples[i] : Shape{};
+    arrays += fmt::format("    {{\"{}\", {}, {}, {}, {}, {}, {{{}}}}},\n",
+                          identifier_for(function.params[i].name()), kind_of(input.type()),
+                          bytes(input.type()), input.byte_size(), save(input, i, "input"),
+                          written[i] ? save(gathered(test.expected[i], sample), i, "expected") : "nullptr",
+                          fmt::join(sample, ", "));
   }
   for (std::size_t i = 0; i < program.temporaries.size(); ++i) {
-    arrays += fmt::format("    {{\"{}\", Exact, {}, nullptr, nullptr}},\n",
+    arrays += fmt::format("    {{\"{}\", Exact, 1, {}, nullptr, nullptr, {{}}}},\n",
                           identifier_for(program.temporaries[i]->name), plan.temporary_bytes[i]);
   }
   for (const auto& launch : plan.launches) launches += launch_row(launch);
   const std::string keys = fmt::format(
       R"("format": 1, "workload": {}, "shape": {}, "variant": {}, "baseline": false, "target": "cuda", "threads": 1, )"
       R"("flops": {}, "bytes": {})",
-      json_string(test.workload), json_string(test.shape), json_string(test.variant), test.flops, bytes);
+      json_string(test.workload), json_string(test.shape), json_string(test.variant), test.flops,
+      total_bytes);
   write_file(
       folder / "case.h",
       fmt::format("// The data, the launches and the labels of this bundle.\n"

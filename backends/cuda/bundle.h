@@ -19,6 +19,8 @@ struct BundleCase {
   /// The arguments before a run, and what they should be after it.
   Arguments inputs;
   Arguments expected;
+  /// For each parameter, the flat indices of the only elements to check; none to check them all.
+  std::vector<std::vector<std::int64_t>> samples;
   /// How far a float may be off, as a share of its own size plus the typical size in its array.
   double tolerance = 1e-3;
 };

@@ -118,8 +118,15 @@ SimulatedModule::SimulatedModule(std::string_view cuda_source) {
   for (const simulator::Header& header : simulator::headers()) {
     if (cuda_source.find("#include") != npos) detail::write_file(folder.path() / header.name, header.text);
   }
-  const std::vector<std::string> command = compile_command(folder.path());
-  const detail::ProcessResult result = detail::run_process(command);
+  std::vector<std::string> command = compile_command(folder.path());
+  // Unwritten local arrays then hold huge numbers, not what the last thread left. GCC knows it from
+  // version 12.
+  command.emplace_back("-ftrivial-auto-var-init=pattern");
+  detail::ProcessResult result = detail::run_process(command);
+  if (result.status != 0 && result.output.find(command.back()) != npos) {
+    command.pop_back();
+    result = detail::run_process(command);
+  }
   if (result.status != 0) {
     throw InternalError(fmt::format("{} could not compile the kernels for the simulator (status {}):\n{}",
                                     command[0], result.status, result.output.substr(0, 4000)));

@@ -46,7 +46,9 @@ void write_bundle(const Kernel& kernel, const CudaProgram& program, const Sizes&
                   .flops = bench::work_of(kernel.original, sizes).operations,
                   .inputs = bench::benchmark_arguments(reference, sizes),
                   .tolerance = bench::tolerance_for(reference)};
-  test.expected = bench::reference_results(reference, test.inputs);
+  bench::Reference right = bench::Reference::of(reference, test.inputs);
+  test.expected = std::move(right.values);
+  test.samples = std::move(right.samples);
   write_cuda_bundle(program, test, folder);
   fmt::print("Take {} to a machine with a GPU and nvcc, and run run.sh there.\n", folder.string());
 }

@@ -24,9 +24,10 @@ enum Kind { Exact, Float16, BFloat16, Float32, Float64 };
 struct Array {
   const char* name;
   Kind kind;
-  size_t bytes;
+  size_t element_bytes, bytes;
   const char* input;     // null for a temporary
   const char* expected;  // null if the kernels do not write it
+  std::vector<size_t> sample;  // the elements that `expected` holds; empty if it holds all
 };
 
 struct Argument {
@@ -80,7 +81,7 @@ static double element(Kind kind, const std::string& data, size_t index) {
 static std::string first_error(const Array& array, const std::string& given, const std::string& right) {
   if (given == right) return "";
   if (array.kind == Exact) return std::string(array.name) + " differs";
-  const size_t count = array.bytes / (array.kind == Float64 ? 8 : array.kind == Float32 ? 4 : 2);
+  const size_t count = right.size() / array.element_bytes;
   double squares = 0;
   for (size_t i = 0; i < count; ++i) {
     const double b = element(array.kind, right, i);
@@ -92,7 +93,8 @@ static std::string first_error(const Array& array, const std::string& given, con
     if (a == b || (std::isnan(a) && std::isnan(b))) continue;
     if (std::isfinite(b) && fabs(a - b) <= kTolerance * (fabs(b) + typical)) continue;
     char words[256];
-    snprintf(words, sizeof words, "element %zu of %s is %g and should be %g", i, array.name, a, b);
+    snprintf(words, sizeof words, "element %zu of %s is %g and should be %g",
+             array.sample.empty() ? i : array.sample[i], array.name, a, b);
     return words;
   }
   return "";
@@ -185,7 +187,10 @@ int main() {
     if (!array.expected) continue;
     std::string given(array.bytes, '\0');
     REQUIRE(cuMemcpyDtoH(&given[0], addresses[i], array.bytes));
-    const std::string error = first_error(array, given, contents(array.expected, array.bytes));
+    std::string sampled;
+    for (size_t index : array.sample) sampled.append(given, index * array.element_bytes, array.element_bytes);
+    if (!array.sample.empty()) given = sampled;
+    const std::string error = first_error(array, given, contents(array.expected, given.size()));
     if (error.empty()) continue;
     printf("{%s, \"verdict\": \"wrong\", \"seconds\": null, \"note\": \"%s\"}\n", kKeys, error.c_str());
     return 1;

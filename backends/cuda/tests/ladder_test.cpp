@@ -107,6 +107,27 @@ TEST(CudaLadders, GiveRightResultsOnADevice) {
   }
 }
 
+TEST(CudaReferences, AreSampledForALargeProgram) {
+  const Workload workload = load_workload("mm_relu");
+  const Sizes shape = workload.parse_shape("1024x512x1100");
+  const Function program = read_program(workload.program(shape)).function();
+  const Arguments inputs = noise_arguments(program, {}, Noise::Reals, 0);
+  const auto reference = detail::bench::Reference::of(program, inputs);
+  const std::vector<std::int64_t>& sample = reference.samples[2];
+  ASSERT_EQ(sample.size(), 1024);
+  EXPECT_EQ(sample.back(), 1024 * 512 - 1);
+  Arguments results = inputs;
+  for (const std::int64_t index : sample) {
+    double sum = 0;
+    for (int k = 0; k < 1100; ++k)
+      sum += inputs[0].get(index / 512 * 1100 + k) * inputs[1].get(k * 512 + index % 512);
+    results[2].set(index, std::max(sum, 0.0));
+  }
+  EXPECT_EQ(reference.first_error(program, results), std::nullopt);
+  results[2].set(sample.back(), -1);
+  EXPECT_THAT(reference.first_error(program, results).value_or(""), HasSubstr("C[1023, 511] is -1"));
+}
+
 TEST(CudaGraphs, FusedKernelsGiveRightResults) {
   std::set<std::filesystem::path> files;
   for (const auto& entry : std::filesystem::directory_iterator("corpora/graphs")) {

@@ -96,7 +96,7 @@ public:
       : contest_(contest),
         options_(options),
         inputs_(benchmark_arguments(contest.program, options.sizes)),
-        expected_(reference_results(contest, inputs_)),
+        expected_(Reference::of(contest, inputs_)),
         shared_(device_, inputs_) {}
 
   void enter(Entry& entry, Compiled compiled, const std::vector<Step>& layouts) {
@@ -140,7 +140,7 @@ public:
 
 private:
   void admit(Entry& entry, const Arguments& results, const std::function<void()>& enqueue) {
-    if (const auto error = first_error(contest_.program, results, expected_)) {
+    if (const auto error = expected_.first_error(contest_.program, results)) {
       entry.verdict = "wrong";
       entry.note = *error;
     } else {
@@ -172,7 +172,7 @@ private:
   CudaDevice device_;
   std::optional<Cublas> cublas_;
   Arguments inputs_;
-  Arguments expected_;
+  Reference expected_;
   cuda::DeviceArguments shared_;
   CudaDevice::Address evictor_ = 0;
 };

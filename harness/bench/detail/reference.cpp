@@ -1,18 +1,28 @@
 #include "harness/bench/detail/reference.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "backends/llvm/cpu.h"
 #include "harness/bench/detail/baselines.h"
+#include "harness/bench/detail/data.h"
 #include "harness/bench/detail/work.h"
 #include "ir/core/detail/placement.h"
+#include "ir/core/detail/signature.h"
 #include "ir/core/error.h"
 #include "ir/core/visit.h"
-#include "ir/interp/interpreter.h"
+#include "ir/interp/detail/run.h"
 
 namespace tirproof::detail::bench {
 
 namespace {
+
+constexpr double kMostCompiledOperations = 1e9;
+constexpr double kMostInterpretedOperations = 3e7;
+
+InputError no_reference(const Function& program, const Fault& fault) {
+  return InputError("the program has no right results to check against: " + fault.summary, program.pos);
+}
 
 bool adds_to_itself(const Store& store) {
   return store.value.op() == Op::Add && equal(store.value.arg(0), make_load(store.buffer, store.indices));
@@ -65,6 +75,52 @@ Arguments typed_for(const Function& program, Arguments arguments) {
   return arguments;
 }
 
+/// A lattice over the shape that takes in both ends of each dimension.
+std::vector<std::int64_t> lattice(const Shape& shape) {
+  constexpr double kPoints = 1024;
+  const auto long_axes = std::max<std::ptrdiff_t>(
+      std::ranges::count_if(shape, [](std::int64_t extent) { return extent > 1; }), 1);
+  std::vector<std::int64_t> indices{0};
+  for (const std::int64_t extent : shape) {
+    const std::int64_t count =
+        std::min<std::int64_t>(extent, std::lround(std::pow(kPoints, 1.0 / static_cast<double>(long_axes))));
+    for (const std::int64_t outer : std::exchange(indices, {})) {
+      for (std::int64_t i = 0; i < count; ++i)
+        indices.push_back(outer * extent + i * (extent - 1) / std::max<std::int64_t>(count - 1, 1));
+    }
+  }
+  return indices;
+}
+
+/// The interpreter runs only what the sampled elements depend on, and finds out what that is as it goes.
+Reference sampled(const Function& program, Arguments inputs) {
+  const Function accurate = with_wide_sums(program);
+  Reference reference{typed_for(accurate, std::move(inputs))};
+  const std::vector<bool> written = written_params(accurate);
+  interp::Slice slice;
+  for (std::size_t param = 0; param < written.size(); ++param) {
+    const Shape& shape = reference.values[param].shape();
+    for (const std::int64_t index : reference.samples.emplace_back(written[param] ? lattice(shape) : Shape{}))
+      slice.cells[accurate.params[param].buffer.get()].add(interp::unflatten(index, shape));
+  }
+  interp::Run run(accurate, {sizes_of(accurate, reference.values), &reference.values}, {.slice = &slice});
+  interp::Outcome outcome = run.execute();
+  for (int round = 0; !outcome.fault && !outcome.wanted.empty(); ++round, outcome = run.execute()) {
+    constexpr int kRoundsBeforeWidening = 6;
+    for (const auto& [buffer, cells] : outcome.wanted) {
+      if (round >= kRoundsBeforeWidening) slice.cells[buffer].widen(cells);
+      slice.cells[buffer].add(cells);
+    }
+  }
+  if (outcome.fault) throw no_reference(program, *outcome.fault);
+  for (std::size_t param = 0; param < written.size(); ++param) {
+    for (const std::int64_t index : reference.samples[param])
+      set_element(reference.values[param], index, run.element(param, index));
+  }
+  reference.values = typed_for(program, std::move(reference.values));
+  return reference;
+}
+
 }  // namespace
 
 Arguments reference_results(const Function& program, Arguments arguments) {
@@ -73,15 +129,23 @@ Arguments reference_results(const Function& program, Arguments arguments) {
   if (Placement(program).kernels().empty()) {
     CpuKernel(accurate, {.contract = false})(arguments);
   } else if (const auto fault = interpret(accurate, arguments)) {
-    throw InputError("the program has no right results to check against: " + fault->summary, program.pos);
+    throw no_reference(program, *fault);
   }
   return typed_for(program, std::move(arguments));
 }
 
-Arguments reference_results(const Contest& contest, Arguments arguments) {
-  constexpr double kMostNaiveOperations = 3e8;
-  if (!contest.library_sizes || work_of(contest.program, {}).operations <= kMostNaiveOperations)
-    return reference_results(contest.program, std::move(arguments));
+Reference Reference::of(const Function& program, Arguments inputs) {
+  const double operations = work_of(program, sizes_of(program, inputs)).operations;
+  const bool compiled = Placement(program).kernels().empty();
+  if (operations <= (compiled ? kMostCompiledOperations : kMostInterpretedOperations))
+    return {reference_results(program, std::move(inputs)),
+            std::vector<std::vector<std::int64_t>>(program.params.size())};
+  return sampled(program, std::move(inputs));
+}
+
+Reference Reference::of(const Contest& contest, Arguments arguments) {
+  if (!contest.library_sizes || work_of(contest.program, {}).operations <= kMostCompiledOperations)
+    return of(contest.program, std::move(arguments));
   // Eigen's baselines take float32, which holds every float16.
   Problem problem{contest.workload == "mm_relu_half" ? "mm_relu" : contest.workload, *contest.library_sizes};
   problem.share = [](std::int64_t count, const Problem::Piece& piece) { piece(0, count); };
@@ -92,7 +156,20 @@ Arguments reference_results(const Contest& contest, Arguments arguments) {
   const std::function<void()> call = load_baselines()[0].library.prepare(problem);
   if (call) call();
   arguments = typed_for(contest.program, std::move(arguments));
-  return call ? std::move(arguments) : reference_results(contest.program, std::move(arguments));
+  if (!call) return of(contest.program, std::move(arguments));
+  return {std::move(arguments), std::vector<std::vector<std::int64_t>>(contest.program.params.size())};
+}
+
+std::optional<std::string> Reference::first_error(const Function& program, const Arguments& results) const {
+  // An element that was not sampled is taken to be right.
+  Arguments right = values;
+  for (std::size_t param = 0; param < samples.size(); ++param) {
+    if (samples[param].empty()) continue;
+    right[param] = results[param];
+    for (const std::int64_t i : samples[param])
+      set_element(right[param], i, interp::element_of(values[param], i));
+  }
+  return bench::first_error(program, results, right);
 }
 
 }  // namespace tirproof::detail::bench

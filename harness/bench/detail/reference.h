@@ -9,7 +9,18 @@ namespace tirproof::detail::bench {
 /// threads. Throws InputError if the interpreter finds a fault.
 Arguments reference_results(const Function& program, Arguments arguments);
 
-/// As above, but from Eigen for a large workload of the corpora, where the plain loops would take minutes.
-Arguments reference_results(const Contest& contest, Arguments arguments);
+/// What the arguments should be after a run.
+struct Reference {
+  Arguments values;
+  /// For each parameter, the flat indices of the only values that are known; none if all are.
+  std::vector<std::vector<std::int64_t>> samples;
+
+  /// Where a whole run on the CPU would take long, about a thousand elements of each result are worked out.
+  static Reference of(const Function& program, Arguments inputs);
+  /// Whole, from Eigen, for a large workload of the corpora.
+  static Reference of(const Contest& contest, Arguments inputs);
+
+  std::optional<std::string> first_error(const Function& program, const Arguments& results) const;
+};
 
 }  // namespace tirproof::detail::bench

@@ -55,9 +55,16 @@ void thread_for_each_element(Draft& draft) {
 void reduce_across_threads(Draft& draft) {
   const Stmt nest = any_free_nest(draft, is_lone_reduction);
   const LoopRef steps = draft.fuse(reduce_loops(nest));
-  bind(draft, draft.fuse(leading_spatial_loops(nest)), "blockIdx.x");
-  const std::vector<LoopRef> pieces = draft.split(steps, {Value(), draft.dice.pick({2, 3, 4, 8})});
-  bind(draft, pieces[1], draft.dice.percent(90) ? "threadIdx.x" : "blockIdx.y");
+  LoopRef rows = draft.fuse(leading_spatial_loops(nest));
+  const bool along_x = draft.dice.percent(75);
+  if (draft.dice.percent(35)) {
+    const std::vector<LoopRef> pieces = draft.split(rows, {Value(), draft.dice.between(2, 4)});
+    bind(draft, pieces[1], along_x ? "threadIdx.y" : "threadIdx.x");
+    rows = pieces[0];
+  }
+  bind(draft, rows, "blockIdx.x");
+  const std::vector<LoopRef> pieces = draft.split(steps, {Value(), draft.dice.pick({2, 3, 4, 8, 12, 40})});
+  bind(draft, pieces[1], !draft.dice.percent(90) ? "blockIdx.y" : along_x ? "threadIdx.x" : "threadIdx.y");
 }
 
 void fetch_together(Draft& draft, const BlockRef& block, const LoopRef& under, std::int64_t threads) {
@@ -68,7 +75,11 @@ void fetch_together(Draft& draft, const BlockRef& block, const LoopRef& under, s
   draft.step("compute_at", {copy, under}, {{"preserve_unit_loops", true}});
   std::vector<Stmt> loops = draft.loops_of(copy);
   loops.erase(loops.begin(), loops.begin() + std::ssize(draft.site(draft.schedule().get(under)).loops()) + 1);
-  bind(draft, draft.split(draft.fuse(loops), {Value(), threads})[1], "threadIdx.x");
+  const std::vector<LoopRef> pieces =
+      draft.split(draft.fuse(loops), {Value(), threads, draft.dice.pick({1, 1, 2, 4})});
+  bind(draft, pieces[1], "threadIdx.x");
+  if (draft.dice.percent(60)) draft.step("vectorize", {pieces[2]});
+  if (draft.dice.percent(25)) draft.step("storage_align", {copy, 0, 0, 8, draft.dice.pick({1, 4})});
 }
 
 // Each thread keeps a tile in registers, and the block fetches operands into shared memory.
@@ -90,8 +101,12 @@ void tiled_kernel(Draft& draft) {
     const Value copy = draft.step("cache_write", {block, 0, "local"});
     draft.step("reverse_compute_at", {copy, tiles[draft.dice.percent(90) ? 1 : 0]});
   }
-  if (draft.dice.percent(80)) fetch_together(draft, block, steps[0], threads);
+  for (const int chance : {80, 30}) {
+    if (draft.dice.percent(chance)) fetch_together(draft, block, steps[0], threads);
+  }
   if (draft.dice.percent(50)) draft.step("decompose_reduction", {block, steps[0]});
+  if (draft.dice.percent(40))
+    draft.step("annotate", {steps[0], "software_pipeline_stage", Value::List{0, 1}});
 }
 
 }  // namespace

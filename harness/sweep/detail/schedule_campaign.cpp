@@ -34,6 +34,7 @@ public:
     plan_options_ = by_tvm() ? PlanOptions{0, 100, options.sizes, 8}
                              : PlanOptions{.gpu_percent = target_named(options.rules.target).gpu_percent,
                                            .fixed = options.sizes};
+    if (const auto require = target_named(options.rules.target).require) require();
     require_sizes_exist();
     specimens_.resize(programs_.size());
     for (const Program& program : programs_) require_sweepable(program);

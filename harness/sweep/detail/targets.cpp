@@ -4,8 +4,11 @@
 
 #include <algorithm>
 
+#include "backends/cuda/cubin.h"
 #include "backends/cuda/run.h"
 #include "backends/llvm/cpu.h"
+#include "backends/runtime/cuda_device.h"
+#include "harness/check/detail/workers.h"
 #include "harness/sweep/detail/fence.h"
 #include "harness/sweep/detail/legality.h"
 #include "ir/interp/interpreter.h"
@@ -48,6 +51,24 @@ Executable for_cuda_simulator(const Function& function, bool) {
   };
 }
 
+// A process that has opened the driver cannot hand it on to the workers that it forks, so a child looks.
+void require_cuda_device() {
+  const auto look = [](std::size_t) -> std::string {
+    try {
+      compile_cubin({.arch = CudaDevice().arch()});
+      return {};
+    } catch (const InputError& error) {
+      return error.cause();
+    }
+  };
+  std::string missing;
+  check::run_in_workers(1, {}, look, [&](const check::WorkResult& result) {
+    missing = result.output;
+    return true;
+  });
+  if (!missing.empty()) throw InputError(missing);
+}
+
 Executable for_cuda_device(const Function& function, bool) {
   if (!has_thread_bindings(function.body)) return {};
   return [function](Arguments& arguments) {
@@ -59,10 +80,11 @@ Executable for_cuda_device(const Function& function, bool) {
 }  // namespace
 
 const std::vector<Target>& targets() {
-  static const std::vector<Target> all = {{"cpu", 25, for_cpu},
-                                          {"interp", 25, for_interpreter},
-                                          {"cuda-sim", 100, for_cuda_simulator},
-                                          {"cuda", 100, for_cuda_device, /*rounds_like_interpreter=*/false}};
+  static const std::vector<Target> all = {
+      {"cpu", 25, for_cpu},
+      {"interp", 25, for_interpreter},
+      {"cuda-sim", 100, for_cuda_simulator},
+      {"cuda", 100, for_cuda_device, /*rounds_like_interpreter=*/false, require_cuda_device}};
   return all;
 }
 

@@ -21,6 +21,8 @@ struct Target {
   /// and if `rounds_like_interpreter`, results must be the interpreter's bit for bit, but for maths calls.
   Executable (*compile)(const Function& function, bool optimize);
   bool rounds_like_interpreter = true;
+  /// Throws an InputError that says what this machine lacks. Null if any machine will do.
+  void (*require)() = nullptr;
 };
 
 /// The first is the default.
