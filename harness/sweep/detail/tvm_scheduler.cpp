@@ -33,10 +33,19 @@ std::string python() {
       "cannot use TVM through {}: {}; set TIRPROOF_PYTHON to a Python that has apache-tvm", python(), why));
 }
 
-Value::Dict message_about(const Function& function, const std::vector<Action>& actions) {
-  return {{"program", print_tvmscript(function)},
+Value message_about(const char* task, const Function& function, const std::vector<Action>& actions,
+                    const Arguments& inputs = {}) {
+  Value::List arrays;
+  for (const Tensor& tensor : inputs) {
+    Value::List values;
+    // JSON has no NaN: it becomes null, which NumPy reads as NaN again.
+    for (std::int64_t i = 0; i < tensor.size(); ++i) values.emplace_back(tensor.get(i));
+    arrays.emplace_back(Value::List{to_string(tensor.type()), tensor.shape(), values});
+  }
+  return Value::Dict{{"task", task},
+          {"program", print_tvmscript(function)},
           {"intrinsics", std::string(intrinsics_text())},
-          {"actions", to_value(actions)}};
+          {"actions", to_value(actions)}, {"inputs", arrays}};
 }
 
 }  // namespace
@@ -94,9 +103,7 @@ std::optional<Value> TvmScheduler::request(const Value& message) {
 }
 
 TvmResult TvmScheduler::apply(const Function& function, const std::vector<Action>& actions, bool in_full) {
-  Value::Dict message = message_about(function, actions);
-  message.emplace_back("in_full", in_full);
-  const std::optional<Value> reply = request(message);
+  const std::optional<Value> reply = request(message_about(in_full ? "print" : "apply", function, actions));
   if (!reply) return {.crashed = true};
   TvmResult result{.before = member_as<std::string>(*reply, "before"),
                    .after = member_as<std::string>(*reply, "after"),
@@ -110,18 +117,14 @@ TvmResult TvmScheduler::apply(const Function& function, const std::vector<Action
 
 TvmScheduler::Confirmation TvmScheduler::confirm(const Function& function, const std::vector<Action>& actions,
                                                  const Arguments& inputs) {
-  Value::List arrays;
-  for (const Tensor& tensor : inputs) {
-    Value::List values;
-    // JSON has no NaN: it becomes null, which NumPy reads as NaN again.
-    for (std::int64_t i = 0; i < tensor.size(); ++i) values.emplace_back(tensor.get(i));
-    arrays.emplace_back(Value::List{to_string(tensor.type()), tensor.shape(), values});
-  }
-  Value::Dict message = message_about(function, actions);
-  message.emplace_back("inputs", arrays);
-  const std::optional<Value> reply = request(message);
+  const std::optional<Value> reply = request(message_about("confirm", function, actions, inputs));
   if (!reply) return {false, "TVM crashed while it compiled or ran them"};
   return {member_as<bool>(*reply, "differs"), member_as<std::string>(*reply, "text")};
+}
+
+bool TvmScheduler::run(const Function& function, const std::vector<Action>& actions, const Arguments& inputs) {
+  const std::optional<Value> reply = request(message_about("run", function, actions, inputs));
+  return reply && member_as<bool>(*reply, "ran");
 }
 
 }  // namespace tirproof::detail::sweep

@@ -48,6 +48,8 @@ public:
   };
   /// Compiles the function with TVM, as it is and with the actions applied, and runs both on the inputs.
   Confirmation confirm(const Function& function, const std::vector<Action>& actions, const Arguments& inputs);
+  /// Schedules, compiles and runs, as a fuzzer on TVM alone would. False if TVM cannot.
+  bool run(const Function& function, const std::vector<Action>& actions, const Arguments& inputs);
 
 private:
   void start();

@@ -1,9 +1,8 @@
 """Applies a sweep's actions with real TVM.
 
 `tirproof sweep --scheduler tvm` holds this text, and runs it with a socket on descriptor 3. Each request and
-each reply is a line of JSON. A request has "program", "intrinsics" and "actions" (see detail/action.h), and
-with "inputs" it asks for the result to be compiled and run. A reply that is a string is an error, and null is
-a crash.
+each reply is a line of JSON. A request has "task", "program", "intrinsics", "actions" (see detail/action.h)
+and "inputs". A reply that is a string is an error, and null is a crash.
 """
 
 import contextlib
@@ -141,10 +140,14 @@ def answer(request: dict[str, Any]) -> dict[str, Any]:
     register(request["intrinsics"])
     program = parse(request["program"])
     schedule, fates = apply(program, request["actions"])
-    if "inputs" in request:
+    if request["task"] == "run":
+        with contextlib.suppress(Exception):
+            return {"ran": bool(run(schedule.mod, request["inputs"]))}
+        return {"ran": False}
+    if request["task"] == "confirm":
         return confirm(program, schedule, request["inputs"])
     reply = {"fates": fates, "before": "", "after": schedule.mod.script() + "\n", "trace": ""}
-    if request["in_full"]:
+    if request["task"] == "print":
         reply |= {"before": tvm.IRModule({"main": program}).script() + "\n", "trace": printed_trace(schedule)}
     return reply
 

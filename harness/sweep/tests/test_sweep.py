@@ -74,7 +74,9 @@ def test_cases_depend_on_the_seed_and_not_on_jobs_or_shards(sweep, tirproof, tmp
 
 def test_a_killed_sweep_resumes(sweep, tmp_path):
     results = tmp_path / "killed/sweep.jsonl"
-    with subprocess.Popen([PROGRAM, "sweep", "add", "--count", "1000000", "--out", results.parent]) as process:
+    with subprocess.Popen(
+        [PROGRAM, "sweep", "add", "--count", "1000000", "--out", results.parent]
+    ) as process:
         while process.poll() is None and (not results.exists() or results.read_text().count("\n") < 5):
             time.sleep(0.01)
         process.send_signal(signal.SIGKILL)

@@ -1,0 +1,95 @@
+// How fast a sweep is, beside TVM's own loop and on two cores, as Markdown. It takes about a minute on an idle
+// machine. With --memory it then sweeps 10,000 and 100,000 cases, which takes ten more.
+#include <fmt/format.h>
+#include <sys/resource.h>
+
+#include <algorithm>
+
+#include "backends/runtime/detail/process.h"
+#include "harness/check/detail/functions.h"
+#include "harness/sweep/detail/generators.h"
+#include "harness/sweep/detail/runner.h"
+#include "harness/sweep/detail/schedule_campaign.h"
+
+namespace tirproof::detail::sweep {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+constexpr std::int64_t kTimedCases = 2000;
+constexpr int kCasesBesideTvm = 150;
+
+SweepResult sweep(std::int64_t count, int jobs) {
+  const TemporaryFolder out;
+  return run_sweep(*schedule_campaign({}), {.out = out.path(), .count = count, .jobs = jobs});
+}
+
+/// In a process of its own, which may start threads and has its own peak of memory.
+void print_from_child(const std::function<std::string()>& measure) {
+  check::run_in_workers(
+      1, {.timeout = std::chrono::hours(3)}, [&](std::size_t) { return measure(); },
+      [](const check::WorkResult& result) {
+        fmt::print("{}\n", result.output);
+        return true;
+      });
+}
+
+// Both sides get the CPU schedules that are proved, and that TVM accepts whole and compiles. We are timed for
+// drawing each and for all three judges. TVM is not timed for starting or for parsing the workload.
+std::string beside_tvm() {
+  std::vector<Program> programs;
+  for (const Reference& reference : references()) programs.push_back(load_program(reference.workload));
+  Court court({}, std::chrono::minutes(1));
+  double ours = 0;
+  double theirs = 0;
+  for (int index = 0, counted = 0; counted < kCasesBesideTvm; ++index) {
+    const Clock::time_point start = Clock::now();
+    Plan plan = draw_plan(programs, {.gpu_percent = 0}, 0, index);
+    const Specimen specimen(programs[plan.program], plan.trial.sizes, 0);
+    plan.trial.actions = play(plan, specimen, Audience::Tvm).actions();
+    const bool proved = court.hear(specimen, plan.trial).result.verdict == "proved";
+    const double our_seconds = check::seconds_since(start);
+    const TvmResult applied = court.tvm().apply(specimen.function(), plan.trial.actions);
+    if (!proved || applied.crashed || std::ranges::count(applied.fates, Fate::Refused) != 0) continue;
+    const Clock::time_point tvm_start = Clock::now();
+    // The first of them warms both up.
+    if (!court.tvm().run(specimen.function(), plan.trial.actions, specimen.integers().inputs) || counted++ == 0)
+      continue;
+    theirs += check::seconds_since(tvm_start);
+    ours += our_seconds;
+  }
+  const double cases = kCasesBesideTvm - 1;
+  return fmt::format("| Against TVM {}'s schedule, compile and run, on the same {} schedules | {:.1f}x ({:.0f} and {:.1f} a second) | 3x |",
+                     court.tvm().version(), cases, theirs / ours, cases / ours, cases / theirs);
+}
+
+double peak_mebibytes(int whose) {
+  rusage usage{};
+  getrusage(whose, &usage);
+  return static_cast<double>(usage.ru_maxrss) / 1024;
+}
+
+// Peaks only grow, so the smaller sweep goes first.
+std::string memory() {
+  const auto peak_after = [](std::int64_t count) {
+    sweep(count, check::available_cpus());
+    return peak_mebibytes(RUSAGE_SELF) + peak_mebibytes(RUSAGE_CHILDREN);
+  };
+  const double small = peak_after(10'000);
+  const double large = peak_after(100'000);
+  return fmt::format("| Peak memory of the sweep and its largest worker, at 100,000 cases against 10,000 | {:.2f}x ({:.0f} and {:.0f} MiB) | 1.2x |",
+                     large / small, large, small);
+}
+
+}  // namespace
+}  // namespace tirproof::detail::sweep
+
+int main(int argc, char** argv) {
+  using namespace tirproof::detail::sweep;
+  fmt::print("| Measure | Result | Goal |\n|---|--:|--:|\n");
+  const double one_job = sweep(kTimedCases, 1).seconds;
+  fmt::print("| Schedules a second on one core, through all judges | {:.0f} | 25 |\n", kTimedCases / one_job);
+  fmt::print("| Two jobs against one | {:.2f}x | 1.8x |\n", one_job / sweep(kTimedCases, 2).seconds);
+  print_from_child(beside_tvm);
+  if (argc > 1 && std::string_view(argv[1]) == "--memory") print_from_child(memory);
+}
