@@ -9,6 +9,7 @@ namespace {
 
 constexpr std::size_t kMaxDepth = 4000;
 constexpr std::size_t kMaxPeeled = 4;
+constexpr int kMaxSimplified = 5;
 constexpr std::size_t kMaxSteps = 400'000;
 
 /// Sets a variable until the end of the scope.
@@ -103,6 +104,10 @@ Term Equality::compare(Term a, Term b) {
     if (a->kind == Kind::Fold) direct = same_folds(a, b);
   }
   if (direct->is_true() || (!direct->is_false() && rigour_ != Rigour::Searching)) return direct;
+  if (direct->is_false()) {
+    const Term left = simplified(a, kMaxSimplified), right = simplified(b, kMaxSimplified);
+    if (left != a || right != b) return same(left, right);
+  }
   if (is_select(a) != is_select(b)) return by_cases(a, b);
   if (rigour_ == Rigour::Exact && is_float(a->type)) return direct;
   std::optional<Combiner> tried;
@@ -113,6 +118,19 @@ Term Equality::compare(Term a, Term b) {
       direct = terms_.either(direct, regrouped(*combiner, a, b));
   }
   return direct;
+}
+
+// The factories drop an operation, such as a cast there and back, only where they see its operands. This
+// shows them the operands behind references, and returns `value` itself if the operation stays.
+Term Equality::simplified(Term value, int depth) {
+  if (value->kind != Kind::Operation || depth == 0) return value;
+  TermList args;
+  for (Term arg : value->args) {
+    while (arg->kind == Kind::Reference && !is_recursive(arg)) arg = obligations_.unfold(arg);
+    args.push_back(simplified(arg, depth - 1));
+  }
+  const Term result = terms_.rebuild(value, args);
+  return result->kind == Kind::Operation && std::ranges::equal(result->args, args) ? value : result;
 }
 
 Term Equality::by_cases(Term a, Term b) {

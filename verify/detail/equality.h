@@ -55,6 +55,7 @@ private:
   Term compare(Term a, Term b);
   Term same_references(Term a, Term b);
   Term same_operations(Term a, Term b);
+  Term simplified(Term value, int depth);
   Term by_cases(Term a, Term b);
   Term unfolded(Term reference, const std::function<Term(Term)>& then);
   bool is_recursive(Term value) const;

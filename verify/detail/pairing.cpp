@@ -25,13 +25,13 @@ public:
     TermList bound;
     const TermList left = loads(a, in_left_, bound);
     TermList right = loads(b, in_right_, bound);
-    Mentions is_inner(bound);
+    // The variables of inner folds stand at their first step, on both sides.
+    Replacement at_start(terms(), bound, TermList(bound.size(), terms().constant(0)));
     for (const Term load : left) {
       const auto other = std::ranges::find(right, load->number, &Node::number);
       if (other == right.end()) continue;
       for (std::size_t i = 0; i < load->args.size(); ++i) {
-        if (!is_inner(load->args[i]) && !is_inner((*other)->args[i]))
-          equate(load->args[i], (*other)->args[i]);
+        equate(at_start(load->args[i]), at_start((*other)->args[i]));
       }
       right.erase(other);
     }
@@ -41,6 +41,8 @@ public:
 
 private:
   static constexpr int kMaxVisits = 2000;
+
+  Terms& terms() const { return obligations_.terms; }
 
   bool can_unfold(Term value) const {
     return value->kind == Kind::Reference && !equality_.is_recursive(value);
@@ -87,12 +89,29 @@ private:
     return true;
   }
 
+  bool unify_arms(Term a, Term b) {
+    const auto before = std::pair(equations, seen_);
+    if (!unify(a->args[1], b->args[1]) || !unify(a->args[2], b->args[2])) {
+      std::tie(equations, seen_) = before;
+      return false;
+    }
+    // In an arm that one step alone takes, an index may already be a constant. That fixes no variable.
+    const auto one_sided = [&](const Equation& e) { return in_left_(e.left) != in_right_(e.right); };
+    equations.erase(std::remove_if(equations.begin() + std::ssize(before.first), equations.end(), one_sided),
+                    equations.end());
+    return true;
+  }
+
   bool walk(Term a, Term b) {
     const bool nested = a->kind >= Kind::Reference || b->kind >= Kind::Reference;
     if (nested && !in_left_(a) && !in_right_(b)) return true;
     if (can_unfold(a) && can_unfold(b) && equality_.same_definitions(a, b)) return equate_args(a, b);
     if (can_unfold(a) || can_unfold(b))
       return unify(can_unfold(a) ? obligations_.unfold(a) : a, can_unfold(b) ? obligations_.unfold(b) : b);
+    // Two concatenations: each part says something of the indices.
+    if (a->kind == Kind::Case && b->kind == Kind::Case && a->args[1]->has(kData) && a->args[2]->has(kData) &&
+        a->args[0]->kind == b->args[0]->kind && unify_arms(a, b))
+      return true;
     // The arm that does not vary is padding.
     if (a->kind == Kind::Case)
       return unify(a->args[in_left_(a->args[1]) || !in_left_(a->args[2]) ? 1 : 2], b);

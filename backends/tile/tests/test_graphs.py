@@ -15,6 +15,7 @@ ml_dtypes = pytest.importorskip("ml_dtypes")
 GRAPHS = sorted((Path(__file__).parents[3] / "corpora/graphs").glob("*.mlir"))
 MATMUL = next(graph for graph in GRAPHS if graph.stem.endswith("matmul_bias_relu"))
 SOFTMAX = next(graph for graph in GRAPHS if graph.stem.endswith("softmax"))
+DYNAMIC = next(graph for graph in GRAPHS if graph.stem.endswith("dynamic_dim"))
 each_graph = pytest.mark.parametrize("graph", GRAPHS, ids=lambda graph: graph.stem)
 
 
@@ -177,3 +178,81 @@ def every_op_on(element):
 def test_every_op_assembles(assemble, element, tmp_path):
     (tmp_path / "graph.mlir").write_text(every_op_on(element))
     assemble(tmp_path / "graph.mlir", "sm_80")
+
+
+# Too large to go through element by element, so the equations have to do it.
+LARGE = {
+    "sum of a concatenation": """
+        (%a: tensor<9000x1xf32>, %b: tensor<9000x7000xf32>) -> tensor<9000x1xf32> {
+        %c = concatenate %a, %b dimension = 1
+            : (tensor<9000x1xf32>, tensor<9000x7000xf32>) -> tensor<9000x7001xf32>
+        %y = reduce(%c) <dimensions = [1], reduction_mode = <add>>
+            : tensor<9000x7001xf32> -> tensor<9000x1xf32>
+        results %y : tensor<9000x1xf32> }""",
+    "a conversion there and back": """
+        (%a: tensor<?xf16>) -> tensor<?xf16> {
+        %e = neg %a : tensor<?xf16>
+        %wide = convert %e : tensor<?xf16> -> tensor<?xf32>
+        %y = convert %wide : tensor<?xf32> -> tensor<?xf16>
+        results %y : tensor<?xf16> }""",
+    "two sums after a reshape": """
+        (%a: tensor<2000x8000xf16>) -> tensor<1x1xf16> {
+        %r = reshape %a : tensor<2000x8000xf16> -> tensor<4000x4000xf16>
+        %s = reduce(%r) <dimensions = [0], reduction_mode = <add>>
+            : tensor<4000x4000xf16> -> tensor<1x4000xf16>
+        %y = reduce(%s) <dimensions = [1], reduction_mode = <add>> : tensor<1x4000xf16> -> tensor<1x1xf16>
+        results %y : tensor<1x1xf16> }""",
+}
+
+
+@pytest.mark.parametrize("name", LARGE)
+def test_large_graph_is_proved(tirproof, name, tmp_path):
+    (tmp_path / "graph.mlir").write_text("nv_tensor_ir.graph @large" + LARGE[name])
+    assert fused(tirproof, tmp_path / "graph.mlir")["verdict"] == "proved"
+
+
+# The stand-in driver takes CUDA source for a cubin. This is the graph with a run-time extent, written by hand for
+# the documented parameters.
+STAND_IN_ASSEMBLER = """#!/bin/sh
+cat > "$3" <<'SOURCE'
+extern "C" __global__ void dynamic_dim(
+    float alpha,
+    float* x,
+    int rows,
+    int stride,
+    float* y,
+    int same_rows,
+    float* result,
+    int result_rows) {
+  if (blockDim.x != 1 || rows != same_rows || rows != result_rows) return;
+  for (int i = blockIdx.x; i < rows; i += gridDim.x) {
+    for (int j = 0; j < 24; ++j) result[i * 24 + j] = alpha * x[i * stride + j] + y[i * 24 + j];
+  }
+}
+SOURCE
+"""
+
+
+@pytest.fixture
+def device(stand_in, tmp_path):
+    assembler = tmp_path / "tileiras"
+    assembler.write_text(STAND_IN_ASSEMBLER)
+    assembler.chmod(0o755)
+    return {**stand_in, "TIRPROOF_TILEIRAS": str(assembler)}
+
+
+def test_run_passes_extents_and_strides_to_the_device(tirproof, device, tmp_path):
+    inputs = random_inputs(DYNAMIC.read_text())
+    for name, array in inputs.items():
+        np.save(tmp_path / f"{name}.npy", array)
+    done = tirproof("run", DYNAMIC, "--target", "tile", "--inputs", tmp_path, "--outputs", tmp_path, env=device)
+    assert (done.returncode, done.stderr) == (0, "")
+    np.testing.assert_allclose(np.load(tmp_path / "result0.npy"), inputs["alpha"] * inputs["x"] + inputs["y"], atol=1e-6)
+
+
+def test_bench_checks_a_device_before_it_times_it(tirproof, device):
+    command = ["bench", DYNAMIC, "--target", "tile", "--size", "n=5", "--quick", "--filter", "/fused", "--json"]
+    kernel = json.loads(tirproof(*command, env=device).stdout.splitlines()[-1])
+    assert (kernel["target"], kernel["verdict"], kernel["seconds"]) == ("tile", "proved", pytest.approx(0.004))
+    kernel = json.loads(tirproof(*command, env={**device, "STAND_IN_IDLE": "1"}).stdout.splitlines()[-1])
+    assert (kernel["verdict"], kernel["seconds"]) == ("wrong", None)

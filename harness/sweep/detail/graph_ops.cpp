@@ -404,7 +404,11 @@ void add_matmul(GraphDraft& graph, Node& a) {
     Shape column = at;
     for (std::int64_t k = 0; k < a.layout.shape[fresh]; ++k) {
       row[rank - 1] = column[rank - 2] = k;
-      terms.push_back(apply(times, accumulator_of(type), left.array.at(row), right.array.at(column)));
+      Element& term =
+          terms.emplace_back(apply(times, accumulator_of(type), left.array.at(row), right.array.at(column)));
+      // A matrix unit may add the product without rounding it.
+      const Real exact = left.array.at(row).value * right.array.at(column).value;
+      if (std::isfinite(exact)) term.doubt += std::abs(exact - term.value);
     }
     return reduce("add", type, accumulator_of(type), std::move(terms));
   });
