@@ -150,7 +150,10 @@ def main() -> int:
             builds = list(builders.map(partial(build, tirproof, Path(scratch)), cases))
         for result in map(race, builds):
             ratio = f"{result.ratio:.2f}" if result.same else "results differ"
-            print(f"| {result.case} | {result.ours * 1e6:.1f} | {result.theirs * 1e6:.1f} | {ratio} |", flush=True)
+            print(
+                f"| {result.case} | {result.ours * 1e6:.1f} | {result.theirs * 1e6:.1f} | {ratio} |",
+                flush=True,
+            )
             results.append(result)
 
     mean = statistics.geometric_mean(result.ratio for result in results)

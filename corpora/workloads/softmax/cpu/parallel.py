@@ -23,7 +23,7 @@ def reduce_in_lanes(name):
         sch.decompose_reduction(partial, step)
 
 
-sch.annotate(row, "prefetch", {"X": 1, "Y": 0})
+sch.annotate(row, "prefetch", {"X": 1})
 reduce_in_lanes("sum")
 exp = sch.get_sblock("exp")
 sch.compute_at(exp, row)
