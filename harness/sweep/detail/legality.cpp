@@ -115,11 +115,21 @@ private:
 
   bool hold_for_equations() const {
     if (is_one_of({"cache_read", "cache_write", "cache_index", "reindex", "reindex_cache_read",
-                   "reindex_cache_write", "read_at", "write_at", "compute_inline", "reverse_compute_inline",
-                   "transform_block_layout", "decompose_padding", "fuse_reduction_epilogue"}))
+                   "reindex_cache_write", "read_at", "compute_inline", "transform_block_layout",
+                   "decompose_padding", "fuse_reduction_epilogue"}))
       return true;
+    if (name_ == "write_at")
+      return is_plainly_tiled(call_.site(1)) && fills_whole_tiles(call_.site(1), call_.site(0));
+    // An instance of the consumer that reads nothing would have no instance of the producer to run in.
+    if (name_ == "reverse_compute_inline")
+      return !any_node(call_.site(0).block().body.as<Store>()->value,
+                       [](const Expr& node) { return node.op() == Op::IfThenElse; });
     if (name_ == "transform_layout") return !call_.flag(4);
-    if (name_ == "pad_einsum") return !call_.site(0).block().init || is_einsum(call_.site(0).block());
+    if (name_ == "pad_einsum") {
+      const Site block = call_.site(0);
+      const bool alone = block.loops().empty() || sched::outer_blocks(block.loops()[0]).size() == 1;
+      return alone && (!block.block().init || is_einsum(block.block()));
+    }
     if (name_ == "reorder")
       return std::ranges::all_of(call_.sites(0),
                                  [&](const Site& loop) { return holds_one_tiled_block(loop); });
