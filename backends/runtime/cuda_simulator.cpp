@@ -73,36 +73,31 @@ std::filesystem::path find_compiler() {
 }
 
 std::vector<std::string> compile_command(const std::filesystem::path& folder) {
-  std::vector<std::string> command = {find_compiler(),
-                                      "-std=c++17",
-                                      "-O1",
-                                      "-w",
-                                      "-pipe",
-                                      "-shared",
-                                      "-fPIC",
-                                      "-fvisibility=hidden",
-                                      "-nostdinc",
-                                      "-nostdlib",
-                                      "-fno-exceptions",
-                                      "-fno-asynchronous-unwind-tables",
-                                      "-fno-stack-protector",
-                                      "-fno-math-errno",
-                                      "-ffp-contract=off",
-                                      "-fwrapv",
-                                      "-fno-strict-aliasing",
-                                      "-fsanitize=thread,bounds",
-                                      "-fno-sanitize-recover=bounds",
-                                      "-I",
-                                      folder,
-                                      folder / "kernels.cpp",
-                                      "-o",
-                                      folder / "kernels.so",
-                                      "-lgcc"};
-#ifdef __x86_64__
-  // Every processor with AVX2 converts halves in hardware.
-  if (__builtin_cpu_supports("avx2")) command.emplace_back("-mf16c");
-#endif
-  return command;
+  return {find_compiler(),
+          "-std=c++17",
+          "-O1",
+          "-w",
+          "-pipe",
+          "-shared",
+          "-fPIC",
+          "-fvisibility=hidden",
+          "-nostdinc",
+          "-nostdlib",
+          "-fno-exceptions",
+          "-fno-asynchronous-unwind-tables",
+          "-fno-stack-protector",
+          "-fno-math-errno",
+          "-ffp-contract=off",
+          "-fwrapv",
+          "-fno-strict-aliasing",
+          "-fsanitize=thread,bounds",
+          "-fno-sanitize-recover=bounds",
+          "-I",
+          folder,
+          folder / "kernels.cpp",
+          "-o",
+          folder / "kernels.so",
+          "-lgcc"};
 }
 
 }  // namespace

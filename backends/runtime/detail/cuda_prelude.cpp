@@ -92,10 +92,11 @@ constexpr std::string_view kBuiltins = R"cuda(
 #define gridDim (sim::index(3))
 #define __syncthreads() sim::barrier(__LINE__)
 
-struct __align__(8) float2 { float x, y; };
-struct __align__(16) float4 { float x, y, z, w; };
-struct __align__(8) uint2 { unsigned x, y; };
-struct __align__(16) uint4 { unsigned x, y, z, w; };
+// Not structs, whose copies some compilers leave uninstrumented.
+typedef float float2 __attribute__((vector_size(8)));
+typedef float float4 __attribute__((vector_size(16)));
+typedef unsigned uint2 __attribute__((vector_size(8)));
+typedef unsigned uint4 __attribute__((vector_size(16)));
 template <class T> inline T min(T a, T b) { return a < b ? a : b; }
 template <class T> inline T max(T a, T b) { return a > b ? a : b; }
 
@@ -131,6 +132,14 @@ inline unsigned __float_as_uint(float x) { return sim::bits<unsigned>(x); }
 inline double __longlong_as_double(long long x) { return sim::bits<double>(x); }
 inline long long __double_as_longlong(double x) { return sim::bits<long long>(x); }
 
+namespace sim {
+// After this, a rounding to fewer digits is the only one that counts.
+inline float rounded_to_odd(double x) {
+  const float near = x;
+  return near == x || x != x ? near : bits<float>((bits<unsigned>(near) - (fabs(near) > fabs(x))) | 1);
+}
+}  // namespace sim
+
 // One operation in float and one rounding give the correctly rounded result in either half type.
 #define SIM_ARITHMETIC(T, op) inline T operator op(T a, T b) { return T(float(a) op float(b)); }
 #define SIM_COMPARISON(T, op) inline bool operator op(T a, T b) { return float(a) op float(b); }
@@ -143,11 +152,23 @@ inline long long __double_as_longlong(double x) { return sim::bits<long long>(x)
 constexpr std::string_view kHalf = R"cuda(
 #pragma once
 struct __half {
-  _Float16 value;
+  unsigned short bits;
   __half() = default;
-  explicit __half(float x) : value(x) {}
-  explicit __half(double x) : value(x) {}
-  explicit operator float() const { return value; }
+  explicit __half(float x) {
+    const unsigned wide = sim::bits<unsigned>(x), size = wide & 0x7FFFFFFF;
+    // Adding a half leaves a subnormal's digits, rounded, at the end of the float.
+    const unsigned magnitude = size > 0x7F800000 ? 0x7FFF : size >= 0x477FF000 ? 0x7C00
+                             : size < 0x38800000 ? sim::bits<unsigned>(sim::bits<float>(size) + 0.5f) - 0x3F000000
+                                                 : (size - 0x38000000 + 0xFFF + (size >> 13 & 1)) >> 13;
+    bits = (wide >> 16 & 0x8000) | magnitude;
+  }
+  explicit __half(double x) : __half(sim::rounded_to_odd(x)) {}
+  explicit operator float() const {
+    const unsigned size = bits & 0x7FFF;
+    const unsigned magnitude = size < 0x400 ? sim::bits<unsigned>(size * 0x1p-24f)
+                                            : (size << 13) + (size < 0x7C00 ? 0x38000000 : 0x70000000);
+    return sim::bits<float>(magnitude | (bits & 0x8000u) << 16);
+  }
 };
 SIM_OPERATORS(__half)
 inline __half __float2half(float x) { return __half(x); }
@@ -166,13 +187,7 @@ struct __nv_bfloat16 {
     const unsigned wide = sim::bits<unsigned>(x);
     bits = x != x ? 0x7FFF : (wide + 0x7FFF + (wide >> 16 & 1)) >> 16;
   }
-  // Through a float that is rounded to odd, which makes the second rounding the only one that counts.
-  explicit __nv_bfloat16(double x) {
-    const float near = x;
-    unsigned wide = sim::bits<unsigned>(near);
-    if (near != x && x == x) wide = (wide - (fabs(near) > fabs(x))) | 1;
-    *this = __nv_bfloat16(sim::bits<float>(wide));
-  }
+  explicit __nv_bfloat16(double x) : __nv_bfloat16(sim::rounded_to_odd(x)) {}
   explicit operator float() const { return sim::bits<float>(unsigned(bits) << 16); }
 };
 SIM_OPERATORS(__nv_bfloat16)

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <gmock/gmock.h>
 
+#include <cmath>
 #include <set>
 #include <string>
 
@@ -155,6 +156,33 @@ TEST_F(CudaSimulator, MultipliesMatrices) {
   }
   EXPECT_THAT(fault_of("square", 1, Kind::SharedRace), HasSubstr("of tile"));
   EXPECT_THAT(fault_of("square", 2, Kind::Misaligned), HasSubstr("multiple of 16 bytes"));
+}
+
+TEST(CudaSimulatorHalves, RoundAsTheInterpreterDoes) {
+  const SimulatedModule module(R"(#include <cuda_fp16.h>
+extern "C" __global__ void halves(double* x) {
+  const int i = blockIdx.x * 256 + threadIdx.x;
+  x[i] = __half2float(__double2half(x[i]));
+})");
+  // Every half, the midpoint above it, and both neighbours of that.
+  Tensor halves(Type::Float16, {1 << 16}), x(Type::Float64, {4 << 16});
+  for (std::int64_t i = 0; i < halves.size(); ++i) static_cast<std::uint16_t*>(halves.data())[i] = i;
+  for (std::int64_t i = 0; i < halves.size(); ++i) {
+    const double next = halves.get((i + 1) % halves.size());
+    const double middle = (halves.get(i) + (std::isinf(next) ? std::copysign(65536, next) : next)) / 2;
+    const double values[] = {halves.get(i), middle, std::nextafter(middle, 0),
+                             std::nextafter(middle, 2 * middle)};
+    for (int j = 0; j < 4; ++j) x.set(4 * i + j, values[j]);
+  }
+  const Tensor given = x;
+  void* pointer = x.data();
+  ASSERT_FALSE(module.launch({"halves", {1024, 1, 1}, {256, 1, 1}, 0, {&pointer}},
+                             {.global_memory = {{"x", x.data(), x.byte_size()}}}));
+  for (std::int64_t i = 0; i < x.size(); ++i) {
+    const double right = round_to(Type::Float16, given.get(i));
+    ASSERT_TRUE(x.get(i) == right || (std::isnan(x.get(i)) && std::isnan(right)))
+        << given.get(i) << " became " << x.get(i);
+  }
 }
 
 }  // namespace
