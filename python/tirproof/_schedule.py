@@ -15,13 +15,18 @@ from ._program import Dialect, Program, ProgramLike, TextOrPath, is_older, modul
 from ._verdict import NotProved, Verdict
 
 
+def _flattened(value: Any) -> list[Any]:
+    """`annotate_buffer_access` has its outputs in pairs."""
+    return [leaf for item in value for leaf in _flattened(item)] if isinstance(value, list | tuple) else [value]
+
+
 def _index_map(function: Callable[..., Any]) -> _core.IndexMap:
     parameters = inspect.signature(function).parameters.values()
     if any(each.kind == each.VAR_POSITIONAL for each in parameters):
         raise _core.InputError("an index map must name each index: `lambda i, j: ...`")
     inputs = [_core.var(each.name, "int32") for each in parameters if each.default is each.empty]
     outputs = function(*inputs)
-    return _core.IndexMap(inputs, outputs if isinstance(outputs, list | tuple) else [outputs])
+    return _core.IndexMap(inputs, _flattened(outputs))
 
 
 def _argument(value: object) -> object:
