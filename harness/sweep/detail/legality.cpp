@@ -115,8 +115,8 @@ private:
 
   bool hold_for_equations() const {
     if (is_one_of({"cache_read", "cache_write", "cache_index", "reindex", "reindex_cache_read",
-                   "reindex_cache_write", "read_at", "compute_inline", "transform_block_layout",
-                   "decompose_padding", "fuse_reduction_epilogue"}))
+                   "reindex_cache_write", "read_at", "compute_inline", "transform_layout",
+                   "transform_block_layout", "decompose_padding", "fuse_reduction_epilogue"}))
       return true;
     if (name_ == "write_at")
       return is_plainly_tiled(call_.site(1)) && fills_whole_tiles(call_.site(1), call_.site(0));
@@ -124,7 +124,6 @@ private:
     if (name_ == "reverse_compute_inline")
       return !any_node(call_.site(0).block().body.as<Store>()->value,
                        [](const Expr& node) { return node.op() == Op::IfThenElse; });
-    if (name_ == "transform_layout") return !call_.flag(4);
     if (name_ == "pad_einsum") {
       const Site block = call_.site(0);
       const bool alone = block.loops().empty() || sched::outer_blocks(block.loops()[0]).size() == 1;
@@ -221,9 +220,12 @@ private:
 }  // namespace
 
 bool is_surely_legal(std::span<const Instruction> history, const Function& before) {
-  // Primitives trust what these make a block declare.
+  // Primitives trust what these make a block declare, and that each element has a place of its own.
   const auto is_unsafe = [](const Instruction& instruction) {
-    return instruction.primitive.starts_with("unsafe_") || instruction.primitive == "annotate_buffer_access";
+    const bool may_overlap =
+        instruction.primitive == "transform_layout" && instruction.arguments.back().get<bool>();
+    return may_overlap || instruction.primitive.starts_with("unsafe_") ||
+           instruction.primitive == "annotate_buffer_access";
   };
   return std::ranges::none_of(history, is_unsafe) && StepRules(history.back(), before).hold();
 }
