@@ -20,6 +20,10 @@ std::optional<std::string> simulate_tile(const TileProgram& program, Arguments& 
 struct TileDeviceRun::State {
   State(const TileProgram& program, const Arguments& arguments) : host(program, arguments) {}
 
+  void launch() {
+    for (const CudaLaunch& kernel : launches) device.launch(module, kernel);
+  }
+
   CudaDevice device;
   HostLaunch host;
   CudaDevice::ModuleId module{};
@@ -50,21 +54,21 @@ TileDeviceRun::TileDeviceRun(const TileProgram& program, const Arguments& argume
 
 TileDeviceRun::~TileDeviceRun() = default;
 
-double TileDeviceRun::launch(std::int64_t repeats) {
+double TileDeviceRun::time(std::int64_t repeats) {
   return state_->device.time([&] {
-    for (std::int64_t i = 0; i < repeats; ++i) {
-      for (const CudaLaunch& kernel : state_->launches) state_->device.launch(state_->module, kernel);
-    }
+    for (std::int64_t i = 0; i < repeats; ++i) state_->launch();
   });
 }
 
-void TileDeviceRun::download(Arguments& arguments) {
+void TileDeviceRun::run(Arguments& results) {
+  state_->launch();
+  state_->device.synchronize();
   for (std::size_t i = 0; i < state_->addresses.size(); ++i) {
     HostArgument& argument = state_->host.arguments[i];
     if (argument.written)
       state_->device.download(argument.memory.data(), state_->addresses[i], argument.memory.byte_size());
   }
-  state_->host.copy_results(arguments);
+  state_->host.copy_results(results);
 }
 
 }  // namespace tirproof

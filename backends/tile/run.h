@@ -26,10 +26,10 @@ public:
   TileDeviceRun(const TileProgram& program, const Arguments& arguments);
   ~TileDeviceRun();
 
-  /// Launches every kernel, this many times over, and returns the device's seconds for all of it.
-  double launch(std::int64_t repeats = 1);
-  /// Copies back the parameters that the kernels write.
-  void download(Arguments& arguments);
+  /// Launches every kernel, and copies back the parameters that they write.
+  void run(Arguments& results);
+  /// The device's seconds for this many runs, without the copies.
+  double time(std::int64_t repeats);
 
 private:
   struct State;

@@ -4,7 +4,6 @@ import json
 import os
 import shutil
 import subprocess
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,23 +13,6 @@ WMMA = [f"{WORKLOADS}/mm_relu_half/program.py", "--schedule", f"{WORKLOADS}/mm_r
 ADD = [f"{WORKLOADS}/add/program.py", "--schedule", f"{WORKLOADS}/add/cuda/vectorized.py"]
 SOFTMAX = "corpora/cases/tuned-gpu/softmax-12x48-02/after.py"
 NOTHING = {**os.environ, "TIRPROOF_CUDA_DRIVER": "/missing/libcuda.so.1", "TIRPROOF_CUDA_TOOLKIT": "/missing"}
-
-
-@pytest.fixture
-def stand_in(tmp_path):
-    """The environment in which the stand-in is the driver and the toolkit."""
-    library = Path(os.environ["TIRPROOF"]).parent.parent / "lib/stand_in_cuda.so"
-    if not library.exists():
-        pytest.skip("the stand-in driver is built only where the CUDA Toolkit's headers are")
-    folder = tmp_path / "toolkit/lib"
-    folder.mkdir(parents=True)
-    for name in ["libcuda.so.1", "libnvrtc.so", "libcublas.so"]:
-        (folder / name).symlink_to(library)
-    return {
-        **os.environ,
-        "TIRPROOF_CUDA_DRIVER": str(folder / "libcuda.so.1"),
-        "TIRPROOF_CUDA_TOOLKIT": str(folder.parent),
-    }
 
 
 def kernels_of(text):

@@ -1,4 +1,4 @@
-"""The corpus of graphs, through the command line: against NumPy on every target, and through NVIDIA's assembler."""
+"""Graphs through the command line: against NumPy on every target, and through NVIDIA's assembler."""
 
 import json
 import os
@@ -62,7 +62,14 @@ def test_becomes_one_proved_kernel(tirproof, graph):
 
 @each_graph
 @pytest.mark.parametrize(
-    ("target", "tiles"), [("cpu", "default"), ("cpu", "small"), ("tile-sim", "default"), ("tile-sim", "small"), ("cuda-sim", "default")]
+    ("target", "tiles"),
+    [
+        ("cpu", "default"),
+        ("cpu", "small"),
+        ("tile-sim", "default"),
+        ("tile-sim", "small"),
+        ("cuda-sim", "default"),
+    ],
 )
 def test_matches_numpy(tirproof, graph, target, tiles, tmp_path):
     text = graph.read_text()
@@ -85,7 +92,9 @@ def test_printed_kernel_is_proved_again_and_gives_the_same_bytecode(tirproof, tm
     assert tirproof("fuse", SOFTMAX, *flags, "-o", tmp_path / "kernel.py").returncode == 0
     assert tirproof("prove", SOFTMAX, tmp_path / "kernel.py").stdout.startswith("proved")
     assert tirproof("emit", SOFTMAX, *flags, "--as", "tile", "-o", tmp_path / "direct").returncode == 0
-    assert tirproof("emit", tmp_path / "kernel.py", "--as", "tile", "-o", tmp_path / "printed").returncode == 0
+    assert (
+        tirproof("emit", tmp_path / "kernel.py", "--as", "tile", "-o", tmp_path / "printed").returncode == 0
+    )
     assert (tmp_path / "direct").read_bytes() == (tmp_path / "printed").read_bytes()
 
 
@@ -104,9 +113,11 @@ def test_reduction_tile_size_is_a_positive_power_of_two(tirproof, size):
 def test_bench_names_the_best_tile_sizes(tirproof):
     done = tirproof("bench", SOFTMAX, "--quick", "--threads", 1, "--json")
     assert done.returncode == 0, done.stderr
-    kernels = [line for line in map(json.loads, done.stdout.splitlines()) if line.get("verdict") == "proved"]
+    kernels = [line for line in map(json.loads, done.stdout.splitlines()) if "proof_seconds" in line]
     assert len(kernels) >= 4
-    assert [line for line in kernels if "best" in line["details"]] == [min(kernels, key=lambda line: line["seconds"])]
+    assert [line for line in kernels if "best" in line.get("details", {})] == [
+        min(kernels, key=lambda line: line["seconds"])
+    ]
 
 
 def test_missing_assembler_says_how_to_get_it(tirproof, tmp_path):
@@ -121,7 +132,9 @@ def assemble(tirproof, tmp_path):
     def run(graph, arch):
         # The assembler must not take parts from a toolkit that CUDA_HOME names.
         environment = {**os.environ, "CUDA_HOME": "/usr/local/cuda"}
-        done = tirproof("emit", graph, "--as", "tile-cubin", "--arch", arch, "-o", tmp_path / "cubin", env=environment)
+        done = tirproof(
+            "emit", graph, "--as", "tile-cubin", "--arch", arch, "-o", tmp_path / "cubin", env=environment
+        )
         if "tileiras was not found" in done.stderr and "CI" not in os.environ:
             pytest.skip("tileiras is not installed")
         assert done.returncode == 0, done.stderr
@@ -153,15 +166,37 @@ ELEMENTS = ["f16", "bf16", "f32", "f64", "i1", "si8", "si16", "si32", "si64", "u
 def every_op_on(element):
     """A graph with a result for each op that takes this type."""
     floats, tile, row = "f" in element, f"tensor<4x4x{element}>", f"tensor<4x1x{element}>"
-    unary, binary, modes = ["abs"], ["add", "sub", "mul", "div", "rem", "mod", "min", "max"], ["add", "mul", "avg"]
+    unary, binary, modes = (
+        ["abs"],
+        ["add", "sub", "mul", "div", "rem", "mod", "min", "max"],
+        ["add", "mul", "avg"],
+    )
     if floats:
-        unary += ["neg", "ceil", "floor", "exp", "log", "sqrt", "rsqrt", "sin", "cos", "tan", "erf", "tanh_fwd"]
+        unary += [
+            "neg",
+            "ceil",
+            "floor",
+            "exp",
+            "log",
+            "sqrt",
+            "rsqrt",
+            "sin",
+            "cos",
+            "tan",
+            "erf",
+            "tanh_fwd",
+        ]
         binary += ["atan2", "pow"]
     if element == "i1":
         unary, binary, modes = ["not"], ["and", "or"], []
     ops = [(f"{op} %a : {tile}", tile) for op in unary] + [(f"{op} %a, %b : {tile}", tile) for op in binary]
-    ops += [(f"cmp %a {'olt' if floats else 'lt'} %b : {tile}", "tensor<4x4xi1>"), (f"splat %s : {tile}", tile)]
-    ops += [(f"convert %a : {tile} -> tensor<4x4x{to}>", f"tensor<4x4x{to}>") for to in ELEMENTS if to != element]
+    ops += [
+        (f"cmp %a {'olt' if floats else 'lt'} %b : {tile}", "tensor<4x4xi1>"),
+        (f"splat %s : {tile}", tile),
+    ]
+    ops += [
+        (f"convert %a : {tile} -> tensor<4x4x{to}>", f"tensor<4x4x{to}>") for to in ELEMENTS if to != element
+    ]
     for mode in [*modes, "min", "max"]:
         ops.append((f"reduce(%a) <dimensions = [1], reduction_mode = <{mode}>> : {tile} -> {row}", row))
     if element != "i1":
@@ -211,7 +246,7 @@ def test_large_graph_is_proved(tirproof, name, tmp_path):
     assert fused(tirproof, tmp_path / "graph.mlir")["verdict"] == "proved"
 
 
-# The stand-in driver takes CUDA source for a cubin. This is the graph with a run-time extent, written by hand for
+# The stand-in driver takes CUDA source for a cubin. This is the graph with a run-time extent, written for
 # the documented parameters.
 STAND_IN_ASSEMBLER = """#!/bin/sh
 cat > "$3" <<'SOURCE'
@@ -245,14 +280,22 @@ def test_run_passes_extents_and_strides_to_the_device(tirproof, device, tmp_path
     inputs = random_inputs(DYNAMIC.read_text())
     for name, array in inputs.items():
         np.save(tmp_path / f"{name}.npy", array)
-    done = tirproof("run", DYNAMIC, "--target", "tile", "--inputs", tmp_path, "--outputs", tmp_path, env=device)
+    done = tirproof(
+        "run", DYNAMIC, "--target", "tile", "--inputs", tmp_path, "--outputs", tmp_path, env=device
+    )
     assert (done.returncode, done.stderr) == (0, "")
-    np.testing.assert_allclose(np.load(tmp_path / "result0.npy"), inputs["alpha"] * inputs["x"] + inputs["y"], atol=1e-6)
+    np.testing.assert_allclose(
+        np.load(tmp_path / "result0.npy"), inputs["alpha"] * inputs["x"] + inputs["y"], atol=1e-6
+    )
 
 
 def test_bench_checks_a_device_before_it_times_it(tirproof, device):
-    command = ["bench", DYNAMIC, "--target", "tile", "--size", "n=5", "--quick", "--filter", "/fused", "--json"]
+    command = ["bench", DYNAMIC, "--target=tile", "--size=n=5", "--quick", "--filter=/fused", "--json"]
     kernel = json.loads(tirproof(*command, env=device).stdout.splitlines()[-1])
-    assert (kernel["target"], kernel["verdict"], kernel["seconds"]) == ("tile", "proved", pytest.approx(0.004))
+    assert (kernel["target"], kernel["verdict"], kernel["seconds"]) == (
+        "tile",
+        "proved",
+        pytest.approx(0.004),
+    )
     kernel = json.loads(tirproof(*command, env={**device, "STAND_IN_IDLE": "1"}).stdout.splitlines()[-1])
     assert (kernel["verdict"], kernel["seconds"]) == ("wrong", None)

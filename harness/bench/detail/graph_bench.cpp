@@ -59,13 +59,12 @@ Entry device_entry(const ProvedVariant& variant, const Arguments& inputs, const 
   if (!variant.function) return entry;
   const auto run = std::make_shared<TileDeviceRun>(lower_to_tile(*variant.function), inputs);
   Arguments results = inputs;
-  run->launch();
-  run->download(results);
+  run->run(results);
   if (const auto error = first_error(*variant.function, results, expected)) {
     entry.verdict = "wrong";
     entry.note = *error;
   } else {
-    entry.timer = [run](std::int64_t calls) { return run->launch(calls); };
+    entry.timer = [run](std::int64_t calls) { return run->time(calls); };
   }
   return entry;
 }

@@ -91,9 +91,7 @@ private:
       return fault ? std::optional(Failure{"tile", *fault + "\n"}) : std::nullopt;
     }
     if (target_ == "tile") {
-      TileDeviceRun run(lower_to_tile(kernel.function), arguments);
-      run.launch();
-      run.download(arguments);
+      TileDeviceRun(lower_to_tile(kernel.function), arguments).run(arguments);
       return std::nullopt;
     }
     CpuKernel(kernel.function, {.threads = job_count(jobs_), .libraries = libraries_})(arguments);
