@@ -1,0 +1,8 @@
+from tvm.script import tirx as T
+
+
+@T.prim_func(s_tir=True)
+def main(A: T.Buffer((4096,), "int32"), B: T.Buffer((4096,), "int32")):
+    for i in range(4095):
+        if A[i] - A[i + 1] > 0:
+            B[i] = 1

@@ -1,0 +1,10 @@
+from tvm.script import tirx as T
+
+
+@T.prim_func(s_tir=True)
+def main(ids: T.Buffer((4096,), "int32"), A: T.Buffer((4096,), "float32"), B: T.Buffer((4096,), "float32")):
+    C = T.sblock_alloc_buffer((4096,), "float32")
+    for i in range(4096):
+        C[i] = B[ids[i]]
+    for i in range(4096):
+        B[i] = C[i]

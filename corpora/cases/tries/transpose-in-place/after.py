@@ -1,0 +1,7 @@
+from tvm.script import tirx as T
+
+
+@T.prim_func(s_tir=True)
+def main(A: T.Buffer((64, 64), "float32")):
+    for i, j in T.grid(64, 64):
+        A[i, j] = A[j, i]

@@ -1,0 +1,8 @@
+from tvm.script import tirx as T
+
+
+@T.prim_func(s_tir=True)
+def main(A: T.Buffer((4096,), "float32"), B: T.Buffer((4096,), "float32")):
+    for i in range(4096):
+        if T.Cast("uint32", i) - T.uint32(5) >= T.uint32(0):
+            B[i] = A[i]
