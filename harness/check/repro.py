@@ -29,7 +29,7 @@ def scramble(x: Array) -> Array:
     x = x + np.uint64(0x9E3779B97F4A7C15)
     x = (x ^ (x >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     x = (x ^ (x >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return x ^ (x >> np.uint64(31))
+    return np.asarray(x ^ (x >> np.uint64(31)))
 
 
 def dtype_of(param: Json) -> Any:
@@ -161,7 +161,7 @@ def main() -> int:
     print(f"tirproof: {case['summary']}\n{case['details']}", flush=True)
     try:
         before, after = Program(case, "before"), Program(case, "after")
-    except Exception as error:  # TVM raises many kinds.
+    except Exception as error:  # noqa: BLE001 (TVM raises many kinds)
         print(f"TVM cannot build the programs here: {error}", file=sys.stderr)
         return 2
     inputs = inputs_of(case)

@@ -1,12 +1,11 @@
 #include "verify/detail/attempt.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
 #include "ir/core/detail/same_ir.h"
 #include "ir/core/error.h"
 #include "verify/detail/execution.h"
+#include "verify/detail/labels.h"
 #include "verify/detail/pair.h"
 
 namespace tirproof::detail::proof {
@@ -63,8 +62,7 @@ private:
       leads_ = open.leads;
     } catch (const Unsupported& error) {
       verdict_.doubt = Doubt::Unmodelled;
-      verdict_.reason =
-          error.pos() ? fmt::format("{}: {}", error.pos().file_and_line(), error.cause()) : error.cause();
+      verdict_.reason = reason_of(error);
     }
   }
 
@@ -73,9 +71,11 @@ private:
         before_.body ? gather_assumptions(before_, options_.assumptions) : Assumptions{};
     if (options_.layouts.empty() && same_ir(before_, after_, FunctionAttributes::Ignore)) {
       // Assumptions that contradict each other are an error all the same.
-      if (!options_.assumptions.empty() && before_.body) open_interface(obligations, before_, assumptions);
+      std::optional<Interface> interface;
+      if (before_.body) interface = open_interface(obligations, before_, assumptions);
       verdict_.unchanged = true;
       verdict_.outcome = Outcome::Proved;
+      if (interface) verdict_.warnings = label_warnings(obligations, before_, *interface);
       return;
     }
     before_.root();
@@ -83,6 +83,10 @@ private:
     verdict_.assumptions = assumptions.listed;
     pair_.emplace(obligations, before_, after_, assumptions, options_.layouts);
     instances_ = count_instances(pair_->before) + count_instances(pair_->after);
+    verdict_.warnings = label_warnings(obligations, before_, pair_->before_interface, &pair_->before);
+    for (std::string& line : label_warnings(obligations, after_, pair_->after_interface, &pair_->after)) {
+      if (std::ranges::count(verdict_.warnings, line) == 0) verdict_.warnings.push_back(std::move(line));
+    }
   }
 
   void prove(Obligations& obligations) {
@@ -124,9 +128,8 @@ private:
   void conclude(Obligations& obligations) {
     obligations.write_rewrites();
     verdict_.reason.clear();
-    premises_.emplace_back("parameters do not alias");
-    if (obligations.terms.assumed_no_overflow)
-      premises_.emplace_back("index arithmetic on unbounded sizes and arguments does not overflow");
+    premises_.emplace_back(kNoAliasing);
+    if (obligations.terms.assumed_no_overflow) premises_.emplace_back(kNoOverflow);
     for (const auto* lines : {&premises_, &pair_->before.assumptions, &pair_->after.assumptions}) {
       for (const std::string& line : *lines) {
         if (std::ranges::count(verdict_.assumptions, line) == 0) verdict_.assumptions.push_back(line);

@@ -87,13 +87,9 @@ void Obligations::require(std::string_view name, Term goal, const std::function<
                        Doubt::OpenObligation, {lead_from(goal, suspicion)});
 }
 
-Lead Obligations::lead_from(Term goal, const Suspicion& suspicion) {
-  TermList watched = suspicion.element;
-  for (const auto& [name, symbol] : symbols) watched.push_back(symbol);
-  for (const auto& [place, values] : suspicion.instances) {
-    Replacement at(terms, place->variables, values);
-    for (const auto& [var, value] : place->origins) watched.push_back(at(value));
-  }
+Answer Obligations::example(Term condition, const TermList& watched) {
+  const Term goal = terms.negate(condition);
+  if (goal->is_true()) return {Validity::Valid};
   Answer answer;
   for (const std::int64_t limit : {2, 8, 40, 300, 5000, 0}) {
     TermList small;
@@ -103,6 +99,17 @@ Lead Obligations::lead_from(Term goal, const Suspicion& suspicion) {
     answer = solver_.check(with_assumptions(terms.implies(terms.all(small), goal)), effort_, watched);
     if (answer.validity == Validity::Invalid || symbols.empty()) break;
   }
+  return answer;
+}
+
+Lead Obligations::lead_from(Term goal, const Suspicion& suspicion) {
+  TermList watched = suspicion.element;
+  for (const auto& [name, symbol] : symbols) watched.push_back(symbol);
+  for (const auto& [place, values] : suspicion.instances) {
+    Replacement at(terms, place->variables, values);
+    for (const auto& [var, value] : place->origins) watched.push_back(at(value));
+  }
+  const Answer answer = example(terms.negate(goal), watched);
   Lead lead{.side = suspicion.side, .suspected = suspicion.kind};
   if (answer.validity != Validity::Invalid) return lead;
   auto value = answer.values.begin();
@@ -160,6 +167,10 @@ Term Obligations::defined(Term term) {
       needed.push_back(defined(unfold(term)));
   }
   return defined_[term] = terms.all(needed);
+}
+
+std::string reason_of(const Error& error) {
+  return error.pos() ? fmt::format("{}: {}", error.pos().file_and_line(), error.cause()) : error.cause();
 }
 
 std::string where(const Place& place) {

@@ -5,6 +5,7 @@
 #include <functional>
 #include <stdexcept>
 
+#include "ir/core/error.h"
 #include "verify/detail/order.h"
 #include "verify/detail/refute.h"
 #include "verify/detail/solver.h"
@@ -55,6 +56,8 @@ public:
 
   /// From now on, gives up early on a hard query, and on the proof after a few of those.
   void be_brief();
+  /// Z3's steps for one query. Returns what they were.
+  unsigned set_effort(unsigned effort) { return std::exchange(effort_, effort); }
 
   /// A condition on the symbols.
   void assume(Term condition) { assumed_ = terms.both(assumed_, condition); }
@@ -68,6 +71,8 @@ public:
   }
   /// Throws OpenObligation unless it holds.
   void require(std::string_view name, Term goal, const std::function<Suspicion()>& suspect);
+  /// The `watched` terms where `condition` holds, at small sizes. The answer is Valid if it never does.
+  Answer example(Term condition, const TermList& watched);
   void check_deadline() const;
   /// Writes what the terms' factories relied on beside the obligations, if those are being written.
   void write_rewrites();
@@ -106,5 +111,11 @@ private:
 
 /// "after.py:12", or the statement's kind if it has no position.
 std::string where(const Place& place);
+/// For an unknown verdict: the line and the cause.
+std::string reason_of(const Error& error);
+
+// As verdicts list them.
+constexpr const char* kNoAliasing = "parameters do not alias";
+constexpr const char* kNoOverflow = "index arithmetic on unbounded sizes and arguments does not overflow";
 
 }  // namespace tirproof::detail::proof

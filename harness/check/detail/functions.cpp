@@ -16,6 +16,8 @@ bool has_param(const Function& function, const std::string& name) {
   return std::ranges::any_of(function.params, [&](const Param& param) { return param.name() == name; });
 }
 
+}  // namespace
+
 Function described(const Function& function, const Intrinsics& intrinsics,
                    std::vector<std::string>& assumptions) {
   if (intrinsics.empty() || function.unmodelled) return function;
@@ -27,8 +29,6 @@ Function described(const Function& function, const Intrinsics& intrinsics,
   }
   return std::move(result.function);
 }
-
-}  // namespace
 
 FunctionProof prove_pair(Prover& prover, const Function& before, const Function& after,
                          const ProofOptions& options) {

@@ -10,6 +10,10 @@
 
 namespace tirproof::detail::check {
 
+/// With its external calls replaced by their descriptions, each of which adds an assumption.
+Function described(const Function& function, const Intrinsics& intrinsics,
+                   std::vector<std::string>& assumptions);
+
 /// One pair, with external calls replaced by their descriptions.
 FunctionProof prove_pair(Prover& prover, const Function& before, const Function& after,
                          const ProofOptions& options);

@@ -28,7 +28,8 @@ def show(folder, capsys, monkeypatch):
 
 
 def named_difference(found):
-    return f"TVM: {found['buffer']}{found['element']} is {float(found['before'])} before and {float(found['after'])}"
+    before, after = float(found["before"]), float(found["after"])
+    return f"TVM: {found['buffer']}{found['element']} is {before} before and {after} after"
 
 
 def test_runs_alone_from_any_folder(tirproof, tmp_path):

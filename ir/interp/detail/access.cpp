@@ -94,11 +94,28 @@ bool Machine::is_unordered(Stamp earlier) const {
   return (earlier.time >= last_barrier_ && earlier.thread != thread_) || parted_by(earlier) != nullptr;
 }
 
+// Of the writes that store the same again, it keeps the one that most later reads come after. Threads take
+// turns within a statement, so each has its own too; but shared memory gets a barrier before it is read.
+void Machine::confirm(const Storage& storage, std::int64_t index, Cell& cell) {
+  if (cell.confirmed.time == 0 || is_unordered(cell.confirmed)) cell.confirmed = {clock_, thread_};
+  if (last_barrier_ == UINT32_MAX || storage.shared) return;
+  std::uint32_t& own =
+      confirmations_.try_emplace({storage.id, key_of(storage, index), thread_}, clock_).first->second;
+  if (is_unordered({own, thread_})) own = clock_;
+}
+
+bool Machine::is_confirmed(const Storage& storage, std::int64_t index, const Cell& cell) {
+  if (cell.confirmed.time == 0) return false;
+  if (!is_unordered(cell.confirmed)) return true;
+  const auto own = confirmations_.find({storage.id, key_of(storage, index), thread_});
+  return own != confirmations_.end() && !is_unordered({own->second, thread_});
+}
+
 // A read races with an unordered write that changed the cell, unless an ordered one has stored the same
 // since.
 Value Machine::read(const Storage& storage, std::int64_t index) {
   Cell& cell = tables_[storage.id].at(key_of(storage, index));
-  if (is_unordered(cell.changed) && is_unordered(cell.written)) {
+  if (is_unordered(cell.changed) && !is_confirmed(storage, index, cell)) {
     report_race(storage, index, cell.changed, true, false);
     return Value::unknown();
   }
@@ -150,6 +167,9 @@ void Machine::write(const Storage& storage, std::int64_t index, Value value) {
     if (surely_differ(storage.buffer->type, cell.value, value)) {
       if (!check_write(storage, index, cell)) value = Value::unknown();
       cell.changed = {clock_, thread_};
+      cell.confirmed = {};
+    } else if (is_unordered(cell.changed)) {
+      confirm(storage, index, cell);
     }
     cell.written = {clock_, thread_};
   }

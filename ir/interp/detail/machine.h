@@ -3,8 +3,10 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "ir/interp/detail/memory.h"
@@ -105,6 +107,8 @@ private:
   void report_arithmetic(const Index& index, bool overflow);
   void report_race(const Storage& storage, std::int64_t index, Stamp earlier, bool earlier_writes,
                    bool writes);
+  void confirm(const Storage& storage, std::int64_t index, Cell& cell);
+  bool is_confirmed(const Storage& storage, std::int64_t index, const Cell& cell);
   bool check_write(const Storage& storage, std::int64_t index, const Cell& cell);
   void report_unwritten(Value value, std::string buffer, Shape element);
 
@@ -153,6 +157,8 @@ private:
   std::vector<std::int64_t> thread_slots_;
   std::vector<const Storage*> read_since_barrier_;
   std::vector<const Storage*> written_since_barrier_;
+  /// When each thread last confirmed a cell since the barrier, by storage, key and thread.
+  std::map<std::tuple<std::size_t, std::int64_t, std::uint32_t>, std::uint32_t> confirmations_;
   /// By storage and group of threads: the cells of partial results.
   std::vector<std::vector<std::vector<std::int64_t>>> partial_cells_;
 

@@ -26,6 +26,8 @@ struct Cell {
   Stamp written;
   /// The last write that gave it another value.
   Stamp changed;
+  /// A later write of the same value, which was not ordered after that one.
+  Stamp confirmed;
   Stamp read;
 };
 

@@ -238,6 +238,20 @@ TEST(Races, StoresOfOneValueDoNotRace) {
               HasSubstr("race: B[0] is written"));
 }
 
+TEST(Races, AReadIsSafeAfterAnOrderedStoreOfTheSameValue) {
+  for (const char* loop : {"T.parallel(4)", "T.thread_binding(4, thread=\"threadIdx.x\")"}) {
+    const auto with = [&](const char* guard) {
+      return Ran(fmt::format(
+                     "\n  for i in {}:\n    if {}:\n      B[7] = A[0]\n    for j in T.vectorized(2):\n      "
+                     "if j == 0 and {}:\n        B[7] = A[0]\n      B[i] = B[7]",
+                     loop, guard, guard))
+          .verdict();
+    };
+    EXPECT_EQ(with("i >= 0"), "clean");
+    EXPECT_THAT(with("i != 2"), HasSubstr("race: B[7]"));
+  }
+}
+
 TEST(Races, AnOuterSerialLoopOrdersItsIterations) {
   EXPECT_EQ(Ran("\n  for t in range(2):\n    for i in T.parallel(4):\n      B[i + 4 * t] = B[7 - 4 * t - i]")
                 .verdict(),

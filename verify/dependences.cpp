@@ -1,0 +1,241 @@
+#include "verify/dependences.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "ir/core/detail/placement.h"
+#include "verify/detail/interfaces.h"
+#include "verify/detail/labels.h"
+#include "verify/detail/safety.h"
+#include "verify/detail/strides.h"
+
+namespace tirproof {
+namespace {
+
+using namespace detail::proof;
+using Direction = Distance::Direction;
+
+/// A direction is worth less than a proof.
+constexpr unsigned kEffort = 500'000;
+
+Function with_loops(Function function, const std::function<LoopKind(const For&)>& kind_of) {
+  function.body = rewrite(function.body, [&](const Stmt& stmt) {
+    if (!stmt.as<For>()) return stmt;
+    For loop = *stmt.as<For>();
+    loop.kind = kind_of(loop);
+    if (loop.kind != LoopKind::ThreadBinding) loop.thread.clear();
+    return stmt.with(std::move(loop));
+  });
+  return function;
+}
+
+std::string kind_name(const For& loop) {
+  switch (loop.kind) {
+  case LoopKind::Serial: return "serial";
+  case LoopKind::Parallel: return "parallel";
+  case LoopKind::Vectorized: return "vectorized";
+  case LoopKind::Unrolled: return "unrolled";
+  case LoopKind::ThreadBinding: return loop.thread;
+  }
+  return {};
+}
+
+class Analysis {
+public:
+  Analysis(const Function& function, const ProveOptions& options)
+      : function_(function),
+        options_(options),
+        placement_(function),
+        serial_(with_loops(function, [](const For&) { return LoopKind::Serial; })),
+        deadline_(std::chrono::steady_clock::now() + options.timeout),
+        obligations_(context_, deadline_),
+        terms_(obligations_.terms),
+        interface_(open_interface(obligations_, function,
+                                  detail::gather_assumptions(function, options.assumptions))),
+        program_(flatten(terms_, serial_, interface_)),
+        nesting_(serial_) {
+    obligations_.set_effort(kEffort);
+  }
+
+  Dependences run() {
+    add_loops(function_.body, 0);
+    for (const Access& access : program_.accesses) add_access(access);
+    for (const Storage& storage : program_.storages) {
+      for (const std::size_t store : storage.stores) {
+        for (const std::size_t other : storage.stores)
+          add_pair(program_.accesses[store], program_.accesses[other]);
+        for (const std::size_t read : storage.reads) {
+          add_pair(program_.accesses[store], program_.accesses[read]);
+          add_pair(program_.accesses[read], program_.accesses[store]);
+        }
+      }
+    }
+    for (std::size_t loop = 0; loop < loops_.size(); ++loop) judge(loop);
+    return std::move(result_);
+  }
+
+private:
+  void add_loops(const Stmt& stmt, std::size_t depth) {
+    const auto* loop = stmt.as<For>();
+    if (loop) {
+      numbers_[loop->var] = loops_.size();
+      loops_.push_back(loop);
+      result_.loops.push_back({loop->var.name(), stmt.pos(), depth, kind_name(*loop)});
+    }
+    for (const Stmt& child : children(stmt)) add_loops(child, depth + (loop ? 1 : 0));
+  }
+
+  void add_access(const Access& access) {
+    const Block* block = nesting_.innermost_block(access.place->statement);
+    const Stride stride = innermost_stride(obligations_, access);
+    result_.accesses.push_back({block ? block->name : "root", access.place->statement.pos(),
+                                access.storage->buffer->name, access.is_store(), stride.loop,
+                                stride.elements});
+  }
+
+  /// Whether the function, as it stands, gives each iteration of the loop its own copy.
+  bool is_private(const Buffer& buffer, const For& loop) const {
+    const detail::Home* home = placement_.home(buffer);
+    if (!home) return false;
+    if (std::ranges::count(home->loops, &loop) > 0) return true;
+    const detail::ThreadLevel level = detail::thread_level(loop);
+    if (level == detail::ThreadLevel::Block) return home->owner != detail::Owner::Everyone;
+    return level == detail::ThreadLevel::Thread &&
+           (home->owner == detail::Owner::Thread ||
+            (home->owner == detail::Owner::Warp && loop.thread != "threadIdx.x"));
+  }
+
+  // At level l: D(x) and D(y) and cell(x) = cell(y) and x[..l) = y[..l) and x[l] < y[l]
+  void add_pair(const Access& source, const Access& sink) {
+    const Place &from = *source.place, &to = *sink.place;
+    Replacement other(terms_, to.variables, terms_.twins(to.variables));
+    Term meet =
+        terms_.all({source.condition, other(sink.condition), terms_.equal(source.index, other(sink.index))});
+    Dependence dependence{
+        .kind = !source.is_store() ? Dependence::Kind::Anti
+                : sink.is_store()  ? Dependence::Kind::Output
+                                   : Dependence::Kind::Flow,
+        .source = source.number,
+        .sink = sink.number,
+        .reduction = nesting_.in_one_reduction(from.statement, to.statement, source.storage->buffer)};
+    TermList steps;
+    for (std::size_t i = 0; i < std::min(from.origins.size(), to.origins.size()) &&
+                            from.origins[i].first.same_as(to.origins[i].first);
+         ++i) {
+      dependence.loops.push_back(numbers_.at(from.origins[i].first));
+      steps.push_back(terms_.subtract(other(to.origins[i].second), from.origins[i].second));
+      if (is_private(source.storage->buffer, *loops_[dependence.loops[i]]))
+        meet = terms_.both(meet, terms_.zero(steps[i]));
+    }
+    if (obligations_.holds("DEPENDENCE", terms_.negate(meet))) return;
+    for (std::size_t level = 0; level < steps.size(); ++level) {
+      dependence.carrier = dependence.loops[level];
+      add_if_possible(dependence, terms_.both(meet, terms_.less(terms_.constant(0), steps[level])), steps,
+                      level);
+      meet = terms_.both(meet, terms_.zero(steps[level]));
+    }
+    dependence.carrier.reset();
+    if (!from.statement.same_as(to.statement) && textually_before(source, sink))
+      add_if_possible(dependence, meet, steps, steps.size());
+  }
+
+  void add_if_possible(Dependence dependence, Term condition, const TermList& steps, std::size_t level) {
+    const Answer example = obligations_.example(condition, steps);
+    if (example.validity == Validity::Valid) return;
+    for (std::size_t i = 0; i < steps.size(); ++i) {
+      Distance& distance = dependence.distances.emplace_back();
+      if (i < level) {
+        distance = {Direction::Same, 0};
+      } else if (example.validity == Validity::Invalid) {
+        distance = distance_of(condition, steps[i], example.values[i]);
+      }
+      if (i == level) distance.direction = Direction::Later;
+    }
+    result_.dependences.push_back(std::move(dependence));
+  }
+
+  Distance distance_of(Term condition, Term step, std::int64_t example) {
+    const auto always = [&](Term claim) { return obligations_.holds("DISTANCE", condition, claim); };
+    const Direction sign = example > 0   ? Direction::Later
+                           : example < 0 ? Direction::Earlier
+                                         : Direction::Same;
+    if (always(terms_.equal(step, terms_.constant(example)))) return {sign, example};
+    const Term zero = terms_.constant(0);
+    if (example != 0 && always(example > 0 ? terms_.less(zero, step) : terms_.less(step, zero)))
+      return {sign};
+    if (example >= 0 && always(terms_.at_most(zero, step))) return {Direction::SameOrLater};
+    if (example <= 0 && always(terms_.at_most(step, zero))) return {Direction::SameOrEarlier};
+    return {};
+  }
+
+  // Where only buffers that could sink into the loop are in the way, the prover tries the loop as a parallel
+  // one: it finds an unwritten read if a value does pass between iterations.
+  void judge(std::size_t number) {
+    const For& loop = *loops_[number];
+    std::set<std::string> names;
+    for (const Dependence& dependence : result_.dependences) {
+      if (dependence.carrier != number) continue;
+      const Buffer& buffer = program_.accesses[dependence.source].storage->buffer;
+      const detail::Home* home = placement_.home(buffer);
+      if (!home || detail::is_concurrent(loop) || std::ranges::count(home->sunk_loops, &loop) == 0) return;
+      names.insert(buffer->name);
+    }
+    if (!names.empty()) {
+      const Function parallel = with_loops(function_, [&](const For& other) {
+        return other.var.same_as(loop.var) ? LoopKind::Parallel : other.kind;
+      });
+      SolverContext& context = spare_context_ ? *spare_context_ : spare_context_.emplace();
+      if (!is_proved_safe(context, parallel, options_, deadline_)) return;
+    }
+    result_.loops[number].may_be_parallel = true;
+    result_.loops[number].private_buffers.assign(names.begin(), names.end());
+  }
+
+  const Function& function_;
+  const ProveOptions& options_;
+  const detail::Placement placement_;
+  const Function serial_;
+  const Deadline deadline_;
+  SolverContext context_;
+  std::optional<SolverContext> spare_context_;
+  Obligations obligations_;
+  Terms& terms_;
+  const Interface interface_;
+  const Program program_;
+  const Nesting nesting_;
+  /// Those of `function_`.
+  std::vector<const For*> loops_;
+  ExprMap<std::size_t> numbers_;
+  Dependences result_;
+};
+
+}  // namespace
+
+std::string to_string(Dependence::Kind kind) {
+  return kind == Dependence::Kind::Flow ? "flow" : kind == Dependence::Kind::Anti ? "anti" : "output";
+}
+
+std::string to_string(const Distance& distance) {
+  if (distance.exact) return std::to_string(*distance.exact);
+  switch (distance.direction) {
+  case Direction::Same: return "0";
+  case Direction::Later: return "<";
+  case Direction::SameOrLater: return "<=";
+  case Direction::Earlier: return ">";
+  case Direction::SameOrEarlier: return ">=";
+  case Direction::Any: return "*";
+  }
+  return {};
+}
+
+Dependences find_dependences(const Function& function, const ProveOptions& options) {
+  function.root();
+  try {
+    return Analysis(function, options).run();
+  } catch (const OpenObligation& open) {
+    throw Unsupported(open.what());
+  }
+}
+
+}  // namespace tirproof

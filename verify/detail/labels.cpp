@@ -1,0 +1,399 @@
+#include "verify/detail/labels.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <set>
+
+#include "ir/core/detail/combiner.h"
+#include "ir/interp/detail/run.h"
+#include "verify/detail/translate.h"
+
+namespace tirproof::detail::proof {
+namespace {
+
+bool has_reduce_axis(const Block& block) {
+  return std::ranges::count(block.axes, AxisKind::Reduce, &Axis::kind) > 0;
+}
+
+bool is_reduction_update(const Store& store) {
+  return graph::as_accumulation(store.value, make_load(store.buffer, store.indices)).has_value();
+}
+
+/// Whether two steps of `cell = value`, on small numbers, give another result when they are swapped.
+bool order_matters(const Store& store) {
+  constexpr int kTries = 16;
+  const Expr cell = make_load(store.buffer, store.indices);
+  ExprMap<Var> stand_ins;
+  const Expr update = rewrite(store.value, [&](const Expr& node) {
+    if (node.op() != Op::Load) return node;
+    return stand_ins.try_emplace(node, make_var("load", node.type())).first->second;
+  });
+  const std::vector<Var> variables = free_vars(update);
+  for (int seed = 0; seed < kTries; ++seed) {
+    const auto draw = [&](Type type, std::size_t number, int step) {
+      const double small = noise_at(Noise::SmallIntegers, type, seed, number, step);
+      return is_float(type) ? interp::Value::of_real(small) : interp::Value{static_cast<std::int64_t>(small)};
+    };
+    const auto after = [&](std::initializer_list<int> steps) {
+      interp::Value state = draw(cell.type(), variables.size(), 0);
+      for (const int step : steps) {
+        ExprMap<interp::Value> values;
+        for (std::size_t i = 0; i < variables.size(); ++i) {
+          if (variables[i].name() == "load") values[variables[i]] = draw(variables[i].type(), i, step);
+        }
+        if (stand_ins.contains(cell)) values[stand_ins.at(cell)] = state;
+        state = interp::constant_value(cast(cell.type(), update), values);
+      }
+      return state;
+    };
+    const interp::Value one = after({0, 1}), other = after({1, 0});
+    const double a = interp::to_double(cell.type(), one), b = interp::to_double(cell.type(), other);
+    if (one.known() && other.known() && std::abs(a - b) > 0.05 * (1 + std::abs(a) + std::abs(b))) return true;
+  }
+  return false;
+}
+
+/// What a block's declarations stand for, at a place inside it.
+struct Frame {
+  const Block* block;
+  TermList axes;
+  /// Those of the blocks round it.
+  TermList outer_axes;
+  /// Null if it cannot be stated, or is not owed.
+  Term in_regions = nullptr;
+};
+
+class Checker {
+public:
+  Checker(Obligations& obligations, const Function& function, const Program& program,
+          const Interface& interface)
+      : obligations_(obligations),
+        terms_(obligations.terms),
+        program_(program),
+        interface_(interface),
+        nesting_(function),
+        root_(&function.root()) {}
+
+  LabelFindings run() {
+    for (const Access& access : program_.accesses) {
+      try {
+        frames_.push_back(frames_of(access));
+      } catch (const Unsupported& error) {
+        frames_.emplace_back();
+        findings_.doubts.push_back(fmt::format("{}: {}", where(*access.place), error.cause()));
+      }
+      for (const Frame& frame : frames_.back()) check_region(access, frame);
+    }
+    for (const Storage& storage : program_.storages) {
+      std::map<const Block*, std::vector<std::pair<const Access*, const Frame*>>> by_block;
+      for (const auto* numbers : {&storage.stores, &storage.reads}) {
+        for (const std::size_t number : *numbers) {
+          for (const Frame& frame : frames_[number])
+            by_block[frame.block].emplace_back(&program_.accesses[number], &frame);
+        }
+      }
+      for (const std::size_t number : storage.stores) {
+        for (const Frame& frame : frames_[number]) {
+          check_reduce(program_.accesses[number], frame, by_block[frame.block]);
+          for (const auto& [other, its_frame] : by_block[frame.block])
+            check_spatial(program_.accesses[number], frame, *other, *its_frame);
+        }
+      }
+    }
+    return std::move(findings_);
+  }
+
+private:
+  /// For each block round the access, outside which its buffer was declared.
+  std::vector<Frame> frames_of(const Access& access) {
+    Translator* self = nullptr;
+    const auto load = [&](const Expr& expr, Term path) {
+      TermList index;
+      for (const Expr& arg : expr.args()) index.push_back(self->index(arg, path));
+      // Where the statement makes the same load, it is the same term.
+      for (const Storage& storage : program_.storages) {
+        if (storage.buffer != expr.buffer()) continue;
+        if (storage.param && storage.stores.empty()) return interface_.entry_value(terms_, storage, index);
+        for (auto read = storage.reads.rbegin(); read != storage.reads.rend(); ++read) {
+          const Access& other = program_.accesses[*read];
+          if (*read <= access.number && other.index == index)
+            return terms_.leaf(Kind::Read, expr.type(), *read, other.place->variables);
+        }
+      }
+      throw Unsupported(fmt::format("`{}` is not modelled in a region", to_string(expr)));
+    };
+    Translator exprs(terms_, interface_.integers, {.load = load, .no_wrap = [](Term, Term) {}});
+    self = &exprs;
+    for (const auto& [var, value] : access.place->origins) exprs.bind(var, terms_.index(var.type(), value));
+
+    std::vector<Frame> frames;
+    std::vector<const View*> views;
+    TermList outer_axes;
+    for (const Stmt& outer : nesting_.around(access.place->statement)) {
+      if (const auto* let = outer.as<Let>()) {
+        if (is_integer(let->var.type()) || let->var.type() == Type::Bool)
+          exprs.bind(let->var, exprs.value(let->value, terms_.flag(true)));
+      } else if (const auto* allocate = outer.as<Allocate>()) {
+        if (allocate->buffer == access.storage->buffer) frames.clear();
+      } else {
+        const Block& block = *outer.as<Block>();
+        Frame frame{&block, {}, outer_axes};
+        for (const Axis& axis : block.axes) frame.axes.push_back(exprs.index(axis.binding));
+        for (std::size_t i = 0; i < block.axes.size(); ++i)
+          exprs.bind(block.axes[i].var, terms_.index(block.axes[i].var.type(), frame.axes[i]));
+        outer_axes.insert(outer_axes.end(), frame.axes.begin(), frame.axes.end());
+        for (const View& view : block.views) views.push_back(&view);
+        if (std::ranges::count(block.allocations, access.storage->buffer) > 0) {
+          frames.clear();
+        } else if (&block != root_) {
+          frame.in_regions = in_regions(exprs, block, views, access);
+          frames.push_back(std::move(frame));
+        }
+      }
+    }
+    return frames;
+  }
+
+  // TVM leaves a reduction's read of its own result out of T.reads.
+  Term in_regions(Translator& exprs, const Block& block, const std::vector<const View*>& views,
+                  const Access& access) {
+    TermList cases;
+    for (const auto* regions : {&block.reads, &block.writes}) {
+      const bool counts = access.is_store() ? regions == &block.writes
+                                            : regions == &block.reads || block.init || has_reduce_axis(block);
+      for (const Region& region : counts ? std::span(*regions) : std::span<const Region>()) {
+        const auto view_of = [&](const Buffer& buffer) {
+          return std::ranges::find(views, buffer, &View::buffer);
+        };
+        Region behind = region;
+        for (auto view = view_of(behind.buffer); view != views.end(); view = view_of(behind.buffer)) {
+          const Region& source = (*view)->source;
+          behind.ranges.insert(behind.ranges.begin(), source.ranges.size() - behind.ranges.size(),
+                               Range{0, 1});
+          for (std::size_t i = 0; i < source.ranges.size(); ++i)
+            behind.ranges[i].min = behind.ranges[i].min + source.ranges[i].min;
+          behind.buffer = source.buffer;
+        }
+        if (behind.buffer != access.storage->buffer) continue;
+        TermList inside;
+        for (std::size_t i = 0; i < behind.ranges.size(); ++i) {
+          const Range& range = behind.ranges[i];
+          // An access that leaves the buffer is a fault of bounds, and not of a region that spans it.
+          const Term start = exprs.index(range.min), extent = exprs.index(range.extent);
+          if (!start->is(0) || extent != access.storage->shape[i])
+            inside.push_back(terms_.within(terms_.subtract(access.index[i], start), extent));
+        }
+        cases.push_back(terms_.all(inside));
+      }
+    }
+    return terms_.any(cases);
+  }
+
+  /// An instance, and the values of its variables.
+  using Sighting = std::pair<const Place*, TermList>;
+
+  /// Reports the untruth if `condition` can hold. `describe` gets the values of `watched`.
+  void seek(const Frame& frame, Untruth::Kind kind, Term condition, const std::vector<Sighting>& sightings,
+            TermList watched, const std::function<std::string(const Shape&)>& describe) {
+    if (reported_.contains({frame.block, kind}) ||
+        obligations_.holds(kind == Untruth::Kind::Label ? "LABEL" : "REGION", terms_.negate(condition)))
+      return;
+    const std::size_t described = watched.size();
+    for (const auto& [name, symbol] : obligations_.symbols) watched.push_back(symbol);
+    for (const auto& [place, values] : sightings) {
+      Replacement at(terms_, place->variables, values);
+      for (const auto& origin : place->origins) watched.push_back(at(origin.second));
+    }
+    // What the program itself has stored could be anything to the solver, so an example with it shows
+    // nothing.
+    const Answer example = condition->has(kRead) ? Answer{} : obligations_.example(condition, watched);
+    if (example.validity != Validity::Invalid) {
+      findings_.doubts.push_back(fmt::format("{}: the {}s of block `{}` were not shown to be true",
+                                             where(*sightings[0].first), to_string(kind), frame.block->name));
+      return;
+    }
+    auto value = example.values.begin() + static_cast<std::ptrdiff_t>(described);
+    Untruth& untruth = findings_.untruths.emplace_back(Untruth{
+        kind, fmt::format("block `{}` {}", frame.block->name, describe({example.values.begin(), value}))});
+    for (const auto& [name, symbol] : obligations_.symbols) untruth.sizes[name] = *value++;
+    for (const auto& [place, values] : sightings) {
+      Instance& instance = untruth.instances.emplace_back(Instance{place->statement.pos()});
+      for (const auto& origin : place->origins)
+        instance.iteration.emplace_back(origin.first.name(), *value++);
+    }
+    reported_.emplace(frame.block, kind);
+  }
+
+  // REGION: D(x) => cell(x) is in one of the block's regions
+  void check_region(const Access& access, const Frame& frame) {
+    seek(frame, Untruth::Kind::Region, terms_.both(access.condition, terms_.negate(frame.in_regions)),
+         {{access.place, access.place->variables}}, access.index, [&](const Shape& element) {
+           return fmt::format("{} {}, which its T.{} leaves out", access.is_store() ? "writes" : "reads",
+                              interp::cell_name(access.storage->buffer->name, element),
+                              access.is_store() ? "writes" : "reads");
+         });
+  }
+
+  // SPATIAL: in one run of the block's loops, D(x) and D(y) and cell(x) = cell(y) => spatial(x) = spatial(y)
+  void check_spatial(const Access& store, const Frame& frame, const Access& other, const Frame& its_frame) {
+    const Block& block = *frame.block;
+    if (&store == &other && !store.value->has(kLoop | kRead)) return;
+    for (std::size_t axis = 0; axis < block.axes.size(); ++axis) {
+      const Term value = frame.axes[axis];
+      if (block.axes[axis].kind != AxisKind::Spatial || value->is_constant()) continue;
+      bool restated = false;
+      for (std::size_t i = 0; i < store.index.size(); ++i)
+        restated |= store.index[i] == value && other.index[i] == its_frame.axes[axis];
+      if (restated) continue;
+
+      const TermList twins = terms_.twins(other.place->variables);
+      Replacement second(terms_, other.place->variables, twins);
+      TermList meet{store.condition,
+                    second(other.condition),
+                    terms_.equal(store.index, second(other.index)),
+                    terms_.equal(store.owner, second(other.owner)),
+                    terms_.equal(frame.outer_axes, second(its_frame.outer_axes)),
+                    terms_.negate(terms_.equal(value, second(its_frame.axes[axis])))};
+      for (std::size_t i = 0; i < block.axes.size(); ++i) {
+        if (block.axes[i].kind == AxisKind::Opaque || block.axes[i].kind == AxisKind::Scan)
+          meet.push_back(terms_.equal(frame.axes[i], second(its_frame.axes[i])));
+      }
+      // The outer loops that feed no axis repeat the block, and those round an allocation renew the buffer.
+      bool repeats = true;
+      for (std::size_t level = 0; level < common_loops(*store.place, *other.place); ++level) {
+        const Term variable = store.place->variables[level];
+        repeats = repeats && std::ranges::none_of(frame.axes, Mentions({variable}));
+        if (repeats || level < store.storage->depth) meet.push_back(terms_.equal(variable, twins[level]));
+      }
+      TermList watched = store.index;
+      watched.insert(watched.end(), {value, second(its_frame.axes[axis])});
+      seek(frame, Untruth::Kind::Label, terms_.all(meet),
+           {{store.place, store.place->variables}, {other.place, twins}}, watched, [&](const Shape& values) {
+             return fmt::format(
+                 "declares {0} spatial, but {1} is written at {0} = {2} and {3} at {0} = {4}",
+                 block.axes[axis].var.name(),
+                 interp::cell_name(store.storage->buffer->name, {values.begin(), values.end() - 2}),
+                 values.end()[-2], other.is_store() ? "written" : "read", values.back());
+           });
+    }
+  }
+
+  // REDUCE: the cell does not depend on a reduce axis, and two steps of the update may be swapped
+  void check_reduce(const Access& access, const Frame& frame,
+                    const std::vector<std::pair<const Access*, const Frame*>>& neighbours) {
+    const Block& block = *frame.block;
+    const Stmt& statement = access.place->statement;
+    const auto* store = statement.as<Store>();
+    if (!store || nesting_.innermost_block(statement) != &block || is_in(block.init, statement)) return;
+    const auto is_other_update = [&](const auto& other) {
+      return other.first->is_store() && !other.first->place->statement.same_as(statement) &&
+             !is_in(block.init, other.first->place->statement);
+    };
+    for (std::size_t axis = 0; axis < block.axes.size(); ++axis) {
+      const Var& var = block.axes[axis].var;
+      if (block.axes[axis].kind != AxisKind::Reduce || frame.axes[axis]->is_constant()) continue;
+      std::string cause;
+      if (std::ranges::any_of(store->indices, [&](const Expr& index) { return uses(index, var); })) {
+        cause =
+            fmt::format("the element of {} that it writes depends on {}", store->buffer->name, var.name());
+      } else if (is_reduction_update(*store)) {
+        continue;
+      } else if (std::ranges::none_of(neighbours, is_other_update) && order_matters(*store)) {
+        cause = fmt::format("what it leaves in {} depends on the order of the steps", store->buffer->name);
+      } else {
+        const std::string line =
+            fmt::format("the update of {} at {} is a reduction", store->buffer->name, where(*access.place));
+        if (std::ranges::count(findings_.assumptions, line) == 0) findings_.assumptions.push_back(line);
+        continue;
+      }
+      const TermList twins = terms_.twins(access.place->variables);
+      Replacement second(terms_, access.place->variables, twins);
+      const Term two_steps = terms_.all({access.condition, second(access.condition),
+                                         terms_.less(frame.axes[axis], second(frame.axes[axis]))});
+      seek(frame, Untruth::Kind::Label, two_steps, {{access.place, access.place->variables}}, {},
+           [&](const Shape&) { return fmt::format("declares {} a reduce axis, but {}", var.name(), cause); });
+    }
+  }
+
+  static bool is_in(const Stmt& body, const Stmt& statement) {
+    bool found = false;
+    if (body) visit(body, [&](const Stmt& stmt) { found = found || stmt.same_as(statement); });
+    return found;
+  }
+
+  Obligations& obligations_;
+  Terms& terms_;
+  const Program& program_;
+  const Interface& interface_;
+  const Nesting nesting_;
+  const Block* root_;
+  /// By access.
+  std::vector<std::vector<Frame>> frames_;
+  std::set<std::pair<const Block*, Untruth::Kind>> reported_;
+  LabelFindings findings_;
+};
+
+}  // namespace
+
+Nesting::Nesting(const Function& function) { add(function.body, {}); }
+
+void Nesting::add(const Stmt& stmt, const Stmt& parent) {
+  parents_[stmt.node()] = parent;
+  const bool binds = stmt.as<Block>() || stmt.as<Let>() || stmt.as<Allocate>();
+  for (const Stmt& child : children(stmt)) add(child, binds ? stmt : parent);
+}
+
+std::vector<Stmt> Nesting::around(const Stmt& statement) const {
+  std::vector<Stmt> outers;
+  for (Stmt outer = parents_.at(statement.node()); outer; outer = parents_.at(outer.node()))
+    outers.push_back(outer);
+  std::ranges::reverse(outers);
+  return outers;
+}
+
+const Block* Nesting::innermost_block(const Stmt& statement) const {
+  for (Stmt outer = parents_.at(statement.node()); outer; outer = parents_.at(outer.node())) {
+    if (outer.as<Block>()) return parents_.at(outer.node()) ? outer.as<Block>() : nullptr;
+  }
+  return nullptr;
+}
+
+bool Nesting::in_one_reduction(const Stmt& a, const Stmt& b, const Buffer& buffer) const {
+  const auto is_update = [&](const Stmt& stmt) {
+    const auto* store = stmt.as<Store>();
+    return store && store->buffer == buffer && is_reduction_update(*store);
+  };
+  const Block* block = innermost_block(a);
+  const auto is_init = [&](const Stmt& stmt) { return block && block->init.same_as(stmt); };
+  if (a.same_as(b)) return is_update(a);
+  return block == innermost_block(b) && ((is_init(a) && is_update(b)) || (is_update(a) && is_init(b)));
+}
+
+LabelFindings check_labels(Obligations& obligations, const Function& function, const Program& program,
+                           const Interface& interface) {
+  return Checker(obligations, function, program, interface).run();
+}
+
+std::vector<std::string> label_warnings(Obligations& obligations, const Function& function,
+                                        const Interface& interface, const Program* program) {
+  constexpr unsigned kLittleEffort = 50'000;
+  std::optional<Program> own;
+  try {
+    if (!program) program = &own.emplace(flatten(obligations.terms, function, interface));
+  } catch (const Unsupported&) {
+    return {};
+  }
+  const unsigned effort = obligations.set_effort(kLittleEffort);
+  std::vector<std::string> lines;
+  for (const Untruth& untruth : check_labels(obligations, function, *program, interface).untruths) {
+    const SourcePos& pos = untruth.instances.front().pos;
+    lines.push_back(pos ? fmt::format("{}: {}", pos.file_and_line(), untruth.summary) : untruth.summary);
+  }
+  obligations.set_effort(effort);
+  return lines;
+}
+
+}  // namespace tirproof::detail::proof

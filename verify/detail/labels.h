@@ -1,0 +1,50 @@
+// What blocks declare of themselves, against what they do. No proof of equality leans on these.
+#pragma once
+
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "verify/check.h"
+#include "verify/detail/obligations.h"
+
+namespace tirproof::detail::proof {
+
+/// The blocks and lets round each statement. The function must outlive it.
+class Nesting {
+public:
+  explicit Nesting(const Function& function);
+
+  /// Outermost first, and without the statement itself.
+  std::vector<Stmt> around(const Stmt& statement) const;
+  /// Null outside all but the root.
+  const Block* innermost_block(const Stmt& statement) const;
+  /// Whether both are the update of one reduction into `buffer`, or its init.
+  bool in_one_reduction(const Stmt& a, const Stmt& b, const Buffer& buffer) const;
+
+private:
+  void add(const Stmt& stmt, const Stmt& parent);
+
+  std::unordered_map<const StmtNode*, Stmt> parents_;
+};
+
+struct LabelFindings {
+  /// At most one of each kind for a block.
+  std::vector<Untruth> untruths;
+  /// What was neither shown true nor untrue.
+  std::vector<std::string> doubts;
+  /// The updates that were taken for reductions without being of a form that is known to be one.
+  std::vector<std::string> assumptions;
+};
+
+/// `program` is `function`, flattened. Where indices restate the axes and regions, it asks the solver
+/// nothing.
+LabelFindings check_labels(Obligations& obligations, const Function& function, const Program& program,
+                           const Interface& interface);
+
+/// The untruths that a little effort shows, a line each. With no `program` it flattens the function, if it
+/// can.
+std::vector<std::string> label_warnings(Obligations& obligations, const Function& function,
+                                        const Interface& interface, const Program* program = nullptr);
+
+}  // namespace tirproof::detail::proof

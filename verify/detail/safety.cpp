@@ -1,0 +1,104 @@
+#include "verify/detail/safety.h"
+
+#include <algorithm>
+
+#include "ir/core/error.h"
+#include "verify/detail/checks.h"
+#include "verify/detail/execution.h"
+#include "verify/detail/interfaces.h"
+#include "verify/detail/labels.h"
+
+namespace tirproof::detail::proof {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+/// The loop layer of `prove_by_equations`.
+void require_safe_by_equations(Obligations& obligations, const Program& program, const Interface& interface,
+                               std::vector<std::string>& assumptions) {
+  check_bounds(obligations, program, Side::Before);
+  Dataflow flow(obligations, program, interface, Side::Before);
+  Equality equality(obligations);
+  resolve_stores(flow);
+  find_premises(flow, assumptions);
+  check_races(flow, equality);
+  for (const Storage* param : program.params) {
+    if (param && !param->stores.empty()) flow.final_value(*param, flow.writers().any_index(*param));
+  }
+  check_flow(flow, equality);
+}
+
+/// Throws OpenObligation or Unsupported.
+void require_safe(Obligations& obligations, const Program& program, const Interface& interface,
+                  std::vector<std::string>& assumptions) {
+  constexpr double kMaxInstances = 1'000'000;
+  try {
+    require_safe_by_equations(obligations, program, interface, assumptions);
+  } catch (const OpenObligation& open) {
+    if (count_instances(program) > kMaxInstances) throw;
+    try {
+      execute(obligations, program, interface);
+    } catch (const Unsupported&) {
+      throw open;
+    }
+  }
+}
+
+}  // namespace
+
+bool is_proved_safe(SolverContext& context, const Function& function, const ProveOptions& options,
+                    Deadline deadline) {
+  try {
+    Obligations obligations(context, deadline);
+    const Interface interface =
+        open_interface(obligations, function, gather_assumptions(function, options.assumptions));
+    std::vector<std::string> assumptions;
+    require_safe(obligations, flatten(obligations.terms, function, interface), interface, assumptions);
+    return true;
+  } catch (const OpenObligation&) {
+    return false;
+  } catch (const Unsupported&) {
+    return false;
+  }
+}
+
+CheckResult check_alone(SolverContext& context, const Function& function, const ProveOptions& options) {
+  const Clock::time_point start = Clock::now();
+  CheckResult result{.verdict = {.function = function.name}};
+  Verdict& verdict = result.verdict;
+  std::vector<Lead> leads;
+  bool safe = false;
+  try {
+    function.root();
+    // The other half of the time is for finding a fault.
+    Obligations obligations(context, start + options.timeout / 2, options.smt_directory);
+    const Assumptions assumptions = gather_assumptions(function, options.assumptions);
+    const Interface interface = open_interface(obligations, function, assumptions);
+    const Program program = flatten(obligations.terms, function, interface);
+    LabelFindings labels = check_labels(obligations, function, program, interface);
+    result.untruths = std::move(labels.untruths);
+    verdict.assumptions = assumptions.listed;
+    verdict.assumptions.emplace_back(kNoAliasing);
+    require_safe(obligations, program, interface, verdict.assumptions);
+    safe = true;
+    if (obligations.terms.assumed_no_overflow) verdict.assumptions.emplace_back(kNoOverflow);
+    for (const auto* lines : {&program.assumptions, &std::as_const(labels.assumptions)})
+      verdict.assumptions.insert(verdict.assumptions.end(), lines->begin(), lines->end());
+    if (labels.doubts.empty()) verdict.outcome = Outcome::Proved;
+    if (!labels.doubts.empty()) verdict.reason = labels.doubts.front();
+  } catch (const OpenObligation& open) {
+    verdict.doubt = open.doubt;
+    verdict.reason = open.what();
+    leads = open.leads;
+  } catch (const Unsupported& error) {
+    verdict.doubt = Doubt::Unmodelled;
+    verdict.reason = reason_of(error);
+  }
+  if (!safe && function.body)
+    verdict.counterexample = find_fault(function, leads, options, start + options.timeout);
+  if (verdict.counterexample || !result.untruths.empty()) verdict.outcome = Outcome::Refuted;
+  verdict.seconds = std::chrono::duration<double>(Clock::now() - start).count();
+  return result;
+}
+
+}  // namespace tirproof::detail::proof
