@@ -40,7 +40,12 @@ public:
     });
     for (const Value& argument : call_.arguments)
       each_reference(argument, [&](const Value& reference) { give_name(reference); });
-    result_ = primitive_.run(call_);
+    try {
+      result_ = primitive_.run(call_);
+    } catch (const Unsupported& limit) {
+      if (original_->unmodelled) throw;
+      throw InputError(limit.cause());
+    }
     if (changed()) require_well_formed(call_.function);
   }
 

@@ -40,12 +40,19 @@ struct Items {
   std::shared_ptr<std::vector<Object>> list;
 };
 
+/// A dict. A key is a string or an integer, or an Unknown that may stand for any.
+struct Entries {
+  Items keys;
+  Items values;
+};
+
 struct Object {
-  /// The Value is never a list.
-  std::variant<Value, Items, TheSchedule, Callable, Unknown> data;
+  /// The Value is never a list or a dict.
+  std::variant<Value, Items, Entries, TheSchedule, Callable, Unknown> data;
 
   static Object of(const Value& value);
   static Object list(std::vector<Object> items);
+  static Object dict();
 
   template <typename Kind>
   const Kind* as() const {
@@ -56,12 +63,19 @@ struct Object {
   }
   /// Of an integer, a Boolean or a sample.
   std::optional<std::int64_t> integer() const;
+  std::optional<double> real() const;
+  /// A string, or the digits of an integer.
+  std::optional<std::string> plain_text() const;
+  /// What a `for` runs over: a dict's keys, or else the object itself.
+  Object iterated() const { return as<Entries>() != nullptr ? Object{as<Entries>()->keys} : *this; }
   const std::string* text() const {
     return as<Value>() != nullptr ? as<Value>()->as<std::string>() : nullptr;
   }
   /// Empty for an Unknown.
   std::optional<bool> truth() const;
 };
+
+bool is_one_of(std::string_view name, std::initializer_list<std::string_view> names);
 
 class Script {
 public:
@@ -111,14 +125,22 @@ private:
   Arguments evaluate_arguments(const Node& call);
   Object call_schedule(const Node& call, const Arguments& arguments);
   Object call_function(const Node& call, const Node& function, const Arguments& arguments);
-  Object call_list_method(const Node& call, const Items& list, const Arguments& arguments);
-  std::optional<Object> call_builtin(const Node& call, const Arguments& arguments);
+  std::pair<Value::List, Value::Dict> to_values(const Node& call, const Arguments& arguments);
   Object make_schedule(const Node& call, const Arguments& arguments);
   python::Names constants_in_scope(const Node& user);
-  Object read_tir(const Node& node);
+  Object read_tir(const Node& node, std::size_t rank = 0);
   Value read_ranges(const Node& lambda);
   Object snapshot(const Node& user, const Object& object, int depth = 0);
   Value to_value(const Node& user, const Object& object);
+
+  // script_builtins.cpp
+  std::optional<Object> call_builtin(const Node& call, const Arguments& arguments);
+  Object call_list_method(const Node& call, const Items& list, const Arguments& arguments);
+  Object call_dict_method(const Node& call, const Object& dict, const Arguments& arguments);
+  Object fill_in(const Node& node, std::string_view pattern, std::initializer_list<std::string_view> holes,
+                 const std::vector<Object>& values);
+  Object* find_entry(const Node& user, const Object& dict, const Object& key);
+  void set_entry(const Node& user, const Object& dict, const Object& key, const Object& value);
 
   Schedule& schedule_;
   python::SyntaxTree tree_;

@@ -1,8 +1,9 @@
 #include <algorithm>
-#include <array>
 
 #include "ir/core/error.h"
 
+#include "schedule/detail/access.h"
+#include "schedule/detail/arguments.h"
 #include "schedule/detail/python_text.h"
 #include "schedule/detail/script.h"
 
@@ -12,68 +13,23 @@ using python::Kind;
 
 namespace {
 
-using Objects = std::vector<Object>;
-using Integers = std::vector<std::int64_t>;
-
-bool is_one_of(std::string_view name, std::initializer_list<std::string_view> names) {
-  return std::ranges::count(names, name) != 0;
-}
-
-std::optional<Integers> integers_in(const Objects& objects) {
-  Integers integers;
-  for (const Object& object : objects) {
-    if (!object.integer()) return std::nullopt;
-    integers.push_back(*object.integer());
+// The number of indices that a step's index map takes, for a `lambda *indices`; 0 if the step is at fault.
+std::size_t rank_of_map(const Schedule& schedule, std::string_view name, const Value::List& positional,
+                        const Value::Dict& keywords) {
+  try {
+    const Primitive& primitive = primitive_named(name);
+    Call call{.arguments = bind_arguments(primitive, positional, keywords)};
+    const auto* given = call.arguments.at(0).as<BlockRef>();
+    call.function = given != nullptr ? schedule.module().function(given->function) : schedule.function();
+    convert_arguments(primitive, call, [&](const std::string& block) {
+      return call.ref(find_block(call.function, block)).get<BlockRef>();
+    });
+    const Site site = call.site(0);
+    return name == "transform_layout" ? region_at(site.block(), call.buffer_index(1)).buffer->rank()
+                                      : site.block().axes.size();
+  } catch (const InputError&) {
+    return 0;
   }
-  return integers;
-}
-
-std::optional<Object> make_range(const Integers& given) {
-  constexpr std::int64_t kLargest = std::int64_t{1} << 60;
-  if (given.empty() || given.size() > 3 ||
-      std::ranges::any_of(given, [](auto it) { return it < -kLargest || it > kLargest; }))
-    return std::nullopt;
-  const std::int64_t stop = given[given.size() == 1 ? 0 : 1];
-  const std::int64_t step = given.size() == 3 ? given[2] : 1;
-  Objects items;
-  for (std::int64_t i = given.size() == 1 ? 0 : given[0]; step > 0 ? i < stop : i > stop; i += step) {
-    if (items.size() == kMaxInstructions) return std::nullopt;
-    items.push_back({Value(i)});
-  }
-  return Object::list(std::move(items));
-}
-
-std::optional<Object> zipped(const Objects& lists) {
-  if (lists.empty() || std::ranges::count(lists, nullptr, &Object::items) != 0) return std::nullopt;
-  Objects rows;
-  for (std::size_t i = 0;
-       std::ranges::all_of(lists, [&](const Object& it) { return i < it.items()->size(); }); ++i) {
-    Objects row;
-    for (const Object& list : lists) row.push_back((*list.items())[i]);
-    rows.push_back(Object::list(std::move(row)));
-  }
-  return Object::list(std::move(rows));
-}
-
-std::optional<Object> call_on_list(std::string_view name, const Objects& items) {
-  if (name == "len") return Object{Value(static_cast<std::int64_t>(items.size()))};
-  if (name == "list" || name == "tuple") return Object::list(items);
-  if (name == "reversed") return Object::list({items.rbegin(), items.rend()});
-  if (name != "enumerate") return std::nullopt;
-  const auto counts = make_range({std::ssize(items)});
-  return counts ? zipped({*counts, Object::list(items)}) : std::nullopt;
-}
-
-std::optional<Object> call_on_number(std::string_view name, const Object& object) {
-  if (name == "float" && object.text() != nullptr && is_one_of(*object.text(), {"inf", "-inf", "nan"}))
-    return Object{Value(std::stod(*object.text()))};
-  const auto* real = object.as<Value>() != nullptr ? object.as<Value>()->as<double>() : nullptr;
-  if (name == "int" && real != nullptr && std::abs(*real) < 0x1p62)
-    return Object{Value(static_cast<std::int64_t>(*real))};
-  if (!object.integer()) return std::nullopt;
-  if (name == "int") return Object{Value(*object.integer())};
-  if (name == "float") return Object{Value(static_cast<double>(*object.integer()))};
-  return name == "str" ? std::optional(Object{Value(std::to_string(*object.integer()))}) : std::nullopt;
 }
 
 }  // namespace
@@ -83,14 +39,17 @@ Script::Arguments Script::evaluate_arguments(const Node& call) {
   for (const Node& node : call.children(1)) {
     const bool wrapped = node.is(Kind::Keyword) || node.is(Kind::Starred) || node.is(Kind::DoubleStarred);
     const Object value = evaluate(wrapped ? node[0] : node);
-    const auto* dict = value.as<Value>() != nullptr ? value.as<Value>()->as<Value::Dict>() : nullptr;
+
     if (value.items() != nullptr) spend(node, value.items()->size());
     if (node.is(Kind::Keyword)) {
       arguments.keywords.emplace_back(node.text, value);
     } else if (node.is(Kind::Starred) && value.items() != nullptr) {
       arguments.positional.insert(arguments.positional.end(), value.items()->begin(), value.items()->end());
-    } else if (node.is(Kind::DoubleStarred) && dict != nullptr) {
-      for (const auto& [key, item] : *dict) arguments.keywords.emplace_back(key, Object::of(item));
+    } else if (const auto* dict = value.as<Entries>(); node.is(Kind::DoubleStarred) && dict != nullptr) {
+      spend(node, dict->keys.list->size());
+      for (std::size_t i = 0; i < dict->keys.list->size(); ++i)
+        arguments.keywords.emplace_back((*dict->keys.list)[i].plain_text().value_or("?"),
+                                        (*dict->values.list)[i]);
     } else {
       arguments.positional.push_back(wrapped && value.as<Unknown>() == nullptr ? unsupported(node) : value);
     }
@@ -110,12 +69,15 @@ Object Script::evaluate_call(const Node& call) {
   if (is_method && target.as<TheSchedule>() != nullptr) return call_schedule(call, arguments);
   if (is_method && target.as<Items>() != nullptr)
     return call_list_method(call, *target.as<Items>(), arguments);
+  if (is_method && target.as<Entries>() != nullptr) return call_dict_method(call, target, arguments);
+  if (is_method && target.text() != nullptr && callee.text == "format")
+    return fill_in(call, *target.text(), {"{}"}, arguments.positional);
   if (!is_method && target.as<Callable>() != nullptr)
     return call_function(call, *target.as<Callable>()->node, arguments);
   if (callee.text == "Schedule") return make_schedule(call, arguments);
   // An inverse, if it is given, is worked out anyway.
   if (callee.text == "from_func" && !arguments.positional.empty()) return arguments.positional[0];
-  if (callee.is(Kind::Name) && find(callee.text) == nullptr) {
+  if (is_method ? callee[0].is(Kind::Name, "math") : callee.is(Kind::Name) && find(callee.text) == nullptr) {
     if (auto result = call_builtin(call, arguments)) return *std::move(result);
   }
 
@@ -141,24 +103,41 @@ Object Script::evaluate_call(const Node& call) {
   return unsupported(call);
 }
 
+std::pair<Value::List, Value::Dict> Script::to_values(const Node& call, const Arguments& arguments) {
+  const std::string_view name = call[0].text;
+  const auto convert = [&](const std::function<Value(const Node&)>& read_function) {
+    const auto value_of = [&](const Object& argument) {
+      const auto* function = argument.as<Callable>();
+      return function != nullptr ? read_function(*function->node) : to_value(call, argument);
+    };
+    std::pair<Value::List, Value::Dict> values;
+    for (const Object& argument : arguments.positional) values.first.push_back(value_of(argument));
+    for (const auto& [keyword, argument] : arguments.keywords)
+      values.second.emplace_back(keyword, value_of(argument));
+    return values;
+  };
+  return convert([&](const Node& function) {
+    if (name == "annotate_buffer_access") return read_ranges(function);
+    std::size_t rank = 0;
+    if (std::ranges::count(function[function.is(Kind::Def) ? 1 : 0], 1, &Node::integer) != 0 &&
+        (name.starts_with("transform_") || name.starts_with("reindex_cache_"))) {
+      const auto [positional, keywords] = convert([](const Node&) { return IndexMap{}; });
+      rank = rank_of_map(schedule_, name, positional, keywords);
+    }
+    return to_value(call, read_tir(function, rank));
+  });
+}
+
 Object Script::call_schedule(const Node& call, const Arguments& arguments) {
   const std::string_view name = call[0].text;
   if (is_one_of(name, {"show", "get_sref", "remove_rv", "fork_seed"})) return unsupported(call);
-  Value::List positional;
-  Value::Dict keywords;
-  const auto value_of = [&](const Object& argument) {
-    const auto* function = argument.as<Callable>();
-    return function != nullptr && name == "annotate_buffer_access" ? read_ranges(*function->node)
-                                                                   : to_value(call, argument);
-  };
-  for (const Object& argument : arguments.positional) positional.push_back(value_of(argument));
-  for (const auto& [keyword, argument] : arguments.keywords)
-    keywords.emplace_back(keyword, value_of(argument));
+  if (name == "copy") tree_.fail(call, "this starts a second schedule; keep one to a file");
+  auto [positional, keywords] = to_values(call, arguments);
   if (++calls_ > kMaxInstructions)
     tree_.fail(call, fmt::format("the script calls more than {} primitives", kMaxInstructions));
   // A step takes longer as the program grows. Measuring that takes as long, so it is done now and then.
   if (constexpr std::size_t kPeriod = 64; calls_ % kPeriod == 0 && !schedule_.steps().empty())
-    visit(schedule_.steps().back().after.body, [&](const Stmt&) { spend(call, kPeriod / 2); });
+    visit(schedule_.steps().back().after.body, [&](const Stmt&) { spend(call, kPeriod * 2); });
   if (!is_one_of(name, {"get", "seed", "work_on"}))
     return Object::of(schedule_.apply(name, std::move(positional), std::move(keywords), tree_.pos(call)));
 
@@ -229,55 +208,6 @@ Object Script::call_function(const Node& call, const Node& function, const Argum
   return result;
 }
 
-Object Script::call_list_method(const Node& call, const Items& list, const Arguments& arguments) {
-  const std::string_view name = call[0].text;
-  Objects& items = *list.list;
-  const Objects given = *snapshot(call, Object::list(arguments.positional)).items();
-  const std::int64_t size = std::ssize(items);
-  const std::int64_t index = given.empty() ? -1 : given[0].integer().value_or(size);
-  const std::int64_t at = index < 0 ? index + size : index;
-  spend(call, name == "append" ? 1 : items.size());
-  if (name == "append" && given.size() == 1) {
-    items.push_back(given[0]);
-  } else if (name == "extend" && given.size() == 1 && given[0].items() != nullptr) {
-    items.insert(items.end(), given[0].items()->begin(), given[0].items()->end());
-  } else if (name == "insert" && given.size() == 2 && given[0].integer()) {
-    items.insert(items.begin() + std::clamp<std::int64_t>(at, 0, size), given[1]);
-  } else if (name == "reverse") {
-    std::ranges::reverse(items);
-  } else if (name == "pop" && at >= 0 && at < size) {
-    Object popped = items[static_cast<std::size_t>(at)];
-    items.erase(items.begin() + at);
-    return popped;
-  } else if (name == "copy") {
-    return Object::list(items);
-  } else {
-    if (!is_one_of(name, {"index", "count"})) std::ranges::fill(items, unsupported(call));
-    return unsupported(call);
-  }
-  return {};
-}
-
-std::optional<Object> Script::call_builtin(const Node& call, const Arguments& arguments) {
-  const std::string_view name = call[0].text;
-  const Objects& given = arguments.positional;
-  if (!arguments.keywords.empty() || given.empty()) return std::nullopt;
-  const Objects* only_list = given.size() == 1 ? given[0].items() : nullptr;
-  std::optional<Object> result;
-  if (name == "zip") {
-    result = zipped(given);
-  } else if (is_one_of(name, {"range", "min", "max"})) {
-    const auto integers = integers_in(only_list != nullptr && name != "range" ? *only_list : given);
-    if (!integers || integers->empty()) return std::nullopt;
-    result = name == "range"
-                 ? make_range(*integers)
-                 : Object{Value(name == "min" ? std::ranges::min(*integers) : std::ranges::max(*integers))};
-  } else if (given.size() == 1) {
-    result = only_list != nullptr ? call_on_list(name, *only_list) : call_on_number(name, given[0]);
-  }
-  return result ? std::optional(snapshot(call, *result)) : std::nullopt;
-}
-
 python::Names Script::constants_in_scope(const Node& user) {
   python::Names names;
   for (const Frame& frame : frames_) {
@@ -308,11 +238,11 @@ Value Script::read_ranges(const Node& lambda) {
 }
 
 // A constant such as `T.float32(0)`, or a lambda as an index map.
-Object Script::read_tir(const Node& node) {
+Object Script::read_tir(const Node& node, std::size_t rank) {
   const python::Names names = constants_in_scope(node);
   try {
     if (node.is(Kind::Call)) return {Value(python::read_expression(tree_, node, names))};
-    return {Value(python::read_lambda(tree_, node, names))};
+    return {Value(python::read_lambda(tree_, node, names, std::vector(rank, Type::Int32)))};
   } catch (const Error& error) {
     return {Unknown{error.cause(), &node}};
   }
@@ -322,9 +252,13 @@ Object Script::read_tir(const Node& node) {
 Object Script::snapshot(const Node& user, const Object& object, int depth) {
   constexpr int kMaxDepth = 32;
   spend(user, 1 + (object.text() != nullptr ? object.text()->size() / 16 : 0));
+  if (const auto* dict = object.as<Entries>()) {
+    return {Entries{*snapshot(user, {dict->keys}, depth).as<Items>(),
+                    *snapshot(user, {dict->values}, depth).as<Items>()}};
+  }
   if (object.items() == nullptr) return object;
   if (depth > kMaxDepth) tree_.fail(user, fmt::format("lists nest more than {} deep", kMaxDepth));
-  Objects items;
+  std::vector<Object> items;
   for (const Object& item : *object.items()) items.push_back(snapshot(user, item, depth + 1));
   return Object::list(std::move(items));
 }
@@ -334,6 +268,14 @@ Value Script::to_value(const Node& user, const Object& object) {
   if (const auto* value = object.as<Value>()) return *value;
   if (const auto* function = object.as<Callable>()) return to_value(user, read_tir(*function->node));
   if (object.as<TheSchedule>() != nullptr) tree_.fail(user, "the schedule is no argument of a primitive");
+  if (const auto* dict = object.as<Entries>()) {
+    Value::Dict entries;
+    for (const Object& key : *dict->keys.list) {
+      if (key.text() == nullptr) fail(user, key);
+      entries.emplace_back(*key.text(), to_value(user, (*dict->values.list)[entries.size()]));
+    }
+    return entries;
+  }
   if (object.items() == nullptr) fail(user, object);
   Value::List items;
   for (const Object& item : *object.items()) items.push_back(to_value(user, item));

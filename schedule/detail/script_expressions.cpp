@@ -38,12 +38,6 @@ std::optional<std::int64_t> integer_operation(std::string_view symbol, std::int6
   return symbol == "^" ? std::optional(a ^ b) : std::nullopt;
 }
 
-std::optional<double> real_in(const Object& object) {
-  if (const auto integer = object.integer()) return static_cast<double>(*integer);
-  const auto* real = object.as<Value>() != nullptr ? object.as<Value>()->as<double>() : nullptr;
-  return real != nullptr ? std::optional(*real) : std::nullopt;
-}
-
 std::optional<double> real_operation(std::string_view symbol, double a, double b) {
   if (symbol == "+") return a + b;
   if (symbol == "-") return a - b;
@@ -52,7 +46,7 @@ std::optional<double> real_operation(std::string_view symbol, double a, double b
 }
 
 std::optional<bool> same_value(const Object& a, const Object& b) {
-  if (real_in(a) && real_in(b)) return real_in(a) == real_in(b);
+  if (a.real() && b.real()) return a.real() == b.real();
   if (a.text() != nullptr && b.text() != nullptr) return *a.text() == *b.text();
   const auto is_none = [](const Object& it) {
     return it.as<Value>() != nullptr && it.as<Value>()->is_none();
@@ -80,8 +74,8 @@ std::optional<bool> compare(std::string_view symbol, const Object& a, const Obje
     const auto same = same_value(a, b);
     return same ? std::optional(*same != negated) : std::nullopt;
   }
-  const auto x = real_in(a);
-  const auto y = real_in(b);
+  const auto x = a.real();
+  const auto y = b.real();
   if (!x || !y) return std::nullopt;
   return symbol == "<" ? *x < *y : symbol == "<=" ? *x <= *y : symbol == ">" ? *x > *y : *x >= *y;
 }
@@ -164,7 +158,7 @@ bool Script::comprehend(const Node& node, std::size_t clause, std::vector<Object
     results.push_back(snapshot(node, evaluate(node[0])));
     return true;
   }
-  const Object iterable = evaluate(node[clause][1]);
+  const Object iterable = evaluate(node[clause][1]).iterated();
   if (iterable.items() == nullptr || clause > kMostClauses) return false;
   for (const Object& item : std::vector(*iterable.items())) {
     spend(node);
@@ -195,29 +189,20 @@ Object Script::evaluate_list(std::span<const Node> nodes) {
 }
 
 Object Script::evaluate_dict(const Node& node) {
-  Value::Dict entries;
-  bool known = true;
+  const Object dict = Object::dict();
   for (const Node& pair : node) {
-    const Object key = evaluate(pair[0]);
-    const Object item = pair.is(Kind::Pair) ? evaluate(pair[1]) : unsupported(pair);
-    const auto is_plain = [](const Object& it) {
-      return it.as<Value>() != nullptr && it.as<Value>()->as<Value::Dict>() == nullptr;
-    };
-    known = known && key.text() != nullptr &&
-            (item.items() != nullptr ? std::ranges::all_of(*item.items(), is_plain) : is_plain(item));
-    if (known) entries.emplace_back(*key.text(), to_value(pair, item));
+    const Object key = pair.is(Kind::Pair) ? evaluate(pair[0]) : unsupported(pair);
+    set_entry(pair, dict, key, evaluate(pair.back()));
   }
-  return known ? Object{Value(std::move(entries))} : unsupported(node);
+  return dict;
 }
 
 Object Script::evaluate_format(const Node& node) {
   std::string text;
   for (const Node& part : node) {
     const Object value = evaluate(part.is(Kind::Formatted) ? part[0] : part);
-    const bool is_integer = value.as<Value>() != nullptr && value.as<Value>()->as<std::int64_t>() != nullptr;
-    if ((part.is(Kind::Formatted) && !part.text.empty()) || (value.text() == nullptr && !is_integer))
-      return unsupported(node);
-    text += is_integer ? std::to_string(*value.integer()) : *value.text();
+    if ((part.is(Kind::Formatted) && !part.text.empty()) || !value.plain_text()) return unsupported(node);
+    text += *value.plain_text();
   }
   return {Value(std::move(text))};
 }
@@ -252,10 +237,9 @@ Object Script::evaluate_subscript(const Node& node) {
                                     : unsupported(node);
   const Object index = evaluate(node[1]);
   if (index.as<Unknown>() != nullptr) return index;
-  if (const auto* dict = owner.as<Value>() != nullptr ? owner.as<Value>()->as<Value::Dict>() : nullptr) {
-    for (const auto& [key, item] : *dict) {
-      if (index.text() != nullptr && key == *index.text()) return Object::of(item);
-    }
+  if (owner.as<Entries>() != nullptr && index.plain_text()) {
+    if (const Object* found = find_entry(node, owner, index)) return *found;
+    tree_.fail(node[1], fmt::format("the dict has no key {}", node[1].source));
   }
   if (owner.items() == nullptr || !index.integer()) return unsupported(node);
   const std::int64_t size = std::ssize(*owner.items());
@@ -293,7 +277,8 @@ Object Script::evaluate_comparison(const Node& node) {
   for (const Node& comparison : node.children(1)) {
     Object right = evaluate(comparison[0]);
     if (right.items() != nullptr) spend(node, right.items()->size());
-    const auto holds = compare(comparison.text, left, right);
+    const auto holds =
+        compare(comparison.text, left, comparison.text.ends_with("in") ? right.iterated() : right);
     if (!holds)
       return left.as<Unknown>() != nullptr    ? left
              : right.as<Unknown>() != nullptr ? right
@@ -314,13 +299,16 @@ Object Script::binary(const Node& node, std::string_view symbol, const Object& l
         fmt::format("{} {} {} has no 64-bit integer result", *left.integer(), symbol, *right.integer()),
         &node}};
   }
-  if (real_in(left) && real_in(right)) {
-    if (const auto result = real_operation(symbol, *real_in(left), *real_in(right))) return {Value(*result)};
+  if (left.real() && right.real()) {
+    if (const auto result = real_operation(symbol, *left.real(), *right.real())) return {Value(*result)};
   }
   if (symbol == "+" && left.text() != nullptr && right.text() != nullptr) {
     spend(node, left.text()->size() + right.text()->size());
     return {Value(*left.text() + *right.text())};
   }
+  if (symbol == "%" && left.text() != nullptr)
+    return fill_in(node, *left.text(), {"%d", "%s"},
+                   right.items() != nullptr ? *right.items() : std::vector{right});
   std::vector<Object> items;
   const auto append = [&](const Object& list) {
     const Object copy = snapshot(node, list);

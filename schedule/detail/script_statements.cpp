@@ -63,6 +63,8 @@ Object Object::list(std::vector<Object> items) {
   return {Items{std::make_shared<std::vector<Object>>(std::move(items))}};
 }
 
+Object Object::dict() { return {Entries{*list({}).as<Items>(), *list({}).as<Items>()}}; }
+
 std::optional<std::int64_t> Object::integer() const {
   const auto* value = as<Value>();
   if (value == nullptr) return std::nullopt;
@@ -72,7 +74,20 @@ std::optional<std::int64_t> Object::integer() const {
   return value->as<Expr>() != nullptr ? value->get<Expr>().as_int() : std::nullopt;
 }
 
+std::optional<double> Object::real() const {
+  if (const auto number = integer()) return static_cast<double>(*number);
+  const auto* number = as<Value>() != nullptr ? as<Value>()->as<double>() : nullptr;
+  return number != nullptr ? std::optional(*number) : std::nullopt;
+}
+
+std::optional<std::string> Object::plain_text() const {
+  if (text() != nullptr) return *text();
+  const auto* number = as<Value>() != nullptr ? as<Value>()->as<std::int64_t>() : nullptr;
+  return number != nullptr ? std::optional(std::to_string(*number)) : std::nullopt;
+}
+
 std::optional<bool> Object::truth() const {
+  if (as<Entries>() != nullptr) return iterated().truth();
   if (as<Unknown>() != nullptr) return std::nullopt;
   if (const auto number = integer()) return *number != 0;
   if (items() != nullptr) return !items()->empty();
@@ -81,7 +96,7 @@ std::optional<bool> Object::truth() const {
   if (value == nullptr) return true;
   if (value->as<Expr>() != nullptr) return std::nullopt;
   if (const auto* real = value->as<double>()) return *real != 0;
-  if (const auto* dict = value->as<Value::Dict>()) return !dict->empty();
+
   return !value->is_none();
 }
 
@@ -254,7 +269,7 @@ Script::Flow Script::step_over(const Node& statement, const Object& obstacle) {
 Script::Flow Script::execute_for(const Node& loop) {
   // A long loop of checks is not worth running.
   constexpr std::size_t kMostIdleIterations = 64;
-  const Object iterable = evaluate(loop[1]);
+  const Object iterable = evaluate(loop[1]).iterated();
   if (iterable.items() == nullptr) return step_over(loop, iterable);
   if (iterable.items()->size() > kMostIdleIterations && !schedules(loop))
     return step_over(loop, unsupported(loop));
@@ -286,12 +301,16 @@ void Script::assign(const Node& target, const Object& value) {
     assign(target[0], value);
   } else if (target.is(Kind::Subscript)) {
     const Object owner = evaluate(target[0]);
-    const auto index = target[1].is(Kind::Slice) ? std::nullopt : evaluate(target[1]).integer();
+    const Object key = evaluate(target[1]);
+    if (owner.as<Entries>() != nullptr) return set_entry(target, owner, key, value);
+    const auto index = key.integer();
     const std::int64_t size = owner.items() != nullptr ? std::ssize(*owner.items()) : 0;
     if (index && *index >= -size && *index < size) {
       (*owner.as<Items>()->list)[static_cast<std::size_t>(*index < 0 ? *index + size : *index)] =
           snapshot(target, value);
     } else {
+      // Its other names must not keep the old items.
+      if (owner.items() != nullptr) std::ranges::fill(*owner.as<Items>()->list, unsupported(target));
       assign(target[0], unsupported(target));
     }
   }

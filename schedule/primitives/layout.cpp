@@ -23,6 +23,8 @@ Expr pad_value_at(const Value& pad_value, const Buffer& buffer, const Indices& c
   if (const auto* flag = pad_value.as<bool>()) return make_int(*flag ? 1 : 0, buffer->type);
   if (const auto* expr = pad_value.as<Expr>()) return cast(buffer->type, *expr);
   const auto* lambda = pad_value.as<Lambda>();
+  if (lambda != nullptr && lambda->map.outputs.size() == 1 && free_vars(lambda->map.outputs[0]).empty())
+    return cast(buffer->type, lambda->map.outputs[0]);
   if (lambda == nullptr || lambda->map.inputs.size() != cell.size() || lambda->map.outputs.size() != 1) {
     refuse("pad_value must be a number, or a lambda from the {} new indices to one value", cell.size());
   }
@@ -183,6 +185,8 @@ Value transform_layout(Call& call) {
     if (call.function.params[position].buffer != buffer) continue;
     call.function.params[position].buffer = layout.to;
     call.step.layout = ParamLayout{position, layout.map};
+    call.step.assumptions.push_back(
+        fmt::format("callers lay {} out anew, by {}", buffer->name, lambda_text(layout.map)));
     require_sizes_in_shapes(call.function, layout);
   }
   return {};

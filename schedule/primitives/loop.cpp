@@ -151,7 +151,9 @@ Value fuse(Call& call) {
     if (sites.size() > 1 && !arith.can_prove(ge(count, 0))) count = maximum(count, 0);
   }
   const Expr total = arith.simplify(checked_product(counts, type));
-  const Var fused = make_var(name + "fused", type);
+  // Splitting and fusing in turn would double the name each time.
+  constexpr std::size_t kLongestName = 120;
+  const Var fused = make_var(name.size() > kLongestName ? "fused" : name + "fused", type);
   Substitution values;
   Expr lower = make_int(1, type);
   for (std::size_t i = sites.size(); i-- > 0;) {

@@ -34,6 +34,14 @@ TEST(Script, ReadsEachWayToSayOneStep) {
            "l, = [l for l in sch.get_loops('Y') if sch.get(l).extent == 16]\nsch.split(l, [None] + [4] * 1)",
            "config = {'block': 'Y', 'tile': [None, 4]}\nsch.split(sch.get_loops(config['block'])[1], "
            "config['tile'])",
+           "c = dict(block='Y')\ndef fill(): c['factors'] = [None, 4]\nfill()\n"
+           "sch.split(sch.get_loops(c.get('block'))[1], **{'factors': c['factors']})",
+           "for name, size in {'Y': sum([1, 3])}.items(): sch.split(sch.get_loops('%s' % name)[1], [None, "
+           "size])",
+           "import math\nfor name in {'{}'.format('Y'): 0}:\n  sch.split(sch.get_loops(name)[1], "
+           "[math.ceil(7 / 2), math.prod(divmod(8, 3))])",
+           "for n, l in enumerate(sch.get_loops('Y'), start=3):\n  if n in {4: 0}: sch.split(l, [None, "
+           "abs(-n)])",
            "factors = []\nfor _ in range(2): factors.append(4)\nsch.split(sch.get_loops('Y')[1], factors)",
            "j = sch.get_loops('Y')[1]\nsch.split(j, sch.sample_perfect_tile(j, n=2, decision=[4, 4]))",
            "sch.work_on('main')\nname = 'Y'\nsch.split(*[sch.get_loops(f'{name}')[1], [None, T.int64(4)]])",
@@ -85,6 +93,16 @@ TEST(Script, ALambdaSeesConstants) {
   EXPECT_THAT(print_tvmscript(schedule.function()), HasSubstr("alloc_buffer((4, 12, 4)"));
 }
 
+TEST(Script, AStarredLambdaTakesAsManyIndicesAsThereAre) {
+  const Schedule schedule = scheduled(kMatmulRelu, R"(
+sch.transform_block_layout('Y', lambda *axes: (axes[-1], *axes[:-1]))
+sch.transform_layout('C', 'C', lambda *i: [*i[:-1], i[-1] // 5, i[-1] % 5], pad_value=lambda *i: 0.0))");
+  EXPECT_EQ(outline(schedule.function()), "8 { 12 { 16 { Y } } } 12 { 4 { 5 { C } } }");
+  const Proof proof = prove_schedule(shared_prover(), schedule);
+  EXPECT_TRUE(is_proved(proof));
+  EXPECT_THAT(proof.assumptions, testing::Contains(StartsWith("callers lay C out anew")));
+}
+
 TEST(ScriptErrors, NameThePlaceAndTheWayOut) {
   const std::vector<std::pair<std::string, std::string>> mistakes = {
       {"sch.get_block('Z')", "there is no block `Z` in main; the blocks are: root, Y, C"},
@@ -109,6 +127,10 @@ TEST(ScriptErrors, NameThePlaceAndTheWayOut) {
       {"sch.cache_read('Y', 0, 'fast')", "there is no storage scope `fast`; use global, shared"},
       {"sch.bind(j, 'thread.x')", "there is no thread axis `thread.x`; the axes are: blockIdx.x"},
       {"sch.tensorize(j, 'dot4')", "there is no tensor intrinsic `dot4`"},
+      {"c = {'f': 4}; c.update(other); sch.split(j, [None, c['f']])",
+       "`c.update(other)` cannot be worked out"},
+      {"sch.split(j, {'f': 4}['g'])", "the dict has no key 'g'"},
+      {"trial = sch.copy()", "this starts a second schedule"},
       {"shc.vectorize(j)", "`shc` is not defined"},
       {"helpers.tile(sch)", "is given the schedule, but is not a plain function of this file"},
       {"if input(): sch.vectorize(j)", "cannot be worked out"},
@@ -134,6 +156,7 @@ TEST(ScriptErrors, RunawayScriptsEndAtALimit) {
       {"def f(): return f()\nf()", "calls nest"},
       {"x = [1]\nwhile True: x = x + x", "operations"},
       {"x = [1]\nwhile True: x = [x]", "lists nest"},
+      {"x = {}\nwhile True: x['x'] = x", "lists nest"},
       {"x = 'ab'\nwhile True: x = x + x", "operations"},
       {"x = [[1] * 9999] * 9999", "operations"},
       {"for _ in range(10 ** 12): sch.get_block('Y')", "cannot be worked out"},
@@ -141,6 +164,8 @@ TEST(ScriptErrors, RunawayScriptsEndAtALimit) {
       {"sch.split(sch.get_loops('Y')[0], [2 ** 40, 2 ** 40])", "does not fit in int32"},
       {"sch.split(sch.get_loops('Y')[0], [None] + [1] * 9999)", "at most 64 items"},
       {"while True: sch.cache_write('C', 0, 'global')", "operations"},
+      {"sch.transform_layout('Y', 'Y', lambda i, j: (i * 2 ** 62 * 4, j))", "transform_layout: "},
+      {"while True: sch.split(sch.fuse(*sch.get_loops('C')), [None, 4])", "more than 10000 primitives"},
       {"while True: sch.add_unit_loop('C')", "levels deep"},
 
   };

@@ -10,6 +10,7 @@ import json
 import logging
 import multiprocessing
 import random
+import re
 from pathlib import Path
 
 import tvm
@@ -43,7 +44,7 @@ def by_dlight(rng):
     rules = [gpu.Matmul(), gpu.GEMV(), gpu.LowBatchGEMV(2), gpu.Reduction(), gpu.RMSNorm()]
     rules += [gpu.GeneralReduction(), gpu.Transpose()]
     rng.shuffle(rules)
-    with tvm.target.Target(rng.choice([GPU, "nvidia/geforce-gtx-1080-ti"])) as target:
+    with tvm.target.Target(rng.choice([GPU, "nvidia/geforce-gtx-1080-ti", "opencl", "vulkan"])) as target:
         for rule in [*rules, gpu.Fallback()]:
             if sch := rule.apply(module["main"], target, False):
                 return f"{type(rule).__name__}-{name}", module, sch
@@ -85,8 +86,14 @@ def random_step(rng, sch):
         rank = len((node.reads[read] if buffer[0] == "read" else node.writes[0]).region)
         sch.transform_layout(block, buffer, index_map(rng, rank), pad_value=rng.choice([None, 0.0]))
 
+    def map_of_axes(region):
+        names = set(re.findall(r"\w+", str(region)))
+        used = [d for d, axis in enumerate(node.iter_vars) if axis.var.name in names]
+        rng.shuffle(used)
+        return tvm.tirx.IndexMap.from_func(lambda *axes: [axes[d] for d in used], ndim=len(node.iter_vars))
+
     def move(primitive, partners):
-        primitive(block, rng.choice(sch.get_loops(rng.choice(partners(block)))), keep)
+        primitive(block, rng.choice(sch.get_loops(rng.choice(partners(block)))), keep, rng.choice([-1, -2]))
 
     steps = [
         (5, lambda: sch.split(loop, rng.choice([[None, 2], [None, 4], [3, None], [None, 2, 2]]), keep)),
@@ -116,19 +123,26 @@ def random_step(rng, sch):
         (1, lambda: sch.rolling_buffer(block, 0)),
         (1, lambda: sch.cache_index(block, "global")),
         (1, lambda: sch.cache_inplace(block, read, scope)),
+        (1, lambda: sch.cache_read(block, read, scope, [block])),
+        (1, lambda: sch.cache_write(block, 0, scope, sch.get_consumers(block)[:1])),
+        (1, lambda: sch.reindex_cache_read(block, read, scope, map_of_axes(node.reads[read]))),
+        (1, lambda: sch.reindex_cache_write(block, 0, scope, map_of_axes(node.writes[0]))),
+        (1, lambda: sch.blockize([block, *sch.get_consumers(block)])),
+        (1, lambda: sch.fuse_reduction_epilogue(block, sch.get_consumers(block)[0])),
+        (1, lambda: sch.storage_align(block, 0, -1, 32, 1)),
     ]
     rng.choices([step for _, step in steps], [weight for weight, _ in steps])[0]()
 
 
 def at_random(rng):
-    name, module = tvm_workloads.pick(rng, tvm_workloads.general)
+    name, module = tvm_workloads.pick(rng, rng.choice([tvm_workloads.general, tvm_workloads.language_model]))
     sch = Schedule(module, error_render_level="none")
     wanted = rng.randint(2, 8)
     for _ in range(60):
         trial = sch.copy()
         try:
             random_step(rng, trial)
-        except Exception:  # TVM refuses a step with errors of many types.
+        except Exception:  # noqa: BLE001 - TVM refuses a step with errors of many types.
             continue
         sch, wanted = trial, wanted - 1
         if wanted == 0:
@@ -148,7 +162,7 @@ KINDS = {
 def write_here(out, kind, seed):
     try:
         name, module, sch = KINDS[kind](random.Random(f"{kind}{seed}"))
-    except Exception as error:
+    except Exception as error:  # noqa: BLE001
         logging.warning("TVM fails on %s %d: %s", kind, seed, str(error).strip()[-200:])
         return
     if sch is None:

@@ -72,6 +72,27 @@ def quantized_matmul(rows, m, k, transposed):
     return [x, packed, scale, product]
 
 
+def packed_dense(n, m, k):
+    """MetaSchedule may lay the weights out anew."""
+    a, b = te.placeholder((n, k), name="A"), te.placeholder((m, k), name="W")
+    r = te.reduce_axis((0, k), "k")
+    free = {"layout_free_placeholders": [b]}
+    return [a, b, te.compute((n, m), lambda i, j: te.sum(a[i, r] * b[j, r], r), "dense", attrs=free)]
+
+
+def convolution(image, weights, make, stride, padding):
+    x, w = te.placeholder(image, name="X"), te.placeholder(weights, name="W")
+    return [x, w, make(x, w, stride, padding, 1)]
+
+
+def attention_scores(heads, length, depth):
+    q = te.placeholder((1, heads, 1, depth), "float16", "Q")
+    keys = te.placeholder((1, heads, length, depth), "float16", "K")
+    r = te.reduce_axis((0, depth), "k")
+    shape = (1, heads, 1, length)
+    return [q, keys, te.compute(shape, lambda b, h, i, j: te.sum(q[b, h, i, r] * keys[b, h, j, r], r), "S")]
+
+
 def general(rng):
     def size():
         return rng.choice([6, 8, 12, 16, 20, 24, 32, 64])
@@ -93,6 +114,11 @@ def general(rng):
     return {
         "matmul": lambda: matmul(size(), size(), size(), rng.choice(["float32", "int8"]), rng.random() < 0.5),
         "dense": lambda: with_bias_and_relu(matmul(size(), size(), size())),
+        "packed": lambda: packed_dense(size(), size(), size()),
+        "nchw": lambda: convolution((1, 4, 10, 10), (size(), 4, 3, 3), topi.nn.conv2d_nchw, *window()[1:]),
+        "depthwise_nchw": lambda: convolution(
+            (1, 8, size(), size()), (8, 1, 3, 3), topi.nn.depthwise_conv2d_nchw, *window()[1:]
+        ),
         "gemv": lambda: matmul(1, size(), size() * 8, transposed=True),
         "bmm": lambda: te_workload.batch_matmul_nkkm(few(), size(), size(), size()),
         "scores": lambda: te_workload.transpose_batch_matmul(1, size(), few(), size()),
@@ -150,6 +176,11 @@ def language_model(rng):
         "softmax": lambda: unary((2, rows(), rng.choice([size(), te.var("m")])), topi.nn.softmax),
         "layer_norm": lambda: normalization((1, rows(), size()), True),
         "rms_norm": lambda: normalization((1, rows(), size()), False),
+        "scores": lambda: attention_scores(rng.choice([4, 32]), rng.choice([size(), te.var("n")]), 128),
+        "gate": lambda: unary((1, rows(), size()), lambda x: x * topi.sigmoid(x), "float16"),
+        "heads": lambda: unary(
+            (1, 7, 256), lambda x: topi.transpose(topi.reshape(x, (1, 7, 4, 64)), (0, 2, 1, 3))
+        ),
         "column_sums": lambda: unary((size(), size()), lambda x: topi.sum(x, axis=0)),
         "transpose": lambda: unary((size(), size()), topi.transpose),
     }

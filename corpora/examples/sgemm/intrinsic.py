@@ -24,22 +24,9 @@ def call_sgemm(a: T.handle, b: T.handle, c: T.handle):
     B = T.match_buffer(b, (k, n), "float32", strides=(ldb, 1), offset_factor=1)
     C = T.match_buffer(c, (m, n), "float32", strides=(ldc, 1), offset_factor=1)
     T.call_extern(
-        "void",
-        "cblas_sgemm",
-        ROW_MAJOR,
-        NO_TRANSPOSE,
-        NO_TRANSPOSE,
-        m,
-        n,
-        k,
-        T.float32(1),
-        A.access_ptr("r"),
-        lda,
-        B.access_ptr("r"),
-        ldb,
-        T.float32(1),
-        C.access_ptr("rw"),
-        ldc,
+        "void", "cblas_sgemm", ROW_MAJOR, NO_TRANSPOSE, NO_TRANSPOSE, m, n, k,
+        T.float32(1), A.access_ptr("r"), lda, B.access_ptr("r"), ldb,
+        T.float32(1), C.access_ptr("rw"), ldc,
     )
 
 
