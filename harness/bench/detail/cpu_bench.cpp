@@ -127,7 +127,10 @@ public:
 private:
   /// Puts the inputs back, and noise in the outputs, where they are.
   Arguments& fresh() {
-    if (inputs_.empty()) shared_ = inputs_ = benchmark_arguments(contest_.program, options_.sizes);
+    if (inputs_.empty()) {
+      shared_ = benchmark_arguments(contest_.program, options_.sizes);
+      inputs_ = shared_;
+    }
     for (std::size_t i = 0; i < inputs_.size(); ++i) {
       if (inputs_[i].size() > 0) std::memcpy(shared_[i].data(), inputs_[i].data(), inputs_[i].byte_size());
     }

@@ -20,6 +20,9 @@
 namespace tirproof::detail::sweep {
 namespace {
 
+/// Well within a case's own limit, so that a hard proof is unknown and no hang.
+constexpr std::chrono::seconds kProofTime{20};
+
 std::optional<std::string> first_mismatch(const GraphCase& graph, const Arguments& arguments) {
   for (std::size_t r = 0; r < graph.expected.size(); ++r) {
     for (std::int64_t i = 0; i < graph.expected[r].size(); ++i) {
@@ -61,7 +64,7 @@ private:
     property_ = "wrong-fusion";
     const FusedGraph fused = fuse_graph(unfused, graph_.options);
     result_.workload = fused.splits.empty() ? "graph" : "graph-split";
-    const Verdict verdict = prover_.prove(unfused, fused.function);
+    const Verdict verdict = prover_.prove(unfused, fused.function, {.timeout = kProofTime});
     result_.verdict = to_string(verdict.outcome);
     result_.note = verdict.outcome == Outcome::Proved ? to_string(verdict.equivalence) : verdict.reason;
     if (verdict.counterexample) {
