@@ -167,7 +167,10 @@ def main() -> int:
     inputs = inputs_of(case)
     expected = before.run(inputs)
     for _ in range(RACE_RUNS if case["fault"] == "race" else 1):
-        lines = differences(case, expected, after.run(inputs))
+        try:
+            lines = differences(case, expected, after.run(inputs))
+        except (RuntimeError, ValueError) as error:
+            lines = [f"after.py fails where before.py runs: {error}"]
         if lines:
             break
     for program in (before, after):

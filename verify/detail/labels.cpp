@@ -14,8 +14,8 @@
 namespace tirproof::detail::proof {
 namespace {
 
-bool has_reduce_axis(const Block& block) {
-  return std::ranges::count(block.axes, AxisKind::Reduce, &Axis::kind) > 0;
+bool is_reduction(const Block& block) {
+  return block.init || std::ranges::count(block.axes, AxisKind::Reduce, &Axis::kind) > 0;
 }
 
 bool is_reduction_update(const Store& store) {
@@ -132,7 +132,10 @@ private:
     std::vector<Frame> frames;
     std::vector<const View*> views;
     TermList outer_axes;
-    for (const Stmt& outer : nesting_.around(access.place->statement)) {
+    const std::vector<Stmt> around = nesting_.around(access.place->statement);
+    const bool reduces = std::ranges::any_of(
+        around, [](const Stmt& outer) { return outer.as<Block>() && is_reduction(*outer.as<Block>()); });
+    for (const Stmt& outer : around) {
       if (const auto* let = outer.as<Let>()) {
         if (is_integer(let->var.type()) || let->var.type() == Type::Bool)
           exprs.bind(let->var, exprs.value(let->value, terms_.flag(true)));
@@ -149,7 +152,7 @@ private:
         if (std::ranges::count(block.allocations, access.storage->buffer) > 0) {
           frames.clear();
         } else if (&block != root_) {
-          frame.in_regions = in_regions(exprs, block, views, access);
+          frame.in_regions = in_regions(exprs, block, views, access, reduces);
           frames.push_back(std::move(frame));
         }
       }
@@ -159,11 +162,10 @@ private:
 
   // TVM leaves a reduction's read of its own result out of T.reads.
   Term in_regions(Translator& exprs, const Block& block, const std::vector<const View*>& views,
-                  const Access& access) {
+                  const Access& access, bool reduces) {
     TermList cases;
     for (const auto* regions : {&block.reads, &block.writes}) {
-      const bool counts = access.is_store() ? regions == &block.writes
-                                            : regions == &block.reads || block.init || has_reduce_axis(block);
+      const bool counts = access.is_store() ? regions == &block.writes : regions == &block.reads || reduces;
       for (const Region& region : counts ? std::span(*regions) : std::span<const Region>()) {
         const auto view_of = [&](const Buffer& buffer) {
           return std::ranges::find(views, buffer, &View::buffer);

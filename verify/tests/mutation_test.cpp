@@ -21,12 +21,15 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr double kMaxStepsOfCase = 700'000;
+constexpr double kUsualSteps = 20'000;
 constexpr InterpretOptions kLimit{.max_steps = 20'000'000};
 
 struct Pair {
   std::string name;
   Function before;
   Function after;
+  /// The chance, from 0 to 1, that it is used when drawn.
+  double weight = 1;
 };
 
 std::uint64_t from_environment(const char* name, std::uint64_t otherwise) {
@@ -40,7 +43,7 @@ Sizes all_sizes(const Function& function, std::int64_t value) {
   return sizes;
 }
 
-bool is_small(const Function& function) {
+double steps_of(const Function& function) {
   try {
     const auto one = [](std::size_t, std::int64_t) { return detail::interp::Value{1}; };
     double elements = 0;
@@ -49,10 +52,9 @@ bool is_small(const Function& function) {
           param.buffer
               ? static_cast<double>(detail::interp::count_of(shape_at(param.buffer, all_sizes(function, 5))))
               : 1;
-    return elements + detail::interp::Run(function, {all_sizes(function, 5), nullptr, one}, {}).cost() <=
-           kMaxStepsOfCase;
+    return elements + detail::interp::Run(function, {all_sizes(function, 5), nullptr, one}, {}).cost();
   } catch (const Unsupported&) {
-    return false;
+    return HUGE_VAL;
   }
 }
 
@@ -70,9 +72,13 @@ std::vector<Pair> small_cases() {
     if (detail::read_file(folder / "before.py").find("prim_func") == std::string::npos) continue;
     const Module before = read_tvmscript(source_from_file(folder / "before.py")),
                  after = read_tvmscript(source_from_file(folder / "after.py"));
-    if (before.functions.size() == 1 && after.functions.size() == 1 && is_small(before.functions[0]) &&
-        is_small(after.functions[0]))
-      pairs.push_back({folder.string(), before.functions[0], after.functions[0]});
+    if (before.functions.size() != 1 || after.functions.size() != 1) continue;
+    const double steps = std::max(steps_of(before.functions[0]), steps_of(after.functions[0]));
+    // A mutant of a wrong case is seldom right, and one of a large case takes long.
+    const bool right = detail::read_file(folder / "case.json").find("\"proved\"") != std::string::npos;
+    if (steps <= kMaxStepsOfCase)
+      pairs.push_back({folder.string(), before.functions[0], after.functions[0],
+                       std::min(1.0, kUsualSteps / steps) * (right ? 1 : 0.25)});
   }
   return pairs;
 }
@@ -85,7 +91,8 @@ bool agree(double a, double b, double tolerance) {
 /// What whole runs on a few random inputs show to be wrong; empty if nothing.
 std::string fault_in_runs(const Pair& pair, bool bit_exact) {
   const bool half = print_tvmscript(pair.before).find("float16") != std::string::npos;
-  for (const std::int64_t size : {1, 2, 5}) {
+  for (const std::int64_t size : {5, 1, 2}) {
+    if (size == 2 && pair.before.sizes.empty()) break;
     Arguments old = noise_arguments(pair.before, all_sizes(pair.before, size),
                                     bit_exact ? Noise::Reals : Noise::SmallIntegers, size);
     bool has_indices = false;
@@ -168,6 +175,7 @@ public:
   /// One in five is an edit to BEFORE, and one in five has a second edit.
   void try_one() {
     Pair pair = cases_[random_() % cases_.size()];
+    if (static_cast<double>(random_() % 1000) >= 1000 * pair.weight) return;
     const std::size_t edit = random_() % names_.size();
     const bool in_before = random_() % 5 == 0;
     Function& original = in_before ? pair.before : pair.after;
@@ -238,7 +246,7 @@ private:
     if (!fault.empty()) return fmt::format("proved {}, but {}", to_string(equivalence), fault);
     // The search tries special inputs too, which take too long on all but the smallest.
     const auto found = detail::find_counterexample(
-        pair.before, pair.after, {}, {}, std::chrono::steady_clock::now() + std::chrono::milliseconds(50));
+        pair.before, pair.after, {}, {}, std::chrono::steady_clock::now() + std::chrono::milliseconds(20));
     return found ? "proved, but " + found->fault.summary : "";
   }
 

@@ -52,8 +52,9 @@ std::string checked(const Function& function, std::vector<std::string> assumptio
 }
 
 TEST(Check, ProvesSoundProgramsOfEveryKind) {
-  for (const char* name : {"course/mm-relu-stripes-of-8", "dlight/RMSNorm-symbolic",
-                           "tuned-gpu/wmma_matmul-64x64x32-00", "tuned-gpu/matmul-4096x4096x4096-16"})
+  for (const char* name :
+       {"course/mm-relu-stripes-of-8", "dlight/RMSNorm-symbolic", "reports/refused-bind-nested-reduction",
+        "tuned-gpu/wmma_matmul-64x64x32-00", "tuned-gpu/matmul-4096x4096x4096-16"})
     EXPECT_EQ(checked(case_program(std::string(name) + "/after.py")), "proved") << name;
 }
 

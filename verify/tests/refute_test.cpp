@@ -245,6 +245,20 @@ TEST(Refuter, FindsADroppedGuardOnAnIndexFromData) {
   EXPECT_EQ(refute(guarded, each("A[I[i]]", "6"), kGather, {"0 <= I < 50"}), "none");
 }
 
+TEST(Refuter, AnIndexThatBeforeNeverFollowsMayBeAnything) {
+  EXPECT_EQ(refute(each("A[I[i]]", "5"), each("T.Select(i < 5, A[I[i]], B[i])", "6"), kGather),
+            "bounds: A[-1] is outside its shape (50,)");
+}
+
+TEST(Refuter, WhatOnlyAfterAssumesIsNoPromise) {
+  const std::string whole = each("A[i]", "n");
+  EXPECT_THAT(refute(whole, "\n  T.assume(n % 4 == 0)" + each("A[i]", "n // 4 * 4"), kSymbolic),
+              StartsWith("value"));
+  EXPECT_EQ(refute(whole, "\n  T.assume(n % 4 == 0)" + whole, kSymbolic), "none");
+  EXPECT_THAT(refute(whole, "\n  assert n < 9, \"short\"" + whole, kSymbolic),
+              HasSubstr("AFTER stops at `assert n < 9` (after.py:6)\nn = 9."));
+}
+
 TEST(Refuter, KeepsToDistinctElements) {
   const auto scatter = [](const char* loop, const char* source) {
     return fmt::format("\n  for i in {}(6):\n    B[I[i]] = A[{}]", loop, source);

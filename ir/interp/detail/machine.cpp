@@ -109,6 +109,11 @@ void Machine::check_assumption(const Step& step) {
   if (holds.bits != 0 || !holds.known() || holds.unwritten != 0) return;
   if (!outcome_.reliable) throw Stop{};
   const Assume& assume = *site_->statement.as<Assume>();
+  if (options_.distrusts_assumptions && !step.index->from_data) {
+    if (!assume.assert_message) return;
+    outcome_.failed_assert = site_->statement;
+    throw Stop{};
+  }
   std::string cause = fmt::format("`{}` does not hold for these arguments", to_string(assume.condition));
   if (assume.assert_message && !assume.assert_message->empty()) cause += ": " + *assume.assert_message;
   throw BrokenAssumption(std::move(cause), site_->statement.pos());

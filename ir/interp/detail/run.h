@@ -115,6 +115,9 @@ struct RunOptions {
   /// Lets `call_pure_extern` be some function of its arguments; otherwise one that is not known is
   /// Unsupported.
   bool arbitrary_externs = false;
+  /// What the program says of its sizes and scalars is then no promise of the caller's: such a `T.assume` is
+  /// passed over, and such an `assert` ends the run.
+  bool distrusts_assumptions = false;
   /// Loop iterations and stores, after which it throws OutOfSteps; 0 for no limit.
   std::int64_t max_steps = 0;
   std::optional<std::chrono::steady_clock::time_point> deadline;
@@ -139,6 +142,8 @@ struct Outcome {
   std::string across;
   /// False if an unknown value decided an index or a guard. Nothing that the run found counts then.
   bool reliable = true;
+  /// The `assert` that ended the run, if any.
+  Stmt failed_assert;
   /// What a slice read outside its cells.
   CellSets wanted;
 };

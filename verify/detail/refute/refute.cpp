@@ -40,7 +40,7 @@ public:
   std::optional<Counterexample> run() {
     const std::vector<Sizes> candidates = candidate_sizes(problem_, leads_);
     for (const auto stage : {&Search::try_sizes, &Search::try_whole, &Search::try_styles, &Search::try_spikes,
-                             &Search::try_seeds}) {
+                             &Search::try_stray_indices, &Search::try_seeds}) {
       budget_.steps = kStepsOfStage;
       (this->*stage)(candidates);
       if (best_ && (best_->blame != Finding::Blame::Before || !problem_.after)) break;
@@ -213,6 +213,28 @@ private:
           keep(std::move(found), Style::Positive);
         }
         leads_.erase(leads_.begin());
+      }
+    }
+  }
+
+  /// An index that BEFORE never follows may be anything, so each in turn is put out of range.
+  void try_stray_indices(const std::vector<Sizes>& candidates) {
+    constexpr std::int64_t kAtEachEnd = 8;
+    if (!problem_.after) return;
+    for (const Sizes& sizes : favourites(candidates)) {
+      const std::optional<Setting> plain = setting_at(sizes, Style::SmallIntegers, known_[sizes].room);
+      for (std::size_t param = 0; plain && param < plain->inputs.size(); ++param) {
+        if (problem_.indexed_extents[param].empty() || problem_.assumptions.facts_of(param)) continue;
+        const std::int64_t count = interp::count_of(plain->inputs[param].shape);
+        const Type type = problem_.before.params[param].type();
+        for (std::int64_t i = 0; i < std::min(count, 2 * kAtEachEnd) && !done(); ++i) {
+          Setting setting = *plain;
+          setting.inputs[param].fixed[i % 2 == 0 ? count - 1 - i / 2 : i / 2] =
+              static_cast<double>(is_signed(type) ? -1 : std::min(max_value(type), max_value(Type::Int32)));
+          std::optional<Finding> found;
+          examine(setting, Effort::Brief, found);
+          keep(std::move(found), Style::SmallIntegers);
+        }
       }
     }
   }

@@ -12,6 +12,7 @@ using interp::Slice;
 
 Runner::Runner(const Problem& problem, Side side, const Setting& setting, Budget& budget)
     : function_(problem.program(side)),
+      side_(side),
       setting_(setting),
       budget_(budget),
       sizes_(problem.sizes_for(side, setting.sizes)) {
@@ -32,6 +33,7 @@ std::unique_ptr<Run> Runner::compile(RunOptions options) const {
   for (std::size_t i = 0; i < setting_.inputs.size(); ++i)
     inputs.ranges.push_back(range_of_elements(setting_.inputs[i], function_.params[i].type()));
   options.arbitrary_externs = true;
+  options.distrusts_assumptions = side_ == Side::After;
   options.deadline = budget_.deadline;
   return std::make_unique<Run>(function_, std::move(inputs), std::move(options));
 }

@@ -48,6 +48,7 @@ private:
   std::unique_ptr<interp::Run> compile(interp::RunOptions options) const;
 
   const Function& function_;
+  Side side_;
   const Setting& setting_;
   Budget& budget_;
   Sizes sizes_;

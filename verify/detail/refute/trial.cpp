@@ -224,6 +224,11 @@ void Trial::compare(const Execution& before, const Execution& after, const std::
           fmt::format("{} is {} before and {} after", interp::cell_name(param.name(), element),
                       value_text(type, old), value_text(type, now));
       difference_ = counterexample_of(Side::After, Fault{FaultKind::Value, summary, param.name(), element});
+      if (const Stmt& check = after.outcome.failed_assert) {
+        difference_->explanation.push_back(fmt::format("AFTER stops at `assert {}`{}",
+                                                       to_string(check.as<Assume>()->condition),
+                                                       place_text(check.pos())));
+      }
       difference_->param = probe.param;
       difference_->before_value = interp::to_double(type, old);
       difference_->after_value = interp::to_double(type, now);
