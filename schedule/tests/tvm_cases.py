@@ -170,7 +170,7 @@ def write_here(out, kind, seed):
     texts = {
         "before.py": module.script(),
         "schedule.py": f"{sch.trace}\n",
-        "schedule.json": json.dumps(sch.trace.as_json()),
+        "schedule.json": json.dumps(sch.trace.as_json(), default=lambda number: number.value),
         "after.py": sch.mod.script(),
     }
     folder = out / f"{kind}-{seed}-{name}"
