@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <filesystem>
 
 #include "harness/bench/detail/data.h"
@@ -12,6 +13,7 @@
 #include "harness/check/program.h"
 #include "harness/workloads/workloads.h"
 #include "schedule/trace.h"
+#include "verify/check.h"
 
 namespace tirproof::detail::bench {
 namespace {
@@ -47,7 +49,14 @@ Contest contest_of_file(const std::string& file, const Options& options) {
   return contest;
 }
 
-/// The ladder's runs. At a shape that the ladder lacks, the variants are those of its last run.
+/// How many times larger or smaller each size is, summed as logarithms.
+double distance(const Sizes& a, const Sizes& b) {
+  double sum = 0;
+  for (const auto& [name, value] : a) sum += std::abs(std::log1p(value) - std::log1p(b.at(name)));
+  return sum;
+}
+
+/// The ladder's runs. At a shape that the ladder lacks, the variants are those of the nearest that it has.
 std::vector<LadderRun> runs_of(const Workload& workload, std::string_view target, const Options& options) {
   std::vector<LadderRun> ladder = workload.ladder(target);
   const bool wants_quick = options.quick && options.shapes.empty() &&
@@ -57,10 +66,9 @@ std::vector<LadderRun> runs_of(const Workload& workload, std::string_view target
   std::vector<LadderRun> runs;
   for (const std::string& shape : options.shapes) {
     const Sizes sizes = workload.parse_shape(shape);
-    const auto same = std::ranges::find(ladder, sizes, &LadderRun::sizes);
-    runs.push_back(same != ladder.end() ? *same
-                   : ladder.empty()     ? LadderRun{sizes, {std::string(kNaive)}}
-                                        : LadderRun{sizes, ladder.back().variants});
+    const auto nearest = std::ranges::min_element(
+        ladder, {}, [&](const LadderRun& run) { return distance(run.sizes, sizes); });
+    runs.push_back({sizes, ladder.empty() ? std::vector{std::string(kNaive)} : nearest->variants});
   }
   return runs;
 }
@@ -123,6 +131,17 @@ Proof prove_scheduled(Prover& prover, const Contest& contest, const Variant& var
   return prove_schedule(prover, schedule, options);
 }
 
+/// For a function that no proof has looked into. Untrue labels do no harm here.
+void refuse_if_faulty(ProvedVariant& variant, const ProofOptions& options) {
+  const Verdict verdict =
+      check_function(describe_external_calls(*variant.function, options.intrinsics).function, options)
+          .verdict;
+  if (!verdict.counterexample) return;
+  variant.entry.verdict = to_string(Outcome::Refuted);
+  variant.entry.note = verdict.counterexample->fault.summary;
+  variant.function.reset();
+}
+
 }  // namespace
 
 std::vector<Contest> plan_contests(const Session& session, std::string_view target,
@@ -176,7 +195,10 @@ ProvedVariant prove_variant(Prover& prover, const Contest& contest, const Varian
                             const Options& options) {
   ProvedVariant result{entry_for(contest, variant.name, options), contest.program};
   result.entry.baseline = variant.source == nullptr && !variant.fusion;
-  if (result.entry.baseline) return result;
+  if (result.entry.baseline) {
+    if (!contest.library_sizes) refuse_if_faulty(result, options.proof);
+    return result;
+  }
   const Proof proof = prove_scheduled(prover, contest, variant, options.proof, result);
   result.entry.verdict = to_string(proof.outcome());
   result.entry.proof_seconds = proof.seconds;
@@ -186,6 +208,7 @@ ProvedVariant prove_variant(Prover& prover, const Contest& contest, const Varian
     if (proof.outcome() == Outcome::Refuted || !options.time_unknown) result.function.reset();
   } else {
     result.entry.equivalence = proof.equivalence();
+    if (proof.functions[0].verdict.unchanged) refuse_if_faulty(result, options.proof);
   }
   return result;
 }

@@ -96,11 +96,13 @@ public:
   void add(const ProvedVariant& variant) {
     if (!variant.function) return entries_.push_back(variant.entry);
     const bool forks = has_parallel_loop(*variant.function);
+    any_forks_ |= forks;
     for (const int threads : forks ? options_.threads : std::vector{1}) {
       Entry& entry = entries_.emplace_back(variant.entry);
       entry.threads = threads;
       try {
-        enter(entry, CpuKernel(*variant.function, {.threads = threads}), variant);
+        enter(entry, CpuKernel(*variant.function, {.threads = threads, .libraries = options_.libraries}),
+              variant);
       } catch (const Unsupported& error) {
         entry.verdict = "unknown";
         entry.note = error.cause();
@@ -109,8 +111,9 @@ public:
     }
   }
 
+  /// After the variants, on as many threads as they use.
   void add(const Baseline& baseline) {
-    for (const int threads : options_.threads) {
+    for (const int threads : any_forks_ || contest_.variants.empty() ? options_.threads : std::vector{1}) {
       const std::function<void()> call = prepare(baseline, threads);
       if (!call) return;
       Entry& entry = entries_.emplace_back(entry_for(contest_, baseline.name, options_));
@@ -150,7 +153,8 @@ private:
     if (const std::function<void()> call = slow ? prepare(eigen_, 1) : nullptr) {
       call();
     } else {
-      CpuKernel(contest_.program, {.threads = 1, .contract = false})(fresh());
+      CpuKernel(contest_.program,
+                {.threads = 1, .contract = false, .libraries = options_.libraries})(fresh());
     }
     expected_ = shared_;
     fresh();
@@ -187,6 +191,7 @@ private:
   const Options& options_;
   const Contest& contest_;
   const Baseline& eigen_;
+  bool any_forks_ = false;
   Arguments inputs_;
   Arguments shared_;
   std::optional<Arguments> expected_;
@@ -196,7 +201,9 @@ private:
 }  // namespace
 
 void bench_cpu(Session& session) {
-  const std::vector<Baseline> baselines = load_baselines();
+  std::vector<Baseline> baselines = load_baselines();
+  // The quick tour fits a terminal.
+  if (session.options().quick && session.options().workloads.empty()) baselines.resize(1);
   const cpu::Target target = cpu::find_target({});
   Details machine{
       {"llvm", fmt::format("{} for {}, {}-bit vectors", cpu::llvm_version(), target.cpu, target.vector_bits)},

@@ -26,6 +26,8 @@ struct Options {
   std::vector<std::string> shapes;
   /// Of a program's symbolic sizes.
   Sizes sizes;
+  /// For external calls.
+  std::vector<std::string> libraries;
   /// Searched for in "workload/shape/variant".
   std::string filter;
   bool quick = false;

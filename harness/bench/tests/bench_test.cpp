@@ -168,8 +168,9 @@ TEST(UserPrograms, OneThatLeavesItsBoundsNeverRuns) {
   write_file(program,
              "@T.prim_func\ndef main(A: T.Buffer((8,))):\n    for i in range(8):\n        A[i * 1000000] = "
              "T.float32(0)\n");
-  Results results = bench({.workloads = {program}});
-  EXPECT_EQ(results.kernels["naive/1"]["verdict"], "refuted");
+  Results results = bench({.workloads = {program}, .afters = {program}});
+  for (const char* name : {"naive/1", "wild/1"})
+    EXPECT_EQ(results.kernels[name]["verdict"], "refuted") << name;
 }
 
 TEST(Requests, BadOnesShowTheWayOut) {

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <filesystem>
 
 #include "backends/runtime/detail/process.h"
@@ -21,6 +22,13 @@ namespace fs = std::filesystem;
 constexpr std::int64_t kMostThreads = 1024;
 constexpr std::int64_t kMostRepetitions = 10'000;
 
+void warn_if_busy() {
+  double load = 0;
+  if (getloadavg(&load, 1) != 1 || load < runtime::available_threads() + 1) return;
+  fmt::print(stderr,
+             "warning: the machine's load is {:.1f}, so times will be rough; --cpu-time is steadier\n", load);
+}
+
 class Bench : public Command {
 public:
   Usage usage() override {
@@ -34,6 +42,7 @@ public:
                  {"--after", &options_.afters, "Likewise for a program that is already scheduled"},
                  {"--shape", &options_.shapes, "A workload's shape, such as 384x384x384; may be repeated"},
                  size_flag(sizes_),
+                 {"--library", &options_.libraries, "A shared library for external calls; may be repeated"},
                  {"--filter", &options_.filter,
                   "Only where this regular expression occurs in workload/shape/variant"},
                  {"--target", &target_, "Where the kernels run", false, {"cpu", "cuda", "tile"}},
@@ -56,6 +65,7 @@ public:
 
   Exit run() override {
     settle_options();
+    if (target_ == "cpu" && !options_.timing.cpu_time) warn_if_busy();
     const TemporaryFolder scratch;
     const fs::path file =
         (out_.empty() ? scratch.path() : fs::path(out_)) / fmt::format("bench-{}.jsonl", target_);
