@@ -153,7 +153,8 @@ std::string doubt_in_replay(const Pair& pair, const Counterexample& found) {
     });
     return types;
   };
-  const bool tiny = std::abs(a - b) <= 1e-6 * std::abs(a) && is_float(old[found.param].type());
+  const bool tiny =
+      std::isfinite(a) && std::abs(a - b) <= 1e-6 * std::abs(a) && is_float(old[found.param].type());
   return tiny && types_of(pair.before) == types_of(pair.after) ? "the values differ only as rounding might"
                                                                : "";
 }
