@@ -141,7 +141,7 @@ Box relax_box(const Buffer& buffer, const Box& box, const std::vector<VarRange>&
     const Range& range = box[axis];
     if (has_load(range.min) || has_load(range.extent)) continue;
     std::optional<Range> found;
-    if (range.extent.is_int(1)) {
+    if (range.extent.is_int(1) || planted("halo-dropped")) {
       found = arith.relax(range.min, relaxed);
     } else {
       std::vector<VarRange> with_offset = relaxed;
@@ -155,7 +155,6 @@ Box relax_box(const Buffer& buffer, const Box& box, const std::vector<VarRange>&
 }
 
 Box hull(const Box& a, const Box& b, const Arith& arith) {
-  if (planted("halo-dropped")) return a;
   Box both;
   for (std::size_t axis = 0; axis < a.size(); ++axis) both.push_back(arith.hull(a[axis], b[axis]));
   return both;

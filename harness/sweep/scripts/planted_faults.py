@@ -20,7 +20,7 @@ FAULTS = {
         "split-guards-two-factors": "a split in three has no guard for its tail",
         "fuse-skips-middle-modulo": "fusing three loops leaves out the middle one's modulo",
         "partitions-overlap": "each piece of `loop_partition` starts one early",
-        "halo-dropped": "the union of two regions is the first",
+        "halo-dropped": "a region that is read counts as its first element",
         "compute-at-unclipped": "`compute_at` runs a tile past the block's domain",
         "consumer-placed-first": "`index=-2` puts a block before its producer",
         "cache-copy-unguarded": "a cache's copy has no guard for its tail",
