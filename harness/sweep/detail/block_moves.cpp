@@ -49,9 +49,16 @@ Value::Dict placement_keywords(Draft& draft) {
   return keywords;
 }
 
+// One of the loops, or the tiles of one.
+LoopRef any_place(Draft& draft, const std::vector<Stmt>& loops) {
+  const Stmt loop = draft.dice.pick(loops);
+  if (!is_plain(loop) || draft.dice.percent(70)) return draft.loop(loop);
+  return draft.split(draft.loop(loop), {Value(), draft.factor_for(loop)})[0];
+}
+
 void sink(Draft& draft, const BlockRef& block) {
   const Stmt consumer = draft.dice.pick(sched::consumers_of(draft.site(draft.schedule().get(block))));
-  const LoopRef loop = draft.loop(draft.dice.pick(draft.site(consumer).loops()));
+  const LoopRef loop = any_place(draft, draft.site(consumer).loops());
   draft.step("compute_at", {block, loop}, placement_keywords(draft));
 }
 
@@ -61,7 +68,7 @@ void raise(Draft& draft, const BlockRef& block) {
       producers.empty() || draft.dice.percent(20) ? draft.dice.pick(producers) : producers.back();
   std::vector<Stmt> loops = draft.site(producer).loops();
   if (draft.dice.percent(80)) loops.erase(std::ranges::find_if_not(loops, is_spatial), loops.end());
-  const LoopRef loop = draft.loop(draft.dice.pick(loops));
+  const LoopRef loop = any_place(draft, loops);
   draft.step("reverse_compute_at", {block, loop}, placement_keywords(draft));
 }
 

@@ -56,6 +56,20 @@ void tile(Draft& draft) {
   draft.reorder({rows[0], columns[0], rows[1], columns[1]});
 }
 
+// A few results accumulate side by side, inside the reduction, as in a matmul's innermost kernel.
+void register_tile(Draft& draft) {
+  const BlockRef block = draft.block(draft.any_block(has_init));
+  const std::vector<Stmt> loops = draft.loops_of(block);
+  const auto reduce = std::ranges::find_if_not(loops, is_spatial);
+  if (reduce == loops.begin() || reduce == loops.end()) throw DeadEnd{};
+  std::vector<LoopRef> order;
+  for (auto loop = reduce; loop != loops.end(); ++loop) order.push_back(draft.loop(*loop));
+  order.push_back(draft.split(draft.loop(reduce[-1]), {Value(), draft.factor_for(reduce[-1])})[1]);
+  draft.reorder(order);
+  if (draft.dice.percent(70)) draft.step("decompose_reduction", {block, order[0]});
+  draft.step(draft.dice.pick({"unroll", "vectorize"}), {order.back()});
+}
+
 void merge(Draft& draft) {
   const std::vector<Stmt> nests = items_of(draft.function().root().body);
   const std::int64_t first = draft.dice.between(0, std::ssize(nests) - 2);
@@ -190,6 +204,7 @@ std::vector<Move> loop_moves() {
           {fuse, 18, 10},
           {reorder, 24, 12},
           {tile, 8, 4},
+          {register_tile, 10, 0},
           {merge, 8, 3},
           {loop_partition, 4, 1},
           {add_unit_loop, 2, 1},
