@@ -3,9 +3,9 @@
 set -eu
 bin=${BIN:-build/bin}
 work=$(mktemp -d)
-trap 'rm -rf "$work"' EXIT
+echo "The sweep's findings, if any, will be in $work/sweep" >&2
 
-# The table that one test prints. A test that fails or is skipped stops the script.
+# The table that one test prints. A test that fails, or is skipped and so prints none, stops the script.
 table() {
   TIRPROOF_LONG_TESTS=1 "$bin/cuda_tests" --gtest_filter="$1" > "$work/log" || { cat "$work/log" >&2; exit 1; }
   grep '^|' "$work/log"

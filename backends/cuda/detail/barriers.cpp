@@ -6,7 +6,6 @@
 #include "backends/cuda/detail/footprint.h"
 #include "backends/cuda/detail/passes.h"
 #include "backends/lower/detail/accesses.h"
-#include "ir/core/detail/planted.h"
 
 namespace tirproof::detail::cuda {
 namespace {
@@ -44,7 +43,6 @@ bool depend(const Touches& earlier, const Touches& later) {
       const Footprint &first = *a.footprint, &second = *b.footprint;
       if (&first == &second || first.element().buffer() != second.element().buffer()) continue;
       if ((!first.writes() && !second.writes()) || are_different_slots(a.slot, b.slot)) continue;
-      if (!first.writes() && planted("no-barrier-after-reads")) continue;
       if (first.writes() ? first.crosses_threads(second) : second.crosses_threads(first)) return true;
     }
   }
@@ -90,26 +88,28 @@ public:
     if (children(stmt).empty()) return {stmt, own.head, own.tail};
     Fenced result = in_order(own, place(children(stmt)[0]));
     result.stmt = map_children(stmt, [&](const Stmt&) { return result.stmt; });
-    if (const auto* let = stmt.as<Let>()) {
-      forget_slots(result.head, let->var);
-      forget_slots(result.tail, let->var);
-    }
     return result;
   }
 
 private:
+  /// The first index, if it depends on the enclosing loops alone, and so is the same for all threads.
+  Expr slot_of(const Expr& element) const {
+    if (element.args().empty() || has_load(element.arg(0))) return {};
+    const auto is_loop = [&](const Var& var) {
+      return std::any_of(ranges_.begin() + kThreadAxes, ranges_.end(),
+                         [&](const VarRange& loop) { return loop.var.same_as(var); });
+    };
+    return std::ranges::all_of(free_vars(element.arg(0)), is_loop) ? element.arg(0) : Expr();
+  }
+
   Fenced own_accesses(const Stmt& stmt) {
     Touches touches;
     const Expr written = written_element(stmt);
     const bool by_warp = stmt.as<Evaluate>() != nullptr;
     const auto add = [&](const Expr& element, bool writes) {
       if (owner_of(element.buffer()) != Owner::Block) return;
-      const bool has_slot = !element.args().empty() && !has_load(element.arg(0)) &&
-                            std::none_of(ranges_.begin(), ranges_.begin() + 3, [&](const VarRange& axis) {
-                              return uses(element.arg(0), axis.var);
-                            });
-      touches.push_back({&footprints_.emplace_back(element, writes, by_warp, ranges_, guards_),
-                         has_slot ? element.arg(0) : Expr()});
+      touches.push_back(
+          {&footprints_.emplace_back(element, writes, by_warp, ranges_, guards_), slot_of(element)});
     };
     if (written) add(written, true);
     for (const Expr& expr : own_exprs(stmt)) {

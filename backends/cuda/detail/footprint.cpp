@@ -10,7 +10,6 @@ namespace tirproof::detail::cuda {
 namespace {
 
 constexpr std::int64_t kMostTouches = 1 << 18;
-constexpr std::size_t kThreadAxes = 3;
 constexpr int kNobody = -1;
 constexpr int kSeveral = -2;
 

@@ -10,6 +10,8 @@
 
 namespace tirproof::detail::cuda {
 
+constexpr std::size_t kThreadAxes = 3;
+
 /// One access in the text, over all the threads and iterations that make it.
 class Footprint {
 public:

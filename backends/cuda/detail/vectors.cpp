@@ -5,7 +5,6 @@
 
 #include "backends/cuda/detail/passes.h"
 #include "backends/lower/detail/accesses.h"
-#include "ir/core/detail/planted.h"
 
 namespace tirproof::detail::cuda {
 namespace {
@@ -107,9 +106,7 @@ private:
     const LinearForm form = LinearForm::of(element.arg(0));
     if (slope(form) != 1) return 1;
     const std::int64_t width = std::gcd(lanes_, kVectorBytes / bytes(element.type()));
-    return planted("vector-alignment-ignored")
-               ? width
-               : std::gcd(width, std::gcd(common_factor(form), form.constant));
+    return std::gcd(width, std::gcd(common_factor(form), form.constant));
   }
 
   bool is_wide_memory(const Expr& element) const {

@@ -76,6 +76,18 @@ TEST(CudaBarriers, ServeALoopWhoseExtentDiffersBetweenThreads) {
       B[k * 8 + t] = S[0])"));
 }
 
+TEST(CudaBarriers, AreKeptWhereDataChoosesTheHalfOfABuffer) {
+  checked(function_of(R"(N: T.Buffer((32,), "int32"), B: T.Buffer((32,), "int32"))", R"(
+  S = T.alloc_buffer((2, 32), "int32", scope="shared")
+  for t in T.thread_binding(32, thread="threadIdx.x"):
+    S[0, t] = 0
+    S[1, t] = 0
+    T.tvm_storage_sync("shared")
+    half: T.int32 = N[t]
+    S[half % 2, t] = t
+    B[t] = S[(half + 1) % 2, 31 - t])"));
+}
+
 TEST(CudaBarriers, ServeATreeReductionWrittenByHand) {
   checked(function_of(kVectors, R"(
   S = T.alloc_buffer((256,), scope="shared")
