@@ -47,7 +47,13 @@ Arguments load_arguments(const Function& function, const std::filesystem::path& 
   Arguments arguments =
       noise_arguments(function, fit_sizes(function, shapes, sizes), Noise::SmallIntegers, seed);
   for (std::size_t i = 0; i < given.size(); ++i) {
-    if (given[i]) arguments[i] = std::move(*given[i]);
+    if (given[i]) {
+      arguments[i] = std::move(*given[i]);
+    } else if (is_signed(arguments[i].type()) && bits(arguments[i].type()) >= 32) {
+      // Such integers are often indices.
+      for (std::int64_t k = 0; k < arguments[i].size(); ++k)
+        arguments[i].set_int(k, std::abs(arguments[i].get_int(k)));
+    }
   }
   return arguments;
 }

@@ -27,6 +27,7 @@ public:
   std::vector<Argument> arguments();
   /// Reads the function, schedules or fuses it, and proves the result. Throws Unproved.
   Kernel load(Fusing fusing = Fusing::Graphs) const;
+  bool unchecked() const { return unchecked_; }
 
 private:
   std::string file_;

@@ -12,6 +12,7 @@
 #include "harness/check/detail/text.h"
 #include "harness/cli/arguments.h"
 #include "harness/cli/kernel.h"
+#include "harness/cli/safety.h"
 #include "ir/core/detail/signature.h"
 #include "ir/formats/npy.h"
 #include "ir/interp/interpreter.h"
@@ -25,6 +26,10 @@ struct Failure {
   /// Whole lines.
   std::string text;
 };
+
+Failure failure_of(const Fault& fault) {
+  return {to_string(fault.kind), fault.summary + "\n" + check::counterexample_details({.fault = fault})};
+}
 
 class Run : public Command {
 public:
@@ -69,12 +74,15 @@ public:
 
 private:
   std::optional<Failure> execute(const Kernel& kernel, Arguments& arguments) const {
+    const auto described = [&] {
+      return describe_external_calls(kernel.function, kernel.intrinsics).function;
+    };
     if (target_ == "interp") {
-      const auto fault =
-          interpret(describe_external_calls(kernel.function, kernel.intrinsics).function, arguments);
-      if (!fault) return std::nullopt;
-      return Failure{to_string(fault->kind),
-                     fault->summary + "\n" + check::counterexample_details({.fault = *fault})};
+      const auto fault = interpret(described(), arguments);
+      return fault ? std::optional(failure_of(*fault)) : std::nullopt;
+    }
+    if (!target_.ends_with("-sim") && !kernel.proof && !kernel_.unchecked()) {
+      if (const auto found = find_bounds_fault(described(), arguments)) return failure_of(found->fault);
     }
     if (target_ == "cuda-sim") {
       const auto fault =
@@ -94,7 +102,9 @@ private:
       TileDeviceRun(lower_to_tile(kernel.function), arguments).run(arguments);
       return std::nullopt;
     }
-    CpuKernel(kernel.function, {.threads = job_count(jobs_), .libraries = libraries_})(arguments);
+    const CpuKernel compiled(kernel.function, {.threads = job_count(jobs_), .libraries = libraries_});
+    const CrashGuard guard;
+    compiled(arguments);
     return std::nullopt;
   }
 

@@ -228,6 +228,19 @@ def test_run_reports_an_access_out_of_bounds(tirproof, file, target):
     assert "B[1000000, 0]" in done.stdout + done.stderr
 
 
+def test_run_survives_a_wild_index_from_data(tirproof, file, tmp_path):
+    program = file(
+        "p.py",
+        '@T.prim_func\ndef f(ids: T.Buffer((4,), "int64"), B: T.Buffer((8,), "int32")):\n'
+        "    for i in range(4):\n        B[ids[i]] = i\n",
+    )
+    assert tirproof("run", program).returncode == 0
+    np.save(tmp_path / "ids.npy", np.array([0, 1, 1 << 44, 2]))
+    done = tirproof("run", program, "--inputs", tmp_path)
+    assert done.returncode == 1
+    assert "--target interp" in done.stderr
+
+
 def test_emit_writes_an_object_and_its_header(tirproof, tmp_path):
     arguments = ["emit", STRIPES / "before.py", "--schedule", STRIPES / "schedule.py", "--as"]
     assert "define " in tirproof(*arguments, "llvm").stdout
