@@ -11,6 +11,15 @@ class AxisTranslator {
 public:
   explicit AxisTranslator(const Site& site) : axes_(site.block().axes) {
     for (const Stmt& loop : site.loops()) loops_.push_back(loop.as<For>()->var);
+    // Axes that are bound to `f // c` and `f % c`, as after a fuse, together stand for `f`.
+    for (const Axis& high : site.block().axes) {
+      if (high.binding.op() != Op::FloorDiv) continue;
+      const Expr& divisor = high.binding.arg(1);
+      for (const Axis& low : site.block().axes) {
+        if (equal(low.binding, floormod(high.binding.arg(0), divisor)))
+          axes_.push_back({.var = high.var * divisor + low.var, .binding = high.binding.arg(0)});
+      }
+    }
   }
 
   bool uses_loops(const Expr& expr) const {
@@ -44,7 +53,7 @@ private:
     return with_args(expr, std::move(args));
   }
 
-  const std::vector<Axis>& axes_;
+  std::vector<Axis> axes_;
   std::vector<Var> loops_;
 };
 
