@@ -48,6 +48,7 @@ void write_bundle(const Kernel& kernel, const CudaProgram& program, const Sizes&
                   .tolerance = bench::tolerance_for(reference)};
   bench::Reference right = bench::Reference::of(reference, test.inputs);
   test.expected = std::move(right.values);
+  test.tolerance += right.more_tolerance;
   test.samples = std::move(right.samples);
   write_cuda_bundle(program, test, folder);
   fmt::print("Take {} to a machine with a GPU and nvcc, and run run.sh there.\n", folder.string());

@@ -128,6 +128,27 @@ TEST(CudaReferences, AreSampledForALargeProgram) {
   EXPECT_THAT(reference.first_error(program, results).value_or(""), HasSubstr("C[1023, 511] is -1"));
 }
 
+TEST(CudaReferences, AllowForTheRoundingOfALongHalfSum) {
+  const Function program = read_program(source_from_text(R"(
+@T.prim_func
+def main(A: T.Buffer((8, 30000), "float16"), S: T.Buffer((8,), "float16")):
+  for i in range(8):
+    S[i] = T.float16(0)
+    for k in range(30000):
+      S[i] = S[i] + A[i, k])"))
+                               .function();
+  const Arguments inputs = noise_arguments(program, {}, Noise::Reals, 0);
+  const auto reference = detail::bench::Reference::of(program, inputs);
+  double exact = 0;
+  for (int k = 0; k < 30000; ++k) exact += inputs[0].get(k);
+  EXPECT_NEAR(reference.values[1].get(0), exact, 1e-3 * std::abs(exact));
+  Arguments in_order = detail::bench::reference_results(program, inputs);
+  EXPECT_GT(reference.more_tolerance, 0);
+  EXPECT_EQ(reference.first_error(program, in_order), std::nullopt);
+  in_order[1].set(0, exact + 100);
+  EXPECT_NE(reference.first_error(program, in_order), std::nullopt);
+}
+
 TEST(CudaGraphs, FusedKernelsGiveRightResults) {
   std::set<std::filesystem::path> files;
   for (const auto& entry : std::filesystem::directory_iterator("corpora/graphs")) {

@@ -25,8 +25,10 @@ inline std::string mismatch(const CudaSimulation& simulation, const Function& re
                             const Arguments& inputs, std::uint64_t seed = 0) {
   Arguments results = inputs;
   if (const auto fault = simulation.run(results, seed)) return fault->summary;
-  return detail::bench::first_error(reference, results, detail::bench::reference_results(reference, inputs))
-      .value_or("");
+  using namespace detail::bench;
+  const auto error = first_error(reference, results, reference_results(reference, inputs));
+  // A kernel that reorders a long 16-bit sum comes closer to the exact one than the program does.
+  return error && first_error(reference, results, Reference::of(reference, inputs).values) ? *error : "";
 }
 
 /// Empty without the toolkit.

@@ -125,8 +125,8 @@ std::string shape_label(const Function& program, const Sizes& sizes) {
 }
 
 std::optional<std::string> first_error(const Function& program, const Arguments& results,
-                                       const Arguments& expected) {
-  const double tolerance = tolerance_for(program);
+                                       const Arguments& expected, double more_tolerance) {
+  const double tolerance = tolerance_for(program) + more_tolerance;
   for (std::size_t param = 0; param < expected.size(); ++param) {
     const Tensor& right = expected[param];
     const Tensor& given = results[param];

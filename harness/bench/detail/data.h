@@ -29,6 +29,6 @@ double tolerance_for(const Function& program);
 /// The first element that differs by more than rounding in the program's narrowest float type could explain:
 /// "C[3, 4] is 1.5 and should be 2".
 std::optional<std::string> first_error(const Function& program, const Arguments& results,
-                                       const Arguments& expected);
+                                       const Arguments& expected, double more_tolerance = 0);
 
 }  // namespace tirproof::detail::bench

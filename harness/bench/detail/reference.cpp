@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "backends/llvm/cpu.h"
 #include "harness/bench/detail/baselines.h"
@@ -94,16 +95,15 @@ std::vector<std::int64_t> lattice(const Shape& shape) {
 
 /// The interpreter runs only what the sampled elements depend on, and finds out what that is as it goes.
 Reference sampled(const Function& program, Arguments inputs) {
-  const Function accurate = with_wide_sums(program);
-  Reference reference{typed_for(accurate, std::move(inputs))};
-  const std::vector<bool> written = written_params(accurate);
+  Reference reference{std::move(inputs)};
+  const std::vector<bool> written = written_params(program);
   interp::Slice slice;
   for (std::size_t param = 0; param < written.size(); ++param) {
     const Shape& shape = reference.values[param].shape();
     for (const std::int64_t index : reference.samples.emplace_back(written[param] ? lattice(shape) : Shape{}))
-      slice.cells[accurate.params[param].buffer.get()].add(interp::unflatten(index, shape));
+      slice.cells[program.params[param].buffer.get()].add(interp::unflatten(index, shape));
   }
-  interp::Run run(accurate, {sizes_of(accurate, reference.values), &reference.values}, {.slice = &slice});
+  interp::Run run(program, {sizes_of(program, reference.values), &reference.values}, {.slice = &slice});
   interp::Outcome outcome = run.execute();
   for (int round = 0; !outcome.fault && !outcome.wanted.empty(); ++round, outcome = run.execute()) {
     constexpr int kRoundsBeforeWidening = 6;
@@ -117,30 +117,58 @@ Reference sampled(const Function& program, Arguments inputs) {
     for (const std::int64_t index : reference.samples[param])
       set_element(reference.values[param], index, run.element(param, index));
   }
-  reference.values = typed_for(program, std::move(reference.values));
   return reference;
+}
+
+Reference as_written(const Function& program, Arguments inputs) {
+  const double operations = work_of(program, sizes_of(program, inputs)).operations;
+  const bool compiled = Placement(program).kernels().empty();
+  if (operations > (compiled ? kMostCompiledOperations : kMostInterpretedOperations))
+    return sampled(program, std::move(inputs));
+  return {reference_results(program, std::move(inputs)),
+          std::vector<std::vector<std::int64_t>>(program.params.size())};
+}
+
+/// As a share of the element's size plus the typical one.
+double largest_difference(const Tensor& given, const Tensor& right, std::vector<std::int64_t> indices) {
+  if (indices.empty()) {
+    indices.resize(right.size());
+    std::iota(indices.begin(), indices.end(), 0);
+  }
+  std::erase_if(indices, [&](std::int64_t i) { return !std::isfinite(given.get(i) - right.get(i)); });
+  double squares = 0, largest = 0;
+  for (const std::int64_t i : indices) squares += right.get(i) * right.get(i);
+  if (squares == 0) return 0;
+  const double typical = std::sqrt(squares / static_cast<double>(indices.size()));
+  for (const std::int64_t i : indices)
+    largest = std::max(largest, std::abs(given.get(i) - right.get(i)) / (std::abs(right.get(i)) + typical));
+  return largest;
 }
 
 }  // namespace
 
 Arguments reference_results(const Function& program, Arguments arguments) {
-  const Function accurate = with_wide_sums(program);
-  arguments = typed_for(accurate, std::move(arguments));
   if (Placement(program).kernels().empty()) {
-    CpuKernel(accurate, {.contract = false})(arguments);
-  } else if (const auto fault = interpret(accurate, arguments)) {
+    CpuKernel(program, {.contract = false})(arguments);
+  } else if (const auto fault = interpret(program, arguments)) {
     throw no_reference(program, *fault);
   }
-  return typed_for(program, std::move(arguments));
+  return arguments;
 }
 
 Reference Reference::of(const Function& program, Arguments inputs) {
-  const double operations = work_of(program, sizes_of(program, inputs)).operations;
-  const bool compiled = Placement(program).kernels().empty();
-  if (operations <= (compiled ? kMostCompiledOperations : kMostInterpretedOperations))
-    return {reference_results(program, std::move(inputs)),
-            std::vector<std::vector<std::int64_t>>(program.params.size())};
-  return sampled(program, std::move(inputs));
+  const Function accurate = with_wide_sums(program);
+  if (accurate.body.same_as(program.body)) return as_written(program, std::move(inputs));
+  const Reference rough = as_written(program, inputs);
+  Reference reference = as_written(accurate, typed_for(accurate, std::move(inputs)));
+  reference.values = typed_for(program, std::move(reference.values));
+  for (std::size_t param = 0; param < rough.values.size(); ++param) {
+    if (rough.values[param] == reference.values[param]) continue;
+    const double off =
+        largest_difference(rough.values[param], reference.values[param], reference.samples[param]);
+    reference.more_tolerance = std::max(reference.more_tolerance, 2 * off);
+  }
+  return reference;
 }
 
 Reference Reference::of(const Contest& contest, Arguments arguments) {
@@ -169,7 +197,7 @@ std::optional<std::string> Reference::first_error(const Function& program, const
     for (const std::int64_t i : samples[param])
       set_element(right[param], i, interp::element_of(values[param], i));
   }
-  return bench::first_error(program, results, right);
+  return bench::first_error(program, results, right, more_tolerance);
 }
 
 }  // namespace tirproof::detail::bench

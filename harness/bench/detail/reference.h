@@ -14,6 +14,9 @@ struct Reference {
   Arguments values;
   /// For each parameter, the flat indices of the only values that are known; none if all are.
   std::vector<std::vector<std::int64_t>> samples;
+  /// Sums of 16-bit floats are taken in 32 bits for `values`. A kernel may be off by this much more than
+  /// usual: twice what the program's own order of summation is.
+  double more_tolerance = 0;
 
   /// Where a whole run on the CPU would take long, about a thousand elements of each result are worked out.
   static Reference of(const Function& program, Arguments inputs);
