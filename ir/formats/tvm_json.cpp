@@ -76,11 +76,11 @@ Module read_tvm_module(const Source& source) {
 
 Module read_tvm_workload(std::string_view line) { return read_tvm_module(unpack_workload(line)); }
 
-IndexMap read_tvm_index_map(std::string_view json) {
+IndexMap read_tvm_index_map(std::string_view json, const std::function<Expr(const std::string&)>& value_of) {
   const NodeGraph graph(json);
   std::size_t budget = budget_for(json);
   try {
-    return Reader(graph, budget).index_map(graph.root());
+    return Reader(graph, budget).index_map(graph.root(), value_of);
   } catch (const Unsupported& error) {
     throw InputError(fmt::format("an index map cannot hold {}", error.cause()));
   }

@@ -1,6 +1,7 @@
 // The JSON node graphs of `tvm.ir.save_json`, as TVM 0.20 and later versions write them.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -21,7 +22,10 @@ Module read_tvm_module(std::string_view json);
 /// One line of a MetaSchedule database_workload.json: `["hash", "base64 of the module"]`.
 Module read_tvm_workload(std::string_view line);
 
-IndexMap read_tvm_index_map(std::string_view json);
+/// In a trace, a map may use the results of sampling steps. `value_of` gives one by its name, or no
+/// expression.
+IndexMap read_tvm_index_map(std::string_view json,
+                            const std::function<Expr(const std::string&)>& value_of = {});
 std::string print_tvm_index_map(const IndexMap& map, Dialect dialect = Dialect::Current);
 
 }  // namespace tirproof

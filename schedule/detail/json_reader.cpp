@@ -34,6 +34,14 @@ const Primitive& primitive_of_kind(const Value& kind) {
   return *found;
 }
 
+IndexMap read_map(const std::string& json, const Variables& variables) {
+  return read_tvm_index_map(json, [&](const std::string& name) {
+    const auto found = variables.find(name);
+    const auto* sample = found != variables.end() ? found->second.as<Sample>() : nullptr;
+    return sample != nullptr ? sample->value : Expr();
+  });
+}
+
 // A plain string names a variable, a literal has inner quotes, and an index map is JSON in a string.
 Value read_input(const Value& input, const Variables& variables) {
   if (const auto* items = input.as<Value::List>()) {
@@ -50,7 +58,7 @@ Value read_input(const Value& input, const Variables& variables) {
   if (text == nullptr) return input;
   if (text->size() >= 2 && text->front() == '"' && text->back() == '"')
     return text->substr(1, text->size() - 2);
-  if (text->starts_with('{')) return read_tvm_index_map(*text);
+  if (text->starts_with('{')) return read_map(*text, variables);
   const auto found = variables.find(*text);
   if (found == variables.end()) refuse("`{}` is not the output of an earlier instruction", *text);
   return found->second;
@@ -59,7 +67,8 @@ Value read_input(const Value& input, const Variables& variables) {
 class InstructionReader {
 public:
   InstructionReader(const Value::List& instruction, const Variables& variables)
-      : inputs_(read_input(list_in(instruction[1], "a list of inputs"), variables).get<Value::List>()),
+      : variables_(variables),
+        inputs_(read_input(list_in(instruction[1], "a list of inputs"), variables).get<Value::List>()),
         attributes_(list_in(instruction[2], "a list of attributes")) {}
 
   Value::List arguments(const Primitive& primitive, const Value& decision) {
@@ -98,10 +107,12 @@ private:
       return Value::List{number == 0 ? "read" : "write", value};
     }
     const bool holds_map = parameter.takes == Takes::Map || parameter.takes == Takes::Anything;
-    if (holds_map && value.as<std::string>() != nullptr) return read_tvm_index_map(value.get<std::string>());
+    if (holds_map && value.as<std::string>() != nullptr)
+      return read_map(value.get<std::string>(), variables_);
     return value;
   }
 
+  const Variables& variables_;
   Value::List inputs_;
   Value::List attributes_;
 };

@@ -142,7 +142,11 @@ Value reindex_cache(Call& call, Side side) {
   const Buffer cache = make_buffer(std::move(description));
   Indices both = place;
   both.insert(both.end(), access.indices.begin(), access.indices.end());
-  const Site anchor = copy_anchor(site, side, access.buffer);
+  // As in TVM, the copy of an input comes first in its scope.
+  const Site owner = site.scope();
+  const Site anchor = accesses(owner.stmt(), Side::Write, access.buffer)
+                          ? copy_anchor(site, side, access.buffer)
+                          : site.at(owner.path.size());
   const Block copy{.name = access.buffer->name + "_" + scope,
                    .axes = axes_in(block, both),
                    .body = site.stmt().with(copy_of(call, site, access, cache, place))};

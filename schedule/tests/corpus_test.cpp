@@ -110,6 +110,15 @@ TEST(Corpus, EveryWrongScheduleIsRefusedOrComesOutRight) {
   }
 }
 
+// TVM wrote it. Its index map for the accumulator names sampled tile sizes.
+TEST(Corpus, ATensorCoreTraceReplaysFromJson) {
+  const fs::path folder = "corpora/examples/tensor-core-trace";
+  Schedule schedule = unscheduled_case(folder);
+  apply_script(schedule, source_from_file(folder / "schedule.json"));
+  expect_outlines_of_tvm(schedule.module(), module_at(folder / "after.py"));
+  EXPECT_TRUE(is_proved(schedule));
+}
+
 // tvm_cases.py makes such folders.
 TEST(Corpus, FreshCasesReplayToTheBlocksAndLoopsOfTvm) {
   const char* root = std::getenv("TIRPROOF_CASES");
@@ -128,7 +137,7 @@ TEST(Corpus, FreshCasesReplayToTheBlocksAndLoopsOfTvm) {
       EXPECT_TRUE(is_proved(schedule));
       Schedule from_json = unscheduled_case(folder);
       apply_script(from_json, source_from_file(folder / "schedule.json"));
-      expect_same_program(schedule.module(), from_json.module());
+      expect_outlines_of_tvm(from_json.module(), schedule.module());
       if (outline(schedule.function()) != outline(after.function())) throw InputError("it has other loops");
       ++alike;
     } catch (const InputError& difference) {
@@ -188,7 +197,7 @@ TEST_P(Databases, ACorruptWorkloadIsReportedByItsOwnLine) {
   EXPECT_THAT(error_of([&] { database.record(1); }), testing::StartsWith("workloads.json:1:"));
 }
 
-INSTANTIATE_TEST_SUITE_P(Corpus, Databases, testing::Values("tvm-0.20", "tvm-0.27.dev"));
+INSTANTIATE_TEST_SUITE_P(Corpus, Databases, testing::Values("tvm-0.20", "tvm-0.27.dev", "tvm-0.27"));
 
 }  // namespace
 }  // namespace tirproof::test

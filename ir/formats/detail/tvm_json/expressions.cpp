@@ -68,8 +68,12 @@ void Reader::spend(std::size_t steps) {
 
 Type Reader::type(Id id) const { return tvmscript::to_type(tvmscript::Value::of_text(graph_.dtype(id))); }
 
+std::string Reader::variable_name(Id id) const {
+  return graph_.text(id, graph_.has(id, "name") ? "name" : "name_hint");
+}
+
 Var Reader::define(Id id) {
-  const Var var = make_var(graph_.text(id, graph_.has(id, "name") ? "name" : "name_hint"), type(id));
+  const Var var = make_var(variable_name(id), type(id));
   spend(1 + var.name().size() / 16);
   if (var.type() < Type::Bool) throw Unsupported("a variable that holds a pointer");
   if (!values_.emplace(id, var).second)
@@ -152,6 +156,7 @@ Expr Reader::variable(Id id) {
     return found->second;
   }
   if (in_signature_) return define(id);
+  if (const Expr value = value_of_ ? value_of_(variable_name(id)) : Expr()) return cast(type(id), value);
   throw Unsupported("a variable that nothing gives a value");
 }
 
@@ -249,7 +254,8 @@ Attributes Reader::attributes(Id map) {
   return {sorted.begin(), sorted.end()};
 }
 
-IndexMap Reader::index_map(Id id) {
+IndexMap Reader::index_map(Id id, std::function<Expr(const std::string&)> value_of) {
+  value_of_ = std::move(value_of);
   if (graph_.kind(id) != "IndexMap")
     throw InputError(fmt::format("expected an index map, but found a {}", graph_.kind(id)));
   IndexMap map;

@@ -17,7 +17,7 @@ public:
   Reader(const NodeGraph& graph, std::size_t& budget) : graph_(graph), budget_(budget) {}
 
   Function function(Id id, const std::string& name);
-  IndexMap index_map(Id id);
+  IndexMap index_map(Id id, std::function<Expr(const std::string&)> value_of);
 
 private:
   using Suite = tvmscript::Suite;
@@ -38,6 +38,7 @@ private:
   // expressions.cpp
   void spend(std::size_t steps);
   Type type(Id id) const;
+  std::string variable_name(Id id) const;
   Var define(Id id);
   Buffer define_buffer(Id id, const Region* source = nullptr);
   Buffer buffer(Id owner);
@@ -62,6 +63,8 @@ private:
   int depth_ = 0;
   /// While the parameters are read, a new variable is a size.
   bool in_signature_ = false;
+  /// For the variables that an index map does not define; may be empty.
+  std::function<Expr(const std::string&)> value_of_;
   std::unordered_map<Id, Expr> values_;
   std::unordered_map<Id, Buffer> buffers_;
   std::vector<Id> defined_;
