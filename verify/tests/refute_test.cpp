@@ -5,6 +5,10 @@
 #include <fmt/ranges.h>
 #include <gmock/gmock.h>
 
+#include <cstdlib>
+#include <map>
+
+#include "ir/core/detail/files.h"
 #include "ir/core/error.h"
 #include "ir/formats/tvmscript.h"
 #include "verify/detail/assumptions.h"
@@ -69,6 +73,50 @@ std::string each(const std::string& value, const char* extent = "8") {
 /// B[0] = the fold of `update` over `k`, from `start`.
 std::string fold(const char* start, const char* extent, const char* update) {
   return fmt::format("\n  B[0] = {}\n  for k in range({}):\n    B[0] = {}", start, extent, update);
+}
+
+/// Sees each case with one function a side, and its `fault`, or "none" if it is right.
+void visit_cases(const std::function<void(const std::string& name, const std::string& fault)>& on_case) {
+  for (const char* family :
+       {"course", "primitives", "mutants", "reports", "traps", "tuned-cpu", "tuned-gpu", "dlight"}) {
+    for (const auto& entry :
+         std::filesystem::directory_iterator(std::filesystem::path("corpora/cases") / family)) {
+      const std::string json = read_file(entry.path() / "case.json"), key = "\"fault\": \"";
+      const std::size_t at = json.find(key), start = at + key.size();
+      on_case(fmt::format("{}/{}", family, entry.path().filename().string()),
+              at == std::string::npos ? "none" : json.substr(start, json.find('"', start) - start));
+    }
+  }
+}
+
+TEST(Refuter, RefutesEveryWrongCaseWithNoLead) {
+  // These have two faults, and their labels name the other.
+  const std::map<std::string, std::string> other_faults{
+      {"mutants/init_dropped-56", "race"},
+      {"mutants/init_every_step-09", "race"},
+      {"mutants/init_every_step-09-v020", "race"},
+      {"mutants/init_every_step-30", "race"},
+      {"mutants/reduction_parallel-02", "uninitialized"},
+      {"traps/index-product-wraps", "bounds"},
+      {"traps/scan-without-seed", "BEFORE's uninitialized"}};
+  int count = 0;
+  visit_cases([&](const std::string& name, const std::string& fault) {
+    if (fault == "none") return;
+    EXPECT_THAT(refute_case(name),
+                StartsWith((other_faults.contains(name) ? other_faults.at(name) : fault) + ": "))
+        << name;
+    ++count;
+  });
+  EXPECT_GE(count, 191);
+}
+
+/// Finding nothing takes the whole budget, so only with TIRPROOF_ALL=1 does it take the large cases too.
+TEST(Refuter, RefutesNoRightCase) {
+  const bool all = std::getenv("TIRPROOF_ALL") != nullptr;
+  visit_cases([&](const std::string& name, const std::string& fault) {
+    if (fault != "none" || !(all || name.starts_with("reports") || name.starts_with("traps"))) return;
+    EXPECT_EQ(refute_case(name), "none") << name;
+  });
 }
 
 TEST(Explanations, NameAnOperationThatNowRepeats) {
@@ -185,6 +233,12 @@ TEST(Refuter, FindsANarrowerAccumulatorOrProduct) {
   EXPECT_THAT(refute(each("T.Cast(\"float32\", A[i]) * T.Cast(\"float32\", A[i])"),
                      each("T.Cast(\"float32\", A[i] * A[i])"),
                      R"(A: T.Buffer((8,), "float16"), B: T.Buffer((8,), "float32"))"),
+              StartsWith("value"));
+}
+
+TEST(Refuter, FindsAnAccumulatorThatIsNarrowedAtEachStep) {
+  EXPECT_THAT(refute(fold("0", "8", "B[0] + A[k]"),
+                     fold("0", "8", "T.Cast(\"float32\", T.Cast(\"float16\", B[0])) + A[k]")),
               StartsWith("value"));
 }
 

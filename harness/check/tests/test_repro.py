@@ -1,6 +1,7 @@
 """What `prove --repro` saves shows the fault on real TVM."""
 
 import json
+import re
 import runpy
 import shutil
 import subprocess
@@ -27,9 +28,10 @@ def show(folder, capsys, monkeypatch):
     return runpy.run_path(str(folder / "repro.py"))["main"](), capsys.readouterr().out
 
 
-def named_difference(found):
-    before, after = float(found["before"]), float(found["after"])
-    return f"TVM: {found['buffer']}{found['element']} is {before} before and {after} after"
+def assert_shown(found, output):
+    [(element, before, after)] = re.findall(r"TVM: (.*) is (\S+) before and (\S+) after", output)
+    assert element == f"{found['buffer']}{found['element']}"
+    assert (float(before), float(after)) == (found["before"], found["after"])
 
 
 def test_runs_alone_from_any_folder(tirproof, tmp_path):
@@ -37,7 +39,7 @@ def test_runs_alone_from_any_folder(tirproof, tmp_path):
     command = [sys.executable, tmp_path / "repro/repro.py"]
     ran = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=300)
     assert ran.returncode == 1, ran.stderr
-    assert named_difference(found) in ran.stdout
+    assert_shown(found, ran.stdout)
 
 
 @pytest.mark.parametrize(
@@ -56,7 +58,7 @@ def test_shows_the_same_two_values(case, tirproof, tmp_path, capsys, monkeypatch
     )
     status, output = show(tmp_path, capsys, monkeypatch)
     assert status == 1
-    assert named_difference(found) in output
+    assert_shown(found, output)
 
 
 def test_shows_a_store_past_the_end(tirproof, tmp_path, capsys, monkeypatch):
@@ -93,7 +95,7 @@ def test_a_large_input_is_saved_as_its_seed(tirproof, tmp_path, capsys, monkeypa
         )
     found = save(tirproof, tmp_path, tmp_path / "repro")
     assert not list((tmp_path / "repro").rglob("*.npy"))
-    assert named_difference(found) in show(tmp_path / "repro", capsys, monkeypatch)[1]
+    assert_shown(found, show(tmp_path / "repro", capsys, monkeypatch)[1])
 
 
 def test_never_replaces_the_users_programs(tirproof, tmp_path):

@@ -231,10 +231,11 @@ Rounding ExpressionCompiler::rounding_of(Op op, const Expr& operand_or_result) c
 
 const Term* ExpressionCompiler::converted(const Expr& value, Type to) {
   if (value.type() == to) return term(value);
+  const bool named = options_.real && std::ranges::count(options_.real->rounded_sums, to) > 0;
   return keep({.kind = Term::Kind::Convert,
                .type = to,
                .operand = value.type(),
-               .rounding = rounding_of(Op::Cast, value),
+               .rounding = named ? Rounding::Significant : rounding_of(Op::Cast, value),
                .args = {term(value)}});
 }
 

@@ -23,6 +23,17 @@ struct Precision {
   std::set<double> thresholds;
 };
 
+/// The narrowest type on the way from the accumulator back to it.
+Type accumulator_type(const Store& store) {
+  Type narrowest = store.buffer->type;
+  visit_value(store.value, [&](const Expr& node) {
+    if (is_float(node.type()) && bits(node.type()) < bits(narrowest) &&
+        interp::loads_from(node, store.buffer))
+      narrowest = node.type();
+  });
+  return narrowest;
+}
+
 Precision precision_of(const Function& function) {
   Precision result;
   const auto add = [&](const Expr& node) {
@@ -35,7 +46,7 @@ Precision precision_of(const Function& function) {
       result.constants.insert(node.float_value());
   };
   visit_stores(function, [&](const Stmt& /*stmt*/, const Store& store) {
-    if (interp::is_accumulation(store)) ++result.sums[store.buffer->type];
+    if (interp::is_accumulation(store)) ++result.sums[accumulator_type(store)];
     visit_value(store.value, add);
   });
   visit(function.body, [&](const Stmt& stmt) {
