@@ -14,8 +14,9 @@ readers=("${@:2}")
 
 seed() {
   local reader=$1 folder=$2 count=0 file
+  [ "$reader" != tvmscript ] || csplit --quiet --prefix "$folder/typed-" ir/formats/fuzz/typed.txt '/^$/' '{*}'
   case $reader in
-    tvmscript) find corpora/cases -name after.py -size -6k ;;
+    tvmscript) find corpora/cases -name after.py -size -3 ;;
     graph) find corpora/graphs -name '*.mlir' ;;
     schedule) find corpora/cases/{course,primitives,reports} -name schedule.py -size -3k ;;
     database) find corpora/databases -name database_workload.json ;;

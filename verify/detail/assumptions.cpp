@@ -172,7 +172,12 @@ Assumptions gather_assumptions(const Function& function, const std::vector<std::
   gatherer.add_bounds("tir_var_lower_bound", Op::Ge);
   gatherer.add_bounds("tir_var_upper_bound", Op::Le);
   if (function.body) gatherer.add_statements(function.body, /*always=*/true);
-  return gatherer.take();
+  Assumptions found = gatherer.take();
+  // A reader says here what it took for granted.
+  const Attribute* of_reader = find_attribute(function.attributes, "assumption");
+  if (of_reader != nullptr && of_reader->scalar && of_reader->scalar.op() == Op::String)
+    found.listed.push_back(of_reader->scalar.name());
+  return found;
 }
 
 bool assumption_applies(const Function& function, const std::string& text) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <unordered_map>
 
 #include "ir/core/visit.h"
@@ -69,7 +70,9 @@ private:
     }
     for (std::size_t d = 0; d < a->strides.size(); ++d) {
       const auto is_new = [](const Expr& stride, const auto& pairs) {
-        return stride.op() == Op::Var && !pairs.contains(stride.node());
+        return any_node(stride, [&](const Expr& node) {
+          return node.op() == Op::Stride || (node.op() == Op::Var && !pairs.contains(node.node()));
+        });
       };
       if (is_new(a->strides[d], right_) && is_new(b->strides[d], left_)) continue;
       if (!same(a->strides[d], b->strides[d])) return false;
@@ -92,6 +95,7 @@ private:
     if (!a || !b) return !a && !b;
     if (a.op() != b.op() || a.type() != b.type()) return false;
     if (a.op() == Op::Var) return paired(a.node(), b.node());
+    if (std::isnan(a.float_value()) && std::isnan(b.float_value())) return true;
     if (a.op() == Op::Let) {
       return same_tree(a.arg(1), b.arg(1)) && define(a.arg(0), b.arg(0)) && same_tree(a.arg(2), b.arg(2));
     }

@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "ir/core/detail/same_ir.h"
+#include "ir/formats/numpy_reference.h"
 #include "ir/formats/tvmscript.h"
 
 namespace tirproof {
@@ -22,7 +23,13 @@ TEST(Corpus, PrintThenReadGivesTheSameIr) {
   const auto paths = corpus_programs();
   ASSERT_GE(paths.size(), 912U);
   for (const auto& path : paths) {
-    const Module module = read_tvmscript(source_from_file(path));
+    const Source source = source_from_file(path);
+    const Module module =
+        is_numpy_reference(source)
+            ? read_reference(source, read_tvmscript(source_from_file(path.parent_path() / "after.py")))
+            : read_tvmscript(source);
+    // The text of a reference that is not modelled is no TVMScript.
+    if (is_numpy_reference(source) && module.functions[0].unmodelled) continue;
     for (const Dialect dialect : {Dialect::Tvm020, Dialect::Current}) {
       const Module again = read_tvmscript(print_tvmscript(module, dialect));
       ASSERT_EQ(again.functions.size(), module.functions.size()) << path;

@@ -2,6 +2,8 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <cmath>
+
 #include "ir/core/error.h"
 #include "ir/formats/npy.h"
 #include "ir/formats/tvm_json.h"
@@ -75,6 +77,15 @@ TEST(TvmJson, IndexMapsComeBack) {
     const IndexMap again = read_tvm_index_map(print_tvm_index_map(map, dialect));
     EXPECT_TRUE(equal(again(map.inputs), map.outputs));
   }
+}
+
+TEST(TvmJson, NumbersBeyondJsonAreRead) {
+  const IndexMap map = read_tvm_index_map(R"({"root_index": 1, "nodes": [{"type": "None"},
+    {"type": "tirx.IndexMap", "data": {"initial_indices": 0, "final_indices": 2}}, {"type": "ffi.Array", "data": [3, 4]},
+    {"type": "ir.FloatImm", "data": {"dtype": "float32", "value": -Infinity}},
+    {"type": "ir.IntImm", "data": {"dtype": "uint64", "value": 5}}, {"type": "ffi.BigInt", "data": "18446744073709551615"}]})");
+  EXPECT_EQ(map.outputs[0].float_value(), -HUGE_VAL);
+  EXPECT_TRUE(equal(map.outputs[1], make_int(-1, Type::UInt64)));
 }
 
 TEST(TvmJson, ABadGraphIsRefusedWithItsCause) {

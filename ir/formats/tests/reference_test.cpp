@@ -51,6 +51,27 @@ def main():
                     HasSubstr("Y[i] = total[()] * T.float16(2.0)")));
 }
 
+TEST(Reference, AGuardedIndexIsNotWrapped) {
+  const std::string loop = "def main(x, y):\n  for i in range(len(x)):\n    ";
+  EXPECT_THAT(print_tvmscript(read(loop + "y[i] = x[i - 1, 0]")), HasSubstr("T.Select(i - 1 < 0"));
+  for (const char* body : {"y[i] = x[i - 1, 0] if i > 0 else 0", "y[i] = 0 if i == 0 else x[i - 1, 0]",
+                           "if i < 1 or x[i - 1, 1] > 0: continue\n    y[i] = x[i - 1, 0]",
+                           "if i >= 1 and x[i - 1, 1] > 0: y[i] = x[i - 1, 0]"}) {
+    EXPECT_THAT(print_tvmscript(read(loop + body)), testing::Not(HasSubstr("T.Select"))) << body;
+  }
+}
+
+TEST(Reference, SaysWhenFloat32StandsForFloat64) {
+  const auto assumes = [](const std::string& value) {
+    return find_attribute(read("import math\ndef main(x, y): y[:] = " + value).attributes, "assumption") !=
+           nullptr;
+  };
+  for (const char* value : {"np.zeros(1)", "math.exp(x[0, 0])", "len(x) / 3", "len(x) * 0.1"})
+    EXPECT_TRUE(assumes(value)) << value;
+  for (const char* value : {"np.zeros(1, float)", "np.exp(x[0, 0])", "x[0, 0] / len(x)", "x[0, 0] * 0.1"})
+    EXPECT_FALSE(assumes(value)) << value;
+}
+
 TEST(Reference, WhatWouldBeMisreadIsNotModelled) {
   for (const char* body : {"while x[0, 0] > 0: pass", "for i in range(4):\n    if x[0, i] > 0: break",
                            "for i in range(4): pass\n  y[0] = i",

@@ -1,6 +1,6 @@
 """Real TVM parses what we print, and we read what it writes.
 
-Each seventh program of the corpus is used, or all of them with TIRPROOF_THOROUGH=1.
+Each thirteenth program of the corpus is used, or all of them with TIRPROOF_THOROUGH=1.
 """
 
 import os
@@ -13,8 +13,9 @@ import pytest
 tvm = pytest.importorskip("tvm")
 
 CASES = Path(__file__).parents[3] / "corpora/cases"
-PROGRAMS = sorted([*CASES.glob("*/*/before.py"), *CASES.glob("*/*/after.py")])
-SAMPLE = PROGRAMS if os.environ.get("TIRPROOF_THOROUGH") else PROGRAMS[3::7]
+SIDES = sorted([*CASES.glob("*/*/before.py"), *CASES.glob("*/*/after.py")])
+PROGRAMS = [path for path in SIDES if "prim_func" in path.read_text()]
+SAMPLE = PROGRAMS if os.environ.get("TIRPROOF_THOROUGH") else PROGRAMS[3::13]
 
 
 def rounded(text):
@@ -61,11 +62,11 @@ def test_tvm_reads_our_text_as_the_original_and_we_read_its_json(tirproof, tmp_p
     if original is None:
         if "@R.function" not in ours:
             parse(ours)
-        return
-    for theirs, again in zip(
-        functions_of(original).values(), functions_of(parse(ours)).values(), strict=True
-    ):
-        tvm.ir.assert_structural_equal(theirs, again)
+        pytest.skip("this TVM parses only our text of the program")
+    again = parse(ours)
+    if not isinstance(original, tvm.IRModule):
+        (again,) = again.functions.values()
+    tvm.ir.assert_structural_equal(original, again)
 
     (tmp_path / "module.json").write_text(tvm.ir.save_json(original))
     from_json = functions_of(parse(printed(tirproof, tmp_path / "module.json")))

@@ -212,6 +212,8 @@ def main(a: T.handle):
   EXPECT_THAT(printed(text),
               HasSubstr("A.data, A.elem_offset, A.strides[0] * 4, 3), A.strides[0], A.elem_offset)"));
   expect_round_trip(read(text));
+  EXPECT_THAT(printed("at = TypeVar('at')\n@T.prim_func\ndef main(A: T.Buffer((4,), elem_offset=at)): pass"),
+              HasSubstr("offset_factor=1"));
 }
 
 TEST(Tvmscript, WhatIsNotModelledSpoilsOneFunction) {
@@ -291,6 +293,7 @@ TEST(Tvmscript, AnErrorGivesThePlaceTheCauseAndTheWayOut) {
       {"C = T.alloc_buffer((4,), \"flaot32\")", "\"flaot32\" is not a type"},
       {"V = T.match_buffer(A[0, 0:4], (8,))", "has 4 elements, but the view has 8"},
       {"N[0] = T.int8(300)", "300 does not fit in int8"},
+      {"N[0] = N[1] / 2", "write `//`"},
       {"N[0] = 1 // 0", "divides by zero"},
       {"B[0, 0] = (1 +", "3:15"}};
   for (const auto& [body, message] : cases) EXPECT_THAT(error_of(program(body)), HasSubstr(message));
@@ -340,6 +343,23 @@ for i in T.serial(N[0], N[1] + 2, step=2, annotations={"a": [1, 2.5, "x", {"b": 
         N[i] = 0)"));
   ASSERT_FALSE(function.unmodelled);
   expect_round_trip(function);
+}
+
+TEST(Printer, KeepsWhatARelaxFunctionNeeds) {
+  const Module module = read_tvmscript(R"(from config import WIDTH
+UNUSED, ROWS = 1, 2
+SHAPE = (ROWS, WIDTH)
+OTHER = 3
+@I.ir_module
+class Network:
+    @R.function
+    def main(x: R.Tensor(SHAPE)):
+        return Network.main(x)
+)");
+  const std::string text = print_tvmscript(module);
+  EXPECT_THAT(text, HasSubstr("\nfrom config import WIDTH\nUNUSED, ROWS = 1, 2\nSHAPE = (ROWS, "
+                              "WIDTH)\n\n@I.ir_module\nclass Network:"));
+  EXPECT_TRUE(detail::same_ir(module.function(), read(text)));
 }
 
 TEST(Printer, AnyNameIsSafe) {

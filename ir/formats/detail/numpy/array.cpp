@@ -27,16 +27,15 @@ Expr integer(const Value& value) {
 }
 
 Expr from_front(const Expr& index, const Expr& extent, const Arith& arith) {
-  return arith.bounds(index).high < 0 ? arith.simplify(extent + index) : index;
+  if (arith.bounds(index).high < 0) return arith.simplify(extent + index);
+  if (arith.can_prove(ge(index, 0))) return index;
+  return make_choice(Op::Select, lt(index, 0), extent + index, index);
 }
 
 // NumPy cuts a slice's bounds to the array.
 Expr slice_bound(const Expr& written, const Expr& extent, const Arith& arith) {
   Expr bound = from_front(written, extent, arith);
-  if (!arith.can_prove(ge(bound, 0))) {
-    if (bound.same_as(written)) bound = make_choice(Op::Select, lt(bound, 0), extent + bound, bound);
-    bound = maximum(bound, 0);
-  }
+  if (!arith.can_prove(ge(bound, 0))) bound = maximum(bound, 0);
   return arith.can_prove(le(bound, extent)) ? bound : minimum(bound, extent);
 }
 
@@ -94,7 +93,8 @@ Value element_at(const Value& value, const Indices& indices) {
   return Value::of(value.array->element(own));
 }
 
-Array indexed(tvmscript::Evaluator& evaluator, const Value& base, const Node& index, const Arith& arith) {
+Array indexed(tvmscript::Evaluator& evaluator, const Value& base, const Node& index, const Arith& arith,
+              const ExprMap<bool>& loaded) {
   // An index of the base is `start`, plus `step` times the view's index along `axis` if there is a step.
   struct Source {
     Expr start;
@@ -138,7 +138,9 @@ Array indexed(tvmscript::Evaluator& evaluator, const Value& base, const Node& in
     }
     const Expr& extent = extents[sources.size()];
     if (!node->is(Kind::Slice)) {
-      sources.push_back({from_front(integer(value), extent, arith)});
+      const Expr place = integer(value);
+      const auto is_loaded = [&](const Expr& part) { return part.op() == Op::Load || loaded.contains(part); };
+      sources.push_back({any_node(place, is_loaded) ? place : from_front(place, extent, arith)});
       continue;
     }
     const Node& slice = *node;
@@ -152,7 +154,10 @@ Array indexed(tvmscript::Evaluator& evaluator, const Value& base, const Node& in
       return written ? slice_bound(integer(evaluator.evaluate(written)), extent, arith) : otherwise;
     };
     const Expr start = bound(slice[0], 0);
-    const Expr count = arith.simplify(ceildiv(bound(slice[1], extent) - start, step));
+    const Expr stop = bound(slice[1], extent);
+    const auto count_to = [&](const Expr& end) { return arith.simplify(ceildiv(end - start, step)); };
+    const Expr count =
+        stop.op() == Op::Min ? minimum(count_to(stop.arg(0)), count_to(stop.arg(1))) : count_to(stop);
     if (has_load(start) || has_load(count)) throw Unsupported("a slice whose bounds depend on data");
     keep(start, step, arith.can_prove(ge(count, 0)) ? count : maximum(count, 0));
   }

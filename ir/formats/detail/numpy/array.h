@@ -45,8 +45,10 @@ std::vector<Expr> broadcast(const std::vector<Expr>& a, const std::vector<Expr>&
 /// The element at `indices` of the value broadcast to their rank. A scalar is its own every element.
 Value element_at(const Value& value, const Indices& indices);
 
-/// `base[index]`, by integers, slices, None and `...`.
-Array indexed(tvmscript::Evaluator& evaluator, const Value& base, const Node& index, const Arith& arith);
+/// `base[index]`, by integers, slices, None and `...`. A negative index counts from the end, unless it comes
+/// from data: from a load, or from one of the `loaded` variables.
+Array indexed(tvmscript::Evaluator& evaluator, const Value& base, const Node& index, const Arith& arith,
+              const ExprMap<bool>& loaded);
 /// With no `axes`, the reverse order.
 Array transposed(const Value& base, std::span<const Value> axes);
 Array reshaped(const Value& base, std::span<const Value> shape, const Arith& arith);

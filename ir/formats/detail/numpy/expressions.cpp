@@ -35,9 +35,14 @@ Expr ReferenceReader::scalar(const Value& value) const {
   return value.is(Is::Float) ? to_expr(value, working_type_) : to_expr(value);
 }
 
-Expr ReferenceReader::real(const Value& value) const {
+Type ReferenceReader::working_type() {
+  narrowed_ = working_type_ != Type::Float64;
+  return working_type_;
+}
+
+Expr ReferenceReader::real(const Value& value) {
   const Expr expr = scalar(value);
-  return is_float(expr.type()) ? expr : cast(working_type_, expr);
+  return is_float(expr.type()) ? expr : cast(working_type(), expr);
 }
 
 // As in NumPy 2, a number of Python's takes the type of the element beside it, unless it is a float beside an
@@ -92,6 +97,15 @@ Value ReferenceReader::scalar_operation(std::string_view symbol, const Value& a,
   if (op && is_arithmetic(*op) && x.type() == Type::Bool && y.type() == Type::Bool)
     throw Unsupported("arithmetic on two bools");
   const Expr result = tvmscript::apply_operator(symbol, x, y);
+  const auto is_exact = [&](const Value& operand) {
+    return is_weak(operand) || is_float(scalar(operand).type()) || bits(scalar(operand).type()) < 32;
+  };
+  const auto is_element = [&](const Value& operand) {
+    return !is_weak(operand) && is_float(scalar(operand).type());
+  };
+  // Only beside a float element does NumPy keep to less than float64.
+  if (is_float(result.type()) && !((is_element(a) && is_exact(b)) || (is_element(b) && is_exact(a))))
+    working_type();
   // What folds to a constant is as weak as its operands were.
   if (result.as_int() && is_weak(a) && is_weak(b)) {
     return result.type() == Type::Bool ? Value::of_bool(result.int_value() != 0)
@@ -132,7 +146,7 @@ Value ReferenceReader::elementwise(std::vector<Value> operands, const Combine& c
 }
 
 Type ReferenceReader::type_named(const Value& value) const {
-  if (value.text == "float") return working_type_;
+  if (value.text == "float") return Type::Float64;
   if (value.text == "int") return Type::Int64;
   return to_type(value);
 }
@@ -143,7 +157,7 @@ Value ReferenceReader::converted(const Value& value, Type type) {
 
 Value ReferenceReader::subscript(const Value& base, const Node& index) {
   if (!base.array) return Evaluator::subscript(base, index);
-  Array part = indexed(*this, base, index, arith_);
+  Array part = indexed(*this, base, index, arith_, weak_variables_);
   if (part.rank() > 0) return to_value(std::move(part));
   const Expr element = part.element({});
   visit(element, [&](const Expr&) { spend(1); });
@@ -195,7 +209,7 @@ Value ReferenceReader::sequence(const Node& node) {
     terms.shape.push_back(loop.extent);
     arith_.bind(loop.var, {loop.min, loop.extent});
   }
-  const Expr term = scalar(guarded(node[0]));
+  const Expr term = scalar(guarded(node[0], Value::of_bool(true), true));
   arith_ = known;
   terms.type = term.type();
   terms.element = [this, term, loops](const Indices& at) {
@@ -209,14 +223,37 @@ Value ReferenceReader::sequence(const Node& node) {
   return generator;
 }
 
-Value ReferenceReader::guarded(const Node& node) {
+void ReferenceReader::assume(const Expr& condition, bool holds) {
+  if (condition.op() == Op::Not) return assume(condition.arg(0), !holds);
+  if (condition.op() == (holds ? Op::And : Op::Or)) {
+    for (const Expr& part : condition.args()) assume(part, holds);
+  } else if (condition.op() == Op::IfThenElse && condition.arg(holds ? 2 : 1).is_int(holds ? 0 : 1)) {
+    assume(condition.arg(0), holds);
+    assume(condition.arg(holds ? 1 : 2), holds);
+  } else if (is_comparison(condition.op()) && is_integer(condition.arg(0).type()) && !has_load(condition)) {
+    constexpr Op kOpposites[] = {Op::Ne, Op::Eq, Op::Ge, Op::Gt, Op::Le, Op::Lt};
+    const Expr& a = condition.arg(0);
+    const Expr& b = condition.arg(1);
+    const Op op =
+        holds ? condition.op() : kOpposites[static_cast<int>(condition.op()) - static_cast<int>(Op::Eq)];
+    arith_.assume(make_binary(op == Op::Ne && arith_.can_prove(ge(a, b)) ? Op::Gt : op, a, b));
+  }
+}
+
+Value ReferenceReader::guarded(const Node& node, const Value& condition, bool wanted) {
+  const Arith known = arith_;
+  assume(to_condition(condition), wanted);
   ++guards_;
+  const auto leave = [&] {
+    --guards_;
+    arith_ = known;
+  };
   try {
     Value value = evaluate(node);
-    --guards_;
+    leave();
     return value;
   } catch (const Error&) {
-    --guards_;
+    leave();
     throw;
   }
 }

@@ -66,6 +66,8 @@ Function ReferenceReader::read_once(const Value& value, const Function& partner)
   outside_ = value.scope;
   arith_ = {};
   guards_ = 0;
+  narrowed_ = false;
+  sizes_.clear();
   temporaries_.clear();
   results_.clear();
   pos_ = tree().pos(definition);
@@ -83,6 +85,7 @@ Function ReferenceReader::read_once(const Value& value, const Function& partner)
   for (const Var& size : partner.sizes) {
     function.sizes.push_back(own.emplace(size, make_var(size.name(), size.type())).first->second);
     arith_.bind_size(function.sizes.back());
+    sizes_.insert(function.sizes.back().node());
   }
   const auto is_double = [](const Param& param) { return param.type() == Type::Float64; };
   working_type_ = std::ranges::any_of(partner.params, is_double) ? Type::Float64 : Type::Float32;
@@ -132,6 +135,11 @@ Function ReferenceReader::read_once(const Value& value, const Function& partner)
     store(whole(parameter), to_value(whole(temporary)));
     stmt = make_sequence({stmt, copy.finish()});
   }
+  if (narrowed_) {
+    set_attribute(function.attributes, "assumption",
+                  {.scalar = make_string(
+                       "the reference computes in float32 where Python or NumPy would choose float64")});
+  }
   function.body = Stmt(Block{.name = "root", .allocations = temporaries_, .body = stmt}, function.pos);
   return function;
 }
@@ -169,21 +177,27 @@ void ReferenceReader::deliver(const Node& result, const Param& param, const Func
   }
 }
 
-Buffer ReferenceReader::allocate(std::string name, std::vector<Expr> shape, Type type) {
-  const Buffer buffer =
-      make_buffer({.name = std::move(name), .type = type, .shape = std::move(shape), .pos = pos_});
-  const auto is_data = [&](const Expr& node) {
-    return node.op() == Op::Load || weak_variables_.contains(node);
+Array ReferenceReader::allocate(std::string name, const std::vector<Expr>& shape, Type type) {
+  // A buffer's shape may use only the sizes, so one that varies gets room for its largest.
+  BufferNode description{.name = std::move(name), .type = type, .pos = pos_};
+  const auto varies = [&](const Expr& node) {
+    return node.op() == Op::Load || (node.op() == Op::Var && !sizes_.contains(node.node()));
   };
-  const auto uses_data = [&](const Expr& extent) { return any_node(extent, is_data); };
-  if (std::ranges::any_of(buffer->shape, uses_data))
-    throw Unsupported("an array whose shape depends on data");
-  if (out_ == top_) {
-    temporaries_.push_back(buffer);
-  } else {
-    emit(Stmt(Allocate{buffer}, pos_));
+  for (const Expr& extent : shape) {
+    const std::int64_t largest = arith_.bounds(extent).high;
+    if (has_load(extent) || (any_node(extent, varies) && largest >= max_value(Type::Int32))) {
+      throw Unsupported("an array whose shape changes as the function runs");
+    }
+    description.shape.push_back(any_node(extent, varies) ? Expr(std::max<std::int64_t>(largest, 0)) : extent);
   }
-  return buffer;
+  Array array = whole(make_buffer(std::move(description)));
+  array.shape = shape;
+  if (out_ == top_) {
+    temporaries_.push_back(array.storage);
+  } else {
+    emit(Stmt(Allocate{array.storage}, pos_));
+  }
+  return array;
 }
 
 void ReferenceReader::emit(Stmt stmt) {
@@ -250,8 +264,8 @@ void ReferenceReader::store(const Array& target, const Value& value) {
 }
 
 Value ReferenceReader::copy_of(const Value& value, std::string name) {
-  const Array copy = whole(
-      allocate(std::move(name), shape_of(value), value.array ? value.array->type : scalar(value).type()));
+  const Array copy =
+      allocate(std::move(name), shape_of(value), value.array ? value.array->type : scalar(value).type());
   store(copy, value);
   return to_value(copy);
 }

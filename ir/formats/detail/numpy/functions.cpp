@@ -2,10 +2,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 #include <utility>
 
 #include "ir/core/detail/calls.h"
+#include "ir/core/detail/combiner.h"
 #include "ir/formats/detail/numpy/reference_reader.h"
 #include "ir/formats/detail/tvmscript/operators.h"
 #include "ir/formats/detail/tvmscript/tir_calls.h"
@@ -27,6 +27,11 @@ constexpr std::pair<std::string_view, std::string_view> kSynonyms[] = {
 std::string_view usual_name(std::string_view name) {
   const auto* found = std::ranges::find(kSynonyms, name, [](const auto& entry) { return entry.first; });
   return found == std::end(kSynonyms) ? name : found->second;
+}
+
+Expr identity(Op op, Type type) {
+  using enum graph::Combiner;
+  return graph::identity_of(op == Op::Add ? Add : op == Op::Mul ? Mul : op == Op::Min ? Min : Max, type);
 }
 
 Value limits_of(Type type) {
@@ -70,7 +75,10 @@ std::optional<Value> ReferenceReader::call_scalar_function(std::string_view writ
     });
   }
   if (name == "abs") return apply(1, [this](auto x) { return tvmscript::absolute(scalar(x[0])); });
-  if (name == "float") return apply(1, [this](auto x) { return real(x[0]); });
+  if (name == "float") {
+    working_type();
+    return apply(1, [this](auto x) { return real(x[0]); });
+  }
   if (name == "bool") return apply(1, [](auto x) { return to_condition(x[0]); });
   if (name == "int") {
     return apply(1, [this](auto x) {
@@ -87,6 +95,7 @@ std::optional<Value> ReferenceReader::call_scalar_function(std::string_view writ
   }
   const PureCall* pure = find_pure_call(name);
   if (pure == nullptr || pure->kind > CallKind::Test) return std::nullopt;
+  if (!of_numpy) working_type();
   const bool rounds = name == "floor" || name == "ceil" || name == "trunc" || name == "round";
   return apply(pure->arity, [=, this](auto x) {
     if (rounds && !is_float(scalar(x[0]).type())) return scalar(x[0]);
@@ -139,7 +148,7 @@ Value ReferenceReader::create(std::string_view name, const Call& call) {
   const auto args =
       name == "full" ? call.match({"shape", "fill_value", "dtype"}, 2) : call.match({"shape", "dtype"}, 1);
   std::vector<Expr> shape;
-  Type type = working_type_;
+  Type type = args.back() || call.name.ends_with("_like") ? working_type_ : working_type();
   if (call.name.ends_with("_like")) {
     if (!args[0].array) throw InputError(fmt::format("{} takes an array", call.name));
     shape = args[0].array->shape;
@@ -148,8 +157,7 @@ Value ReferenceReader::create(std::string_view name, const Call& call) {
     for (const Value& extent : args[0].as_list()) shape.push_back(to_expr(extent));
     if (name == "full") type = args[1].is(Is::Int) ? Type::Int64 : scalar(args[1]).type();
   }
-  const Value array =
-      to_value(whole(allocate(next_name_, shape, args.back() ? type_named(args.back()) : type)));
+  const Value array = to_value(allocate(next_name_, shape, args.back() ? type_named(args.back()) : type));
   if (name == "empty") {
     empty_.insert(array.array->storage);
   } else {
@@ -164,6 +172,7 @@ Value ReferenceReader::reduce(std::string_view name, const Call& call) {
   Call rest = call;
   const bool keeps = truth(rest.take("keepdims"));
   const Value dtype = rest.take("dtype");
+  const Value initial = name == "mean" ? Value{} : rest.take("initial");
   const auto args = rest.match({"a", "axis"}, 1);
   const Array& array = *args[0].array;
   std::vector<bool> reduced(array.rank(), !args[1]);
@@ -173,9 +182,9 @@ Value ReferenceReader::reduce(std::string_view name, const Call& call) {
   Type type = dtype ? type_named(dtype) : array.type;
   // NumPy adds up narrow integers in 64 bits. Python's own sum keeps their type.
   if (!dtype && !is_float(type) && op <= Op::Mul && (call.name.starts_with("np.") || type == Type::Bool)) {
-    type = name == "mean" ? working_type_ : is_unsigned(type) ? Type::UInt64 : Type::Int64;
+    type = name == "mean" ? working_type() : is_unsigned(type) ? Type::UInt64 : Type::Int64;
   }
-  Value result = fold(op, args[0], reduced, type);
+  Value result = fold(op, args[0], reduced, initial ? to_expr(initial, type) : identity(op, type));
   Expr count = 1;
   std::vector<Expr> kept = array.shape;
   for (std::size_t d = 0; d < array.rank(); ++d) {
@@ -194,15 +203,14 @@ Value ReferenceReader::reduce(std::string_view name, const Call& call) {
   return name == "mean" ? operation("/", result, Value::of(cast(type, count))) : result;
 }
 
-Value ReferenceReader::fold(Op op, const Value& terms, const std::vector<bool>& reduced, Type type) {
+Value ReferenceReader::fold(Op op, const Value& terms, const std::vector<bool>& reduced, const Expr& start) {
+  const Type type = start.type();
   std::vector<Expr> outer;
   std::vector<Expr> inner;
   for (std::size_t d = 0; d < reduced.size(); ++d)
     (reduced[d] ? inner : outer).push_back(terms.array->shape[d]);
-  const Buffer total = allocate(next_name_, outer, type);
-  const Expr start = op <= Op::Mul    ? make_int(op == Op::Mul ? 1 : 0, type)
-                     : is_float(type) ? make_float(op == Op::Min ? HUGE_VAL : -HUGE_VAL, type)
-                                      : extreme_value(type, op == Op::Min);
+  const Array result = allocate(next_name_, outer, type);
+  const Buffer& total = result.storage;
   for_each_index(outer, [&](const Indices& place) {
     emit(Stmt(Store{total, place, start}, pos_));
     for_each_index(inner, [&](const Indices& step) {
@@ -215,7 +223,7 @@ Value ReferenceReader::fold(Op op, const Value& terms, const std::vector<bool>& 
           pos_));
     });
   });
-  return to_value(whole(total));
+  return to_value(result);
 }
 
 Value ReferenceReader::product(const Value& a, const Value& b) {
@@ -241,7 +249,7 @@ Value ReferenceReader::product(const Value& a, const Value& b) {
       operation("*", spread(a, matrices ? 1 : 0, false), spread(b, matrices ? 2 : 0, right > 1));
   std::vector<bool> reduced(terms.array->rank());
   reduced.back() = true;
-  const Value result = fold(Op::Add, terms, reduced, terms.array->type);
+  const Value result = fold(Op::Add, terms, reduced, identity(Op::Add, terms.array->type));
   return result.array->rank() == 0 ? Value::of(scalar(result)) : result;
 }
 

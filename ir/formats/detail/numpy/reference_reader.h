@@ -39,7 +39,7 @@ private:
   Function read_once(const Value& definition, const Function& partner);
   /// `param` is empty for a result that must be one of the arguments.
   void deliver(const Node& result, const Param& param, const Function& function);
-  Buffer allocate(std::string name, std::vector<Expr> shape, Type type);
+  Array allocate(std::string name, const std::vector<Expr>& shape, Type type);
   /// Loops over `shape` around what `body` adds.
   void for_each_index(const std::vector<Expr>& shape, const std::function<void(const Indices&)>& body);
   Stmt nested(const std::function<void()>& body, int levels = 1);
@@ -69,12 +69,14 @@ private:
   Value subscript(const Value& base, const Node& index) override;
   Value member(const Value& base, std::string_view name) override;
   Value sequence(const Node& node) override;
-  Value guarded(const Node& node) override;
+  Value guarded(const Node& node, const Value& condition, bool wanted) override;
+  void assume(const Expr& condition, bool holds);
   Expr connective(Op op, const Expr& a, const Expr& b) override;
   Value choice(const Expr& condition, const Value& a, const Value& b) override;
+  Type working_type();
   bool is_weak(const Value& value) const;
   Expr scalar(const Value& value) const;
-  Expr real(const Value& value) const;
+  Expr real(const Value& value);
   std::pair<Expr, Expr> common(const Value& a, const Value& b) const;
   Value scalar_operation(std::string_view symbol, const Value& a, const Value& b);
   Value elementwise(std::vector<Value> operands, const Combine& combine);
@@ -86,7 +88,7 @@ private:
   std::optional<Value> call_array_function(std::string_view name, Call& call);
   Value create(std::string_view name, const Call& call);
   Value reduce(std::string_view name, const Call& call);
-  Value fold(Op op, const Value& array, const std::vector<bool>& reduced, Type type);
+  Value fold(Op op, const Value& array, const std::vector<bool>& reduced, const Expr& start);
   Value product(const Value& a, const Value& b);
 
   Suite* out_ = nullptr;
@@ -94,8 +96,11 @@ private:
   tvmscript::Scope* outside_ = nullptr;
   SourcePos pos_;
   Arith arith_;
+  std::set<const ExprNode*> sizes_;
   /// The float type that stands for the float64 which Python and NumPy choose by themselves.
   Type working_type_ = Type::Float32;
+  /// Whether it did so anywhere, which the verdict must then say.
+  bool narrowed_ = false;
   int guards_ = 0;
   std::set<const Node*> mutable_names_;
   std::map<const Node*, CellType> cell_types_;

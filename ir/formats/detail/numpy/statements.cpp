@@ -114,7 +114,7 @@ void ReferenceReader::assign(const Node& target, const Value& value) {
   const Value base = target.is(Kind::Subscript) ? evaluate(target[0]) : Value{};
   if (!base.array || !base.array->storage)
     throw Unsupported("an assignment to anything but an array or a name");
-  store(indexed(*this, base, target[1], arith_), value);
+  store(indexed(*this, base, target[1], arith_, weak_variables_), value);
 }
 
 const Value* ReferenceReader::local(std::string_view name) {
@@ -305,15 +305,15 @@ void ReferenceReader::branch(const Node& node, std::span<const Node> otherwise, 
     if (local(name) == nullptr) declare_cell(*target, {Type::Bool, true});
   }
   const Expr holds = to_condition(condition);
-  const auto arm = [&](std::span<const Node> suite, const Expr& known) {
+  const auto arm = [&](std::span<const Node> suite, bool wanted) {
     return nested([&] {
       const Frame frame(*this);
-      if (!has_load(known)) arith_.assume(known);
+      assume(holds, wanted);
       statements(suite, is_loop_body);
     });
   };
-  const Stmt taken = arm(node[1].children(), holds);
-  const Stmt other = otherwise.empty() ? Stmt() : arm(otherwise, logical_not(holds));
+  const Stmt taken = arm(node[1].children(), true);
+  const Stmt other = otherwise.empty() ? Stmt() : arm(otherwise, false);
   const bool only_skips = other && tirproof::items_of(taken).empty();
   emit(Stmt(only_skips ? If{logical_not(holds), other} : If{holds, taken, other}, pos));
   forget_names_set_in(node);

@@ -226,7 +226,8 @@ Attribute Reader::attribute(Id id) {
   if (kind == "bool" || kind == "BoxBool") return {.scalar = make_bool(content == "1" || content == "true")};
   if (kind == "float" || kind == "BoxFloat")
     return {.scalar = make_float(parse_real(content), Type::Float64)};
-  if (kind != "Array" && kind != "Map") return {.scalar = expression(id)};
+  if (kind.ends_with("Imm")) return {.scalar = expression(id)};
+  if (kind != "Array" && kind != "Map") throw Unsupported("an attribute that is no constant");
   Attribute list{.kind = kind == "Map" ? Attribute::Kind::Dict : Attribute::Kind::List};
   for (const Id item : graph_.items(id)) {
     if (kind == "Map" && list.keys.size() == list.items.size()) {

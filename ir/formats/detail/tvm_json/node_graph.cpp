@@ -74,8 +74,15 @@ std::string plain_text(const Json& value) {
 
 std::int64_t parse_integer(std::string_view text) {
   std::int64_t value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc{} || end != text.data() + text.size()) {
+  const char* last = text.data() + text.size();
+  auto [end, error] = std::from_chars(text.data(), last, value);
+  // The upper half of uint64 is carried as its bit pattern.
+  if (std::uint64_t bits = 0;
+      error != std::errc{} && std::from_chars(text.data(), last, bits).ec == std::errc{}) {
+    value = static_cast<std::int64_t>(bits);
+    error = {};
+  }
+  if (error != std::errc{} || end != last) {
     throw InputError(
         fmt::format("expected an integer in the node graph, but found {}", json_string(text.substr(0, 40))));
   }

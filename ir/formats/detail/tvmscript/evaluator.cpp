@@ -106,7 +106,12 @@ Value Evaluator::operation(std::string_view symbol, const Value& a, const Value&
                            value.integer <= max_value(type));
     return op && is_comparison(*op) && fits ? to_expr(value, type) : to_expr(value, other);
   };
-  return Value::of(apply_operator(symbol, operand(a, b), operand(b, a)));
+  const Expr left = operand(a, b);
+  const Expr right = operand(b, a);
+  if (op == Op::Div && !is_float(left.type()) && !is_float(right.type())) {
+    throw InputError("TVM refuses `/` on integers; write `//`, T.truncdiv, or cast one side to a float");
+  }
+  return Value::of(apply_operator(symbol, left, right));
 }
 
 Value Evaluator::unary(const Node& node) {
@@ -134,7 +139,7 @@ Value Evaluator::boolean(const Node& node) {
   Value result = evaluate(node[0]);
   for (const Node& operand : node.children(1)) {
     if (!result.expr && truth(result) == (op == Op::Or)) break;
-    const Value next = result.expr ? guarded(operand) : evaluate(operand);
+    const Value next = result.expr ? guarded(operand, result, op == Op::And) : evaluate(operand);
     result = result.expr ? Value::of(connective(op, to_condition(result), to_condition(next))) : next;
   }
   return result;
@@ -146,7 +151,7 @@ Value Evaluator::comparison(const Node& node) {
     // An operand in the middle is evaluated twice, so that its two uses are both paid for.
     const Value left = evaluate(i == 1 ? node[0] : node[i - 1][0]);
     const Value link =
-        operation(node[i].text, left, result.expr ? guarded(node[i][0]) : evaluate(node[i][0]));
+        operation(node[i].text, left, result.expr ? guarded(node[i][0], result, true) : evaluate(node[i][0]));
     if (!result.expr && !truth(result)) break;
     result = result.expr ? Value::of(connective(Op::And, result.expr, to_condition(link))) : link;
   }
@@ -156,8 +161,8 @@ Value Evaluator::comparison(const Node& node) {
 Value Evaluator::conditional(const Node& node) {
   const Value condition = evaluate(node[0]);
   if (!condition.expr) return evaluate(node[truth(condition) ? 1 : 2]);
-  const Value if_true = guarded(node[1]);
-  return choice(to_condition(condition), if_true, guarded(node[2]));
+  const Value if_true = guarded(node[1], condition, true);
+  return choice(to_condition(condition), if_true, guarded(node[2], condition, false));
 }
 
 Value Evaluator::choice(const Expr& condition, const Value& a, const Value& b) {

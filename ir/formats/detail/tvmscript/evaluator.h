@@ -94,8 +94,10 @@ protected:
   virtual Value call_method(const Value& base, Call& call);
   /// A Tuple, a List or a Comprehension.
   virtual Value sequence(const Node& node);
-  /// Evaluates an operand that Python may skip.
-  virtual Value guarded(const Node& node) { return evaluate(node); }
+  /// Evaluates an operand that Python skips unless `condition` is as `wanted`.
+  virtual Value guarded(const Node& node, const Value& /*condition*/, bool /*wanted*/) {
+    return evaluate(node);
+  }
   /// `a and b` or `a or b`, where `a` is no constant.
   virtual Expr connective(Op op, const Expr& a, const Expr& b) { return fold_binary(op, a, b); }
   virtual Value choice(const Expr& condition, const Value& a, const Value& b);

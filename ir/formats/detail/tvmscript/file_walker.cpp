@@ -181,7 +181,7 @@ private:
     text_ += ')';
     if (!node.is(Kind::Name) || !seen_.insert(node.text).second) return;
     const Value* value = evaluator_.find(node.text);
-    if (value != nullptr && !value->is(Is::Symbol)) outer_.push_back(value);
+    if (value != nullptr) outer_.push_back(value);
   }
 
   void add(const Value& value) {
@@ -229,7 +229,7 @@ std::string text_of(const Node& definition) {
   return text;
 }
 
-std::string statements_used_by(const Source& source, const std::string& text) {
+Surroundings surroundings_of(const Source& source, const std::string& text) {
   std::set<std::string_view> used;
   const std::function<void(const Node&)> note_names = [&](const Node& node) {
     if (node.is(Kind::Name)) used.insert(node.text);
@@ -241,17 +241,29 @@ std::string statements_used_by(const Source& source, const std::string& text) {
   const SyntaxTree users = SyntaxTree::of_file(source_from_text(text));
   note_names(users.root());
   const SyntaxTree file = SyntaxTree::of_file(source);
+  const auto is_needed = [&](const Node& node) {
+    if (node.is(Kind::Def)) return used.contains(node.text) && !is_program(node);
+    // TVM supplies its own names, whose imports differ between its versions.
+    if (node.is(Kind::Import)) {
+      return !node.text.starts_with("tvm") && std::ranges::any_of(node, [&](const Node& alias) {
+        return !alias.text.starts_with("tvm") && used.contains(alias[0] ? alias[0].text : alias.text);
+      });
+    }
+    return (node.is(Kind::Assign) || node.is(Kind::AnnAssign) || node.is(Kind::AugAssign)) &&
+           is_used(node[0]);
+  };
+  Surroundings surroundings;
   std::vector<std::string> found;
   for (std::size_t i = file.root().size(); i > 0; --i) {
-    const Node* node = &file.root()[i - 1];
-    const bool assigns = node->is(Kind::Assign) || node->is(Kind::AnnAssign) || node->is(Kind::AugAssign);
-    if (assigns ? !is_used((*node)[0])
-                : !node->is(Kind::Def) || !used.contains(node->text) || is_program(*node))
-      continue;
-    note_names(*node);
-    found.push_back(text_of(*node) + "\n");
+    const Node& node = file.root()[i - 1];
+    if (node.is(Kind::Class) && used.contains(node.text)) surroundings.class_name = node.text;
+    if (!is_needed(node)) continue;
+    note_names(node);
+    found.push_back(text_of(node) + "\n");
   }
-  return fmt::format("{}", fmt::join(found.rbegin(), found.rend(), ""));
+  if (!found.empty())
+    surroundings.statements = fmt::format("\n{}", fmt::join(found.rbegin(), found.rend(), ""));
+  return surroundings;
 }
 
 std::string fingerprint(Evaluator& evaluator, const Node& definition) {

@@ -17,8 +17,15 @@ void walk_file(Evaluator& evaluator,
 /// A statement as written, with no indentation.
 std::string text_of(const Node& definition);
 
-/// The file's outermost assignments and helpers that `text`, some of its functions, needs.
-std::string statements_used_by(const Source& source, const std::string& text);
+struct Surroundings {
+  /// The file's outermost imports, assignments and helpers.
+  std::string statements;
+  /// The name by which a Relax function calls the rest of its module.
+  std::string class_name = "Module";
+};
+
+/// What `text`, some of the file's functions, needs around it.
+Surroundings surroundings_of(const Source& source, const std::string& text);
 
 /// A definition's signature and body, with the values of the outer names that it uses, but with no layout,
 /// comments, docstring or attributes.

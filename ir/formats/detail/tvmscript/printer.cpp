@@ -351,7 +351,7 @@ private:
 };
 
 /// What the functions that are printed as they were written need from their file, such as `metadata`.
-std::string preamble_for(std::span<const Function> functions) {
+Surroundings surroundings_for(std::span<const Function> functions) {
   Source source;
   std::string texts;
   for (const Function& function : functions) {
@@ -359,8 +359,7 @@ std::string preamble_for(std::span<const Function> functions) {
     source = function.pos.file;
     texts += function.unmodelled->text + '\n';
   }
-  const std::string statements = source ? statements_used_by(source, texts) : "";
-  return statements.empty() ? "" : '\n' + statements;
+  return source ? surroundings_of(source, texts) : Surroundings{};
 }
 
 std::string imports(Dialect dialect, bool of_module) {
@@ -377,7 +376,8 @@ std::string print_tvmscript(const Module& module, Dialect dialect) {
     return function.unmodelled && function.unmodelled->text.starts_with("@R.");
   };
   if (std::ranges::any_of(module.functions, is_relax)) text += "# from tvm.script import relax as R\n";
-  text += preamble_for(module.functions) + "\n@I.ir_module\nclass Module:\n";
+  const auto [statements, class_name] = surroundings_for(module.functions);
+  text += statements + "\n@I.ir_module\nclass " + class_name + ":\n";
   if (module.functions.empty()) text += "    pass\n";
   Namer names;
   for (const Function& function : module.functions) {
@@ -388,7 +388,7 @@ std::string print_tvmscript(const Module& module, Dialect dialect) {
 }
 
 std::string print_tvmscript(const Function& function, Dialect dialect) {
-  std::string text = imports(dialect, false) + preamble_for({&function, 1}) + '\n';
+  std::string text = imports(dialect, false) + surroundings_for({&function, 1}).statements + '\n';
   Printer(text, dialect, 0).function(function, safe_name(function.name));
   return text;
 }

@@ -15,6 +15,7 @@ constexpr std::string_view kPrefixedAttributes[] = {"noalias",       "is_schedul
 Attribute to_attribute(const Value& value) {
   if (value.is(Is::String)) return {.scalar = make_string(value.text)};
   if (value.is(Is::Float)) return {.scalar = make_float(value.real, Type::Float64)};
+  if (value.expr && value.expr.op() > Op::String) throw Unsupported("an attribute that is no constant");
   if (!value.is(Is::Tuple) && !value.is(Is::Dict)) return {.scalar = to_expr(value)};
   Attribute attribute{.kind = value.is(Is::Dict) ? Attribute::Kind::Dict : Attribute::Kind::List};
   for (const Value& item : value.items()) {

@@ -275,7 +275,10 @@ BufferNode describe_buffer(Evaluator& evaluator, Call call) {
   const auto args =
       call.match({"shape", "dtype", "data", "strides", "elem_offset", "scope", "align", "offset_factor"}, 1);
   if (args[2]) throw Unsupported("a buffer over another's `data`");
-  if (args[4] && !to_expr(args[4]).is_int(0)) throw Unsupported("a buffer with an `elem_offset`");
+  // A variable there says only that the caller may pass any offset.
+  const bool any_offset = args[4].is(Is::String) || (args[4].expr && args[4].expr.op() == Op::Var);
+  if (args[4] && !any_offset && !to_expr(args[4]).is_int(0))
+    throw Unsupported("a buffer with an `elem_offset`");
   BufferNode buffer{.type = args[1] ? to_type(args[1]) : Type::Float32};
   if (buffer.type < Type::Bool) throw Unsupported("a buffer of pointers");
   if (args[0].items().size() > python::kMaxNesting) {
@@ -297,7 +300,7 @@ BufferNode describe_buffer(Evaluator& evaluator, Call call) {
                  : 0;
   };
   buffer.alignment = small(args[6]);
-  buffer.offset_factor = small(args[7]);
+  buffer.offset_factor = std::max(small(args[7]), any_offset ? 1 : 0);
   return buffer;
 }
 

@@ -83,7 +83,7 @@ def softmax_by_loops(a, b, ids):
 
 
 def softmax_by_axes(a, b, ids):
-    e = np.exp(a - a.max(axis=-1, keepdims=True))
+    e = np.exp(a - a.max(axis=-1, keepdims=True, initial=np.finfo(np.float32).min))
     return e / e.sum(axis=1)[:, None]
 
 
@@ -157,3 +157,9 @@ def narrow_integers_wrap(a, b, ids, out):
 def reshaped(a, b, ids):
     cube = b.reshape(2, 2, -1).transpose(1, 0, 2)
     return a + (cube @ b)[1].sum(axis=0) + cube.flatten()[3::4]
+
+
+def negative_indices_wrap(a, b, ids, out):
+    for i in range(len(a)):
+        for j in range(4):
+            out[i - 1, j] = a[i, j - 2] + b[-j, -j - 1] + (a[i, j - 1] if j > 0 else 0)

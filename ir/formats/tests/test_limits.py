@@ -1,0 +1,38 @@
+"""Input past a limit is refused by name, with the process held to 1 GiB."""
+
+import resource
+
+import pytest
+
+HEAD = "@T.prim_func\ndef main(A: T.Buffer((8,))):\n"
+MACROS = "".join(f"@T.macro\ndef m{i + 1}(A):\n    m{i}(A)\n    m{i}(A)\n" for i in range(60))
+TEXTS = {
+    "brackets": (HEAD + "    A[0] = " + "(" * 5_000_000, "limit of 200"),
+    "suites": (HEAD + "".join(" " * i + "if A[0] > 0:\n" for i in range(1, 2000)), "limit of 200"),
+    "chain": (HEAD + "    A[0] = A[0]" + " + A[1]" * 1_000_000, "1000 with each operator"),
+    "variables": (HEAD + "    x: T.float32 = A[0]\n" * 20_000, "limit of 1000"),
+    "macros": ("@T.macro\ndef m0(A):\n    A[0] = 1\n" + MACROS + HEAD + "    m60(A)\n", "limit of 500000"),
+    "json": ('{"nodes": ' + "[" * 5_000_000, "limit of 200"),
+}
+
+
+def refusal(tirproof, path):
+    done = tirproof(
+        "prove", path, path, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (2**30, 2**30))
+    )
+    assert done.returncode == 2
+    assert path.name in done.stderr
+    return done.stderr
+
+
+@pytest.mark.parametrize("name", TEXTS)
+def test_depth_and_expansion(tirproof, tmp_path, name):
+    text, limit = TEXTS[name]
+    (tmp_path / "input.py").write_text(text)
+    assert limit in refusal(tirproof, tmp_path / "input.py")
+
+
+def test_size(tirproof, tmp_path):
+    with open(tmp_path / "input.py", "wb") as file:
+        file.truncate(256 * 2**20 + 1)
+    assert "limit of 256 MiB" in refusal(tirproof, tmp_path / "input.py")
