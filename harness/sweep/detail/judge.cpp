@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "harness/sweep/detail/legality.h"
 #include "ir/core/detail/calls.h"
@@ -19,6 +20,14 @@ bool calls_maths(const Function& function) {
     return node;
   });
   return found;
+}
+
+std::set<Type> stored_types(const Function& function) {
+  std::set<Type> types;
+  visit(function.body, [&](const Stmt& stmt) {
+    if (const auto* store = stmt.as<Store>()) types.insert(store->buffer->type);
+  });
+  return types;
 }
 
 // NaNs are all alike, since their payloads depend on the order of operands.
@@ -89,7 +98,9 @@ private:
     const Counterexample& counterexample = *verdict_.counterexample;
     const std::string claim = fmt::format("refuted because {}", counterexample.fault.summary);
     const Probe probe = specimen_.probe(counterexample_arguments(counterexample, specimen_.function()));
-    if (counterexample.in == Side::Before || passes(probe))
+    const bool looks_right = passes(probe);
+    if (looks_right && rounds_more(probe)) return std::nullopt;
+    if (counterexample.in == Side::Before || looks_right)
       return Finding{"false-alarm",
                      fmt::format("{}, but on those inputs it matches {}", claim, specimen_.reference_name())};
     if (judgement_.witness->fault.kind != FaultKind::Value) return std::nullopt;
@@ -97,6 +108,16 @@ private:
     Arguments results = probe.inputs;
     if (executable_(results) || probe.mismatch(after_, results)) return std::nullopt;
     return wrong_code(fmt::format("it matches {}, though {}", specimen_.reference_name(), claim));
+  }
+
+  // A narrower buffer changes the result for real, even where that stays within the bound.
+  bool rounds_more(const Probe& probe) const {
+    Arguments before = probe.inputs;
+    Arguments after = probe.inputs;
+    interpret(specimen_.function(), before);
+    interpret(after_, after);
+    return stored_types(after_) != stored_types(specimen_.function()) &&
+           differing_bits(after_, after, before);
   }
 
   bool passes(const Probe& probe) {
@@ -116,8 +137,10 @@ private:
 
   std::optional<Finding> wrong_proof() const {
     if (verdict_.outcome != Outcome::Proved) return std::nullopt;
-    return Finding{"wrong-proof", fmt::format("proved, but against {}: {}", specimen_.reference_name(),
-                                              judgement_.witness->fault.summary), to_string(judgement_.witness->fault.kind)};
+    return Finding{"wrong-proof",
+                   fmt::format("proved, but against {}: {}", specimen_.reference_name(),
+                               judgement_.witness->fault.summary),
+                   to_string(judgement_.witness->fault.kind)};
   }
 
   Finding wrong_code(const std::string& how) const {
@@ -154,7 +177,8 @@ std::optional<Finding> blame_legal_step(const Schedule& schedule,
       !is_surely_legal({instructions.data(), culprit + 1}, steps[culprit].before))
     return std::nullopt;
   return Finding{"wrong-step",
-                 fmt::format("{} is legal here, but after it {}", steps[culprit].text, fault->summary), instructions[culprit].primitive};
+                 fmt::format("{} is legal here, but after it {}", steps[culprit].text, fault->summary),
+                 instructions[culprit].primitive};
 }
 
 std::optional<Finding> check_round_trips(const Function& before, const Schedule& schedule,
