@@ -34,7 +34,7 @@ bool reads_own_cell(const Program& program, const Access& store) {
 
 /// Whether `store` and the accumulator that `read` loads are updated together.
 const Access* partner(const Program& program, const Access& store, const Access& read) {
-  if (!in_step(read, store) || read.storage->depth != store.storage->depth) return nullptr;
+  if (!in_step(read, store)) return nullptr;
   if (read.storage == store.storage) return &store;
   for (const std::size_t number : read.storage->stores) {
     const Access& other = program.accesses[number];

@@ -44,7 +44,8 @@ Term Terms::non_negative(Term a) {
 
 Term Terms::simplify_non_negative(Term a) {
   if (surely_non_negative(a)) return true_;
-  if (a->range.high < 0 || (a->has(kSize) && surely_non_negative(sum(Linear(a, -1).add(constant(-1))))))
+  if (relaxed_range(a).high < 0 ||
+      (a->has(kSize) && surely_non_negative(sum(Linear(a, -1).add(constant(-1))))))
     return false_;
   if (const Term chosen = by_choice(a, [](std::int64_t x) { return x >= 0; })) return chosen;
   const Linear linear(a);

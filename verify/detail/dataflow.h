@@ -80,6 +80,7 @@ private:
   std::vector<Arm> arms_of(const Access& read);
   std::vector<std::pair<Event, Term>> witnesses(const Access& store, const Access& read, std::size_t shared,
                                                 bool carried);
+  Origin sole_origin(const Access& read);
   Term start_of(const Origin& origin);
   Term accumulate(Origin& origin);
   Term window(const Origin& origin, const Event& update);

@@ -111,6 +111,27 @@ Term Terms::quotient(Term a, Term divisor) {
   return quotients_[key_of(a, divisor)] = rewritten(Kind::Quotient, {a, divisor}, result);
 }
 
+// (g x + t % (g m)) // (g c) = (x + (t // g) % m) // c, as it would be had the division been made in two
+// steps.
+Term Terms::divide_in_two_steps(Term a, Term divisor) {
+  const Linear linear(a);
+  for (const auto& [digit, own_scale] : linear.parts) {
+    if (digit->kind != Kind::Remainder || own_scale != 1 || !digit->args[1]->is_constant() ||
+        !divisor->is_constant())
+      continue;
+    const std::int64_t factor = std::gcd(std::gcd(divisor->number, digit->args[1]->number),
+                                         std::gcd(Linear(a).add(digit, -1).content(), linear.constant));
+    if (factor == 1 || factor == divisor->number) continue;
+    const Term first = quotient(a, constant(factor));
+    const auto is_quotient = [](const Linear::Part& part) {
+      return part.atom->kind == Kind::Quotient && part.scale == 1;
+    };
+    if (std::ranges::none_of(Linear(first).parts, is_quotient))
+      return quotient(first, constant(divisor->number / factor));
+  }
+  return nullptr;
+}
+
 Term Terms::divide(Term a, Term divisor) {
   if (const Term period = period_of(a, divisor)) return period;
   // (g x + y) // (g m) = x // m, if 0 <= y < g
@@ -127,6 +148,7 @@ Term Terms::divide(Term a, Term divisor) {
   const auto is_nested = [](const Linear::Part& part) {
     return part.atom->kind == Kind::Quotient && part.scale == 1;
   };
+  if (const Term coarser = divide_in_two_steps(a, divisor)) return coarser;
   if (std::ranges::count_if(linear.parts, is_nested) == 1) {
     const Term inner = std::ranges::find_if(linear.parts, is_nested)->atom;
     const Term by = inner->args[1];
@@ -199,10 +221,17 @@ bool Terms::rejoin(Linear& linear) {
            (part.atom->kind == Kind::Product && std::ranges::any_of(part.atom->args, is_division));
   };
   if (rejoin_depth_ >= kMaxDepth || std::ranges::none_of(linear.parts, divides)) return false;
-  const auto improve = [&](Linear::Part part, Term other_form, std::int64_t factor) {
+  // The part is `factor * (whole - other)`. One of the two must cancel, or the digits would only be blurred.
+  const auto improve = [&](Linear::Part part, Term whole, Term other, std::int64_t factor) {
     Linear candidate = linear;
-    candidate.add(part.atom, -part.scale).add(other_form, factor);
+    candidate.add(part.atom, -part.scale).add(whole, factor).add(other, -factor);
+    const auto remains = [&](const Linear::Part& own) { return candidate.scale_of(own.atom) != 0; };
+    const auto blurs = [&](const Linear::Part& own) {
+      return divides(own) && remains(own) && Linear(whole).scale_of(own.atom) == 0;
+    };
     if (candidate.weight() >= linear.weight()) return false;
+    if (std::ranges::any_of(Linear(other).parts, blurs) && std::ranges::any_of(Linear(whole).parts, remains))
+      return false;
     linear = std::move(candidate);
     return true;
   };
@@ -215,11 +244,11 @@ bool Terms::rejoin(Linear& linear) {
       rest.erase(rest.begin() + static_cast<std::ptrdiff_t>(i));
       const Term others = monomial(std::move(rest));
       if (factors[i]->kind == Kind::Remainder) {
-        const Term expanded = plain_sum(Linear(whole).add(multiply(by, quotient(whole, by)), -1));
-        if (improve(part, others->is(1) ? expanded : multiply(expanded, others), part.scale)) return true;
-      } else if (by->is_constant() && others->is(1) && part.scale % by->number == 0) {
-        if (improve(part, plain_sum(Linear(whole).add(remainder(whole, by), -1)), part.scale / by->number))
+        const auto times_others = [&](Term term) { return others->is(1) ? term : multiply(term, others); };
+        if (improve(part, times_others(whole), times_others(multiply(by, quotient(whole, by))), part.scale))
           return true;
+      } else if (by->is_constant() && others->is(1) && part.scale % by->number == 0) {
+        if (improve(part, whole, remainder(whole, by), part.scale / by->number)) return true;
       }
     }
     return part.atom->kind == Kind::Remainder && rejoin_digits(linear, part);

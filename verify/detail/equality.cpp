@@ -8,8 +8,8 @@ namespace tirproof::detail::proof {
 namespace {
 
 constexpr std::size_t kMaxDepth = 4000;
-constexpr std::size_t kMaxPeeled = 4;
 constexpr int kMaxSimplified = 5;
+constexpr std::size_t kMaxPeeled = 6;
 constexpr std::size_t kMaxSteps = 400'000;
 
 /// Sets a variable until the end of the scope.
@@ -28,12 +28,10 @@ private:
 
 bool is_select(Term value) { return value->kind == Kind::Operation && value->op == Op::Select; }
 
-/// Whether a value only chooses among copies of others, and none of them its own.
-bool only_copies(Term body, std::int64_t definition) {
-  if (body->kind == Kind::Case)
-    return only_copies(body->args[1], definition) && only_copies(body->args[2], definition);
-  return body->kind == Kind::Reference ? body->number != definition
-                                       : body->kind != Kind::Operation && body->kind != Kind::Fold;
+/// Whether a value only chooses among copies of others.
+bool only_copies(Term body) {
+  if (body->kind == Kind::Case) return only_copies(body->args[1]) && only_copies(body->args[2]);
+  return body->kind != Kind::Operation && body->kind != Kind::Fold;
 }
 
 }  // namespace
@@ -61,40 +59,34 @@ bool Equality::is_recursive(Term value) const {
 }
 
 // A recursive definition says nothing outside the instances of its store.
-Term Equality::unfolded(Term reference, const std::function<Term(Term)>& then) {
-  if (!is_recursive(reference)) return then(obligations_.unfold(reference));
-  const Definition& definition = obligations_.definition_of(reference);
-  const Term runs =
-      terms_.both(terms_.in_range(definition.parameters, reference->args),
-                  Replacement(terms_, definition.parameters, reference->args)(definition.domain));
-  return runs->is_false() ? runs : terms_.both(runs, then(obligations_.unfold(reference)));
+Term Equality::runs(const Definition& definition, std::span<const Term> args) {
+  return terms_.both(terms_.in_range(definition.parameters, args),
+                     Replacement(terms_, definition.parameters, args)(definition.domain));
+}
+
+// One that only copies, as a cache does, is looked through. Peeling instances off a recursion need never end.
+Term Equality::compare_recursive(Term a, Term b) {
+  const auto computes = [&](Term value) {
+    return is_recursive(value) && !only_copies(obligations_.definition_of(value).body);
+  };
+  if (is_recursive(a) && is_recursive(b) && computes(a) == computes(b)) return same_recursions(a, b);
+  const bool left = is_recursive(a) && (!is_recursive(b) || computes(b));
+  const Term peeled = left ? a : b, inside = runs(obligations_.definition_of(peeled), peeled->args);
+  if (peeled_ == kMaxPeeled || inside->is_false()) return terms_.flag(false);
+  const Temporarily peeling(peeled_, peeled_ + 1);
+  const Term body = obligations_.unfold(peeled);
+  return terms_.both(inside, left ? same(body, b) : same(a, body));
 }
 
 Term Equality::compare(Term a, Term b) {
   if (a->kind == Kind::Reference && b->kind == Kind::Reference) {
     if (const Term known = same_references(a, b)) return known;
   }
-  const auto is_transparent = [&](Term value) {
-    return value->kind == Kind::Reference &&
-           (!is_recursive(value) || only_copies(obligations_.definition_of(value).body, value->number));
-  };
-  const auto open_left = [&] { return unfolded(a, [&](Term body) { return same(body, b); }); };
-  const auto open_right = [&] { return unfolded(b, [&](Term body) { return same(a, body); }); };
-  if (is_transparent(a) && is_transparent(b) && !is_recursive(a) && !is_recursive(b))
-    return same(obligations_.unfold(a), obligations_.unfold(b));
-  if (a->kind == Kind::Case && !(is_transparent(b) && obligations_.unfold(b)->kind == Kind::Case))
-    return by_cases(a, b);
-  if (b->kind == Kind::Case && !(is_transparent(a) && obligations_.unfold(a)->kind == Kind::Case))
-    return by_cases(a, b);
-  if (is_transparent(a)) return open_left();
-  if (is_transparent(b)) return open_right();
-  if (is_recursive(a) && is_recursive(b)) return same_recursions(a, b);
-  if (is_recursive(a) || is_recursive(b)) {
-    // Peeling instances off a recursion need never end.
-    if (peeled_ == kMaxPeeled) return terms_.flag(false);
-    const Temporarily peeling(peeled_, peeled_ + 1);
-    return is_recursive(a) ? open_left() : open_right();
-  }
+  const auto is_name = [&](Term value) { return value->kind == Kind::Reference && !is_recursive(value); };
+  const auto body = [&](Term value) { return is_name(value) ? obligations_.unfold(value) : value; };
+  if (is_name(a) || is_name(b)) return same(body(a), body(b));
+  if (a->kind == Kind::Case || b->kind == Kind::Case) return by_cases(a, b);
+  if (is_recursive(a) || is_recursive(b)) return compare_recursive(a, b);
 
   Term direct = terms_.flag(false);
   if (a->kind == b->kind) {
@@ -174,6 +166,8 @@ std::optional<Rigour> Equality::same_definitions(Term a, Term b) {
   const Definition &left = obligations_.definition_of(a), &right = obligations_.definition_of(b);
   if (a->number == b->number) return Rigour::Exact;
   if (left.recursive || right.recursive || a->args.size() != b->args.size()) return std::nullopt;
+  if (!std::ranges::equal(left.parameters, right.parameters, {}, &Node::is_constant, &Node::is_constant))
+    return std::nullopt;
   const TermList& cell = left.parameters;
   const Term inside = terms_.in_range(right.parameters, cell);
   for (const Rigour rigour : {Rigour::Exact, Rigour::Regrouped, Rigour::Searching}) {
@@ -218,31 +212,30 @@ std::optional<Equality::Simulation> Equality::simulation(Term a, Term b, std::si
   return pairing ? std::optional(Simulation{from.variables, pairing->right}) : std::nullopt;
 }
 
-// SIMULATE, by induction over the left program's order: D(y) => D'(m(y)) and a(y) = b(m(y))
+// SIMULATE, by induction over the left program's order: D(y) and D'(m(y)) => a(y) = b(m(y))
 Term Equality::same_recursions(Term a, Term b) {
   const Definition &left = obligations_.definition_of(a), &right = obligations_.definition_of(b);
-  const auto domain_at = [&](const Definition& definition, std::span<const Term> args) {
-    return terms_.both(terms_.in_range(definition.parameters, args),
-                       Replacement(terms_, definition.parameters, args)(definition.domain));
-  };
   const std::pair key(Pair(a->number, b->number), rigour_);
-  for (std::size_t naming = 0; naming < left.names.size() && !simulations_.contains(key); ++naming) {
-    const auto guess = simulation(a, b, naming);
+  for (std::size_t turn = 0; turn < 2 * left.names.size() && !simulations_.contains(key); ++turn) {
+    const auto guess = simulation(a, b, turn % left.names.size());
     if (!guess) continue;
     const auto sure = std::tuple(conditions_, lemmas_, simulations_);
     simulations_[key] = *guess;
+    const Temporarily afresh(peeled_, std::size_t{0});
     const Term bodies = same(Replacement(terms_, left.parameters, guess->variables)(left.body),
                              Replacement(terms_, right.parameters, guess->map)(right.body));
-    if (obligations_.holds("SIMULATE", domain_at(left, guess->variables),
-                           terms_.both(domain_at(right, guess->map), bodies)))
-      break;
+    // A map that covers all instances is the likelier one. After a loop partition there is none.
+    const Term matched = runs(right, guess->map);
+    const Term goal =
+        turn < left.names.size() ? terms_.both(matched, bodies) : terms_.implies(matched, bodies);
+    if (obligations_.holds("SIMULATE", runs(left, guess->variables), goal)) break;
     // Whatever was concluded meanwhile may rest on the hypothesis.
     std::tie(conditions_, lemmas_, simulations_) = sure;
   }
   const Simulation& found = simulations_.try_emplace(key, Simulation{.holds = false}).first->second;
   if (!found.holds) return terms_.flag(false);
-  return terms_.both(domain_at(left, a->args),
-                     terms_.equal(Replacement(terms_, found.variables, a->args)(found.map), b->args));
+  return terms_.all({runs(left, a->args), runs(right, b->args),
+                     terms_.equal(Replacement(terms_, found.variables, a->args)(found.map), b->args)});
 }
 
 }  // namespace tirproof::detail::proof

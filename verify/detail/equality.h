@@ -57,7 +57,8 @@ private:
   Term same_operations(Term a, Term b);
   Term simplified(Term value, int depth);
   Term by_cases(Term a, Term b);
-  Term unfolded(Term reference, const std::function<Term(Term)>& then);
+  Term compare_recursive(Term a, Term b);
+  Term runs(const Definition& definition, std::span<const Term> args);
   bool is_recursive(Term value) const;
   /// The least rigour at which two definitions were shown to be one function.
   std::optional<Rigour> same_definitions(Term a, Term b);

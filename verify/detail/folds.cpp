@@ -120,23 +120,6 @@ private:
   int visits_ = 0;
 };
 
-/// A step with its floats read as points of a line; null if it does more than compare and select.
-Term as_order(Terms& terms, Term step, const TermList& state, const std::function<Term(Term)>& operand) {
-  if (step->kind == Kind::State) return state[step->number];
-  if (!step->has(kState)) return operand(step);
-  if (step->kind != Kind::Operation) return nullptr;
-  TermList args;
-  for (const Term arg : step->args) {
-    if (!args.emplace_back(as_order(terms, arg, state, operand))) return nullptr;
-  }
-  if (step->op == Op::Select) return terms.choice(terms.zero(args[0]), args[2], args[1]);
-  if (step->op == Op::Call && (step->text == "max_or_nan" || step->text == "min_or_nan")) {
-    return step->text == "max_or_nan" ? terms.maximum(args[0], args[1]) : terms.minimum(args[0], args[1]);
-  }
-  return step->op >= Op::Min && step->op <= Op::Not ? terms.unbounded(step->op, {}, step->type, args)
-                                                    : nullptr;
-}
-
 }  // namespace
 
 std::optional<Combiner> combiner_of(Term value) {
@@ -163,6 +146,17 @@ bool is_idempotent(Combiner combiner) {
   return combiner != Combiner::Add && combiner != Combiner::Mul && combiner != Combiner::Xor;
 }
 
+FoldParts opened(Terms& terms, Term value) {
+  FoldParts fold = FoldParts::of(value);
+  const TermList variables = terms.twins(fold.variables);
+  Replacement renamed(terms, fold.variables, variables);
+  fold.variables = variables;
+  fold.domain = renamed(fold.domain);
+  fold.time = renamed(fold.time);
+  fold.steps = renamed(fold.steps);
+  return fold;
+}
+
 std::optional<Reduction> as_reduction(const FoldParts& fold) {
   const Term step = fold.steps[0];
   const auto combiner = combiner_of(step);
@@ -181,33 +175,6 @@ Term is_identity(Obligations& obligations, Combiner combiner, Term value) {
     if (is_identity_constant(combiner, constant)) cases.push_back(condition);
   }
   return obligations.terms.any(cases);
-}
-
-// COMMUTE: step(step(s, a), b) = step(step(s, b), a)
-bool steps_commute(Obligations& obligations, const FoldParts& fold) {
-  Terms& terms = obligations.terms;
-  if (std::ranges::any_of(fold.steps, [](Term step) { return step->weight > 1U << 29U; })) return false;
-  Mentions varies(fold.variables);
-  std::map<std::pair<Term, int>, Term> operands;
-  const auto point = [&](Term value) {
-    return terms.variable("operand", value->type == Type::Bool ? Interval{0, 1} : Interval{});
-  };
-  const auto apply = [&](const TermList& state, int instance) {
-    TermList next;
-    for (const Term step : state.empty() ? TermList{} : fold.steps) {
-      const Term result = as_order(terms, step, state, [&](Term value) {
-        Term& known = operands[{value, varies(value) ? instance : 0}];
-        return known ? known : known = point(value);
-      });
-      if (!result) return TermList{};
-      next.push_back(result);
-    }
-    return next;
-  };
-  TermList state;
-  for (const Term start : fold.starts) state.push_back(point(start));
-  const TermList one_way = apply(apply(state, 1), 2), other_way = apply(apply(state, 2), 1);
-  return !one_way.empty() && obligations.holds("COMMUTE", terms.equal(one_way, other_way));
 }
 
 }  // namespace tirproof::detail::proof

@@ -12,6 +12,9 @@ enum class Combiner : std::uint8_t { Add, Mul, Min, Max, MinOrNan, MaxOrNan, And
 std::optional<Combiner> combiner_of(Term value);
 bool is_idempotent(Combiner combiner);
 
+/// The parts of a fold, with new variables.
+FoldParts opened(Terms& terms, Term value);
+
 /// A step `state OP term`.
 struct Reduction {
   Combiner combiner;
@@ -23,9 +26,5 @@ std::optional<Reduction> as_reduction(const FoldParts& fold);
 
 /// The condition under which `value` is the identity. Zero times an input is not: that may be infinite.
 Term is_identity(Obligations& obligations, Combiner combiner, Term value);
-
-/// Whether two steps give the same state in either order, as far as comparisons and selections show, for
-/// floats that are no NaN.
-bool steps_commute(Obligations& obligations, const FoldParts& fold);
 
 }  // namespace tirproof::detail::proof

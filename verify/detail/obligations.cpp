@@ -48,6 +48,25 @@ Term Obligations::with_assumptions(Term goal) {
   return terms.either(terms.negate(terms.all(facts)), goal);
 }
 
+// Many goals are mere guesses, and a point at the edge or in the middle of the ranges refutes most of the
+// wrong ones.
+bool Obligations::is_plainly_false(Term goal) {
+  constexpr std::int64_t kReach = 37;
+  if (terms.rewrites || goal->has(kSize | kScalar | kData)) return false;
+  const TermList variables = subterms(goal, Kind::Variable, kLoop);
+  for (const std::int64_t quarters : {0, 4, 1, 3}) {
+    Replacement at(terms);
+    for (const Term variable : variables) {
+      const Interval range = variable->range;
+      if (!fits(range, Type::Int32)) return false;
+      const std::int64_t span = range.high - range.low, shift = quarters % 2 == 0 ? 0 : variable->id % kReach;
+      at.set(variable, terms.constant(range.low + (span * quarters / 4 + shift) % (span + 1)));
+    }
+    if (at(goal)->is_false()) return true;
+  }
+  return false;
+}
+
 void Obligations::write(std::string_view name, Term goal) {
   if (smt_directory_.empty()) return;
   std::filesystem::create_directories(smt_directory_);
@@ -66,7 +85,8 @@ bool Obligations::holds(std::string_view name, Term goal) {
     return known->second == Validity::Valid;
   check_deadline();
   const Term query = with_assumptions(goal);
-  const Validity validity = answers_[goal] = solver_.check(query, effort_).validity;
+  const Validity validity = answers_[goal] =
+      is_plainly_false(query) ? Validity::Invalid : solver_.check(query, effort_).validity;
   if (validity == Validity::Valid) write(name, query);
   if (validity == Validity::Undecided) check_deadline();
   if (validity == Validity::Undecided && --patience_ < 0) {

@@ -92,6 +92,7 @@ private:
   };
 
   Term with_assumptions(Term goal);
+  bool is_plainly_false(Term goal);
   Lead lead_from(Term goal, const Suspicion& suspicion);
   void write(std::string_view name, Term goal);
 

@@ -105,7 +105,9 @@ private:
   bool walk(Term a, Term b) {
     const bool nested = a->kind >= Kind::Reference || b->kind >= Kind::Reference;
     if (nested && !in_left_(a) && !in_right_(b)) return true;
-    if (can_unfold(a) && can_unfold(b) && equality_.same_definitions(a, b)) return equate_args(a, b);
+    if (equality_.rigour_ != Rigour::Searching && can_unfold(a) && can_unfold(b) &&
+        equality_.same_definitions(a, b))
+      return equate_args(a, b);
     if (can_unfold(a) || can_unfold(b))
       return unify(can_unfold(a) ? obligations_.unfold(a) : a, can_unfold(b) ? obligations_.unfold(b) : b);
     // Two concatenations: each part says something of the indices.

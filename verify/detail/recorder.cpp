@@ -48,7 +48,13 @@ Recorder::Recorder(Terms& terms, const Function& function, const Placement& plac
       interface_(interface),
       exprs_(terms, interface.integers,
              {.load = [this](const Expr& expr, Term path) { return load(expr, path); },
-              .no_wrap = [this](Term path, Term claim) { demand(Demand::Kind::NoWrap, path, claim); }}) {
+              .no_wrap = [this](Term path, Term claim) { demand(Demand::Kind::NoWrap, path, claim); },
+              .divides =
+                  [this](Term path, Term claim) {
+                    if (!terms_.given(terms_.both(here.guard, path), claim)->is_true())
+                      assume("a division of an integer by zero does not trap");
+                  },
+              .guard = [this] { return here.guard; }}) {
   here.guard = terms.flag(true);
   here.statement = function.body;
   for (std::size_t i = 0; i < function.params.size(); ++i) {
@@ -266,7 +272,11 @@ void Recorder::close_reduction(std::size_t first, const Block& block, const std:
     }
     in_own_reduction_.insert(i);
     for (std::size_t axis = 0; axis < across.size(); ++axis) {
-      if (across[axis]) access.thread[axis] = terms_.constant(0);
+      if (!across[axis]) continue;
+      if (std::ranges::any_of(access.index, Mentions({access.thread[axis]}))) {
+        throw Unsupported(fmt::format("{} both feeds a reduction and picks its element", thread_tags[axis]));
+      }
+      access.thread[axis] = terms_.constant(0);
     }
     if (reduced_.emplace(access.storage, across).first->second != across && !access.owner.empty()) {
       throw Unsupported(fmt::format("{} is reduced across different threads", access.storage->buffer->name));

@@ -3,23 +3,12 @@
 
 #include "ir/core/detail/planted.h"
 #include "verify/detail/equality.h"
+#include "verify/detail/selections.h"
 
 namespace tirproof::detail::proof {
 namespace {
 
 constexpr std::size_t kMaxOperands = 256;
-
-/// With new variables.
-FoldParts opened(Terms& terms, Term value) {
-  FoldParts fold = FoldParts::of(value);
-  const TermList variables = terms.twins(fold.variables);
-  Replacement renamed(terms, fold.variables, variables);
-  fold.variables = variables;
-  fold.domain = renamed(fold.domain);
-  fold.time = renamed(fold.time);
-  fold.steps = renamed(fold.steps);
-  return fold;
-}
 
 }  // namespace
 
@@ -37,7 +26,11 @@ Term Equality::same_order(const FoldParts& a, const FoldParts& b, const Pairing&
 // VALUE for folds: equal starts; each step is paired with an equal one or changes nothing; and ORDER, unless
 // the order cannot matter.
 Term Equality::same_folds(Term left, Term right) {
-  const FoldParts a = opened(terms_, left), b = opened(terms_, right);
+  FoldParts a = opened(terms_, left), b = opened(terms_, right);
+  for (FoldParts* fold : {&a, &b}) {
+    while (rigour_ != Rigour::Exact && !as_reduction(*fold) && absorb_partial_results(obligations_, *fold)) {
+    }
+  }
   if (a.steps.size() != b.steps.size() || a.component != b.component) return terms_.flag(false);
   const auto sum = as_reduction(a), other_sum = as_reduction(b);
   const bool reduces = sum && other_sum && sum->combiner == other_sum->combiner;

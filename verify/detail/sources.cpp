@@ -127,27 +127,54 @@ Term Dataflow::window(const Origin& origin, const Event& update) {
   return terms_.both(earlier(terms_, *origin.store, update), before_read);
 }
 
-// Another accumulator of the same fold must have started once, and have had the same steps since.
+// One witness for all instances of the read, if there is one, even in different iterations of their common
+// loops.
+Origin Dataflow::sole_origin(const Access& read) {
+  const std::vector<Arm> arms = arms_of(read);
+  if (arms.size() == 1 || !arms[0].origin.store) return arms[0].origin;
+  const Access& store = *arms[0].origin.store->access;
+  for (std::size_t shared = common_loops(*store.place, *read.place); shared-- > read.storage->depth;) {
+    for (auto& [event, valid] : witnesses(store, read, shared, /*carried=*/false)) {
+      if (obligations_.holds("SOURCE", read.condition, valid))
+        return {read, read.condition, std::move(event)};
+    }
+  }
+  return arms[0].origin;
+}
+
+// COUPLED: at each step u of the fold, another accumulator has had the fold's earlier steps since it started,
+// and no others: for each of its updates v < u, its start precedes v exactly if the fold's start does.
 Term Dataflow::coupled_start(const Origin& origin, const Access& member, const Writers& updates,
                              Term domain) {
-  Access other = origin.read;
-  other.storage = member.storage;
-  other.condition = origin.condition;
-  std::vector<Arm> arms = arms_of(other);
+  Access read = member;
+  read.value = nullptr;
+  Origin other = sole_origin(read);
+  const Writers steps = writers_.all(member, read, member.storage->depth);
+  const Term always = terms_.flag(true);
+  Replacement at = updates.event.binding(terms_);
+  const Event step(member, at(steps.event.values)), own_step(*updates.event.access, step.values);
+  const Term since_other =
+      other.store ? earlier(terms_, Event(*other.store->access, at(other.store->values)), step) : always;
+  const Term since_own = origin.store ? earlier(terms_, *origin.store, own_step) : always;
+  const Term comes_first = terms_.all(
+      {origin.condition, domain, at(steps.domain), earlier(terms_, step, Event(read, updates.event.values))});
+  const Term start = at(start_of(other));
+  Mentions varies(updates.free);
   const auto is_another = [&](std::size_t store) {
     return store != member.number && accumulation(access(store));
   };
-  const Term own = terms_.both(updates.domain, window(arms[0].origin, Event(member, updates.event.values)));
-  if (arms.size() != 1 || !accumulation(member) || std::ranges::any_of(member.storage->stores, is_another) ||
-      enclosing_loops(arms[0].origin, member) < enclosing_loops(origin, member) ||
-      !obligations_.holds("COUPLED", origin.condition,
-                          terms_.both(terms_.implies(own, domain), terms_.implies(domain, own)))) {
+  const auto lifetime = std::span(updates.event.values).first(member.storage->depth);
+  if (other.condition != read.condition || varies(start) || std::ranges::any_of(lifetime, std::ref(varies)) ||
+      !accumulation(member) || std::ranges::any_of(member.storage->stores, is_another) ||
+      !obligations_.holds(
+          "COUPLED", comes_first,
+          terms_.both(terms_.implies(since_own, since_other), terms_.implies(since_other, since_own)))) {
     throw OpenObligation(
         fmt::format("COUPLED is open: the accumulators at {} may not start together", where(*member.place)));
   }
-  arms[0].origin.accumulated = true;
-  if (arms[0].origin.store || member.storage->param) origins_.push_back(arms[0].origin);
-  return start_of(arms[0].origin);
+  other.accumulated = true;
+  if (other.store || member.storage->param) origins_.push_back(std::move(other));
+  return start;
 }
 
 // value = fold(start, step(u) for each update u of the cell with w < u < x)

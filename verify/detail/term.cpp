@@ -137,15 +137,16 @@ Term Terms::variable(std::string_view name, Interval range, Trait trait) {
 
 Term Terms::counter(std::string_view name, Term extent) {
   const Interval range{0, std::max<std::int64_t>((extent->range + point(-1)).high, 0)};
-  if (range.high == 0 || (extent->traits & ~kSize) != 0 || extent->is_constant() || extent->range.low < 1) {
-    return variable(name, range);
-  }
+  if (range.high == 0 || extent->is_constant()) return variable(name, range);
+  // Its range is never empty, or a query that has it would hold for that reason alone.
+  const bool below_extent = extent->traits == kSize && extent->range.low >= 1;
+  const unsigned inherited = (extent->traits & (kSize | kScalar)) | (extent->has(kData) ? kScalar : 0);
   return intern({.kind = Kind::Variable,
-                 .traits = kLoop | kSize,
+                 .traits = static_cast<std::uint8_t>(kLoop | inherited),
                  .number = static_cast<std::int64_t>(nodes_.size()),
                  .text = name,
                  .range = range,
-                 .extent = extent});
+                 .extent = below_extent ? extent : nullptr});
 }
 
 Term Terms::twin(Term variable) {
@@ -290,9 +291,39 @@ Term Terms::bound(Term term, bool upper) {
   return bounds_[key] = result;
 }
 
+// With each t // c read as (t - r) / c for some r below c, so that it can cancel against other uses of t.
+Interval Terms::relaxed_range(Term term) {
+  constexpr std::int64_t kMaxDenominator = 1 << 20;
+  const auto is_relaxed = [](Term atom) {
+    return atom->kind == Kind::Quotient && atom->args[1]->is_constant();
+  };
+  if (term->kind != Kind::Sum || term->args.size() < 2) return term->range;
+  std::int64_t denominator = 1;
+  for (const Term atom : term->args) {
+    if (is_relaxed(atom))
+      denominator = std::lcm(denominator, std::min(atom->args[1]->number, kMaxDenominator + 1));
+    if (denominator > kMaxDenominator) return term->range;
+  }
+  const auto is_small = [](std::int64_t scale) { return std::abs(scale) < kMaxDenominator; };
+  if (denominator == 1 || !std::ranges::all_of(term->scales, is_small) || std::abs(term->number) >> 40 != 0)
+    return term->range;
+  Linear scaled(term, denominator);
+  Interval lost = point(0);
+  for (std::size_t i = 0; i < term->args.size(); ++i) {
+    const Term atom = term->args[i];
+    if (!is_relaxed(atom)) continue;
+    const std::int64_t share = term->scales[i] * denominator / atom->args[1]->number;
+    scaled.add(atom, -term->scales[i] * denominator).add(atom->args[0], share);
+    lost = lost + Interval{0, atom->args[1]->number - 1} * point(-share);
+  }
+  return meet(term->range, (scaled.range() + lost + Interval{denominator - 1, 0}) / point(denominator));
+}
+
 bool Terms::surely_non_negative(Term term) {
   if (term->range.low >= 0) return true;
-  if (!term->has(kSize) || term->range.high < 0) return false;
+  if (term->range.high < 0) return false;
+  if (relaxed_range(term).low >= 0) return true;
+  if (!term->has(kSize)) return false;
   const Term least = bound(term, false);
   return least && least->range.low >= 0;
 }
@@ -302,6 +333,13 @@ TermList factors_of(Term atom) {
 }
 
 Interval range_of(Type type) { return {min_value(type), max_value(type)}; }
+
+bool holds_all(Type wide, Type narrow) {
+  if (is_float(wide) || is_float(narrow))
+    return is_float(wide) && is_float(narrow) && bits(wide) > bits(narrow);
+  return narrow != Type::UInt64 && min_value(wide) <= min_value(narrow) &&
+         max_value(wide) >= max_value(narrow);
+}
 
 bool fits(Interval range, Type type) {
   return range.bounded() && range.low >= min_value(type) && range.high <= max_value(type);

@@ -57,7 +57,7 @@ enum class Kind : std::uint8_t {
 enum Trait : std::uint8_t {
   kLoop = 1,       // a variable that is no size or scalar parameter
   kSize = 2,       // a size, or a variable that one bounds
-  kScalar = 4,     // a scalar parameter
+  kScalar = 4,     // a scalar parameter, or a variable that one or an element bounds
   kData = 8,       // an element of a buffer
   kRead = 16,      // Kind::Read
   kState = 32,     // Kind::State, outside any fold
@@ -236,6 +236,7 @@ private:
   Term simplify_non_negative(Term a);
   Term by_choice(Term a, bool (*test)(std::int64_t));
   Term atom_bound(Term atom, bool upper);
+  Interval relaxed_range(Term term);
   Term fold_cast(Type type, Term value);
   Term fold_integers(Op op, std::string_view name, Type type, const TermList& args);
   Term unbounded_bits(std::string_view name, Type type, const TermList& args);
@@ -248,6 +249,7 @@ private:
   Term exact_quotient(Term a, Term divisor);
   Term period_of(Term a, Term divisor);
   Term divide(Term a, Term divisor);
+  Term divide_in_two_steps(Term a, Term divisor);
   Term reduce(Term a, Term divisor);
   Term positive(Term divisor);
   bool rejoin(Linear& linear);
@@ -269,6 +271,8 @@ TermList conjuncts_of(Term condition);
 TermList factors_of(Term atom);
 double real_of(Term literal);
 bool fits(Interval range, Type type);
+/// Whether a cast from `narrow` to `wide` keeps every value.
+bool holds_all(Type wide, Type narrow);
 Interval range_of(Type type);
 
 /// Puts terms in the place of variables, all at once.

@@ -54,10 +54,23 @@ Term Translator::translate(const Expr& expr, Term path) {
   default: {
     TermList args;
     for (const Expr& arg : expr.args()) args.push_back(value(arg, path));
+    if (const Term reduced = within_divisor(expr, args)) return reduced;
+    const bool divides = expr.op() >= Op::Div && expr.op() <= Op::FloorMod && !is_float(expr.type());
+    if (divides && hooks_.divides && args[1]->has(kData | kScalar))
+      hooks_.divides(path, terms_.truth(args[1]));
     return terms_.operation(expr.op(), expr.type(), args);
   }
   }
   throw Unsupported(fmt::format("`{}` is not modelled here", to_string(expr)));
+}
+
+// A fused loop whose extent varies is indexed by `i % extent`, and only its guard shows that to be `i`.
+Term Translator::within_divisor(const Expr& expr, const TermList& args) {
+  if ((expr.op() != Op::FloorMod && expr.op() != Op::FloorDiv) || !hooks_.guard) return nullptr;
+  if (args[0]->kind != Kind::Index || args[1]->kind != Kind::Index || !args[1]->has(kLoop)) return nullptr;
+  if (!terms_.given(hooks_.guard(), terms_.within(args[0]->args[0], args[1]->args[0]))->is_true())
+    return nullptr;
+  return expr.op() == Op::FloorMod ? args[0] : terms_.integer(expr.type(), 0);
 }
 
 Term Translator::translate_call(const Expr& call, Term path) {

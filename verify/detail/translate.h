@@ -15,6 +15,10 @@ public:
     std::function<Term(const Expr& load, Term path)> load;
     /// The claim that some arithmetic does not wrap. Without this hook, integers are unbounded.
     std::function<void(Term path, Term claim)> no_wrap;
+    /// A value is divided by an integer, which is 0 unless `claim` holds.
+    std::function<void(Term path, Term claim)> divides;
+    /// What holds wherever the statement runs.
+    std::function<Term()> guard;
   };
 
   Translator(Terms& terms, const ExprMap<Term>& integers, Hooks hooks = {});
@@ -33,6 +37,7 @@ public:
 
 private:
   Term translate(const Expr& expr, Term path);
+  Term within_divisor(const Expr& expr, const TermList& args);
   Term translate_call(const Expr& call, Term path);
   Term as_index(Term value, Term path);
   Term operation_as_index(Term value, Term path);

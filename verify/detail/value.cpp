@@ -128,10 +128,8 @@ Term Terms::fold_integers(Op op, std::string_view name, Type type, const TermLis
   }
   const Term result = unbounded(op, name, type, numbers);
   if (!result) return nullptr;
-  const bool widens = op == Op::Cast && args[0]->type != Type::UInt64 &&
-                      min_value(type) <= min_value(args[0]->type) &&
-                      max_value(type) >= max_value(args[0]->type);
-  if (widens || fits(result->range, type)) return index(type, result);
+  if ((op == Op::Cast && holds_all(type, args[0]->type)) || fits(result->range, type))
+    return index(type, result);
   const bool of_sizes = !result->range.bounded() && result->has(kSize) && !result->has(kScalar | kData);
   if (!of_sizes || bits(type) < 32 || result->range.low < (is_signed(type) ? Interval::kMin : 0))
     return nullptr;
@@ -146,13 +144,20 @@ Term Terms::fold_cast(Type type, Term value) {
     const auto whole = static_cast<std::int64_t>(real_of(value));
     if (fits(point(whole), type)) return integer(type, whole);
   }
+  if (is_integer(type) && is_integer(value->type) && bits(type) < bits(value->type)) {
+    if (is_operation(value, Op::Cast) && value->args[0]->type == type) return value->args[0];
+    if (is_operation(value, Op::Select) && value->weight < 1000) {
+      return operation(Op::Select, type,
+                       {value->args[0], cast(type, value->args[1]), cast(type, value->args[2])});
+    }
+  }
   if (!is_float(type)) return nullptr;
   if (is_real) return literal(type, round_to(type, real_of(value)));
   if (is_index(value) && value->args[0]->is_constant() && std::abs(value->args[0]->number) >> 53 == 0) {
     return literal(type, round_to(type, static_cast<double>(value->args[0]->number)));
   }
-  const bool round_trip = is_operation(value, Op::Cast) && is_float(value->type) &&
-                          bits(value->type) > bits(type) && value->args[0]->type == type;
+  const bool round_trip =
+      is_operation(value, Op::Cast) && holds_all(value->type, type) && value->args[0]->type == type;
   return round_trip ? value->args[0] : nullptr;
 }
 

@@ -265,11 +265,11 @@ private:
       }
     }
     if (pieces_.empty()) return false;
-    const Term piece = pieces_.front().left, a = piece->args[0], b = piece->args[1];
+    const Term piece = pieces_.back().left, a = piece->args[0], b = piece->args[1];
     const Term complement = piece->kind == Kind::Xor        ? b
                             : piece->kind == Kind::Quotient ? terms_.remainder(a, b)
                                                             : terms_.quotient(a, b);
-    if (!free_all(complement)) pieces_.erase(pieces_.begin());
+    if (!free_all(complement)) pieces_.pop_back();
     return true;
   }
 
