@@ -114,6 +114,10 @@ SimulatedModule::SimulatedModule(std::string_view cuda_source) {
     if (cuda_source.find("#include") != npos) detail::write_file(folder.path() / header.name, header.text);
   }
   std::vector<std::string> command = compile_command(folder.path());
+#ifdef __x86_64__
+  // Every processor with AVX2 converts halves in hardware.
+  if (__builtin_cpu_supports("avx2")) command.emplace_back("-mf16c");
+#endif
   // Unwritten local arrays then hold huge numbers, not what the last thread left. GCC knows it from
   // version 12.
   command.emplace_back("-ftrivial-auto-var-init=pattern");

@@ -154,6 +154,11 @@ constexpr std::string_view kHalf = R"cuda(
 struct __half {
   unsigned short bits;
   __half() = default;
+  explicit __half(double x) : __half(sim::rounded_to_odd(x)) {}
+#if defined(__F16C__) && defined(__FLT16_MAX__)
+  __forceinline__ explicit __half(float x) : bits(__builtin_bit_cast(unsigned short, (_Float16)x)) {}
+  __forceinline__ explicit operator float() const { return __builtin_bit_cast(_Float16, bits); }
+#else
   explicit __half(float x) {
     const unsigned wide = sim::bits<unsigned>(x), size = wide & 0x7FFFFFFF;
     // Adding a half leaves a subnormal's digits, rounded, at the end of the float.
@@ -162,13 +167,13 @@ struct __half {
                                                  : (size - 0x38000000 + 0xFFF + (size >> 13 & 1)) >> 13;
     bits = (wide >> 16 & 0x8000) | magnitude;
   }
-  explicit __half(double x) : __half(sim::rounded_to_odd(x)) {}
   explicit operator float() const {
     const unsigned size = bits & 0x7FFF;
     const unsigned magnitude = size < 0x400 ? sim::bits<unsigned>(size * 0x1p-24f)
                                             : (size << 13) + (size < 0x7C00 ? 0x38000000 : 0x70000000);
     return sim::bits<float>(magnitude | (bits & 0x8000u) << 16);
   }
+#endif
 };
 SIM_OPERATORS(__half)
 inline __half __float2half(float x) { return __half(x); }
