@@ -97,23 +97,35 @@ Value reindex(Call& call) {
   return install(call, site, anchor, access, cache, axis_vars(used), copy);
 }
 
+// A guard `sum < limit` that holds for some iteration of a loop that adds to the sum holds for its first.
+Expr at_first_iteration(const Expr& guard, const For& loop) {
+  if (guard.op() != Op::Lt || !is_signed(guard.arg(0).type())) return guard;
+  LinearForm excess = LinearForm::of(guard.arg(0) - guard.arg(1));
+  const std::int64_t scale = excess.coefficient_of(loop.var);
+  excess.add(LinearForm::of(loop.var), -scale);
+  if (scale <= 0 || uses(excess.to_expr(loop.var.type()), loop.var)) return guard;
+  return Arith().simplify(substitute(guard, {{loop.var, loop.min}}));
+}
+
 // The copy runs under the block's own loops, less those that its axes do not use.
 Stmt copy_under_own_loops(const Site& site, const Site& anchor, Block copy) {
   std::vector<VarRange> loops;
   std::vector<Var> dropped;
+  std::vector<Expr> conditions = conjuncts(site.block().predicate);
   for (std::size_t depth = anchor.path.size() - 1; depth < site.path.size(); ++depth) {
     const auto* loop = site.path[depth].as<For>();
     if (loop == nullptr) continue;
     if (std::ranges::none_of(copy.axes, [&](const Axis& axis) { return uses(axis.binding, loop->var); })) {
       dropped.push_back(loop->var);
+      for (Expr& condition : conditions) condition = at_first_iteration(condition, *loop);
       continue;
     }
     if (!loop->step.is_int(1))
       refuse("{} has a step; use cache_read or cache_write", describe(site.path[depth]));
     loops.push_back(range_of(*loop));
   }
-  std::vector<Expr> conditions = conjuncts(site.block().predicate);
-  std::erase_if(conditions, [&](const Expr& condition) { return uses_any(condition, dropped); });
+  std::erase_if(conditions,
+                [&](const Expr& condition) { return condition.is_int(1) || uses_any(condition, dropped); });
   copy.predicate = conjunction(conditions);
   for (Axis& axis : copy.axes) axis.kind = AxisKind::Spatial;
   return fresh_copy(make_nest(loops, site.stmt().with(with_inferred_regions(std::move(copy)))));

@@ -1,5 +1,6 @@
-// How fast a sweep is, beside TVM's own loop and on two cores, as Markdown. It takes about a minute on an idle
-// machine. With --memory it then sweeps 10,000 and 100,000 cases, which takes ten more.
+// How fast a sweep is, beside TVM's own loop and on two cores, as Markdown. It takes about a minute on an
+// idle machine. Given a new folder, it then sweeps 100,000 cases into it to measure memory, which takes ten
+// more.
 #include <fmt/format.h>
 #include <sys/resource.h>
 
@@ -19,9 +20,8 @@ using Clock = std::chrono::steady_clock;
 constexpr std::int64_t kTimedCases = 2000;
 constexpr int kCasesBesideTvm = 150;
 
-SweepResult sweep(std::int64_t count, int jobs) {
-  const TemporaryFolder out;
-  return run_sweep(*schedule_campaign({}), {.out = out.path(), .count = count, .jobs = jobs});
+SweepResult sweep(std::int64_t count, int jobs, const std::filesystem::path& out = TemporaryFolder().path()) {
+  return run_sweep(*schedule_campaign({.rules = {.seed = 1}}), {.out = out, .count = count, .jobs = jobs});
 }
 
 /// In a process of its own, which may start threads and has its own peak of memory.
@@ -53,14 +53,17 @@ std::string beside_tvm() {
     if (!proved || applied.crashed || std::ranges::count(applied.fates, Fate::Refused) != 0) continue;
     const Clock::time_point tvm_start = Clock::now();
     // The first of them warms both up.
-    if (!court.tvm().run(specimen.function(), plan.trial.actions, specimen.integers().inputs) || counted++ == 0)
+    if (!court.tvm().run(specimen.function(), plan.trial.actions, specimen.integers().inputs) ||
+        counted++ == 0)
       continue;
     theirs += check::seconds_since(tvm_start);
     ours += our_seconds;
   }
   const double cases = kCasesBesideTvm - 1;
-  return fmt::format("| Against TVM {}'s schedule, compile and run, on the same {} schedules | {:.1f}x ({:.0f} and {:.1f} a second) | 3x |",
-                     court.tvm().version(), cases, theirs / ours, cases / ours, cases / theirs);
+  return fmt::format(
+      "| Against TVM {}'s schedule, compile and run, on the same {} schedules | {:.1f}x ({:.0f} and {:.1f} a "
+      "second) | 3x |",
+      court.tvm().version(), cases, theirs / ours, cases / ours, cases / theirs);
 }
 
 double peak_mebibytes(int whose) {
@@ -69,16 +72,22 @@ double peak_mebibytes(int whose) {
   return static_cast<double>(usage.ru_maxrss) / 1024;
 }
 
-// Peaks only grow, so the smaller sweep goes first.
-std::string memory() {
-  const auto peak_after = [](std::int64_t count) {
-    sweep(count, check::available_cpus());
-    return peak_mebibytes(RUSAGE_SELF) + peak_mebibytes(RUSAGE_CHILDREN);
-  };
-  const double small = peak_after(10'000);
-  const double large = peak_after(100'000);
-  return fmt::format("| Peak memory of the sweep and its largest worker, at 100,000 cases against 10,000 | {:.2f}x ({:.0f} and {:.0f} MiB) | 1.2x |",
-                     large / small, large, small);
+// The sweep stops at 10,000 cases and then resumes. Peaks only grow, so the second is that of the whole.
+std::string large_sweep(const std::filesystem::path& out) {
+  const auto peak = [] { return peak_mebibytes(RUSAGE_SELF) + peak_mebibytes(RUSAGE_CHILDREN); };
+  sweep(10'000, check::available_cpus(), out);
+  const double small = peak();
+  const Summary summary = sweep(100'000, check::available_cpus(), out).summary;
+  const auto& [rarest, counts] = *std::ranges::min_element(
+      summary.primitives(), {}, [](const auto& entry) { return entry.second.applied; });
+  return fmt::format(
+      "| Peak memory of the sweep and its largest worker, at 100,000 cases against 10,000 "
+      "| {:.2f}x ({:.0f} and {:.0f} MiB) | 1.2x |\n"
+      "| Findings in those {} cases | {} | 0 |\n"
+      "| Unknown | {} | under 1% |\n"
+      "| Times that the rarest primitive, `{}`, was applied | {} | 200 |",
+      peak() / small, peak(), small, summary.total().cases, summary.total().findings, summary.total().unknown,
+      rarest, counts.applied);
 }
 
 }  // namespace
@@ -91,5 +100,5 @@ int main(int argc, char** argv) {
   fmt::print("| Schedules a second on one core, through all judges | {:.0f} | 25 |\n", kTimedCases / one_job);
   fmt::print("| Two jobs against one | {:.2f}x | 1.8x |\n", one_job / sweep(kTimedCases, 2).seconds);
   print_from_child(beside_tvm);
-  if (argc > 1 && std::string_view(argv[1]) == "--memory") print_from_child(memory);
+  if (argc > 1) print_from_child([&] { return large_sweep(argv[1]); });
 }
