@@ -371,6 +371,26 @@ TEST(Refuter, RunsOnlyAPartOfAHugeProduct) {
       "bounds: A[4095, 4096] is outside its shape (4096, 4096)");
 }
 
+TEST(Refuter, SkipsRecomputationButNotAValueThatIsCarried) {
+  const auto row_sums = [](const char* restarts, const char* terms) {
+    return fmt::format(R"(
+  S = T.alloc_buffer((4096,))
+  for i, j in T.grid(4096, 4096):
+    if {}:
+      S[i] = T.float32(0)
+      for k in range({}):
+        S[i] = S[i] + A[i, k]
+    B[i, j] = S[i])",
+                       restarts, terms);
+  };
+  EXPECT_THAT(refute(row_sums("j == 0", "4096"), row_sums("j >= 0", "4095"), kHuge),
+              HasSubstr("no longer depends on A[0, 4095]"));
+  EXPECT_THAT(refute(row_sums("j == 0", "4096"), row_sums("j == 1", "4096"), kHuge),
+              StartsWith("uninitialized: S[0]"));
+  EXPECT_THAT(refute(row_sums("j == 0", "4096"), row_sums("j % 2000 == 0", "4096 - j // 4000"), kHuge),
+              StartsWith("value: B[4095, 4095]"));
+}
+
 TEST(Refuter, FollowsALeadFromAnIntermediateToTheOutput) {
   const auto staged = [](const char* value) {
     return function_of(fmt::format(R"(

@@ -135,6 +135,11 @@ Value Machine::read(const Storage& storage, std::int64_t index) {
 }
 
 Value Machine::read_unwritten(const Storage& storage, std::int64_t index) {
+  if (storage.guessed) {
+    outcome_.carried = storage.buffer.get();
+    outcome_.reliable = false;
+    throw Stop{};
+  }
   if (unwritten_reads_ < UINT32_MAX) ++unwritten_reads_;
   if (sought_ && sought_->unwritten == unwritten_reads_) {
     found_ = instance();

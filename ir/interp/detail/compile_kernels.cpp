@@ -36,7 +36,11 @@ const Storage* Compiler::storage_of(const Buffer& buffer) {
     throw Unsupported(fmt::format("{} is neither a parameter nor allocated", buffer->name), buffer->pos);
   Storage& storage = new_storage(buffer);
   if (in_kernel) give_owner(storage, *home);
-  for (auto loop = home->loops.rbegin(); loop != home->loops.rend(); ++loop) {
+  storage.guessed = options_.slice && !in_kernel && !options_.slice->carried.contains(buffer.get()) &&
+                    home->sunk_loops.size() > home->loops.size() &&
+                    std::ranges::count(home->sunk_loops, LoopKind::ThreadBinding, &For::kind) == 0;
+  const std::vector<const For*>& loops = storage.guessed ? home->sunk_loops : home->loops;
+  for (auto loop = loops.rbegin(); loop != loops.rend(); ++loop) {
     if (is_bound(*loop)) continue;
     OpenLoop& open = open_loops_[*loop];
     open.fresh.push_back(&storage);

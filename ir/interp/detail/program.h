@@ -31,6 +31,8 @@ struct Storage {
   bool in_kernel = false;
   /// A copy lasts no longer than the values of this many slots.
   Slot lifetime = 0;
+  /// That lifetime is a guess, which a read of an unwritten cell shows to be wrong.
+  bool guessed = false;
   /// Set for the partial results of a cross-thread reduction, whose `owner` is the group's first thread.
   const Storage* result = nullptr;
 };

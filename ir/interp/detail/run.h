@@ -7,6 +7,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -82,6 +83,9 @@ struct Slice {
   CellSets cells;
   /// Runs the stores to this buffer's `cells` even in a copy that nothing else depends on.
   Buffer target;
+  /// Any other intermediate is guessed to carry no value over the serial loops that it sinks into, so that
+  /// their other iterations can be skipped. `Outcome::carried` tells of a wrong guess.
+  std::set<const BufferNode*> carried;
   std::vector<Pin> pins;
   /// Also the instances of the n-th of `Run::doubtful_steps` that may leave their bounds.
   std::optional<std::size_t> suspect;
@@ -144,6 +148,8 @@ struct Outcome {
   bool reliable = true;
   /// The `assert` that ended the run, if any.
   Stmt failed_assert;
+  /// If set, the slice must be run again, with this among those that it knows to be carried.
+  const BufferNode* carried = nullptr;
   /// What a slice read outside its cells.
   CellSets wanted;
 };

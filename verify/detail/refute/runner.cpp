@@ -45,7 +45,7 @@ Execution Runner::execute(RunOptions options, Slice* slice) const {
   std::int64_t left = options.max_steps > 0 ? options.max_steps : budget_.steps;
   const bool wants_values = slice && !slice->cells.empty();
   options.slice = slice;
-  Execution result{.run = compile(std::move(options))};
+  Execution result{.run = compile(options)};
   std::map<const BufferNode*, int> rounds;
   while (left > 0 && !budget_.spent()) {
     result.run->limit_steps(std::min(left, budget_.steps));
@@ -57,6 +57,11 @@ Execution Runner::execute(RunOptions options, Slice* slice) const {
     }
     budget_.steps -= result.run->steps() + kStepsOfStarting;
     left -= result.run->steps() + kStepsOfStarting;
+    if (result.outcome.carried) {
+      slice->carried.insert(result.outcome.carried);
+      result.run = compile(options);
+      continue;
+    }
     if (result.outcome.fault || result.outcome.wanted.empty() || (!wants_values && result.outcome.reliable)) {
       result.complete = result.outcome.reliable && !result.outcome.fault;
       return result;
