@@ -103,6 +103,14 @@ std::vector<Expr> instance_conditions(const Function& function, const Site& bloc
   return conditions;
 }
 
+void warn_of_kept_conditions(const Function& function, const Site& block,
+                             std::vector<std::string>& warnings) {
+  const std::vector<Expr> conditions = instance_conditions(function, block);
+  if (conditions.empty()) return;
+  warnings.push_back(fmt::format("{} still runs only where `{}`; TVM drops such a condition",
+                                 describe(block.stmt()), to_string(conjunction(conditions))));
+}
+
 std::optional<Substitution> solve(const std::vector<Expr>& indices, const std::vector<Expr>& targets,
                                   const std::vector<Axis>& axes, const Arith& arith) {
   if (std::ranges::any_of(indices, has_load)) return std::nullopt;

@@ -15,6 +15,9 @@ std::vector<Expr> guards_of(const Site& block);
 /// guard that speaks of loops alone only keeps a tile from overrunning, and is left out.
 std::vector<Expr> instance_conditions(const Function& function, const Site& block);
 
+/// For a step that moves a consumer: warns that TVM drops these conditions, if there are any.
+void warn_of_kept_conditions(const Function& function, const Site& block, std::vector<std::string>& warnings);
+
 /// The values of the axes in `indices` that make them equal `targets`, where any do. Empty unless the indices
 /// determine those axes. `arith` knows the variables outside the block.
 std::optional<Substitution> solve(const std::vector<Expr>& indices, const std::vector<Expr>& targets,

@@ -15,6 +15,11 @@ bool is_among(const Stmt& block, const Blocks& blocks) {
   return std::ranges::count(blocks, block.node(), &Stmt::node) != 0;
 }
 
+bool holds_guard(const Stmt& stmt) {
+  return stmt.as<If>() != nullptr || (stmt.as<Block>() != nullptr && stmt.as<Block>()->predicate) ||
+         std::ranges::any_of(children(stmt), holds_guard);
+}
+
 // Before item `index` of the body of a loop, or of the scope.
 struct Place {
   Site parent;
@@ -93,6 +98,12 @@ public:
     if (named_.empty())
       std::copy_if(first, last, std::back_inserter(readers), [&](const Stmt& it) { return reads(it); });
 
+    if (named_.empty() && std::ranges::any_of(siblings_, [&](const Stmt& it) {
+          return reads(it) && !writes(it) && !is_among(it, readers);
+        }))
+      call_.step.warnings.push_back(fmt::format(
+          "readers across another write of {} keep reading it; TVM sends them to the copy", buffer_->name));
+
     if (first == siblings_.begin()) return stage({scope_}, box_of_scope(), whole_box(buffer_), readers, {});
     const Site writer = find_again(call_.function, first[-1]);
     const auto reader = std::ranges::find_first_of(siblings_, readers, {}, &Stmt::node, &Stmt::node);
@@ -119,6 +130,10 @@ public:
     const auto next = std::find_if(here + 1, siblings_.cend(), [&](const Stmt& it) {
       return writes(it) || (reads(it) && !is_among(it, named_));
     });
+    if (holds_guard(block_.block().body))
+      call_.step.warnings.push_back(
+          fmt::format("the copy is sized by what {} declares; TVM may be misled by the guard inside it",
+                      describe(*here)));
     const Place place = place_between(block_, next == siblings_.end() ? Stmt() : *next);
     return stage(place, written_before(place), reach_of(call_.function, block_, Side::Write, buffer_), named_,
                  block_.stmt());

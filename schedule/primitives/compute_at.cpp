@@ -54,6 +54,7 @@ public:
 
   void run() {
     require_movable();
+    if (side_ == Side::Read) warn_of_kept_conditions(call_.function, block_, call_.step.warnings);
     std::vector<Stmt> items = items_of(loop_.loop().body);
     items.insert(items.begin() + position_among(items), moved_nest());
     remove(call_.function, block_);

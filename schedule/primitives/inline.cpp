@@ -250,7 +250,9 @@ private:
 };
 
 Value reverse_compute_inline(Call& call) {
-  ReverseInliner(call.function, call.site(0)).run();
+  ReverseInliner inliner(call.function, call.site(0));
+  warn_of_kept_conditions(call.function, call.site(0), call.step.warnings);
+  inliner.run();
   return {};
 }
 

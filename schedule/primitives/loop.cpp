@@ -83,6 +83,11 @@ Expr checked_product(const std::vector<Expr>& factors, Type type) {
   return product;
 }
 
+bool stores_outside_blocks(const Stmt& stmt) {
+  return stmt.as<Store>() != nullptr ||
+         (stmt.as<Block>() == nullptr && std::ranges::any_of(children(stmt), stores_outside_blocks));
+}
+
 Value split(Call& call) {
   const Site site = call.site(0);
   const For& loop = site.loop();
@@ -119,6 +124,8 @@ Value split(Call& call) {
     body = guard(body, in_range);
   const Stmt nest = simplify_bindings(make_nest(pieces, body, site.stmt().pos()), arith, call.flag(2));
   replace(call.function, site, nest);
+  if (!call.flag(3) && stores_outside_blocks(loop.body) && !inside.can_prove(in_range))
+    call.step.warnings.emplace_back("a store outside any block is guarded too; TVM leaves it unguarded");
   if (!loop.step.is_int(1))
     call.step.warnings.emplace_back("the loop keeps its step, which TVM's split ignores");
   return call.refs(loops_from(nest, pieces.size()));

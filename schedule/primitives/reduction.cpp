@@ -153,6 +153,12 @@ public:
     const Stmt total = with_total(top.stmt());
     replace(call_.function, top, simplify_bindings(make_sequence({partial, total}), arith));
     for (const Buffer& buffer : partials_) allocate_in(call_.function, site_.scope().stmt(), buffer);
+    if (uses(find_again(call_.function, site_.stmt()).block().predicate, loop_.loop().var))
+      call_.step.warnings.emplace_back(
+          "the total skips the partial results that get no term; TVM reads them unwritten");
+    if (!equal(plain_stores(partial_init())[0].value, starts_[0].value))
+      call_.step.warnings.emplace_back(
+          "the start is counted once; TVM counts it again for each partial result");
     return call_.ref(outer_blocks(partial)[0]);
   }
 

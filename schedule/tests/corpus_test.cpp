@@ -51,7 +51,10 @@ TEST(Corpus, EveryRightCaseReplaysToTheBlocksAndLoopsOfTvm) {
   EXPECT_GE(folders.size(), 251U);
   for (const fs::path& folder : folders) {
     SCOPED_TRACE(folder);
-    expect_outlines_of_tvm(replayed_case(folder).module(), module_at(folder / "after.py"));
+    const Schedule schedule = replayed_case(folder);
+    expect_outlines_of_tvm(schedule.module(), module_at(folder / "after.py"));
+    for (const Step& step : schedule.steps())
+      EXPECT_THAT(step.warnings, testing::Each(HasSubstr("TVM may"))) << step.text;
   }
 }
 
@@ -89,6 +92,7 @@ INSTANTIATE_TEST_SUITE_P(Corpus, RightCases,
 TEST(Corpus, EveryWrongScheduleIsRefusedOrComesOutRight) {
   const std::vector<fs::path> folders = scheduled_cases(false);
   EXPECT_GE(folders.size(), 40U);
+  std::vector<std::string> unwarned;
   for (const fs::path& folder : folders) {
     SCOPED_TRACE(folder);
     std::optional<Schedule> schedule;
@@ -103,11 +107,15 @@ TEST(Corpus, EveryWrongScheduleIsRefusedOrComesOutRight) {
       const Proof against_tvm =
           prove_modules(shared_prover(), schedule->module(), module_at(folder / "after.py"));
       EXPECT_EQ(against_tvm.outcome(), Outcome::Refuted) << to_text(against_tvm);
+      if (!testing::Value(proof.warnings, testing::Contains(HasSubstr("TVM"))))
+        unwarned.push_back(folder.filename());
     } else {
       EXPECT_EQ(proof.outcome(), Outcome::Refuted) << to_text(proof);
       EXPECT_TRUE(proof.failure()->step.has_value());
     }
   }
+  // There TVM slips in its index arithmetic, which no rule of ours foresees.
+  EXPECT_THAT(unwarned, testing::ElementsAre("blockize-rescales-overlapping-binding"));
 }
 
 // TVM wrote it. Its index map for the accumulator names sampled tile sizes.
