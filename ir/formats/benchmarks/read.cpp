@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "ir/formats/numpy_reference.h"
 #include "ir/formats/tvmscript.h"
 
 namespace tirproof {
@@ -29,6 +30,7 @@ void corpus(benchmark::State& state) {
     const std::string name = entry.path().filename();
     if (name == "before.py" || name == "after.py") sources.push_back(source_from_file(entry.path()));
   }
+  std::erase_if(sources, is_numpy_reference);
   read_repeatedly(state, sources);
 }
 
