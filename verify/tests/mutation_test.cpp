@@ -140,18 +140,20 @@ std::string doubt_in_replay(const Pair& pair, const Counterexample& found) {
   const double a = old[found.param].get(index), b = now[found.param].get(index);
   if (!agree(a, found.before_value, 0) || !agree(b, found.after_value, 0) || agree(a, b, 0))
     return "a whole run gives other values";
-  // A difference as small as rounding is a fault only where some type is narrower.
+  // A difference as small as rounding is a fault only where some type or constant is another.
   const auto types_of = [](const Function& function) {
     std::multiset<Type> types;
+    std::set<double> constants;
     visit(function.body, [&](const Stmt& stmt) {
       const auto* store = stmt.as<Store>();
       if (store && store->buffer->type != store->value.type()) types.insert(store->buffer->type);
       for (const Expr& expr : own_exprs(stmt))
         visit(expr, [&](const Expr& node) {
           if (node.op() == Op::Cast) types.insert(node.type());
+          if (node.op() == Op::Float && !std::isnan(node.float_value())) constants.insert(node.float_value());
         });
     });
-    return types;
+    return std::pair(types, constants);
   };
   const bool tiny =
       std::isfinite(a) && std::abs(a - b) <= 1e-6 * std::abs(a) && is_float(old[found.param].type());

@@ -371,6 +371,15 @@ TEST(Refuter, RunsOnlyAPartOfAHugeProduct) {
       "bounds: A[4095, 4096] is outside its shape (4096, 4096)");
 }
 
+TEST(Refuter, RunsOnlyTheVirtualThreadThatMatters) {
+  const std::string folder = "corpora/cases/tuned-gpu/dense_packed-128x3072x768-15/";
+  std::string text = read_file(folder + "after.py");
+  text.replace(text.rfind("% 4)"), 4, "% 3)");
+  EXPECT_THAT(text_of(search(read_tvmscript(source_from_file(folder + "before.py")).function(),
+                             read_tvmscript(text).function())),
+              StartsWith("uninitialized: this thread block's B_shared["));
+}
+
 TEST(Refuter, SkipsRecomputationButNotAValueThatIsCarried) {
   const auto row_sums = [](const char* restarts, const char* terms) {
     return fmt::format(R"(

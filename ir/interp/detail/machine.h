@@ -122,6 +122,7 @@ private:
   void publish(const Step& step);
 
   void run_sliced(const Step& loop, std::int64_t first, std::int64_t count, std::int64_t stride);
+  bool may_matter(const Step& loop, const Threads& threads);
   bool may_matter(const Steps& steps);
   bool may_matter(const Step& step);
   bool may_be_chosen(const Step& step);

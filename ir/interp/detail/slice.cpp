@@ -76,6 +76,17 @@ void Machine::run_sliced(const Step& loop, std::int64_t first, std::int64_t coun
   run_sliced(loop, first + count / 2 * stride, count - count / 2, stride);
 }
 
+/// Of the iteration that the threads of a loop in lockstep have reached.
+bool Machine::may_matter(const Step& loop, const Threads& threads) {
+  return std::ranges::any_of(threads, [&](std::uint32_t thread) {
+    enter(thread);
+    ranges_.values = slots_;
+    ranges_.frontier = loop.slot;
+    ranges_.ranges[loop.slot] = {slots_[loop.slot], slots_[loop.slot]};
+    return may_matter(loop.body);
+  });
+}
+
 bool Machine::may_matter(const Steps& steps) {
   return std::ranges::any_of(steps, [&](const Step& step) { return may_matter(step); });
 }

@@ -141,7 +141,12 @@ void Machine::run_loop_together(const Step& loop, const Threads& threads) {
       slots_[loop.slot] = trips[thread].first + i * trips[thread].stride;
     }
     if (!loop.unordered.empty()) frames_.back().iteration = tick();
-    run_together(loop.body, running);
+    if (!options_.slice || may_matter(loop, running)) {
+      run_together(loop.body, running);
+    } else {
+      // What is skipped may have held one.
+      barrier();
+    }
   }
   if (!loop.unordered.empty()) frames_.pop_back();
 }

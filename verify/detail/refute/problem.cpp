@@ -63,8 +63,9 @@ void add_differences(const Precision& one, const Precision& other, interp::RealA
   };
   for (const Type wider : {Type::Float16, Type::BFloat16, Type::Float32, Type::Float64}) {
     for (const auto& [type, count] : one.sums) {
+      const bool unused = std::ranges::count(other.operations, type, &std::pair<Op, Type>::second) == 0;
       if (bits(wider) >= bits(type) && sums_in(other, type) == 0 &&
-          sums_in(other, wider) > sums_in(one, wider))
+          sums_in(other, wider) > (unused ? 0 : sums_in(one, wider)))
         real.rounded_sums.push_back(type);
     }
     for (const auto& [op, type] : one.operations) {

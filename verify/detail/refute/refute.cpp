@@ -3,6 +3,7 @@
 #include "verify/detail/refute.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstdlib>
 #include <iterator>
 #include <map>
@@ -46,6 +47,7 @@ public:
       if (best_ && (best_->blame != Finding::Blame::Before || !problem_.after)) break;
     }
     if (!best_) return std::nullopt;
+    magnify();
     shrink();
     budget_.steps = kStepsOfStage;
     if (best_->counterexample.fault.kind == FaultKind::Value)
@@ -256,6 +258,22 @@ private:
       return {};
     }
     return found;
+  }
+
+  /// A difference in the last digits looks like rounding, so inputs that show more of it are better.
+  void magnify() {
+    const auto is_faint = [](const Counterexample& found) {
+      return found.fault.kind == FaultKind::Value &&
+             std::abs(found.before_value - found.after_value) < 1e-4 * std::abs(found.before_value);
+    };
+    budget_.steps = kStepsOfShrinking;
+    for (const Style style : {Style::Fractions, Style::Tiny, Style::Positive, Style::Negative}) {
+      if (!is_faint(best_->counterexample) || budget_.spent()) return;
+      std::optional<Finding> found = attempt(best_->counterexample.sizes, style, Effort::Brief);
+      if (!found || found->blame < best_->blame || is_faint(found->counterexample)) continue;
+      best_.reset();
+      keep(std::move(found), style);
+    }
   }
 
   /// Counts up while that is cheap, since a fault may come and go with a remainder, and then bisects.
