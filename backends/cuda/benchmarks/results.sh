@@ -50,14 +50,16 @@ cat <<'TEXT'
 
 ## Random schedules
 
-`tirproof sweep --target cuda-sim --count 2000 --seed 1`, against Eigen:
+`tirproof sweep --target cuda-sim --count 2600 --seed 1`, against Eigen:
 
 ```text
 TEXT
-"$bin/tirproof" sweep --target cuda-sim --count 2000 --seed 1 --out "$work/sweep" > "$work/log" || true
+"$bin/tirproof" sweep --target cuda-sim --count 2600 --seed 1 --out "$work/sweep" > "$work/log" || true
 tail -n 1 "$work/log" | sed 's/ ([^(]*)$//'
+ran_on() { grep -c "\"ran_on\":\"$1\"" "$work/sweep/sweep.jsonl" || true; }
+printf '```\n\n%s ran in the simulator. The back end refused %s, which the interpreter ran. The rest were wrong schedules.\n' \
+  "$(ran_on cuda-sim)" "$(ran_on interp)"
 cat <<'TEXT'
-```
 
 ## The ladders
 

@@ -290,7 +290,7 @@ private:
     const auto* loop = stmt.as<For>();
     const auto* block = stmt.as<Block>();
     if (loop != nullptr && placement_.kernel_at(*loop) != nullptr) kernel_ = placement_.kernel_at(*loop);
-    if (block != nullptr && !placement_.reduction_threads(*block).empty()) return reduce(*block);
+    if (block != nullptr && has_several_threads(*block)) return reduce(*block);
     Stmt result = map_children(stmt, [&](const Stmt& child) { return expand(child); });
     if (block != nullptr && !placement_.first_thread_only(*block).empty())
       return Threads(*kernel_, placement_.first_thread_only(*block), stmt.pos()).first(result);
@@ -301,6 +301,11 @@ private:
     const ThreadAxis& axis = *std::ranges::min_element(kernel_->axes, {}, &ThreadAxis::level);
     return bound_loop(make_var("again", axis.loops[0]->var.type()), trip_count(*axis.loops[0]), axis.tag,
                       result, stmt.pos());
+  }
+
+  bool has_several_threads(const Block& block) const {
+    const auto is_several = [&](const std::string& tag) { return !kernel_->find(tag)->extent().is_int(1); };
+    return std::ranges::any_of(placement_.reduction_threads(block), is_several);
   }
 
   /// The variables of the enclosing loops that these depend on, through blocks and Lets.

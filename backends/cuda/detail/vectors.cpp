@@ -176,6 +176,8 @@ Stmt vectorize_in(const Stmt& stmt, const Arith& known) {
   if (loop == nullptr || loop->kind != LoopKind::Vectorized ||
       loop->extent.as_int().value_or(kMostLanes + 1) > kMostLanes)
     return lower::map_scopes(stmt, known, vectorize_in);
+  // A barrier parts accesses of one lane, so the loop may not be split round it.
+  if (any_statement(loop->body, [](const Stmt& inner) { return is_call(inner, kBarrier); })) return stmt;
   return Vectorizer(*loop, known).vectorize(loop->body);
 }
 

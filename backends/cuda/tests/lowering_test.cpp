@@ -193,6 +193,15 @@ TEST(CudaVectors, AreUsedOnlyWhereAligned) {
   EXPECT_EQ(count_of(source, "*(float4*)&B["), 1);
 }
 
+TEST(CudaVectors, KeepBarriersInTheirLoop) {
+  checked(function_of(kVectors, R"(
+  S = T.alloc_buffer((8,), scope="shared")
+  for t in T.thread_binding(8, thread="threadIdx.x"):
+    for v in T.vectorized(4):
+      S[t] = A[t * 4 + v]
+      B[t * 4 + v] = S[7 - t])"));
+}
+
 TEST(CudaHost, RunsLoopsConditionsAndUnboundCode) {
   const Function function = function_of(R"(a: T.handle, scale: T.float32, steps: T.int32)", R"(
   n = T.int64()

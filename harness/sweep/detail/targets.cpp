@@ -42,9 +42,22 @@ Executable for_cpu(const Function& function, bool optimize) {
       };
 }
 
+/// Empty for what CUDA cannot express, such as a block past its limits. Any other failure is a finding.
+std::optional<CudaProgram> cuda_program(const Function& function) {
+  try {
+    if (has_thread_bindings(function.body)) return lower_to_cuda(function);
+  } catch (const InputError&) {
+    return std::nullopt;
+  } catch (const Unsupported&) {
+    return std::nullopt;
+  }
+  return std::nullopt;
+}
+
 Executable for_cuda_simulator(const Function& function, bool) {
-  if (!has_thread_bindings(function.body)) return {};
-  return [simulation = CudaSimulation(lower_to_cuda(function)),
+  std::optional<CudaProgram> program = cuda_program(function);
+  if (!program) return {};
+  return [simulation = CudaSimulation(std::move(*program)),
           seed = std::uint64_t{0}](Arguments& arguments) mutable {
     const std::optional<SimulatorFault> fault = simulation.run(arguments, seed++);
     return fault ? std::optional(fault->summary) : std::nullopt;
@@ -70,7 +83,7 @@ void require_cuda_device() {
 }
 
 Executable for_cuda_device(const Function& function, bool) {
-  if (!has_thread_bindings(function.body)) return {};
+  if (!cuda_program(function)) return {};
   return [function](Arguments& arguments) {
     run_on_cuda_device(function, arguments);
     return std::optional<std::string>();
