@@ -192,6 +192,12 @@ Value Machine::read_partial(const Storage& partial, std::int64_t index) {
 
 void Machine::write_partial(const Storage& partial, std::int64_t index, Value value) {
   Cell& cell = tables_[partial.id].at(key_of(partial, index));
+  // Its own threads take turns, but the iterations of any other unordered loop do not.
+  if (parted_by(cell.written) && surely_differ(partial.buffer->type, cell.value, value)) {
+    report_race(partial, index, cell.written, true, true);
+    value = Value::unknown();
+  }
+  cell.written = {clock_, thread_};
   if (!std::exchange(cell.has_value, true)) {
     partial_cells_[partial.id].resize(thread_count_);
     partial_cells_[partial.id][evaluate(*partial.owner)].push_back(index);

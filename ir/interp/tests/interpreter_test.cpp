@@ -335,19 +335,21 @@ TEST(Threads, ACooperativeFetchRunsOnlyItsDiagonal) {
 }
 
 TEST(Threads, AReductionAcrossThemNeedsItsInit) {
-  const auto sum = [](const char* axis, const char* init) {
+  const auto sum = [](const char* axis, const char* init, const char* steps = "range") {
     return Ran(fmt::format(R"(
   for t in T.thread_binding(4, thread="{}"):
-    for k in range(2):
+    for k in {}(2):
       with T.block("sum"):
         vk = T.axis.reduce(8, k * 4 + t)
         {}
         B[0] = B[0] + A[vk])",
-                           axis, init));
+                           axis, steps, init));
   };
   const char* init = "with T.init():\n          B[0] = T.float32(0)";
   EXPECT_EQ(sum("threadIdx.x", init).result()[0], 36);
   EXPECT_THAT(sum("threadIdx.x", "").verdict(), HasSubstr("race"));
+  EXPECT_THAT(sum("threadIdx.x", init, "T.parallel").verdict(),
+              HasSubstr("in two iterations of the parallel loop k"));
   EXPECT_THAT(sum("blockIdx.x", init).verdict(), HasSubstr("race"));
 }
 
