@@ -7,6 +7,7 @@
 
 #include "ir/core/detail/arith.h"
 #include "ir/core/detail/calls.h"
+#include "ir/core/detail/comparison.h"
 
 namespace tirproof::detail::interp {
 namespace {
@@ -44,18 +45,6 @@ Value rounded(Type type, Rounding rounding, Value value) {
   }
   const auto [low, high] = ends(value);
   return derived_real(result, round_to(type, high) - round_to(type, low), value);
-}
-
-template <typename Number>
-bool compare(Op op, Number a, Number b) {
-  switch (op) {
-  case Op::Eq: return a == b;
-  case Op::Ne: return a != b;
-  case Op::Lt: return a < b;
-  case Op::Le: return a <= b;
-  case Op::Gt: return a > b;
-  default: return a >= b;
-  }
 }
 
 double real_binary(Op op, double a, double b) {

@@ -7,6 +7,7 @@
 
 #include "ir/core/detail/arith.h"
 #include "ir/core/detail/calls.h"
+#include "ir/core/detail/comparison.h"
 #include "ir/core/detail/operators.h"
 #include "ir/core/error.h"
 
@@ -17,18 +18,6 @@ constexpr std::size_t kLongestSequence = 1 << 16;
 
 [[noreturn]] void fail_to_apply(std::string_view symbol, const Value& a, const Value& b) {
   throw InputError(fmt::format("`{}` does not apply to {} and {}", symbol, describe(a), describe(b)));
-}
-
-template <typename Item>
-bool compare(Op op, const Item& a, const Item& b) {
-  switch (op) {
-  case Op::Eq: return a == b;
-  case Op::Ne: return a != b;
-  case Op::Lt: return a < b;
-  case Op::Le: return a <= b;
-  case Op::Gt: return a > b;
-  default: return a >= b;
-  }
 }
 
 bool same_value(const Value& a, const Value& b) {
