@@ -34,7 +34,7 @@ public:
 
   Verdict run() {
     // The other half of the time is for finding a counterexample.
-    Obligations obligations(solver_, start_ + options_.timeout / 2, options_.smt_directory);
+    Obligations obligations(solver_, start_ + options_.timeout / 2, smt_prefix(options_, after_));
     note_doubt([&] { prepare(obligations); });
     if (pair_) prove(obligations);
     if (!proved() && verdict_.doubt != Doubt::Unmatched && before_.body && after_.body &&

@@ -6,12 +6,12 @@
 
 namespace tirproof::detail::proof {
 
-Obligations::Obligations(SolverContext& context, Deadline deadline, std::filesystem::path smt_directory)
+Obligations::Obligations(SolverContext& context, Deadline deadline, std::filesystem::path smt_prefix)
     : deadline_(deadline),
       solver_(context, terms, deadline),
-      smt_directory_(std::move(smt_directory)),
+      smt_prefix_(std::move(smt_prefix)),
       assumed_(terms.flag(true)) {
-  if (!smt_directory_.empty()) terms.rewrites.emplace();
+  if (!smt_prefix_.empty()) terms.rewrites.emplace();
 }
 
 void Obligations::assume_of_elements(std::size_t param, Term element, Term condition, bool distinct) {
@@ -68,9 +68,8 @@ bool Obligations::is_plainly_false(Term goal) {
 }
 
 void Obligations::write(std::string_view name, Term goal) {
-  if (smt_directory_.empty()) return;
-  std::filesystem::create_directories(smt_directory_);
-  write_file(smt_directory_ / fmt::format("{:04}-{}.smt2", ++files_, name), solver_.to_smtlib(goal));
+  if (smt_prefix_.empty()) return;
+  write_file(fmt::format("{}-{:04}-{}.smt2", smt_prefix_.string(), ++files_, name), solver_.to_smtlib(goal));
 }
 
 void Obligations::write_rewrites() {
@@ -191,6 +190,11 @@ Term Obligations::defined(Term term) {
 
 std::string reason_of(const Error& error) {
   return error.pos() ? fmt::format("{}: {}", error.pos().file_and_line(), error.cause()) : error.cause();
+}
+
+std::filesystem::path smt_prefix(const ProveOptions& options, const Function& function) {
+  return options.smt_directory.empty() ? options.smt_directory
+                                       : options.smt_directory / symbol_text(function.name, 200);
 }
 
 std::string where(const Place& place) {

@@ -47,7 +47,8 @@ struct Definition {
 
 class Obligations {
 public:
-  Obligations(SolverContext& context, Deadline deadline, std::filesystem::path smt_directory = {});
+  /// If `smt_prefix` is given, obligations are written to files whose paths start with it.
+  Obligations(SolverContext& context, Deadline deadline, std::filesystem::path smt_prefix = {});
 
   Terms terms;
   std::deque<Definition> definitions;
@@ -102,7 +103,7 @@ private:
   /// How many more queries may be left undecided.
   int patience_ = 6;
   Solver solver_;
-  std::filesystem::path smt_directory_;
+  std::filesystem::path smt_prefix_;
   std::size_t files_ = 0;
   Term assumed_;
   std::unordered_map<std::size_t, ElementFact> elements_;
@@ -112,6 +113,8 @@ private:
 
 /// "after.py:12", or the statement's kind if it has no position.
 std::string where(const Place& place);
+/// The functions of a module share the folder, so each file starts with its function's name.
+std::filesystem::path smt_prefix(const ProveOptions& options, const Function& function);
 /// For an unknown verdict: the line and the cause.
 std::string reason_of(const Error& error);
 

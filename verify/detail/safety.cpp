@@ -71,7 +71,7 @@ CheckResult check_alone(SolverContext& context, const Function& function, const 
   try {
     function.root();
     // The other half of the time is for finding a fault.
-    Obligations obligations(context, start + options.timeout / 2, options.smt_directory);
+    Obligations obligations(context, start + options.timeout / 2, smt_prefix(options, function));
     const Assumptions assumptions = gather_assumptions(function, options.assumptions);
     const Interface interface = open_interface(obligations, function, assumptions);
     const Program program = flatten(obligations.terms, function, interface);

@@ -94,23 +94,34 @@ public:
     Term body = term;
     while (body->kind == Kind::Reference && !obligations_.definition_of(body).recursive)
       body = obligations_.unfold(body);
-    if (body->kind != Kind::Fold || FoldParts::of(body).steps.size() != count_) return term;
-    if (!parts) parts = opened(terms_, body);
+    if (body->kind != Kind::Fold) return term;
     const FoldParts own = FoldParts::of(body);
+    if (!parts && own.steps.size() == count_) parts = opened(terms_, body);
     const auto same_range = [](Term a, Term b) {
       return a->range.low == b->range.low && a->range.high == b->range.high && a->extent == b->extent;
     };
-    if (!std::ranges::equal(own.variables, parts->variables, same_range)) return term;
+    if (!parts || !std::ranges::equal(own.variables, parts->variables, same_range)) return term;
     Replacement renamed(terms_, own.variables, parts->variables);
-    const bool same = renamed(own.domain) == parts->domain && renamed(own.time) == parts->time &&
-                      renamed(own.steps) == parts->steps && own.starts == parts->starts && !own.any_order &&
-                      !parts->any_order;
-    return same ? terms_.leaf(Kind::State, term->type, count_ + own.component) : term;
+    if (renamed(own.domain) != parts->domain || renamed(own.time) != parts->time || own.any_order ||
+        parts->any_order)
+      return term;
+    const TermList steps = renamed(own.steps);
+    if (steps == parts->steps && own.starts == parts->starts)
+      return state(term->type, count_ + own.component);
+    // An accumulator that needs no other, as argmax's maximum, is a fold of its own.
+    for (std::size_t i = 0; i < count_ && steps.size() == 1; ++i) {
+      const bool same = own.starts[0] == parts->starts[i] &&
+                        with_state(terms_, steps[0], {state(term->type, i)}) == parts->steps[i];
+      if (same) return state(term->type, count_ + i);
+    }
+    return term;
   }
 
   std::optional<FoldParts> parts;
 
 private:
+  Term state(Type type, std::size_t number) { return terms_.leaf(Kind::State, type, number); }
+
   Obligations& obligations_;
   Terms& terms_;
   std::size_t count_;
@@ -140,6 +151,8 @@ bool absorb_partial_results(Obligations& obligations, FoldParts& fold) {
   Terms& terms = obligations.terms;
   if (!is_small(fold) || fold.any_order) return false;
   InnerFold found(obligations, fold.steps.size());
+  // The first pass finds the inner fold.
+  for (const Term step : fold.steps) found.replace(step);
   TermList outer;
   for (const Term step : fold.steps) outer.push_back(found.replace(step));
   if (!found.parts || !is_small(*found.parts)) return false;

@@ -22,14 +22,14 @@ std::pair<unsigned, unsigned> z3_version() {
   return {major, minor};
 }
 
-/// Users' names stay plain text in SMT-LIB.
-std::string symbol_text(std::string_view name) {
+}  // namespace
+
+std::string symbol_text(std::string_view name, std::size_t length) {
   std::string text;
-  for (const char c : name.substr(0, 40)) text += std::isalnum(static_cast<unsigned char>(c)) != 0 ? c : '_';
+  for (const char c : name.substr(0, length))
+    text += std::isalnum(static_cast<unsigned char>(c)) != 0 ? c : '_';
   return text;
 }
-
-}  // namespace
 
 struct SolverContext::State {
   State() {
@@ -201,7 +201,8 @@ private:
   Z3_ast encode(Term term, std::vector<Z3_ast>& args) {
     switch (term->kind) {
     case Kind::Constant: return numeral(term->number);
-    case Kind::Variable: return uninterpreted(fmt::format("v{}_{}", term->id, symbol_text(term->text)), {});
+    case Kind::Variable:
+      return uninterpreted(fmt::format("v{}_{}", term->id, symbol_text(term->text, 40)), {});
     case Kind::Sum:
       for (std::size_t i = 0; i < args.size(); ++i) args[i] = times(term->scales[i], args[i]);
       if (term->number != 0) args.push_back(numeral(term->number));

@@ -57,6 +57,9 @@ private:
   std::unique_ptr<Session> session_;
 };
 
+/// A user's name, made safe for SMT-LIB and for a file's name.
+std::string symbol_text(std::string_view name, std::size_t length);
+
 /// "major.minor" of the library that is loaded, and of the one that the build found.
 std::string loaded_solver_version();
 std::string built_solver_version();

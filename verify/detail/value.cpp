@@ -18,10 +18,10 @@ std::string_view extreme_name(const TermList& select) {
   const Term test = select[0];
   if (!is_operation(test, Op::Or)) return {};
   const Term wins = test->args[0], is_nan = test->args[1];
-  if (!is_operation(wins, Op::Gt) && !is_operation(wins, Op::Lt)) return {};
-  if (wins->args[0] != select[1] || wins->args[1] != select[2]) return {};
+  if (!is_operation(wins, Op::Lt) || !std::ranges::is_permutation(wins->args, std::span(select).subspan(1)))
+    return {};
   if (!is_operation(is_nan, Op::Call) || is_nan->text != "isnan" || is_nan->args[0] != select[1]) return {};
-  return wins->op == Op::Gt ? "max_or_nan" : "min_or_nan";
+  return wins->args[1] == select[1] ? "max_or_nan" : "min_or_nan";
 }
 
 }  // namespace
@@ -162,6 +162,8 @@ Term Terms::fold_cast(Type type, Term value) {
 }
 
 Term Terms::operation(Op op, Type type, const TermList& args, std::string_view name) {
+  if (op == Op::Gt || op == Op::Ge)
+    return operation(op == Op::Gt ? Op::Lt : Op::Le, type, {args[1], args[0]});
   if (op == Op::Cast) {
     if (const Term folded = fold_cast(type, args[0])) return folded;
   }

@@ -1,0 +1,418 @@
+// Each way in which a prover can be fooled has a wrong program here, which no engine may prove even when
+// nothing looks for a counterexample, and most have a right twin, which the equations alone must prove.
+#include <fmt/format.h>
+#include <gmock/gmock.h>
+
+#include <set>
+
+#include "ir/core/detail/files.h"
+#include "ir/core/error.h"
+#include "ir/formats/tvmscript.h"
+#include "verify/detail/attempt.h"
+
+namespace tirproof::detail::proof {
+namespace {
+
+namespace fs = std::filesystem;
+using testing::Contains;
+using testing::HasSubstr;
+
+constexpr Engines kEquations{.execution = false, .counterexamples = false};
+constexpr Engines kExecution{.equations = false, .counterexamples = false};
+
+constexpr const char* kVectors = R"(A: T.Buffer((8,), "float32"), B: T.Buffer((8,), "float32"))";
+constexpr const char* kRows = R"(A: T.Buffer((8, 8), "float32"), B: T.Buffer((8,), "float32"))";
+constexpr const char* kSymbolic = R"(A: T.Buffer(("n",), "float32"), B: T.Buffer((n,), "float32"))";
+constexpr const char* kSymbolicSum = R"(A: T.Buffer(("n",), "float32"), B: T.Buffer((1,), "float32"))";
+constexpr const char* kIndexed =
+    R"(I: T.Buffer((8,), "int32"), A: T.Buffer((8,), "float32"), B: T.Buffer((8,), "float32"))";
+
+constexpr const char* kCopy = "for i in range(8):\n  B[i] = A[i]";
+constexpr const char* kRowSums =
+    "for i in range(8):\n  B[i] = T.float32(0)\n  for k in range(8):\n    B[i] = B[i] + A[i, k]";
+
+Function function_of(const std::string& params, const std::string& body) {
+  std::string text = fmt::format("@T.prim_func\ndef main({}):\n", params);
+  if (params.find("\"n\"") != std::string::npos) text += "  n = T.int32()\n";
+  text += "  ";
+  for (const char c : body) text += c == '\n' ? std::string("\n  ") : std::string(1, c);
+  return read_tvmscript(text + "\n").function();
+}
+
+std::string with(std::string text, std::string_view from, std::string_view to) {
+  EXPECT_THAT(text, HasSubstr(std::string(from)));
+  for (auto at = text.find(from); at != std::string::npos; at = text.find(from, at + to.size()))
+    text.replace(at, from.size(), to);
+  return text;
+}
+
+class Proofs : public testing::Test {
+protected:
+  /// "exact" or "reassociated" if the equations prove it; otherwise the fault that is found, or "unknown".
+  std::string judge(const Function& before, const Function& after) {
+    last = attempt(solver, before, after, options, kEquations);
+    const Verdict executed = attempt(solver, before, after, options, kExecution);
+    if (last.outcome == Outcome::Proved) {
+      const Verdict tested =
+          attempt(solver, before, after, options, {.equations = false, .execution = false});
+      return tested.counterexample ? "proved, yet " + tested.counterexample->fault.summary
+                                   : to_string(last.equivalence);
+    }
+    if (executed.outcome == Outcome::Proved) return "proved by execution alone; " + last.reason;
+    last = attempt(solver, before, after, options);
+    return last.counterexample ? to_string(last.counterexample->fault.kind) : "unknown";
+  }
+
+  std::string judge(const std::string& params, const std::string& before, const std::string& after) {
+    return judge(function_of(params, before), function_of(params, after));
+  }
+
+  std::string judge(const std::string& name) {
+    const fs::path folder = fs::path("corpora/cases") / name;
+    return judge(read_tvmscript(source_from_file(folder / "before.py")).function(),
+                 read_tvmscript(source_from_file(folder / "after.py")).function());
+  }
+
+  SolverContext solver;
+  ProveOptions options;
+  Verdict last;
+};
+
+TEST_F(Proofs, NoEngineProvesAWrongCaseAndTheEquationsProveEveryRightOne) {
+  std::set<fs::path> folders;
+  for (const auto& entry : fs::recursive_directory_iterator("corpora/cases")) {
+    if (entry.path().filename() == "case.json") folders.insert(entry.path().parent_path());
+  }
+  int right = 0, wrong = 0;
+  for (const fs::path& folder : folders) {
+    const std::string label = read_file(folder / "case.json");
+    if (label.find("\"layouts\"") != std::string::npos ||
+        read_file(folder / "before.py").find("prim_func") == std::string::npos)
+      continue;
+    const bool is_large = folder.parent_path().filename() == "mutants";
+    const bool is_right = label.find(R"("expect": "proved")") != std::string::npos;
+    const Module before = read_tvmscript(source_from_file(folder / "before.py")),
+                 after = read_tvmscript(source_from_file(folder / "after.py"));
+    for (std::size_t i = 0; i < before.functions.size(); ++i) {
+      const Function& old = before.functions[i];
+      const Function& now = after.functions.size() == 1 ? after.functions[0] : after.function(old.name);
+      const Verdict verdict = attempt(solver, old, now, {},
+                                      is_right || is_large ? kEquations : Engines{.counterexamples = false});
+      EXPECT_EQ(verdict.outcome == Outcome::Proved, is_right)
+          << folder << " " << old.name << ": " << verdict.reason;
+    }
+    ++(is_right ? right : wrong);
+  }
+  EXPECT_GE(right, 265);
+  EXPECT_GE(wrong, 191);
+}
+
+TEST_F(Proofs, AValueDoesNotOutliveTheLoopThatAllocatesIt) {
+  EXPECT_EQ(judge("reports/allocation-sunk-past-carried-value"), "uninitialized");
+  EXPECT_EQ(judge("reports/accumulator-allocated-inside-reduction"), "uninitialized");
+}
+
+TEST_F(Proofs, AThreadSeesOnlyItsOwnLocalCells) {
+  const std::string exchange = R"(X = T.alloc_buffer((8,), scope="local")
+for b in T.thread_binding(1, thread="blockIdx.x"):
+  for t in T.thread_binding(8, thread="threadIdx.x"):
+    X[t] = A[t]
+  for t in T.thread_binding(8, thread="threadIdx.x"):
+    B[7 - t] = X[7 - t])";
+  EXPECT_EQ(judge(kVectors, kCopy, exchange), "uninitialized");
+  EXPECT_EQ(judge(kVectors, kCopy, with(exchange, "7 - t", "t")), "exact");
+  EXPECT_EQ(judge(kVectors, kCopy, with(exchange, "local", "shared")), "exact");
+  EXPECT_THAT(last.assumptions, Contains(HasSubstr("barrier")));
+  EXPECT_EQ(judge("tries/local-value-from-an-earlier-kernel"), "uninitialized");
+}
+
+TEST_F(Proofs, GlobalMemoryNeedsAnExplicitBarrier) {
+  const std::string exchange = R"(X = T.alloc_buffer((8,))
+for b in T.thread_binding(1, thread="blockIdx.x"):
+  for t in T.thread_binding(8, thread="threadIdx.x"):
+    X[t] = A[t]
+  T.tvm_storage_sync("shared")
+  for t in T.thread_binding(8, thread="threadIdx.x"):
+    B[7 - t] = X[7 - t])";
+  EXPECT_EQ(judge(kVectors, kCopy, exchange), "exact");
+  EXPECT_EQ(judge(kVectors, kCopy, with(exchange, "  T.tvm_storage_sync(\"shared\")\n", "")), "race");
+  EXPECT_EQ(judge("traps/shared-fill-then-copy-unfenced"), "race");
+}
+
+TEST_F(Proofs, AReductionCrossesThreadsOnlyAsAnAllReduce) {
+  const std::string across = R"(X = T.alloc_buffer((8,), scope="local")
+for i in T.thread_binding(8, thread="blockIdx.x"):
+  for k in T.thread_binding(8, thread="threadIdx.x"):
+    with T.block("sum"):
+      vi, vk = T.axis.remap("SR", [i, k])
+      with T.init():
+        X[vi] = T.float32(0)
+      X[vi] = X[vi] + A[vi, vk]
+  with T.block("out"):
+    vi = T.axis.spatial(8, i)
+    B[vi] = X[vi])";
+  EXPECT_EQ(judge(kRows, kRowSums, across), "reassociated");
+  EXPECT_EQ(judge(kRows, kRowSums, with(across, "threadIdx.x", "blockIdx.y")), "uninitialized");
+  EXPECT_EQ(judge("traps/thread-reduction-without-init"), "race");
+  EXPECT_EQ(judge("traps/update-outside-thread-loop"), "race");
+  // The hardware picks the order, so even the same text is no proof for a step that does not commute.
+  EXPECT_EQ(judge(kRows, with(kRowSums, "B[i] +", "B[i] * T.float32(2) +"),
+                  with(across, "X[vi] +", "X[vi] * T.float32(2) +")),
+            "unknown");
+}
+
+TEST_F(Proofs, AThreadAxisCannotBothReduceAndPickTheElement) {
+  const std::string fused = R"(for f in T.thread_binding(64, thread="threadIdx.x"):
+  with T.block("sum"):
+    vi = T.axis.spatial(8, f // 8)
+    vk = T.axis.reduce(8, f % 8)
+    with T.init():
+      B[vi] = T.float32(0)
+    B[vi] = B[vi] + A[vi, vk])";
+  EXPECT_THAT(judge(kRows, kRowSums, fused), testing::AnyOf("unknown", "value", "race"));
+}
+
+TEST_F(Proofs, AReadOfTheEntryValueRacesWithAStore) {
+  const std::string shift = "for i in range(7):\n  A[i] = A[i + 1]";
+  EXPECT_EQ(judge(kVectors, shift, with(shift, "range", "T.parallel")), "race");
+  EXPECT_EQ(judge(kVectors, kCopy, "for t in T.parallel(3):\n  for i in range(8):\n    B[i] = A[i]"),
+            "exact");
+}
+
+TEST_F(Proofs, EachTermIsAddedOnceAndCountingIsNotEnough) {
+  const std::string tiled =
+      "for i in range(8):\n  B[i] = T.float32(0)\n  for a, b in T.grid(2, 4):\n    B[i] = B[i] + A[i, a * 4 "
+      "+ b]";
+  EXPECT_EQ(judge(kRows, kRowSums, tiled), "exact");
+  EXPECT_EQ(judge(kRows, kRowSums, with(tiled, "a * 4 + b", "b * 2 + a")), "reassociated");
+  EXPECT_EQ(judge(kRows, kRowSums, with(tiled, "a * 4", "a * 3")), "value");
+  EXPECT_EQ(judge(kRows, kRowSums, with(with(tiled, "a * 4", "a * 3"), "(2, 4)", "(2, 5)")), "value");
+  EXPECT_EQ(judge("reports/reorder-runs-init-late"), "value");
+}
+
+TEST_F(Proofs, ARemainderOfARemainderIsNoDigit) {
+  const char* params = R"(A: T.Buffer((4,), "float32"), B: T.Buffer((40,), "float32"))";
+  const std::string digit = "for f in range(40):\n  B[f] = A[f % 4]";
+  EXPECT_EQ(judge(params, digit, with(digit, "f % 4", "f % 10 % 4")), "value");
+  EXPECT_EQ(judge(params, digit, with(digit, "f % 4", "f % 8 % 4")), "exact");
+}
+
+TEST_F(Proofs, EachIndexStaysInItsOwnDimension) {
+  EXPECT_EQ(judge(kRows, kRowSums, with(kRowSums, "A[i, k]", "A[0, i * 8 + k]")), "bounds");
+}
+
+TEST_F(Proofs, IdleLanesOfASymbolicSumAreNotInitialised) {
+  const std::string sum = "B[0] = T.float32(0)\nfor k in range(n):\n  B[0] = B[0] + A[k]";
+  const std::string lanes = R"(X = T.alloc_buffer((4,))
+for a, b in T.grid((n + 3) // 4, 4):
+  if a == 0:
+    X[b] = T.float32(0)
+  if a * 4 + b < n:
+    X[b] = X[b] + A[a * 4 + b]
+B[0] = T.float32(0)
+for b in range(4):
+  B[0] = B[0] + X[b])";
+  EXPECT_EQ(judge(kSymbolicSum, sum, lanes), "reassociated");
+  EXPECT_EQ(judge(kSymbolicSum, sum, with(lanes, "a == 0", "a == 0 and b < n")), "uninitialized");
+}
+
+TEST_F(Proofs, PaddingMustBeAnIdentityForEveryInput) {
+  const char* params =
+      R"(A: T.Buffer((8,), "float32"), W: T.Buffer((8,), "float32"), B: T.Buffer((1,), "float32"))";
+  const std::string dot = "B[0] = T.float32(0)\nfor k in range(7):\n  B[0] = B[0] + A[k] * W[k]";
+  const std::string half =
+      with(with(dot, "range(7)", "range(8)"), "A[k]", "T.if_then_else(k < 7, A[k], T.float32(0))");
+  EXPECT_EQ(judge(params, dot, with(half, "W[k]", "T.if_then_else(k < 7, W[k], T.float32(0))")), "exact");
+  EXPECT_THAT(judge(params, dot, half), testing::AnyOf("unknown", "value"));
+  const std::string most = "B[0] = A[7]\nfor k in range(7):\n  B[0] = T.max(B[0], A[k])";
+  const std::string padded = with(with(most, "range(7)", "range(8)"), "A[k]",
+                                  "T.if_then_else(k < 7, A[k], T.min_value(\"float32\"))");
+  EXPECT_THAT(judge(params, most, padded), testing::AnyOf("unknown", "value"));
+}
+
+TEST_F(Proofs, ALetIsEvaluatedWhereItStands) {
+  const std::string swap = "for i in range(8):\n  x = A[i]\n  A[i] = B[i]\n  B[i] = x";
+  EXPECT_EQ(judge(kVectors, swap, "for i in range(8):\n  A[i] = B[i]\n  B[i] = A[i]"), "value");
+  EXPECT_EQ(judge(kVectors, swap, "for i in range(8):\n  x = B[i]\n  B[i] = A[i]\n  A[i] = x"), "exact");
+  EXPECT_EQ(judge("traps/let-lifts-load-out-of-guard"), "bounds");
+  EXPECT_EQ(judge("traps/mutable-scalar-is-no-let"), "value");
+}
+
+TEST_F(Proofs, BothArmsOfASelectRun) {
+  const std::string guarded = "for i in range(8):\n  B[i] = T.if_then_else(i < 7, A[i + 1], T.float32(0))";
+  EXPECT_EQ(judge(kVectors, guarded, with(guarded, "if_then_else", "Select")), "bounds");
+}
+
+TEST_F(Proofs, TypesAndTheirLimitsCount) {
+  EXPECT_EQ(judge("traps/cache-of-narrower-dtype"), "value");
+  EXPECT_THAT(judge("traps/index-product-wraps"), testing::AnyOf("value", "bounds"));
+  EXPECT_EQ(judge("traps/floordiv-by-negative"), "value");
+  EXPECT_EQ(judge("traps/scalar-parameter-is-no-size"), "value");
+  EXPECT_EQ(judge("traps/max-operands-swapped"), "reassociated");
+}
+
+TEST_F(Proofs, TwoEmptyLoopsDoNotFuseIntoOneThatRuns) {
+  EXPECT_EQ(judge(kSymbolic, "for i, j in T.grid(n - 2, n - 2):\n  B[0] = A[0]",
+                  "for f in range((n - 2) * (n - 2)):\n  B[0] = A[0]"),
+            "value");
+}
+
+TEST_F(Proofs, ParametersAreMatchedByPosition) {
+  const char* swapped = R"(B: T.Buffer((8,), "float32"), A: T.Buffer((8,), "float32"))";
+  EXPECT_EQ(judge(function_of(kVectors, kCopy), function_of(swapped, kCopy)), "value");
+  EXPECT_EQ(judge(function_of(kVectors, kCopy), function_of(kRows, kRowSums)), "unknown");
+  EXPECT_EQ(last.doubt, Doubt::Unmatched);
+}
+
+TEST_F(Proofs, OverwrittenStoresAndRecursionsStillOweTheirSources) {
+  EXPECT_EQ(judge("traps/early-write-back-of-unwritten"), "uninitialized");
+  EXPECT_EQ(judge("traps/scan-without-seed"), "uninitialized");
+}
+
+TEST_F(Proofs, EveryArgumentOfAMatrixIntrinsicCounts) {
+  const fs::path folder = "corpora/cases/dlight/Matmul-wmma_symbolic";
+  const Function before = read_tvmscript(source_from_file(folder / "before.py")).function();
+  const std::string after = read_file(folder / "after.py");
+  const auto outcome = [&](const std::string& text) {
+    return attempt(solver, before, read_tvmscript(text).function(), {}, kEquations);
+  };
+  EXPECT_EQ(outcome(after).outcome, Outcome::Proved);
+  EXPECT_EQ(outcome(after).equivalence, Equivalence::Reassociated);
+  EXPECT_EQ(outcome(with(after, "col_major", "row_major")).outcome, Outcome::Unknown);
+  EXPECT_EQ(outcome(with(after, "A.strides[0], \"col_major\"", "A.strides[0] + 8, \"col_major\"")).outcome,
+            Outcome::Unknown);
+  EXPECT_EQ(outcome(with(after, "16, 16, 16, C.elem_offset", "16, 16, 16, 1 + C.elem_offset")).outcome,
+            Outcome::Unknown);
+}
+
+TEST_F(Proofs, SymbolicSizesAreProvedOnceUnderTheirAssumptions) {
+  const std::string copy = with(kCopy, "8", "n"),
+                    blocks = "for a, b in T.grid(n // 4, 4):\n  B[a * 4 + b] = A[a * 4 + b]";
+  EXPECT_EQ(judge(kSymbolic, copy, blocks + "\nfor i in range(n // 4 * 4, n):\n  B[i] = A[i]"), "exact");
+  EXPECT_EQ(judge(kSymbolic, copy, blocks), "value");
+  options.assumptions = {"n % 4 == 0"};
+  EXPECT_EQ(judge(kSymbolic, copy, blocks), "exact");
+  options.assumptions = {"n < 4", "n > 4"};
+  EXPECT_THROW(judge(kSymbolic, copy, blocks), InputError);
+}
+
+TEST_F(Proofs, OverflowIsAssumedAwayOnlyForUnboundedSizes) {
+  const std::string copy = with(kCopy, "8", "n"), scaled = with(copy, "A[i]", "A[i * 65536 // 65536]");
+  EXPECT_EQ(attempt(solver, function_of(kSymbolic, copy), function_of(kSymbolic, scaled), {}).outcome,
+            Outcome::Proved);
+  EXPECT_THAT(attempt(solver, function_of(kSymbolic, copy), function_of(kSymbolic, scaled), {}).assumptions,
+              Contains(HasSubstr("overflow")));
+  options.assumptions = {"n <= 1000"};
+  EXPECT_EQ(judge(kSymbolic, copy, scaled), "exact");
+  EXPECT_THAT(last.assumptions, testing::Not(Contains(HasSubstr("overflow"))));
+  options.assumptions = {"n <= 40000"};
+  EXPECT_EQ(judge(kSymbolic, copy, scaled), "bounds");
+}
+
+TEST_F(Proofs, ScansAreFollowedThroughTilesCachesAndPartitions) {
+  const std::string scan = "for i in range(1, n):\n  B[i] = B[i - 1] * A[i]";
+  const std::string tiled =
+      "for a, b in T.grid((n + 2) // 4, 4):\n  if a * 4 + b + 1 < n:\n    B[a * 4 + b + 1] = B[a * 4 + b] * "
+      "A[a * 4 + b + 1]";
+  EXPECT_EQ(judge(kSymbolic, scan, tiled), "exact");
+  EXPECT_EQ(judge(kSymbolic, scan, with(with(tiled, "a, b", "b, a"), "(n + 2) // 4, 4", "4, (n + 2) // 4")),
+            "value");
+  const std::string fixed = with(scan, ", n)", ", 8)");
+  EXPECT_EQ(judge(kVectors, fixed, with(fixed, "1, 8", "1, 4") + "\n" + with(fixed, "1, 8", "4, 8")),
+            "exact");
+  EXPECT_EQ(judge("primitives/cache_inplace"), "exact");
+}
+
+TEST_F(Proofs, SwizzlesAreInverted) {
+  const std::string swizzled = R"(X = T.alloc_buffer((8, 8))
+for i, k in T.grid(8, 8):
+  X[i, T.bitwise_xor(k, i)] = A[i, k]
+)" + with(kRowSums, "A[i, k]", "X[i, T.bitwise_xor(k, i)]");
+  EXPECT_EQ(judge(kRows, kRowSums, swizzled), "exact");
+  EXPECT_EQ(
+      judge(kRows, kRowSums, with(swizzled, "X[i, T.bitwise_xor(k, i)] =", "X[i, T.bitwise_or(k, i)] =")),
+      "uninitialized");
+}
+
+TEST_F(Proofs, GathersAreSafeWhereverTheyWere) {
+  const std::string gather = "for i in range(8):\n  B[i] = A[I[i]]";
+  EXPECT_EQ(judge(kIndexed, gather, "for a, b in T.grid(4, 2):\n  B[b * 4 + a] = A[I[b * 4 + a]]"), "exact");
+  EXPECT_THAT(last.assumptions, Contains(HasSubstr("come from data")));
+  EXPECT_EQ(judge(kIndexed, gather, with(gather, "A[I[i]]", "T.Select(i < 8, A[I[i]], A[I[i] + 1])")),
+            "bounds");
+}
+
+TEST_F(Proofs, ScattersKeepTheirOrderUnlessTheIndicesAreDistinct) {
+  const std::string scatter = "for i in range(8):\n  B[I[i]] = A[i]",
+                    parallel = with(scatter, "range", "T.parallel");
+  EXPECT_EQ(judge(kIndexed, scatter, "for a, b in T.grid(2, 4):\n  B[I[a * 4 + b]] = A[a * 4 + b]"), "exact");
+  EXPECT_EQ(judge(kIndexed, scatter, with(scatter, "[i]", "[7 - i]")), "value");
+  EXPECT_EQ(judge(kIndexed, scatter, parallel), "race");
+  options.assumptions = {"distinct(I)"};
+  EXPECT_EQ(judge(kIndexed, scatter, parallel), "exact");
+}
+
+TEST_F(Proofs, ArgmaxMayBeSplitOnlyIfTiesAreBrokenByIndex) {
+  const char* params = R"(A: T.Buffer((8,), "float32"), B: T.Buffer((1,), "int32"))";
+  const auto fold = [](std::string_view at, std::string_view value, std::string_view index,
+                       std::string_view best, std::string_view where) {
+    return fmt::format(
+        "\n  {4}[{0}] = -1\n  {3}[{0}] = T.min_value(\"float32\")\n  for k in range(COUNT):\n"
+        "    {4}[{0}] = T.Select({3}[{0}] > {1} or {3}[{0}] == {1} and {4}[{0}] < {2}, {4}[{0}], {2})\n"
+        "    {3}[{0}] = T.Select({3}[{0}] > {1}, {3}[{0}], {1})",
+        at, value, index, best, where);
+  };
+  const std::string buffers =
+      "M = T.alloc_buffer((1,))\nP = T.alloc_buffer((2,))\nQ = T.alloc_buffer((2,), \"int32\")\n";
+  const std::string serial =
+      buffers + "for z in range(1):" + with(fold("0", "A[k]", "k", "M", "B"), "COUNT", "8");
+  const std::string lanes =
+      buffers + "for l in range(2):" + with(fold("l", "A[k * 2 + l]", "k * 2 + l", "P", "Q"), "COUNT", "4") +
+      "\nfor z in range(1):" + with(fold("0", "P[k]", "Q[k]", "M", "B"), "COUNT", "2");
+  // Not `judge`, whose search would find that they differ on NaNs.
+  const Verdict verdict =
+      attempt(solver, function_of(params, serial), function_of(params, lanes), {}, kEquations);
+  EXPECT_EQ(verdict.outcome, Outcome::Proved);
+  EXPECT_EQ(verdict.equivalence, Equivalence::Reassociated);
+  EXPECT_EQ(judge("reports/rfactor-argmax-tie"), "value");
+}
+
+TEST_F(Proofs, AnActivationRunsOnceInTheLastStep) {
+  const std::string after_all = std::string(kRowSums) + "\n  B[i] = T.max(B[i], T.float32(0))";
+  const std::string inside =
+      with(kRowSums, "B[i] + A[i, k]",
+           "T.if_then_else(k == 7, T.max(B[i] + A[i, k], T.float32(0)), B[i] + A[i, k])");
+  EXPECT_THAT(judge(kRows, after_all, inside), testing::AnyOf("exact", "reassociated"));
+  EXPECT_EQ(Prover().prove(function_of(kRows, after_all), function_of(kRows, inside)).equivalence,
+            Equivalence::Exact);
+  EXPECT_EQ(judge(kRows, after_all, with(inside, "k == 7", "k >= 6")), "value");
+}
+
+TEST_F(Proofs, PureCallsAreUninterpreted) {
+  const std::string call = with(kCopy, "A[i]", R"(T.call_pure_extern("float32", "f", A[i]))");
+  const auto outcome = [&](const std::string& after) {
+    return Prover().prove(function_of(kVectors, call), function_of(kVectors, after)).outcome;
+  };
+  EXPECT_EQ(outcome(with(call, "range", "T.parallel")), Outcome::Proved);
+  EXPECT_NE(outcome(with(call, "\"f\"", "\"g\"")), Outcome::Proved);
+}
+
+TEST_F(Proofs, ExactRefusesAReassociatedProof) {
+  const Verdict verdict =
+      Prover().prove(function_of(kRows, kRowSums),
+                     function_of(kRows, with(kRowSums, "A[i, k]", "A[i, 7 - k]")), {.exact = true});
+  EXPECT_EQ(verdict.outcome, Outcome::Unknown);
+  EXPECT_EQ(verdict.doubt, Doubt::NotExact);
+}
+
+TEST_F(Proofs, ATimeOutIsNoProof) {
+  const std::string copy = with(kCopy, "8", "n");
+  const Verdict verdict =
+      Prover().prove(function_of(kSymbolic, copy), function_of(kSymbolic, with(copy, "range", "T.parallel")),
+                     {.timeout = {}});
+  EXPECT_EQ(verdict.outcome, Outcome::Unknown);
+  EXPECT_EQ(verdict.doubt, Doubt::Budget);
+}
+
+}  // namespace
+}  // namespace tirproof::detail::proof
