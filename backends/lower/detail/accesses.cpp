@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ir/core/detail/comparison.h"
+
 namespace tirproof::detail::lower {
 namespace {
 
@@ -101,12 +103,7 @@ std::optional<std::int64_t> apply(Op op, std::int64_t a, std::int64_t b) {
   case Op::And: return std::min(a, b);
   case Op::Max:
   case Op::Or: return std::max(a, b);
-  case Op::Eq: return a == b;
-  case Op::Ne: return a != b;
-  case Op::Lt: return a < b;
-  case Op::Le: return a <= b;
-  case Op::Gt: return a > b;
-  default: return a >= b;
+  default: return compare(op, a, b);
   }
 }
 
@@ -208,9 +205,7 @@ Stmt redirect(const Stmt& stmt, const Buffer& from, const Buffer& to,
 
 Expr opposite(const Expr& condition) {
   if (!is_comparison(condition.op()) || is_float(condition.arg(0).type())) return logical_not(condition);
-  constexpr Op kOpposites[] = {Op::Ne, Op::Eq, Op::Ge, Op::Gt, Op::Le, Op::Lt};
-  const Op op = kOpposites[static_cast<int>(condition.op()) - static_cast<int>(Op::Eq)];
-  return make_binary(op, condition.arg(0), condition.arg(1));
+  return make_binary(opposite_comparison(condition.op()), condition.arg(0), condition.arg(1));
 }
 
 }  // namespace tirproof::detail::lower

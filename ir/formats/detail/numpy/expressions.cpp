@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "ir/core/detail/calls.h"
+#include "ir/core/detail/comparison.h"
 #include "ir/formats/detail/numpy/reference_reader.h"
 #include "ir/formats/detail/tvmscript/operators.h"
 #include "ir/formats/detail/tvmscript/tir_calls.h"
@@ -231,11 +232,9 @@ void ReferenceReader::assume(const Expr& condition, bool holds) {
     assume(condition.arg(0), holds);
     assume(condition.arg(holds ? 1 : 2), holds);
   } else if (is_comparison(condition.op()) && is_integer(condition.arg(0).type()) && !has_load(condition)) {
-    constexpr Op kOpposites[] = {Op::Ne, Op::Eq, Op::Ge, Op::Gt, Op::Le, Op::Lt};
     const Expr& a = condition.arg(0);
     const Expr& b = condition.arg(1);
-    const Op op =
-        holds ? condition.op() : kOpposites[static_cast<int>(condition.op()) - static_cast<int>(Op::Eq)];
+    const Op op = holds ? condition.op() : opposite_comparison(condition.op());
     arith_.assume(make_binary(op == Op::Ne && arith_.can_prove(ge(a, b)) ? Op::Gt : op, a, b));
   }
 }
