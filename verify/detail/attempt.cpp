@@ -16,7 +16,9 @@ using Clock = std::chrono::steady_clock;
 // Limits on the accesses of both programs together, for going through them one by one.
 /// To learn whether a reassociated proof is exact after all.
 constexpr double kTiny = 10'000;
-/// Rather than have the solver work hard, or search for a counterexample.
+/// Rather than search for a counterexample first.
+constexpr double kQuick = 40'000;
+/// Rather than have the solver work hard.
 constexpr double kSmall = 400'000;
 /// As a last resort.
 constexpr double kFeasible = 8'000'000;
@@ -43,7 +45,7 @@ public:
           find_counterexample(before_, after_, leads_, options_, start_ + options_.timeout);
       if (verdict_.counterexample) verdict_.outcome = Outcome::Refuted;
     }
-    if (verdict_.outcome == Outcome::Unknown && instances_ > kSmall) execute(obligations, kFeasible);
+    if (verdict_.outcome == Outcome::Unknown && instances_ > kQuick) execute(obligations, kFeasible);
     if (proved() && pair_) conclude(obligations);
     verdict_.seconds = std::chrono::duration<double>(Clock::now() - start_).count();
     return std::move(verdict_);
@@ -104,7 +106,7 @@ private:
       });
     }
     if (!proved()) {
-      execute(obligations, kSmall);
+      execute(obligations, kQuick);
     } else if (verdict_.equivalence != Equivalence::Exact) {
       execute(obligations, options_.exact ? kFeasible : kTiny);
     }

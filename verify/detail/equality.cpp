@@ -47,7 +47,7 @@ Term Equality::same(Term a, Term b) {
   const std::pair key(Pair(a->id, b->id), rigour_);
   if (const auto known = conditions_.find(key); known != conditions_.end()) return known->second;
   if (++steps_ % 256 == 0) obligations_.check_deadline();
-  if (steps_ > kMaxSteps || depth_ > kMaxDepth)
+  if (steps_ > (obligations_.is_brief() ? kMaxSteps / 40 : kMaxSteps) || depth_ > kMaxDepth)
     throw OpenObligation("VALUE: the equations grew too large to compare", Doubt::Budget);
   const Temporarily deeper(depth_, depth_ + 1);
   const Term result = compare(a, b);

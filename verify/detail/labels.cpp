@@ -10,6 +10,7 @@
 #include "ir/core/detail/combiner.h"
 #include "ir/interp/detail/run.h"
 #include "verify/detail/translate.h"
+#include "verify/detail/writers.h"
 
 namespace tirproof::detail::proof {
 namespace {
@@ -251,9 +252,12 @@ private:
         restated |= store.index[i] == value && other.index[i] == its_frame.axes[axis];
       if (restated) continue;
 
-      const TermList twins = terms_.twins(other.place->variables);
+      // Solving for the second instance spares the solver most of these.
+      const TermList twins = &store == &other ? writers_.all(store, store, 0).event.values
+                                              : terms_.twins(other.place->variables);
       Replacement second(terms_, other.place->variables, twins);
       TermList meet{store.condition,
+                    terms_.in_range(other.place->variables, twins),
                     second(other.condition),
                     terms_.equal(store.index, second(other.index)),
                     terms_.equal(store.owner, second(other.owner)),
@@ -331,6 +335,7 @@ private:
   const Program& program_;
   const Interface& interface_;
   const Nesting nesting_;
+  WriterFinder writers_{obligations_};
   const Block* root_;
   /// By access.
   std::vector<std::vector<Frame>> frames_;

@@ -21,6 +21,7 @@ void Obligations::assume_of_elements(std::size_t param, Term element, Term condi
 void Obligations::be_brief() {
   effort_ = 30'000;
   patience_ = 0;
+  brief_ = true;
 }
 
 void Obligations::check_deadline() const {

@@ -57,6 +57,7 @@ public:
 
   /// From now on, gives up early on a hard query, and on the proof after a few of those.
   void be_brief();
+  bool is_brief() const { return brief_; }
   /// Z3's steps for one query. Returns what they were.
   unsigned set_effort(unsigned effort) { return std::exchange(effort_, effort); }
 
@@ -102,6 +103,7 @@ private:
   unsigned effort_ = 3'000'000;
   /// How many more queries may be left undecided.
   int patience_ = 6;
+  bool brief_ = false;
   Solver solver_;
   std::filesystem::path smt_prefix_;
   std::size_t files_ = 0;

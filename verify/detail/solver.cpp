@@ -118,6 +118,8 @@ private:
     Z3_params_inc_ref(z3_, params);
     Z3_params_set_uint(z3_, params, Z3_mk_string_symbol(z3_, "rlimit"), effort);
     Z3_params_set_bool(z3_, params, Z3_mk_string_symbol(z3_, "ctrl_c"), false);
+    // These cuts take much time that counts as few steps.
+    Z3_params_set_bool(z3_, params, Z3_mk_string_symbol(z3_, "arith.enable_hnf"), false);
     // The default arithmetic of Z3 4.8 can run for minutes without counting a step.
     if (z3_version() < std::pair(4U, 12U))
       Z3_params_set_uint(z3_, params, Z3_mk_string_symbol(z3_, "arith.solver"), 2);
