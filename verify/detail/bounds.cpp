@@ -73,6 +73,13 @@ std::vector<LateClaim> late_claims(Dataflow& flow) {
   return claims;
 }
 
+/// The `j` of `start[i] + j`.
+Term without_data(Terms& terms, Term index) {
+  Linear rest(index);
+  std::erase_if(rest.parts, [](const Linear::Part& part) { return part.atom->has(kData); });
+  return terms.sum(std::move(rest));
+}
+
 /// The premise at the instance that loads the same data as `goal`, for each way of matching a load.
 void instantiate(Terms& terms, const Premise& premise, const Premise& goal, TermList& facts) {
   const TermList variables = terms.twins(premise.place->variables);
@@ -102,23 +109,19 @@ void instantiate(Terms& terms, const Premise& premise, const Premise& goal, Term
       if (own_loads[i]->number != loads[j]->number) continue;
       std::vector<Equation> equations;
       for (std::size_t k = 0; k < loads[j]->args.size(); ++k) {
-        if (!loads[j]->args[k]->has(kData)) equations.push_back({own_loads[i]->args[k], loads[j]->args[k]});
+        equations.push_back(
+            {without_data(terms, own_loads[i]->args[k]), without_data(terms, loads[j]->args[k])});
       }
       if (i == j) std::ranges::copy(equations, std::back_inserter(all));
       add(std::move(equations));
     }
   }
-  // With an offset, as in `start[i] + j`, the parts that are no data are matched too.
-  const auto offset = [&](Term condition_on_data) {
-    Linear rest(conjuncts_of(condition_on_data).empty() ? terms.constant(0)
-                                                        : conjuncts_of(condition_on_data)[0]->args[0]);
-    std::erase_if(rest.parts, [](const Linear::Part& part) { return part.atom->has(kData); });
-    return terms.sum(std::move(rest));
-  };
   const auto is_bound = [](Term term) {
     return term->kind == Kind::All && term->args[0]->kind == Kind::NonNegative;
   };
-  if (is_bound(claim) && is_bound(goal.claim)) all.push_back({offset(claim), offset(goal.claim)});
+  if (is_bound(claim) && is_bound(goal.claim))
+    all.push_back(
+        {without_data(terms, claim->args[0]->args[0]), without_data(terms, goal.claim->args[0]->args[0])});
   add(std::move(all));
 }
 

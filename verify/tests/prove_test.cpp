@@ -342,6 +342,18 @@ TEST_F(Proofs, GathersAreSafeWhereverTheyWere) {
             "bounds");
 }
 
+TEST_F(Proofs, LoopBoundsMayComeFromData) {
+  const std::string rows =
+      "for i in range(7):\n  B[i] = T.float32(0)\n  for k in range(I[i], I[i + 1]):\n    B[i] = B[i] + "
+      "A[I[k]]";
+  const auto outcome = [&](const std::string& after) {
+    return attempt(solver, function_of(kIndexed, rows), function_of(kIndexed, after), {}, kEquations).outcome;
+  };
+  EXPECT_EQ(outcome(with(rows, "range(7)", "T.parallel(7)")), Outcome::Proved);
+  EXPECT_EQ(outcome(with(rows, "I[i + 1])", "I[i + 1] + 1)")), Outcome::Unknown);
+  EXPECT_EQ(outcome(with(rows, "I[i + 1])", "I[i + 1] - 1)")), Outcome::Unknown);
+}
+
 TEST_F(Proofs, ScattersKeepTheirOrderUnlessTheIndicesAreDistinct) {
   const std::string scatter = "for i in range(8):\n  B[I[i]] = A[i]",
                     parallel = with(scatter, "range", "T.parallel");
