@@ -161,11 +161,14 @@ private:
 
   void shrink_record(CaseRecord& record, bool isolate) {
     const auto deadline = std::chrono::steady_clock::now() + options_.timeout * kTimeoutsToShrink;
+    // The quick way misses a fault that only a counterexample's inputs show.
+    const bool quick =
+        !isolate && record.finding.property == kWrongTvm &&
+        court_.find_wrong_tvm(Specimen(record.program, record.trial.sizes, record.rules.seed), record.trial);
     const auto finding_of = [&](const Trial& trial) -> std::optional<Finding> {
       if (isolate) return replay({record.program, record.rules, trial}, options_.timeout).finding;
       const Specimen specimen(record.program, trial.sizes, record.rules.seed);
-      return record.finding.property == kWrongTvm ? court_.find_wrong_tvm(specimen, trial)
-                                                  : court_.hear(specimen, trial).result.finding;
+      return quick ? court_.find_wrong_tvm(specimen, trial) : court_.hear(specimen, trial).result.finding;
     };
     record.trial = shrink(record.trial, record.program, [&](const Trial& trial) {
       if (std::chrono::steady_clock::now() > deadline) return false;
