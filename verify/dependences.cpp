@@ -5,7 +5,7 @@
 #include <set>
 
 #include "ir/core/detail/placement.h"
-#include "verify/detail/interfaces.h"
+#include "verify/detail/flat/interfaces.h"
 #include "verify/detail/labels.h"
 #include "verify/detail/safety.h"
 #include "verify/detail/strides.h"

@@ -4,7 +4,7 @@
 
 #include "ir/core/detail/same_ir.h"
 #include "ir/core/error.h"
-#include "verify/detail/execution.h"
+#include "verify/detail/execution/execution.h"
 #include "verify/detail/labels.h"
 #include "verify/detail/pair.h"
 

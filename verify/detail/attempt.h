@@ -1,7 +1,7 @@
 // One attempt at a verdict on a pair of functions: which engines run, and in what order.
 #pragma once
 
-#include "verify/detail/solver.h"
+#include "verify/detail/logic/solver.h"
 #include "verify/prove.h"
 
 namespace tirproof::detail::proof {

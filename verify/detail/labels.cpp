@@ -9,8 +9,8 @@
 
 #include "ir/core/detail/combiner.h"
 #include "ir/interp/detail/run.h"
-#include "verify/detail/translate.h"
-#include "verify/detail/writers.h"
+#include "verify/detail/flat/translate.h"
+#include "verify/detail/loops/writers.h"
 
 namespace tirproof::detail::proof {
 namespace {

@@ -6,9 +6,9 @@
 #include <stdexcept>
 
 #include "ir/core/error.h"
-#include "verify/detail/order.h"
+#include "verify/detail/flat/order.h"
+#include "verify/detail/logic/solver.h"
 #include "verify/detail/refute.h"
-#include "verify/detail/solver.h"
 
 namespace tirproof::detail::proof {
 

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "verify/detail/checks.h"
+#include "verify/detail/loops/checks.h"
 
 namespace tirproof::detail::proof {
 namespace {

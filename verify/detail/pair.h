@@ -1,7 +1,7 @@
 // One attempt to prove a pair of functions equal.
 #pragma once
 
-#include "verify/detail/interfaces.h"
+#include "verify/detail/flat/interfaces.h"
 
 namespace tirproof::detail::proof {
 

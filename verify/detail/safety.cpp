@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "ir/core/error.h"
-#include "verify/detail/checks.h"
-#include "verify/detail/execution.h"
-#include "verify/detail/interfaces.h"
+#include "verify/detail/execution/execution.h"
+#include "verify/detail/flat/interfaces.h"
 #include "verify/detail/labels.h"
+#include "verify/detail/loops/checks.h"
 
 namespace tirproof::detail::proof {
 namespace {

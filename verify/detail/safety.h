@@ -2,7 +2,7 @@
 #pragma once
 
 #include "verify/check.h"
-#include "verify/detail/solver.h"
+#include "verify/detail/logic/solver.h"
 
 namespace tirproof::detail::proof {
 

@@ -11,8 +11,8 @@
 
 #include "ir/core/detail/files.h"
 #include "ir/formats/tvmscript.h"
+#include "verify/detail/logic/watchdog.h"
 #include "verify/detail/pair.h"
-#include "verify/detail/watchdog.h"
 
 namespace tirproof::detail::proof {
 namespace {

@@ -1,0 +1,241 @@
+#include "verify/detail/equations/equality.h"
+
+#include <algorithm>
+
+#include "ir/core/detail/planted.h"
+
+namespace tirproof::detail::proof {
+namespace {
+
+constexpr std::size_t kMaxDepth = 4000;
+constexpr int kMaxSimplified = 5;
+constexpr std::size_t kMaxPeeled = 6;
+constexpr std::size_t kMaxSteps = 400'000;
+
+/// Sets a variable until the end of the scope.
+template <typename Value>
+class Temporarily {
+public:
+  Temporarily(Value& variable, Value value) : variable_(variable), old_(std::exchange(variable, value)) {}
+  Temporarily(const Temporarily&) = delete;
+  Temporarily& operator=(const Temporarily&) = delete;
+  ~Temporarily() { variable_ = old_; }
+
+private:
+  Value& variable_;
+  Value old_;
+};
+
+bool is_select(Term value) { return value->kind == Kind::Operation && value->op == Op::Select; }
+
+/// Whether a value only chooses among copies of others.
+bool only_copies(Term body) {
+  if (body->kind == Kind::Case) return only_copies(body->args[1]) && only_copies(body->args[2]);
+  return body->kind != Kind::Operation && body->kind != Kind::Fold;
+}
+
+}  // namespace
+
+Term Equality::condition(Term a, Term b, Rigour rigour) {
+  const Temporarily during(rigour_, rigour);
+  return same(a, b);
+}
+
+Term Equality::same(Term a, Term b) {
+  if (a == b) return terms_.flag(true);
+  if (a->type != b->type) return terms_.flag(false);
+  const std::pair key(Pair(a->id, b->id), rigour_);
+  if (const auto known = conditions_.find(key); known != conditions_.end()) return known->second;
+  if (++steps_ % 256 == 0) obligations_.check_deadline();
+  if (steps_ > (obligations_.is_brief() ? kMaxSteps / 40 : kMaxSteps) || depth_ > kMaxDepth)
+    throw OpenObligation("VALUE: the equations grew too large to compare", Doubt::Budget);
+  const Temporarily deeper(depth_, depth_ + 1);
+  const Term result = compare(a, b);
+  return conditions_[key] = result;
+}
+
+bool Equality::is_recursive(Term value) const {
+  return value->kind == Kind::Reference && obligations_.definition_of(value).recursive;
+}
+
+// A recursive definition says nothing outside the instances of its store.
+Term Equality::runs(const Definition& definition, std::span<const Term> args) {
+  return terms_.both(terms_.in_range(definition.parameters, args),
+                     Replacement(terms_, definition.parameters, args)(definition.domain));
+}
+
+// One that only copies, as a cache does, is looked through. Peeling instances off a recursion need never end.
+Term Equality::compare_recursive(Term a, Term b) {
+  const auto computes = [&](Term value) {
+    return is_recursive(value) && !only_copies(obligations_.definition_of(value).body);
+  };
+  if (is_recursive(a) && is_recursive(b) && computes(a) == computes(b)) return same_recursions(a, b);
+  const bool left = is_recursive(a) && (!is_recursive(b) || computes(b));
+  const Term peeled = left ? a : b, inside = runs(obligations_.definition_of(peeled), peeled->args);
+  if (peeled_ == kMaxPeeled || inside->is_false()) return terms_.flag(false);
+  const Temporarily peeling(peeled_, peeled_ + 1);
+  const Term body = obligations_.unfold(peeled);
+  return terms_.both(inside, left ? same(body, b) : same(a, body));
+}
+
+Term Equality::compare(Term a, Term b) {
+  if (a->kind == Kind::Reference && b->kind == Kind::Reference) {
+    if (const Term known = same_references(a, b)) return known;
+  }
+  const auto is_name = [&](Term value) { return value->kind == Kind::Reference && !is_recursive(value); };
+  const auto body = [&](Term value) { return is_name(value) ? obligations_.unfold(value) : value; };
+  if (is_name(a) || is_name(b)) return same(body(a), body(b));
+  if (a->kind == Kind::Case || b->kind == Kind::Case) return by_cases(a, b);
+  if (is_recursive(a) || is_recursive(b)) return compare_recursive(a, b);
+
+  Term direct = terms_.flag(false);
+  if (a->kind == b->kind) {
+    if (a->kind == Kind::Index || (a->kind == Kind::Input && a->number == b->number))
+      return terms_.equal(a->args, b->args);
+    if (a->kind == Kind::Operation) direct = same_operations(a, b);
+    if (a->kind == Kind::Fold) direct = same_folds(a, b);
+  }
+  if (direct->is_true() || (!direct->is_false() && rigour_ != Rigour::Searching)) return direct;
+  if (direct->is_false()) {
+    const Term left = simplified(a, kMaxSimplified), right = simplified(b, kMaxSimplified);
+    if (left != a || right != b) return same(left, right);
+  }
+  if (is_select(a) != is_select(b)) return by_cases(a, b);
+  if (rigour_ == Rigour::Exact && is_float(a->type)) return direct;
+  std::optional<Combiner> tried;
+  for (const Term side : {a, b}) {
+    const auto fold = side->kind == Kind::Fold ? as_reduction(FoldParts::of(side)) : std::nullopt;
+    const auto combiner = fold ? fold->combiner : combiner_of(side);
+    if (combiner && combiner != std::exchange(tried, combiner))
+      direct = terms_.either(direct, regrouped(*combiner, a, b));
+  }
+  return direct;
+}
+
+// The factories drop an operation, such as a cast there and back, only where they see its operands. This
+// shows them the operands behind references, and returns `value` itself if the operation stays.
+Term Equality::simplified(Term value, int depth) {
+  if (value->kind != Kind::Operation || depth == 0) return value;
+  TermList args;
+  for (Term arg : value->args) {
+    while (arg->kind == Kind::Reference && !is_recursive(arg)) arg = obligations_.unfold(arg);
+    args.push_back(simplified(arg, depth - 1));
+  }
+  const Term result = terms_.rebuild(value, args);
+  return result->kind == Kind::Operation && std::ranges::equal(result->args, args) ? value : result;
+}
+
+Term Equality::by_cases(Term a, Term b) {
+  const auto test_of = [&](Term value) -> Term {
+    if (value->kind == Kind::Case) return value->args[0];
+    return is_select(value) ? terms_.truth(obligations_.expand(value->args[0])) : nullptr;
+  };
+  const bool plain = a->kind == Kind::Case || b->kind == Kind::Case;
+  const Term test = a->kind == Kind::Case || (!plain && is_select(a)) ? test_of(a) : test_of(b);
+  const auto arm = [&](Term value, bool taken) {
+    const Term own = value->kind == Kind::Case || test->has(kData) ? test_of(value) : nullptr;
+    if (own == test) return value->args[taken ? 1 : 2];
+    return own && own == terms_.negate(test) ? value->args[taken ? 2 : 1] : value;
+  };
+  // A test of an accumulator means something else at each step.
+  if (test->has(kState) || (arm(a, true) == a && arm(b, true) == b)) return terms_.flag(false);
+  const Term if_taken = terms_.implies(test, same(arm(a, true), arm(b, true)));
+  return terms_.both(if_taken, terms_.implies(terms_.negate(test), same(arm(a, false), arm(b, false))));
+}
+
+Term Equality::same_operations(Term a, Term b) {
+  if (a->op != b->op || a->text != b->text || a->args.size() != b->args.size()) return terms_.flag(false);
+  const auto operands = [&](bool swapped) {
+    Term all = terms_.flag(true);
+    for (std::size_t i = 0; i < a->args.size() && !all->is_false(); ++i)
+      all = terms_.both(all, same(a->args[i], b->args[swapped ? 1 - i : i]));
+    return all;
+  };
+  const Term straight = operands(false);
+  const auto combiner = combiner_of(a);
+  const bool loses_nans = combiner && is_idempotent(*combiner) && is_float(a->type);
+  const bool commutes = a->op == Op::Eq || a->op == Op::Ne ||
+                        (combiner && !(loses_nans && rigour_ == Rigour::Exact)) ||
+                        (a->op == Op::Sub && planted("prover-commutes-subtraction"));
+  const bool in_doubt = straight->is_false() || (!straight->is_true() && rigour_ == Rigour::Searching);
+  return commutes && in_doubt ? terms_.either(straight, operands(true)) : straight;
+}
+
+// LEMMA: for all c, a(c) = b(c)
+std::optional<Rigour> Equality::same_definitions(Term a, Term b) {
+  const Definition &left = obligations_.definition_of(a), &right = obligations_.definition_of(b);
+  if (a->number == b->number) return Rigour::Exact;
+  if (left.recursive || right.recursive || a->args.size() != b->args.size()) return std::nullopt;
+  if (!std::ranges::equal(left.parameters, right.parameters, {}, &Node::is_constant, &Node::is_constant))
+    return std::nullopt;
+  const TermList& cell = left.parameters;
+  const Term inside = terms_.in_range(right.parameters, cell);
+  for (const Rigour rigour : {Rigour::Exact, Rigour::Regrouped, Rigour::Searching}) {
+    if (rigour == Rigour::Searching && rigour_ != rigour) break;
+    const std::pair key(Pair(a->number, b->number), rigour);
+    if (!lemmas_.contains(key)) {
+      const Term bodies =
+          condition(left.body, Replacement(terms_, right.parameters, cell)(right.body), rigour);
+      lemmas_[key] = obligations_.holds("LEMMA", inside, bodies);
+    }
+    if (lemmas_[key]) return rigour;
+  }
+  return std::nullopt;
+}
+
+// Null if their bodies must be compared here.
+Term Equality::same_references(Term a, Term b) {
+  const auto rigour = same_definitions(a, b);
+  if (!rigour) return nullptr;
+  if (*rigour > rigour_) return terms_.flag(false);
+  const Term agree = terms_.equal(a->args, b->args);
+  if (a->number == b->number) return agree->is_true() || is_recursive(a) ? agree : nullptr;
+  if (agree->is_false() || (!agree->is_true() && rigour_ == Rigour::Searching)) return nullptr;
+  return terms_.all({agree, terms_.in_range(obligations_.definition_of(a).parameters, a->args),
+                     terms_.in_range(obligations_.definition_of(b).parameters, b->args)});
+}
+
+// Guesses which instance of the right store stands for an instance of the left one.
+std::optional<Equality::Simulation> Equality::simulation(Term a, Term b, std::size_t naming) {
+  const Definition &left = obligations_.definition_of(a), &right = obligations_.definition_of(b);
+  const TermList &own = left.names[naming], &other = right.names[naming];
+  if (own.size() != other.size()) return std::nullopt;
+  const auto operands = [&](const Definition& definition, const TermList& names) {
+    Operands result{terms_.twins(definition.parameters)};
+    Replacement renamed(terms_, definition.parameters, result.variables);
+    result.domain = renamed(definition.domain);
+    for (const Term name : names) result.values.push_back(terms_.index(Type::Int64, renamed(name)));
+    return result;
+  };
+  const Operands from = operands(left, own);
+  const auto pairing = pair_up(from, operands(right, other), /*among_others=*/false);
+  return pairing ? std::optional(Simulation{from.variables, pairing->right}) : std::nullopt;
+}
+
+// SIMULATE, by induction over the left program's order: D(y) and D'(m(y)) => a(y) = b(m(y))
+Term Equality::same_recursions(Term a, Term b) {
+  const Definition &left = obligations_.definition_of(a), &right = obligations_.definition_of(b);
+  const std::pair key(Pair(a->number, b->number), rigour_);
+  for (std::size_t turn = 0; turn < 2 * left.names.size() && !simulations_.contains(key); ++turn) {
+    const auto guess = simulation(a, b, turn % left.names.size());
+    if (!guess) continue;
+    const auto sure = std::tuple(conditions_, lemmas_, simulations_);
+    simulations_[key] = *guess;
+    const Temporarily afresh(peeled_, std::size_t{0});
+    const Term bodies = same(Replacement(terms_, left.parameters, guess->variables)(left.body),
+                             Replacement(terms_, right.parameters, guess->map)(right.body));
+    // A map that covers all instances is the likelier one. After a loop partition there is none.
+    const Term matched = runs(right, guess->map);
+    const Term goal =
+        turn < left.names.size() ? terms_.both(matched, bodies) : terms_.implies(matched, bodies);
+    if (obligations_.holds("SIMULATE", runs(left, guess->variables), goal)) break;
+    // Whatever was concluded meanwhile may rest on the hypothesis.
+    std::tie(conditions_, lemmas_, simulations_) = sure;
+  }
+  const Simulation& found = simulations_.try_emplace(key, Simulation{.holds = false}).first->second;
+  if (!found.holds) return terms_.flag(false);
+  return terms_.all({runs(left, a->args), runs(right, b->args),
+                     terms_.equal(Replacement(terms_, found.variables, a->args)(found.map), b->args)});
+}
+
+}  // namespace tirproof::detail::proof

@@ -1,0 +1,298 @@
+// The walk that flattens a function: loops, guards, blocks, kernels and matrix intrinsics.
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "ir/core/detail/planted.h"
+#include "ir/core/detail/wmma.h"
+#include "ir/core/error.h"
+#include "verify/detail/flat/recorder.h"
+
+namespace tirproof::detail::proof {
+namespace {
+
+class Flattener {
+public:
+  Flattener(Terms& terms, const Function& function, const Interface& interface)
+      : terms_(terms), placement_(function), wmma_(function), out_(terms, function, placement_, interface) {
+    note_stores(function.body);
+  }
+
+  Program run(const Stmt& body) {
+    walk(body);
+    return out_.finish();
+  }
+
+private:
+  /// Puts back, at its end, what stood round the statement.
+  class Scope {
+  public:
+    explicit Scope(Recorder& out)
+        : out_(out),
+          guard_(out.here.guard),
+          loops_(out.here.loops.size()),
+          origins_(out.here.origins.size()) {}
+    Scope(const Scope&) = delete;
+    Scope& operator=(const Scope&) = delete;
+    ~Scope() {
+      out_.here.guard = guard_;
+      out_.here.loops.resize(loops_);
+      out_.here.origins.resize(origins_);
+      out_.moved();
+    }
+
+  private:
+    Recorder& out_;
+    Term guard_;
+    std::size_t loops_, origins_;
+  };
+
+  void note_stores(const Stmt& body) {
+    visit(body, [&](const Stmt& stmt) {
+      if (const auto* store = stmt.as<Store>()) out_.expect_store(store->buffer);
+      if (const WmmaCall* call = wmma_.find(stmt)) note_stores(call->loops);
+    });
+  }
+
+  void require(Term condition) {
+    out_.here.guard = terms_.both(out_.here.guard, condition);
+    out_.moved();
+  }
+
+  void push_loop(Term variable, Term count, bool unordered) {
+    if (!variable->is_constant())
+      out_.here.loops.push_back(&out_.program().loops.emplace_back(Loop{variable, count, unordered}));
+    require(terms_.less(variable, count));
+  }
+
+  void walk(const Stmt& stmt) {
+    if (out_.here.guard->is_false()) return;
+    const Scope scope(out_);
+    const Stmt outer = in_wmma_ ? out_.here.statement : std::exchange(out_.here.statement, stmt);
+    out_.moved();
+    try {
+      std::visit([&](const auto& kind) { walk(kind); }, stmt.node()->kind);
+    } catch (const Unsupported& error) {
+      if (error.pos() || !stmt.pos()) throw;
+      throw Unsupported(error.cause(), stmt.pos());
+    }
+    out_.here.statement = outer;
+  }
+
+  void walk(const Sequence& sequence) {
+    for (const Stmt& item : sequence.items) walk(item);
+  }
+
+  void walk(const Allocate& allocate) { walk(allocate.body); }
+
+  void walk(const Assume& assume) {
+    out_.demand(Demand::Kind::Asserted, terms_.flag(true), out_.condition(assume.condition));
+  }
+
+  void walk(const Let& let) {
+    out_.exprs().bind(let.var, terms_.cast(let.var.type(), out_.exprs().value(let.value, terms_.flag(true))));
+    walk(let.body);
+  }
+
+  void walk(const If& branch) {
+    const Term condition = out_.condition(branch.condition);
+    for (const bool taken : {true, false}) {
+      const Scope scope(out_);
+      require(taken ? condition : terms_.negate(condition));
+      if (const Stmt& body = taken ? branch.then_body : branch.else_body) walk(body);
+    }
+  }
+
+  /// A warp acts as one, through its first thread.
+  void require_first_of_warp() {
+    const auto x = ids_.find("threadIdx.x");
+    if (x != ids_.end()) require(terms_.zero(terms_.remainder(x->second, terms_.constant(kWarpSize))));
+  }
+
+  void walk(const Store& store) {
+    const auto is_fragment = [&](const Buffer& buffer) {
+      return owner_of(placement_.storage(buffer)) == Owner::Warp;
+    };
+    if (out_.kernel && !in_wmma_ && std::ranges::count(bound_, "threadIdx.x") == 0 &&
+        (is_fragment(store.buffer) || any_node(store.value, [&](const Expr& e) {
+           return e.op() == Op::Load && is_fragment(e.buffer());
+         }))) {
+      require_first_of_warp();
+    }
+    out_.store(store);
+  }
+
+  void walk(const Evaluate& evaluate) {
+    const Expr& value = evaluate.value;
+    if (const WmmaCall* call = wmma_.find(out_.here.statement)) {
+      if (!call->deviation.empty()) throw Unsupported(call->deviation);
+      require_first_of_warp();
+      out_.assume("a wmma call computes what its views describe");
+      const bool outer = std::exchange(out_.here.any_order, true);
+      in_wmma_ = true;
+      walk(call->loops);
+      in_wmma_ = false;
+      out_.here.any_order = outer;
+    } else if (value.op() == Op::Call && value.name() == "tvm_storage_sync") {
+      if (value.args().size() != 1 || !value.arg(0).name().starts_with("shared")) {
+        throw Unsupported("only a barrier on shared memory is modelled");
+      }
+      if (out_.kernel) add_barrier();
+    } else {
+      out_.exprs().value(value, terms_.flag(true));
+    }
+  }
+
+  void add_barrier() {
+    if (Mentions(out_.here.launch->threads)(out_.here.guard) || out_.here.reduction_depth) {
+      throw Unsupported("only some threads of the block may reach this barrier");
+    }
+    out_.program().barriers.push_back(out_.place());
+  }
+
+  void walk(const Block& block) {
+    if (block.predicate) require(out_.condition(block.predicate));
+    for (const std::string& tag : placement_.first_thread_only(block)) require(terms_.zero(ids_.at(tag)));
+    if (out_.here.guard->is_false()) return;
+    TermList axes;
+    for (const Axis& axis : block.axes) axes.push_back(out_.index(axis.binding));
+    Term first_step = terms_.flag(true);
+    for (std::size_t i = 0; i < axes.size(); ++i)
+      out_.exprs().bind(block.axes[i].var, terms_.index(block.axes[i].var.type(), axes[i]));
+    for (std::size_t i = 0; i < axes.size(); ++i) {
+      if (!block.init || block.axes[i].kind != AxisKind::Reduce) continue;
+      first_step = terms_.both(first_step, terms_.equal(axes[i], out_.index(block.axes[i].domain.min)));
+    }
+    for (const View& view : block.views) out_.add_view(view);
+    const TermList outer_axes = axes.empty() ? out_.here.axes : std::exchange(out_.here.axes, axes);
+    if (placement_.reduction_threads(block).empty()) {
+      walk_contents(block, first_step);
+    } else {
+      walk_reduction_across_threads(block, first_step);
+    }
+    out_.here.axes = outer_axes;
+  }
+
+  void walk_contents(const Block& block, Term first_step) {
+    if (block.init) {
+      const Scope scope(out_);
+      require(first_step);
+      walk(block.init);
+    }
+    walk(block.body);
+  }
+
+  void walk_reduction_across_threads(const Block& block, Term first_step) {
+    if (out_.here.reduction_depth) throw Unsupported("reductions across threads are nested");
+    const std::vector<std::string>& tags = placement_.reduction_threads(block);
+    const For* loop = placement_.reduction_loop(block);
+    reduction_loops_.insert(loop);
+    const std::size_t first = out_.program().accesses.size();
+    out_.here.reduction_depth = outer_depths_.at(loop);
+    for (const std::string& tag : tags) {
+      push_loop(ids_.at(tag), counts_.at(tag), /*unordered=*/false);
+      out_.here.any_order |= !ids_.at(tag)->is_constant();
+    }
+    walk_contents(block, first_step);
+    out_.here.reduction_depth.reset();
+    out_.here.any_order = false;
+    out_.close_reduction(first, block, tags);
+  }
+
+  Term trip_count(const For& loop) {
+    const Term extent = out_.index(loop.extent), step = out_.index(loop.step);
+    if (step->range.low <= 0) throw Unsupported("a loop's step may not be positive");
+    return terms_.quotient(terms_.add(terms_.add(extent, step), -1), step);
+  }
+
+  void walk(const For& loop) {
+    if (const Kernel* kernel = placement_.kernel_at(loop); kernel && !out_.kernel)
+      return walk_kernel(*kernel);
+    if (is_hardware(loop) && out_.here.reduction_depth)
+      throw Unsupported("a thread loop is inside a reduction across threads");
+    const Term start = out_.index(loop.min), step = out_.index(loop.step), count = trip_count(loop);
+    const std::size_t first = out_.program().accesses.size();
+    outer_depths_[&loop] = out_.here.loops.size();
+    Term counter = nullptr;
+    if (const For* outer = placement_.rebinds(loop); outer || is_hardware(loop)) {
+      counter = is_hardware(loop) ? ids_.at(loop.thread) : counters_.at(outer);
+      if (!is_hardware(loop) &&
+          !(start->is(0) && step->is(1) && outer->min.is_int(0) && outer->step.is_int(1))) {
+        throw Unsupported("a virtual thread is bound twice with different ranges");
+      }
+      require(terms_.less(counter, count));
+    } else {
+      counter = terms_.counter(loop.var.name(), count);
+      push_loop(counter, count, is_concurrent(loop) && !planted("prover-skips-race"));
+    }
+    counters_[&loop] = counter;
+    out_.depths[&loop] = out_.here.loops.size();
+    const Term value = terms_.add(start, terms_.multiply(counter, step));
+    if (value->range.bounded() && !value->has(kData | kScalar) && !fits(value->range, loop.var.type())) {
+      out_.demand(Demand::Kind::NoWrap, terms_.flag(true),
+                  terms_.at_most(value, terms_.constant(max_value(loop.var.type()))));
+    }
+    out_.exprs().bind(loop.var, terms_.index(loop.var.type(), value));
+    if (!in_wmma_) out_.here.origins.emplace_back(loop.var, value);
+    bound_.push_back(loop.thread);
+    walk(loop.body);
+    bound_.pop_back();
+    if (reduction_loops_.contains(&loop)) out_.close_reduction_loop(first);
+  }
+
+  /// The launch covers the longest of an axis's loops, and each loop is guarded by its own extent.
+  void walk_kernel(const Kernel& kernel) {
+    Launch& launch = out_.program().launches.emplace_back(Launch{.depth = out_.here.loops.size()});
+    for (const ThreadAxis& axis : kernel.axes) {
+      Term& count = counts_[axis.tag];
+      for (const For* loop : axis.loops)
+        count = count ? terms_.maximum(count, trip_count(*loop)) : trip_count(*loop);
+      ids_[axis.tag] = terms_.counter(axis.tag, count);
+    }
+    for (const ThreadAxis& axis : kernel.axes) {
+      if (axis.level == ThreadLevel::Block) {
+        push_loop(ids_[axis.tag], counts_[axis.tag], /*unordered=*/true);
+        continue;
+      }
+      launch.threads.push_back(ids_[axis.tag]);
+      out_.thread_tags.push_back(axis.tag);
+      require(terms_.less(ids_[axis.tag], counts_[axis.tag]));
+    }
+    out_.kernel = &kernel;
+    out_.here.launch = &launch;
+    out_.grid_depth = out_.here.loops.size();
+    const std::size_t storages = out_.program().storages.size();
+    walk(*kernel.root);
+    const auto& all = out_.program().storages;
+    if (std::any_of(all.begin() + static_cast<std::ptrdiff_t>(storages), all.end(),
+                    [](const Storage& s) { return s.shared; })) {
+      out_.assume("lowering puts a barrier between a write and a read of one shared buffer");
+    }
+    out_.kernel = nullptr;
+    out_.here.launch = nullptr;
+    out_.thread_tags.clear();
+    ids_.clear();
+    counts_.clear();
+  }
+
+  Terms& terms_;
+  const Placement placement_;
+  const WmmaCalls wmma_;
+  Recorder out_;
+  /// By tag, for the current kernel.
+  std::map<std::string, Term> ids_, counts_;
+  /// The tags of the loops round the statement.
+  std::vector<std::string> bound_;
+  std::unordered_map<const For*, Term> counters_;
+  std::unordered_map<const For*, std::size_t> outer_depths_;
+  std::unordered_set<const For*> reduction_loops_;
+  bool in_wmma_ = false;
+};
+
+}  // namespace
+
+Program flatten(Terms& terms, const Function& function, const Interface& interface) {
+  return Flattener(terms, function, interface).run(function.body);
+}
+
+}  // namespace tirproof::detail::proof

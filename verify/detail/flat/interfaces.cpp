@@ -1,0 +1,196 @@
+#include "verify/detail/flat/interfaces.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "ir/core/error.h"
+#include "verify/detail/flat/translate.h"
+#include "verify/detail/logic/interval.h"
+#include "verify/detail/loops/witness.h"
+
+namespace tirproof::detail::proof {
+namespace {
+
+struct Symbol {
+  Var var;
+  Interval range;
+};
+
+std::vector<Symbol> symbols_of(const Function& function) {
+  std::vector<Symbol> symbols;
+  for (const Var& size : function.sizes)
+    symbols.push_back({size, {1, bits(size.type()) < 32 ? max_value(size.type()) : Interval::kMax}});
+  for (const Param& param : function.params) {
+    const bool is_size =
+        std::ranges::any_of(function.sizes, [&](const Var& size) { return size.same_as(param.scalar); });
+    if (param.scalar && !is_size && (is_integer(param.type()) || param.type() == Type::Bool))
+      symbols.push_back({param.scalar, range_of(param.type())});
+  }
+  return symbols;
+}
+
+Term all_of(Terms& terms, const ExprMap<Term>& integers, const std::vector<Expr>& conditions) {
+  Translator exprs(terms, integers);
+  TermList all;
+  for (const Expr& condition : conditions) all.push_back(exprs.condition(condition));
+  return terms.all(all);
+}
+
+/// Narrows each range to what the conditions are shown to imply.
+void narrow(Obligations& obligations, std::vector<Symbol>& symbols, const std::vector<Expr>& conditions) {
+  Terms& terms = obligations.terms;
+  for (std::size_t round = 0; round < symbols.size(); ++round) {
+    ExprMap<Term> integers;
+    for (const Symbol& symbol : symbols)
+      integers[symbol.var] = terms.variable(symbol.var.name(), symbol.range, kSize);
+    const Term assumed = all_of(terms, integers, conditions);
+    for (Symbol& symbol : symbols) {
+      const Term variable = integers[symbol.var];
+      const Interval range = range_given(variable, conjuncts_of(assumed));
+      if (range.low > range.high || variable->is_constant()) continue;
+      const Term narrowed = terms.variable("narrowed", range);
+      const Term inside = narrowed->is_constant() ? terms.equal(variable, narrowed)
+                                                  : terms.in_range({narrowed}, {&variable, 1});
+      if (obligations.holds("RANGE", assumed, inside)) symbol.range = range;
+    }
+  }
+}
+
+[[noreturn]] void mismatch(const std::string& cause) {
+  throw OpenObligation("the signatures differ: " + cause, Doubt::Unmatched);
+}
+
+/// Declared strides, where they are constants that differ from the compact ones.
+std::vector<std::int64_t> unusual_strides(const Buffer& buffer) {
+  std::vector<std::int64_t> strides;
+  Expr compact = 1;
+  for (std::size_t i = buffer->strides.size(); i-- > 0; compact = compact * buffer->shape[i]) {
+    const auto stride = buffer->strides[i].as_int();
+    if (stride && stride != compact.as_int() && !buffer->shape[i].is_int(1))
+      strides.insert(strides.end(), {static_cast<std::int64_t>(i), *stride});
+  }
+  return strides;
+}
+
+// LAYOUT: the map stays inside the new shape, and i != j => map(i) != map(j)
+void add_layout(Obligations& obligations, const Buffer& buffer, const TermList& new_shape,
+                const IndexMap& map, std::size_t param, Interface& interface) {
+  Terms& terms = obligations.terms;
+  if (map.inputs.size() != buffer->rank() || map.outputs.size() != new_shape.size()) {
+    throw InputError(fmt::format("the layout of {} must map {} indices to {}", buffer->name, buffer->rank(),
+                                 new_shape.size()));
+  }
+  Translator exprs(terms, interface.integers);
+  TermList cell, mapped, inside, stays;
+  for (std::size_t i = 0; i < buffer->rank(); ++i) {
+    const Term extent = exprs.index(buffer->shape[i]);
+    exprs.bind(map.inputs[i],
+               terms.index(map.inputs[i].type(), cell.emplace_back(terms.counter(buffer->name, extent))));
+    inside.push_back(terms.within(cell.back(), extent));
+  }
+  for (std::size_t i = 0; i < new_shape.size(); ++i)
+    stays.push_back(terms.within(mapped.emplace_back(exprs.index(map.outputs[i])), new_shape[i]));
+  const TermList other_cell = terms.twins(cell);
+  Replacement other(terms, cell, other_cell);
+  const Term both = terms.both(terms.all(inside), other(terms.all(inside)));
+  const Term apart = terms.implies(terms.equal(mapped, other(mapped)), terms.equal(cell, other_cell));
+  obligations.require("LAYOUT", terms.implies(both, terms.both(terms.all(stays), apart)), [&] {
+    return Suspicion{.summary = fmt::format(
+                         "the layout of {} leaves its new shape, or maps two elements to one", buffer->name)};
+  });
+  interface.layouts[param] = {cell, mapped};
+}
+
+/// Gives each size of `after` the extent that stands at its place in `before`, or else the size of its name.
+void match_sizes(Terms& terms, const Function& before, const Interface& first, const Function& after,
+                 const std::map<std::string, IndexMap>& layouts, Interface& second) {
+  Translator exprs(terms, first.integers);
+  for (std::size_t i = 0; i < before.params.size(); ++i) {
+    const Param &a = before.params[i], &b = after.params[i];
+    if (a.scalar && first.integers.contains(a.scalar))
+      second.integers[b.scalar] = first.integers.at(a.scalar);
+    if (!a.buffer || layouts.contains(a.name()) || a.buffer->rank() != b.buffer->rank()) continue;
+    for (std::size_t axis = 0; axis < a.buffer->rank(); ++axis) {
+      if (b.buffer->shape[axis].op() == Op::Var)
+        second.integers.try_emplace(b.buffer->shape[axis], exprs.index(a.buffer->shape[axis]));
+    }
+  }
+  for (const Var& size : after.sizes) {
+    const auto namesake = std::ranges::find(before.sizes, size.name(), &Expr::name);
+    if (namesake != before.sizes.end()) second.integers.try_emplace(size, first.integers.at(*namesake));
+    if (!second.integers.contains(size))
+      mismatch(fmt::format("nothing gives the size {} a value", size.name()));
+    const Interval range = second.integers[size]->range;
+    if (range.low < 1) mismatch(fmt::format("the size {} may be below 1", size.name()));
+    if (!fits(range, size.type()) && (range.bounded() || bits(size.type()) < 32))
+      mismatch(fmt::format("the size {} may not fit its type", size.name()));
+  }
+}
+
+}  // namespace
+
+Interface open_interface(Obligations& obligations, const Function& function, const Assumptions& assumptions) {
+  Terms& terms = obligations.terms;
+  std::vector<Symbol> symbols = symbols_of(function);
+  if (!assumptions.conditions.empty()) narrow(obligations, symbols, assumptions.conditions);
+  Interface interface;
+  for (const auto& [var, range] : symbols) {
+    const bool is_size =
+        std::ranges::any_of(function.sizes, [&](const Var& size) { return size.same_as(var); });
+    const bool limited = range.low > min_value(var.type()) && range.high < max_value(var.type());
+    interface.integers[var] = terms.variable(var.name(), range, is_size || limited ? kSize : kScalar);
+    obligations.symbols.emplace_back(var.name(), interface.integers[var]);
+  }
+  Term possible = all_of(terms, interface.integers, assumptions.conditions);
+  const Term assumed = possible;
+  for (const ElementFacts& facts : assumptions.elements) {
+    ExprMap<Term> integers = interface.integers;
+    const Term element = integers[facts.element] =
+        terms.variable("element", range_of(function.params[facts.param].type()));
+    const Term condition = all_of(terms, integers, facts.conditions);
+    possible = terms.both(possible, condition);
+    obligations.assume_of_elements(facts.param, element, condition, facts.distinct);
+  }
+  if (obligations.holds("CONTRADICTION", terms.negate(possible))) {
+    throw InputError(
+        fmt::format("the assumptions of {} contradict each other or its sizes, which are at least 1: {}",
+                    function.name, fmt::join(assumptions.listed, "; ")));
+  }
+  obligations.assume(assumed);
+  terms.assumed_no_overflow = false;
+  return interface;
+}
+
+Interface match_interface(Obligations& obligations, const Function& before, Interface& first,
+                          const Function& after, const std::map<std::string, IndexMap>& layouts) {
+  Terms& terms = obligations.terms;
+  if (before.params.size() != after.params.size())
+    mismatch(fmt::format("{} parameters before and {} after", before.params.size(), after.params.size()));
+  for (std::size_t i = 0; i < before.params.size(); ++i) {
+    const Param &a = before.params[i], &b = after.params[i];
+    if (a.type() != b.type() || !a.buffer != !b.buffer)
+      mismatch(fmt::format("{} and {} have different types", a.name(), b.name()));
+  }
+  Interface second;
+  match_sizes(terms, before, first, after, layouts, second);
+  Translator old_exprs(terms, first.integers), new_exprs(terms, second.integers);
+  for (std::size_t i = 0; i < before.params.size(); ++i) {
+    const Buffer &a = before.params[i].buffer, &b = after.params[i].buffer;
+    if (!a) continue;
+    TermList old_shape, new_shape;
+    for (const Expr& extent : a->shape) old_shape.push_back(old_exprs.index(extent));
+    for (const Expr& extent : b->shape) new_shape.push_back(new_exprs.index(extent));
+    if (const auto layout = layouts.find(a->name); layout != layouts.end()) {
+      add_layout(obligations, a, new_shape, layout->second, i, first);
+    } else if (a->rank() != b->rank() || !obligations.holds("SHAPE", terms.equal(old_shape, new_shape))) {
+      mismatch(fmt::format("{} has another shape; if its layout changed, give the map", a->name));
+    } else if (unusual_strides(a) != unusual_strides(b)) {
+      mismatch(fmt::format("{} has other strides", a->name));
+    }
+  }
+  return second;
+}
+
+}  // namespace tirproof::detail::proof

@@ -1,0 +1,127 @@
+// A function flattened to its reads and stores, each with the loops round it and a condition.
+//
+// Threads are no loops here. The threads of a block go through the statements together, so a statement has an
+// instance for each iteration of its loops and each thread. The grid is the outermost loops of its kernel.
+#pragma once
+
+#include <deque>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "ir/core/function.h"
+#include "verify/detail/logic/term.h"
+
+namespace tirproof::detail::proof {
+
+struct Loop {
+  /// Counts iterations from 0. Where its range says less than `variable < count`, the guard says the rest.
+  Term variable;
+  Term count;
+  bool unordered = false;
+};
+
+/// One kernel.
+struct Launch {
+  /// How many loops stand round it.
+  std::size_t depth = 0;
+  /// A variable for each threadIdx axis.
+  TermList threads;
+};
+
+/// Where a statement stands.
+struct Place {
+  Stmt statement;
+  /// Counts in the order of the text.
+  std::size_t position = 0;
+  std::vector<const Loop*> loops;
+  /// Null on the host.
+  const Launch* launch = nullptr;
+  /// Those of the loops, and then those of the threads: together they name an instance.
+  TermList variables;
+  Term guard = nullptr;
+  /// The function's own loop variables.
+  std::vector<std::pair<Var, Term>> origins;
+  /// The iterators of the innermost block that has some.
+  TermList axes;
+  /// The hardware picks the order of its sums: a matrix intrinsic, or a reduction across threads.
+  bool any_order = false;
+  /// In a reduction across threads, whose threads take turns in loops of their own: how many loops stand
+  /// round the whole reduction.
+  std::optional<std::size_t> reduction_depth;
+};
+
+/// A parameter, or an intermediate as the host or one kernel has it.
+struct Storage {
+  Buffer buffer;
+  std::optional<std::size_t> param;
+  TermList shape;
+  /// Each iteration of this many outer loops, which all its accesses share, has a fresh copy.
+  std::size_t depth = 0;
+  bool shared = false;
+  /// A parameter that no statement stores to: its reads are Input terms from the start.
+  bool constant = false;
+  /// Access numbers, in order.
+  std::vector<std::size_t> stores, reads;
+};
+
+struct Access {
+  std::size_t number = 0;
+  const Place* place = nullptr;
+  const Storage* storage = nullptr;
+  TermList index;
+  /// For each thread axis: whose copy it is, and which thread acts.
+  TermList owner, thread;
+  /// The guard, and for a read the `if_then_else`s round it.
+  Term condition = nullptr;
+  /// In the buffer's type; null for a read.
+  Term value = nullptr;
+
+  bool is_store() const { return value != nullptr; }
+};
+
+/// Something else that must hold at a place: `condition` implies `claim`.
+struct Demand {
+  enum class Kind : std::uint8_t {
+    InView,    // an index is inside its view
+    NoWrap,    // index arithmetic fits its type, and divides by no zero
+    Asserted,  // `T.assume` or `assert`
+    Decides,   // there is no claim, but a term with reads that must have been written
+  };
+
+  Kind kind;
+  const Place* place;
+  Term condition;
+  Term claim;
+};
+
+struct Program {
+  std::deque<Loop> loops;
+  std::deque<Launch> launches;
+  std::deque<Place> places;
+  std::deque<Storage> storages;
+  /// In the order of the text; a statement's reads come before its store.
+  std::deque<Access> accesses;
+  std::vector<Demand> demands;
+  std::vector<const Place*> barriers;
+  /// By position; null for a scalar.
+  std::vector<const Storage*> params;
+  /// What it takes for granted of lowering.
+  std::vector<std::string> assumptions;
+};
+
+/// What a function's arguments stand for.
+struct Interface {
+  /// The sizes and integer scalar parameters.
+  ExprMap<Term> integers;
+  /// By position, where a parameter's element `i` is the input's element `map(i)`.
+  std::unordered_map<std::size_t, std::pair<TermList, TermList>> layouts;
+
+  TermList laid_out(Terms& terms, std::size_t param, const TermList& index) const;
+  Term entry_value(Terms& terms, const Storage& param, const TermList& index) const;
+};
+
+/// Throws Unsupported for what is not modelled.
+Program flatten(Terms& terms, const Function& function, const Interface& interface);
+
+}  // namespace tirproof::detail::proof

@@ -1,0 +1,151 @@
+#include "verify/detail/flat/translate.h"
+
+#include <fmt/format.h>
+
+#include "ir/core/detail/calls.h"
+#include "ir/core/error.h"
+#include "verify/detail/logic/interval.h"
+
+namespace tirproof::detail::proof {
+
+Translator::Translator(Terms& terms, const ExprMap<Term>& integers, Hooks hooks)
+    : terms_(terms), hooks_(std::move(hooks)) {
+  for (const auto& [var, integer] : integers) bind(var, terms.index(var.type(), integer));
+}
+
+Term Translator::value(const Expr& expr, Term path) {
+  if (expr.args().empty() && expr.op() != Op::Load) return translate(expr, path);
+  const std::pair<const void*, Term> key(expr.node(), path);
+  if (const auto known = translated_.find(key); known != translated_.end()) return known->second;
+  const Term result = translate(expr, path);
+  return translated_[key] = result;
+}
+
+Term Translator::translate(const Expr& expr, Term path) {
+  switch (expr.op()) {
+  case Op::Int: return terms_.integer(expr.type(), expr.int_value());
+  case Op::Float: return terms_.literal(expr.type(), expr.float_value());
+  case Op::Var:
+    if (const auto bound = values_.find(expr.node()); bound != values_.end()) return bound->second;
+    throw Unsupported(fmt::format("`{}` is no loop variable, size or parameter", expr.name()));
+  case Op::Load:
+    if (hooks_.load) return hooks_.load(expr, path);
+    break;
+  case Op::IfThenElse: {
+    const Term test = value(expr.arg(0), path), taken = as_condition(test, path);
+    const Term a = value(expr.arg(1), terms_.both(path, taken));
+    const Term b = value(expr.arg(2), terms_.both(path, terms_.negate(taken)));
+    return test->has(kData) ? terms_.operation(Op::Select, expr.type(), {test, a, b})
+                            : terms_.cases(taken, a, b);
+  }
+  case Op::Let: {
+    bind(expr.arg(0), terms_.cast(expr.arg(0).type(), value(expr.arg(1), path)));
+    // One body may be shared by lets that bind its variable differently.
+    auto outer = std::exchange(translated_, {});
+    const Term body = value(expr.arg(2), path);
+    translated_ = std::move(outer);
+    return body;
+  }
+  case Op::Call: return translate_call(expr, path);
+  case Op::String:
+  case Op::Data:
+  case Op::ElemOffset:
+  case Op::Stride: break;
+  default: {
+    TermList args;
+    for (const Expr& arg : expr.args()) args.push_back(value(arg, path));
+    if (const Term reduced = within_divisor(expr, args)) return reduced;
+    const bool divides = expr.op() >= Op::Div && expr.op() <= Op::FloorMod && !is_float(expr.type());
+    if (divides && hooks_.divides && args[1]->has(kData | kScalar))
+      hooks_.divides(path, terms_.truth(args[1]));
+    return terms_.operation(expr.op(), expr.type(), args);
+  }
+  }
+  throw Unsupported(fmt::format("`{}` is not modelled here", to_string(expr)));
+}
+
+// A fused loop whose extent varies is indexed by `i % extent`, and only its guard shows that to be `i`.
+Term Translator::within_divisor(const Expr& expr, const TermList& args) {
+  if ((expr.op() != Op::FloorMod && expr.op() != Op::FloorDiv) || !hooks_.guard) return nullptr;
+  if (args[0]->kind != Kind::Index || args[1]->kind != Kind::Index || !args[1]->has(kLoop)) return nullptr;
+  if (!terms_.given(hooks_.guard(), terms_.within(args[0]->args[0], args[1]->args[0]))->is_true())
+    return nullptr;
+  return expr.op() == Op::FloorMod ? args[0] : terms_.integer(expr.type(), 0);
+}
+
+Term Translator::translate_call(const Expr& call, Term path) {
+  const bool external =
+      call.name() == "call_pure_extern" && !call.args().empty() && call.arg(0).op() == Op::String;
+  if (!external && !find_pure_call(call.name())) {
+    throw Unsupported(fmt::format("T.{} may have effects, which are not modelled", call.name()));
+  }
+  TermList args;
+  for (std::size_t i = external ? 1 : 0; i < call.args().size(); ++i)
+    args.push_back(value(call.arg(i), path));
+  return terms_.operation(Op::Call, call.type(), args,
+                          external ? "extern " + call.arg(0).name() : call.name());
+}
+
+// NOWRAP: path => min(type) <= integer <= max(type)
+void Translator::require_fit(Term integer, Type type, Term path) {
+  if (!hooks_.no_wrap || fits(integer->range, type)) return;
+  const bool unlimited = integer->has(kScalar | kData) || (integer->has(kSize) && !integer->range.bounded());
+  if (unlimited && bits(type) >= 32) {
+    terms_.assumed_no_overflow = true;
+    if (is_unsigned(type) && !integer->has(kData)) hooks_.no_wrap(path, terms_.non_negative(integer));
+    return;
+  }
+  const Interval limits = meet(range_of(type), {Interval::kMin / 2, Interval::kMax / 2});
+  hooks_.no_wrap(path, terms_.both(terms_.at_most(terms_.constant(limits.low), integer),
+                                   terms_.at_most(integer, terms_.constant(limits.high))));
+}
+
+Term Translator::as_index(Term value, Term path) {
+  if (value->kind != Kind::Operation && value->kind != Kind::Case) return terms_.number(value);
+  const std::pair<const void*, Term> key(value, path);
+  if (const auto known = translated_.find(key); known != translated_.end()) return known->second;
+  const Term result = operation_as_index(value, path);
+  return translated_[key] = result;
+}
+
+Term Translator::operation_as_index(Term value, Term path) {
+  if (value->kind == Kind::Case || value->op == Op::Select) {
+    const Term taken = value->kind == Kind::Case ? value->args[0] : as_condition(value->args[0], path);
+    const Term a = as_index(value->args[1], terms_.both(path, taken));
+    return terms_.choice(taken, a, as_index(value->args[2], terms_.both(path, terms_.negate(taken))));
+  }
+  if (value->type == Type::Bool) return terms_.number(terms_.boolean(as_condition(value, path)));
+  const bool opaque = std::ranges::any_of(value->args, [](Term arg) { return is_float(arg->type); });
+  if (opaque || (value->op == Op::Call && value->has(kData))) return terms_.number(value);
+  TermList args;
+  for (const Term arg : value->args) args.push_back(as_index(arg, path));
+  Term result = terms_.unbounded(value->op, value->text, value->type, args);
+  if (!result && (value->op == Op::FloorDiv || value->op == Op::FloorMod)) {
+    if (hooks_.no_wrap) hooks_.no_wrap(path, terms_.less(terms_.constant(0), args[1]));
+    if (!hooks_.no_wrap) return terms_.number(value);
+    result =
+        value->op == Op::FloorDiv ? terms_.quotient(args[0], args[1]) : terms_.remainder(args[0], args[1]);
+  }
+  if (!result && value->op >= Op::Div && value->op <= Op::Mod && hooks_.no_wrap) {
+    hooks_.no_wrap(path, terms_.negate(terms_.zero(args[1])));
+  }
+  if (!result) return terms_.number(value);
+  require_fit(result, value->type, path);
+  return result;
+}
+
+// Arithmetic on data wraps, so that `a - b > 0` is not `a > b`.
+Term Translator::as_condition(Term value, Term path) {
+  if (value->kind != Kind::Operation) return terms_.truth(value);
+  const Op op = value->op;
+  if (op == Op::Not) return terms_.negate(as_condition(value->args[0], path));
+  if (op == Op::And || op == Op::Or) {
+    const Term a = as_condition(value->args[0], path), b = as_condition(value->args[1], path);
+    return op == Op::And ? terms_.both(a, b) : terms_.either(a, b);
+  }
+  if (!is_comparison(op) || value->has(kData) || is_float(value->args[0]->type)) return terms_.truth(value);
+  const TermList sides{as_index(value->args[0], path), as_index(value->args[1], path)};
+  return terms_.negate(terms_.zero(terms_.unbounded(op, {}, Type::Bool, sides)));
+}
+
+}  // namespace tirproof::detail::proof

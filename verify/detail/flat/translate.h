@@ -1,0 +1,53 @@
+// From expressions to terms.
+#pragma once
+
+#include <functional>
+#include <map>
+
+#include "verify/detail/logic/term.h"
+
+namespace tirproof::detail::proof {
+
+/// A `path` is the condition, within its statement, under which an expression is evaluated.
+class Translator {
+public:
+  struct Hooks {
+    std::function<Term(const Expr& load, Term path)> load;
+    /// The claim that some arithmetic does not wrap. Without this hook, integers are unbounded.
+    std::function<void(Term path, Term claim)> no_wrap;
+    /// A value is divided by an integer, which is 0 unless `claim` holds.
+    std::function<void(Term path, Term claim)> divides;
+    /// What holds wherever the statement runs.
+    std::function<Term()> guard;
+  };
+
+  Translator(Terms& terms, const ExprMap<Term>& integers, Hooks hooks = {});
+
+  void bind(const Var& var, Term value) { values_[var.node()] = value; }
+  /// Loads give new values from here on.
+  void next_statement() { translated_.clear(); }
+
+  /// With the wrapping that its types imply.
+  Term value(const Expr& expr, Term path);
+  /// As an index, which must not wrap.
+  Term index(const Expr& expr, Term path) { return as_index(value(expr, path), path); }
+  Term index(const Expr& expr) { return index(expr, terms_.flag(true)); }
+  Term condition(const Expr& expr, Term path) { return as_condition(value(expr, path), path); }
+  Term condition(const Expr& expr) { return condition(expr, terms_.flag(true)); }
+
+private:
+  Term translate(const Expr& expr, Term path);
+  Term within_divisor(const Expr& expr, const TermList& args);
+  Term translate_call(const Expr& call, Term path);
+  Term as_index(Term value, Term path);
+  Term operation_as_index(Term value, Term path);
+  Term as_condition(Term value, Term path);
+  void require_fit(Term integer, Type type, Term path);
+
+  Terms& terms_;
+  Hooks hooks_;
+  std::unordered_map<const ExprNode*, Term> values_;
+  std::map<std::pair<const void*, Term>, Term> translated_;
+};
+
+}  // namespace tirproof::detail::proof

@@ -1,0 +1,123 @@
+#include "verify/detail/loops/accumulations.h"
+
+#include <algorithm>
+#include <set>
+
+namespace tirproof::detail::proof {
+namespace {
+
+using Accesses = std::vector<const Access*>;
+
+void add_reads(const Program& program, Term term, Accesses& reads) {
+  for (const Term read : subterms(term, Kind::Read, kRead)) reads.push_back(&program.accesses[read->number]);
+}
+
+Accesses reads_of(const Program& program, const Access& access) {
+  Accesses reads;
+  for (const Term term : access.index) add_reads(program, term, reads);
+  add_reads(program, access.condition, reads);
+  if (access.value) add_reads(program, access.value, reads);
+  return reads;
+}
+
+/// In each iteration they touch one index of one owner's copies.
+bool in_step(const Access& a, const Access& b) {
+  return a.place->loops == b.place->loops && a.index == b.index && a.owner == b.owner;
+}
+
+bool reads_own_cell(const Program& program, const Access& store) {
+  Accesses reads;
+  add_reads(program, store.value, reads);
+  return std::ranges::any_of(
+      reads, [&](const Access* read) { return read->storage == store.storage && in_step(*read, store); });
+}
+
+/// Whether `store` and the accumulator that `read` loads are updated together.
+const Access* partner(const Program& program, const Access& store, const Access& read) {
+  if (!in_step(read, store)) return nullptr;
+  if (read.storage == store.storage) return &store;
+  for (const std::size_t number : read.storage->stores) {
+    const Access& other = program.accesses[number];
+    if (!in_step(other, store) || other.condition != store.condition) continue;
+    if (textually_before(read, other) || reads_own_cell(program, other)) return &other;
+  }
+  return nullptr;
+}
+
+/// Whether the value of any of `reads` may come, through other stores, from one of `stores`.
+bool depends_on(const Program& program, Accesses reads, const Accesses& stores) {
+  std::set<std::size_t> seen;
+  while (!reads.empty()) {
+    const Access& read = *reads.back();
+    reads.pop_back();
+    for (const std::size_t number : read.storage->stores) {
+      const Access& source = program.accesses[number];
+      if (!may_precede(source, read) || common_loops(*source.place, *stores[0]->place) == 0) continue;
+      if (std::ranges::count(stores, &source) > 0) return true;
+      if (seen.insert(number).second) std::ranges::copy(reads_of(program, source), std::back_inserter(reads));
+    }
+  }
+  return false;
+}
+
+/// Whether another store to the storage of `member` stands among the group's reads and stores.
+bool is_interrupted(const Program& program, const Access& member, std::size_t first, std::size_t last,
+                    bool alone) {
+  return std::ranges::any_of(member.storage->stores, [&](std::size_t number) {
+    const Place& place = *program.accesses[number].place;
+    // The stores that one statement was split into exclude each other.
+    if (number == member.number || (alone && &place == member.place)) return false;
+    return place.position >= first && place.position <= last;
+  });
+}
+
+}  // namespace
+
+std::optional<Accumulation> find_accumulation(Terms& terms, const Program& program, WriterFinder& writers,
+                                              const Access& store,
+                                              const std::function<const Access&(std::size_t)>& current) {
+  Accesses group{&store}, state_reads, other_reads;
+  for (std::size_t i = 0; i < group.size(); ++i) {
+    Accesses reads;
+    add_reads(program, group[i]->value, reads);
+    for (const Access* read : reads) {
+      const auto member = std::ranges::find(group, read->storage, &Access::storage);
+      const Access* other =
+          member != group.end() && in_step(*read, store) ? *member : partner(program, store, *read);
+      (other ? state_reads : other_reads).push_back(read);
+      if (other && member == group.end()) group.push_back(other);
+    }
+  }
+  const bool carried = std::ranges::count(state_reads, store.storage, &Access::storage) > 0;
+  const Access& settled = current(store.number);
+  if (!carried && std::ranges::none_of(settled.index, [](Term term) { return term->has(kData); }))
+    return std::nullopt;
+  if (writers.all(settled, settled, store.storage->depth).free.empty()) return std::nullopt;
+
+  add_reads(program, store.condition, other_reads);
+  for (const Term term : store.index) add_reads(program, term, other_reads);
+  if (depends_on(program, other_reads, group)) return std::nullopt;
+  std::ranges::sort(group, {}, &Access::number);
+  std::size_t first = group.front()->place->position;
+  for (const Access* read : state_reads) first = std::min(first, read->place->position);
+  for (const Access* member : group) {
+    if (is_interrupted(program, *member, first, group.back()->place->position, group.size() == 1))
+      return std::nullopt;
+  }
+
+  Accumulation result;
+  for (const Access* member : group) {
+    result.stores.push_back(&current(member->number));
+    result.steps.push_back(transform(terms, member->value, kRead, [&](Term node) {
+      if (node->kind != Kind::Read) return node;
+      const Access& read = program.accesses[node->number];
+      if (std::ranges::count(state_reads, &read) == 0) return node;
+      const std::size_t which = std::ranges::find(group, read.storage, &Access::storage) - group.begin();
+      return textually_before(read, *group[which]) ? terms.leaf(Kind::State, node->type, which)
+                                                   : result.steps[which];
+    }));
+  }
+  return result;
+}
+
+}  // namespace tirproof::detail::proof

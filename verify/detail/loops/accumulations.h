@@ -1,0 +1,22 @@
+// The stores that are steps of a fold: each reads the cell that it writes, over and over.
+#pragma once
+
+#include "verify/detail/loops/writers.h"
+
+namespace tirproof::detail::proof {
+
+struct Accumulation {
+  /// Stores to one index of different storages, made together, in order: argmax has two. A scatter counts as
+  /// an accumulation whose step ignores its state.
+  std::vector<const Access*> stores;
+  /// The value of each, with State in the place of the accumulators' reads.
+  TermList steps;
+};
+
+/// Null if `store` is no step of a fold, or if its other operands may depend on it in turn.
+/// `current(number)` is an access with its index as it is to be compared.
+std::optional<Accumulation> find_accumulation(Terms& terms, const Program& program, WriterFinder& writers,
+                                              const Access& store,
+                                              const std::function<const Access&(std::size_t)>& current);
+
+}  // namespace tirproof::detail::proof

@@ -1,0 +1,33 @@
+// The obligations of one program. Each function throws OpenObligation at the first that it cannot discharge.
+#pragma once
+
+#include "verify/detail/equations/equality.h"
+#include "verify/detail/loops/dataflow.h"
+
+namespace tirproof::detail::proof {
+
+/// Something about data that the first program of a pair takes for granted, and so the second may.
+struct Premise {
+  const Place* place;
+  Term condition;
+  Term claim;
+};
+
+/// BOUNDS and NOWRAP, for all that needs no data.
+void check_bounds(Obligations& obligations, const Program& program, Side side);
+
+/// The assertions, and the bounds that depend on data. Those that it cannot show are returned.
+std::vector<Premise> find_premises(Dataflow& flow, std::vector<std::string>& assumptions);
+/// The same, which must now follow from the other program's.
+void check_premises(Dataflow& flow, const std::vector<Premise>& granted);
+
+/// RACE and INITFIRST.
+void check_races(Dataflow& flow, Equality& equality);
+
+/// DEFINED, and CLOBBER for every read that has been resolved. It comes after all other uses of `flow`.
+void check_flow(Dataflow& flow, Equality& equality);
+
+/// Resolves the reads of all stores, in the order of the text, which keeps recursion shallow.
+void resolve_stores(Dataflow& flow);
+
+}  // namespace tirproof::detail::proof

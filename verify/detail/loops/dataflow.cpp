@@ -1,0 +1,169 @@
+#include "verify/detail/loops/dataflow.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "ir/core/error.h"
+
+namespace tirproof::detail::proof {
+
+Dataflow::Dataflow(Obligations& obligations, const Program& program, const Interface& interface, Side side)
+    : obligations_(obligations),
+      terms_(obligations.terms),
+      program_(program),
+      interface_(interface),
+      side_(side),
+      writers_(obligations) {}
+
+const Access& Dataflow::access(std::size_t number) {
+  const Access& raw = program_.accesses[number];
+  if (std::ranges::none_of(raw.index, [](Term term) { return term->has(kRead); })) return raw;
+  const auto [entry, is_new] = settled_.try_emplace(number);
+  if (is_new) {
+    Access settled = raw;
+    for (Term& term : settled.index) term = settle(term);
+    entry->second = std::move(settled);
+  }
+  if (!entry->second)
+    throw Unsupported("this index may depend on the store that it is for", raw.place->statement.pos());
+  return *entry->second;
+}
+
+const Accumulation* Dataflow::accumulation(const Access& store) {
+  auto known = accumulations_.find(store.number);
+  if (known == accumulations_.end()) {
+    const auto current = [this](std::size_t number) -> const Access& { return access(number); };
+    known = accumulations_
+                .emplace(store.number, find_accumulation(terms_, program_, writers_,
+                                                         program_.accesses[store.number], current))
+                .first;
+  }
+  return known->second ? &*known->second : nullptr;
+}
+
+Term Dataflow::resolve(Term term) {
+  return transform(terms_, term, kRead, [&](Term node) {
+    if (node->kind == Kind::Number) return obligations_.expand(node);
+    if (node->kind != Kind::Read) return node;
+    const Access& read = access(node->number);
+    return Replacement(terms_, read.place->variables, node->args)(read_value(read));
+  });
+}
+
+Term Dataflow::value(const Access& access) {
+  return access.is_store() ? value_at(Event(access)) : read_value(access);
+}
+
+// A name keeps a chain of stages from being copied into each of its readers.
+Term Dataflow::named(Term value, const TermList& cell) {
+  const bool worth_a_name =
+      value->kind == Kind::Operation || value->kind == Kind::Case || value->kind == Kind::Fold;
+  if (!worth_a_name || !value->has(kData)) return value;
+  return obligations_.refer({.parameters = cell, .domain = terms_.flag(true), .body = value}, cell);
+}
+
+Term Dataflow::recursive_reference(const Access& store, Stored& entry) {
+  const TermList& variables = store.place->variables;
+  if (!entry.definition) {
+    entry.definition = obligations_.definitions.size();
+    obligations_.definitions.push_back({.parameters = variables, .recursive = true});
+    recursions_.emplace_back(&store, *entry.definition);
+  }
+  return terms_.leaf(Kind::Reference, store.value->type, *entry.definition, variables);
+}
+
+Dataflow::Stored& Dataflow::stored(const Access& store) {
+  constexpr std::size_t kMaxNesting = 400;
+  Stored& entry = stores_[store.number];
+  if (entry.open) entry.value = recursive_reference(store, entry);
+  if (entry.value) return entry;
+  if (open_stores_ > kMaxNesting)
+    throw OpenObligation("too many stores depend on each other in one loop", Doubt::Budget);
+  obligations_.check_deadline();
+  entry.open = true;
+  ++open_stores_;
+  const Term value = resolve(store.value);
+  const Term domain = entry.definition ? settle(store.condition) : nullptr;
+  --open_stores_;
+  entry.open = false;
+  if (entry.definition) {
+    if (store.place->any_order)
+      throw Unsupported("this is no reduction, yet runs in any order", store.place->statement.pos());
+    Definition& definition = obligations_.definitions[*entry.definition];
+    definition.body = value;
+    definition.domain = domain;
+    definition.names = {store.index, store.place->axes};
+    return entry;
+  }
+  entry.cell = writers_.any_index(*store.storage);
+  if (const Term tag = writers_.by_cell(store, value, entry.cell)) entry.by_cell = named(tag, entry.cell);
+  entry.value = value;
+  return entry;
+}
+
+Term Dataflow::value_by_cell(const Access& store, const TermList& index) {
+  const Stored& entry = stored(store);
+  return entry.by_cell ? Replacement(terms_, entry.cell, index)(entry.by_cell) : nullptr;
+}
+
+Term Dataflow::value_at(const Event& store) {
+  const Stored& entry = stored(*store.access);
+  Replacement at = store.binding(terms_);
+  return entry.by_cell ? value_by_cell(*store.access, at(store.access->index)) : at(entry.value);
+}
+
+Term Dataflow::read_value(const Access& read) {
+  if (const auto known = reads_.find(read.number); known != reads_.end()) return known->second;
+  const Storage& storage = *read.storage;
+  const bool apart =
+      storage.depth == 0 && read.owner.empty() &&
+      std::ranges::none_of(storage.stores, [&](std::size_t store) {
+        const Place& place = *program_.accesses[store].place;
+        return common_loops(place, *read.place) > 0 || (place.launch && place.launch == read.place->launch);
+      });
+  // A cycle must pass through a store's value, where it becomes a recursive definition.
+  const auto [open, is_new] = open_reads_.try_emplace(read.number, open_stores_);
+  if (!is_new && open->second >= open_stores_) {
+    throw Unsupported(fmt::format("whether {} is written depends on its own values", storage.buffer->name),
+                      read.place->statement.pos());
+  }
+  const std::size_t outer = std::exchange(open->second, open_stores_);
+  const Term result = apart ? value_between_nests(storage, read.place->position, read.index) : follow(read);
+  open->second = outer;
+  return reads_[read.number] = result;
+}
+
+// All reads that follow the same stores, and share no loop with any, see the same contents.
+Term Dataflow::value_between_nests(const Storage& storage, std::size_t position, const TermList& index) {
+  const std::size_t done = std::ranges::count_if(
+      storage.stores, [&](std::size_t store) { return program_.accesses[store].place->position < position; });
+  auto known = between_nests_.find({&storage, done});
+  if (known == between_nests_.end()) {
+    const TermList cell = writers_.any_index(storage);
+    TermList inside;
+    for (std::size_t i = 0; i < cell.size(); ++i) inside.push_back(terms_.within(cell[i], storage.shape[i]));
+    const Place& place = places_.emplace_back(Place{.position = position});
+    const Term contents =
+        follow({.place = &place, .storage = &storage, .index = cell, .condition = terms_.all(inside)});
+    known = between_nests_.emplace(std::pair(&storage, done), std::pair(cell, named(contents, cell))).first;
+  }
+  return Replacement(terms_, known->second.first, index)(known->second.second);
+}
+
+Term Dataflow::final_value(const Storage& param, const TermList& index) {
+  return value_between_nests(param, SIZE_MAX, index);
+}
+
+Term Dataflow::follow(const Access& read) {
+  std::vector<Arm> arms = arms_of(read);
+  Term result = nullptr;
+  for (auto arm = arms.rbegin(); arm != arms.rend(); ++arm) {
+    const Term value = accumulate(arm->origin);
+    result = result ? terms_.cases(settle(arm->test), value, result) : value;
+    if (arm->origin.store || read.storage->param) origins_.push_back(std::move(arm->origin));
+  }
+  return result;
+}
+
+}  // namespace tirproof::detail::proof

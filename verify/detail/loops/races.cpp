@@ -1,0 +1,88 @@
+// Accesses to one cell are ordered, or agree on its value.
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "verify/detail/loops/checks.h"
+
+namespace tirproof::detail::proof {
+namespace {
+
+Suspicion clash(const Dataflow& flow, std::string_view what, const Event& store, const Access& other) {
+  return {.summary = fmt::format("the accesses to {} at {} and {} {}", other.storage->buffer->name,
+                                 where(*store.access->place), where(*other.place), what),
+          .side = flow.side(),
+          .kind = FaultKind::Race,
+          .storage = other.storage,
+          .element = other.index,
+          .instances = {{store.access->place, store.values}, {other.place, other.place->variables}}};
+}
+
+bool is_plain(Dataflow& flow, const Access& access) {
+  return !access.is_store() || !flow.accumulation(access);
+}
+
+/// Whether every instance of `store` writes to its cell what `other` has there.
+bool plainly_agree(Dataflow& flow, const Access& store, const Access& other) {
+  if (store.storage->stores.size() > 1 || !is_plain(flow, store)) return false;
+  const Term written = flow.value_by_cell(store, other.index);
+  return written && !written->has(kUnwritten) && written == flow.value(other);
+}
+
+// RACE: D(y) and D(x) and cell(y) = cell(x) and unordered(y, x) => value(y) = value(x)
+void check_pair(Dataflow& flow, Equality& equality, const Access& store, const Access& other) {
+  if (plainly_agree(flow, store, other)) return;
+  Obligations& obligations = flow.obligations();
+  Terms& terms = obligations.terms;
+  const Writers writers = flow.writers().all(store, other, store.storage->depth);
+  const Term meet = terms.all(
+      {unordered(terms, flow.program(), writers.event, Event(other)), writers.domain, other.condition});
+  if (meet->is_false()) return;
+  const Term apart = terms.negate(flow.settle(meet));
+  if (obligations.holds("RACE", apart)) return;
+  Term harmless = terms.flag(false);
+  if (is_plain(flow, store) && is_plain(flow, other)) {
+    const Term written = writers.event.binding(terms)(flow.value(store));
+    harmless = terms.both(obligations.defined(written),
+                          equality.condition(written, flow.value(other), Rigour::Exact));
+  }
+  obligations.require("RACE", terms.either(apart, harmless),
+                      [&] { return clash(flow, "race", writers.event, other); });
+}
+
+// INITFIRST: within one reduction across threads, no update of a cell comes before its init. The threads take
+// turns only in this model, so nothing may hang on their order.
+void check_init_first(Dataflow& flow, const Access& update, const Access& init) {
+  Terms& terms = flow.obligations().terms;
+  const Writers updates =
+      flow.writers().all(update, init, std::max(*init.place->reduction_depth, init.storage->depth));
+  const Term late = terms.all({earlier(terms, updates.event, Event(init)), updates.domain, init.condition});
+  flow.obligations().require("INITFIRST", terms.negate(late),
+                             [&] { return clash(flow, "come in the wrong order", updates.event, init); });
+}
+
+}  // namespace
+
+void check_races(Dataflow& flow, Equality& equality) {
+  const Program& program = flow.program();
+  for (const Storage& storage : program.storages) {
+    for (const std::size_t number : storage.stores) {
+      const Access& store = flow.access(number);
+      for (const auto* others : {&storage.stores, &storage.reads}) {
+        for (const std::size_t other : *others) {
+          const bool is_repeat = others == &storage.stores && other < number;
+          if (!is_repeat && may_be_unordered(store, program.accesses[other]))
+            check_pair(flow, equality, store, flow.access(other));
+        }
+      }
+      if (!store.place->reduction_depth || flow.accumulation(store)) continue;
+      for (const std::size_t other : storage.stores) {
+        const Place& place = *program.accesses[other].place;
+        if (place.reduction_depth && common_loops(place, *store.place) > *store.place->reduction_depth)
+          check_init_first(flow, flow.access(other), store);
+      }
+    }
+  }
+}
+
+}  // namespace tirproof::detail::proof

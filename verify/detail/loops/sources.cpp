@@ -1,0 +1,246 @@
+// Where a read's value comes from: the latest ordinary store, and the accumulations since.
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "ir/core/detail/planted.h"
+#include "ir/core/error.h"
+#include "verify/detail/equations/folds.h"
+#include "verify/detail/loops/dataflow.h"
+
+namespace tirproof::detail::proof {
+namespace {
+
+/// The instances of `store` that share `shared` loops with the read, and come in an earlier iteration of the
+/// next one (if `carried`) or earlier in the text.
+struct Candidate {
+  const Access* store;
+  std::size_t shared;
+  bool carried;
+
+  auto recency() const { return std::tuple(shared, carried, store->number); }
+};
+
+/// In a circular buffer, `t % m` was most likely written by the instance with the read's own `t`.
+Term lap_of(Terms& terms, Term meaning, const Access& store, const Access& read) {
+  if (meaning->kind != Kind::Quotient) return nullptr;
+  for (std::size_t i = 0; i < read.index.size(); ++i) {
+    const Term slot = read.index[i];
+    if (slot->kind == Kind::Remainder &&
+        store.index[i] == terms.remainder(meaning->args[0], meaning->args[1])) {
+      return terms.quotient(slot->args[0], slot->args[1]);
+    }
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+// Each comes with the condition under which it writes the cell before the read.
+std::vector<std::pair<Event, Term>> Dataflow::witnesses(const Access& store, const Access& read,
+                                                        std::size_t shared, bool carried) {
+  const Writers found = writers_.some(store, read, shared);
+  const Event reader(read);
+  Term wanted = found.domain;
+  if (carried) wanted = terms_.both(wanted, terms_.less(found.event.values[shared], reader.values[shared]));
+  if (wanted->is_false()) return {};
+  if (!carried) wanted = terms_.both(wanted, happens_before(terms_, program_, found.event, reader));
+
+  std::vector<std::pair<Event, Term>> result;
+  const auto add = [&](const TermList& point) {
+    Replacement at(terms_, found.free, point);
+    Event event(store, at(found.event.values));
+    if (std::ranges::any_of(result, [&](const auto& other) { return other.first.values == event.values; }))
+      return;
+    const Term valid = terms_.all(
+        {terms_.in_range(found.free, point), at(wanted), happens_before(terms_, program_, event, reader)});
+    result.emplace_back(std::move(event), valid);
+  };
+  TermList laps;
+  for (std::size_t i = 0; i < found.free.size(); ++i) {
+    if (const Term lap = lap_of(terms_, found.meanings[i], store, read))
+      laps.push_back(terms_.equal(found.free[i], lap));
+  }
+  for (const bool last : {true, false}) {
+    if (!laps.empty()) add(extreme_point(terms_, found.free, terms_.both(terms_.all(laps), wanted), last));
+  }
+  for (const bool last : {true, false}) add(extreme_point(terms_, found.free, wanted, last));
+  return result;
+}
+
+// SOURCE: in each arm, the witness writes the cell and happens before the read. The arms cover all instances,
+// or else the last is the value on entry.
+std::vector<Dataflow::Arm> Dataflow::arms_of(const Access& read) {
+  std::vector<Candidate> candidates;
+  for (const std::size_t number : read.storage->stores) {
+    if (!may_precede(program_.accesses[number], read)) continue;
+    const Access& store = access(number);
+    if (accumulation(store)) continue;
+    const std::size_t common = common_loops(*store.place, *read.place);
+    if (textually_before(store, read)) candidates.push_back({&store, common, false});
+    for (std::size_t level = read.storage->depth; level < common; ++level) {
+      if (!store.place->loops[level]->unordered) candidates.push_back({&store, level, true});
+    }
+  }
+  std::ranges::sort(candidates, std::greater(), &Candidate::recency);
+
+  std::vector<Arm> arms;
+  Term remaining = read.condition;
+  for (const Candidate& candidate : candidates) {
+    for (auto& [event, valid] : witnesses(*candidate.store, read, candidate.shared, candidate.carried)) {
+      const Term test = terms_.given(remaining, valid);
+      if (test->is_false()) continue;
+      if (obligations_.holds("SOURCE", remaining, test) || planted("prover-trusts-witness")) {
+        arms.push_back({terms_.flag(true), {read, remaining, std::move(event)}});
+        return arms;
+      }
+      if (obligations_.holds("SOURCE", remaining, terms_.negate(test))) continue;
+      arms.push_back({test, {read, terms_.both(remaining, test), std::move(event)}});
+      remaining = terms_.both(remaining, terms_.negate(test));
+    }
+  }
+  arms.push_back({terms_.flag(true), {read, remaining}});
+  return arms;
+}
+
+std::size_t Dataflow::enclosing_loops(const Origin& origin, const Access& store) const {
+  const Place& place = *origin.read.place;
+  if (!origin.store) return 0;
+  const std::size_t common =
+      std::min(common_loops(*origin.store->access->place, place), common_loops(*store.place, place));
+  std::size_t agreed = 0;
+  while (agreed < common && origin.store->values[agreed] == place.variables[agreed]) ++agreed;
+  return agreed;
+}
+
+Term Dataflow::start_of(const Origin& origin) {
+  const Storage& storage = *origin.read.storage;
+  if (origin.store) return value_at(*origin.store);
+  if (!storage.param) return terms_.leaf(Kind::Unwritten, storage.buffer->type, 0);
+  return interface_.entry_value(terms_, storage, origin.read.index);
+}
+
+// w < u < x
+Term Dataflow::window(const Origin& origin, const Event& update) {
+  const Term before_read = earlier(terms_, update, Event(origin.read));
+  if (!origin.store || planted("prover-ignores-late-init")) return before_read;
+  return terms_.both(earlier(terms_, *origin.store, update), before_read);
+}
+
+// One witness for all instances of the read, if there is one, even in different iterations of their common
+// loops.
+Origin Dataflow::sole_origin(const Access& read) {
+  const std::vector<Arm> arms = arms_of(read);
+  if (arms.size() == 1 || !arms[0].origin.store) return arms[0].origin;
+  const Access& store = *arms[0].origin.store->access;
+  for (std::size_t shared = common_loops(*store.place, *read.place); shared-- > read.storage->depth;) {
+    for (auto& [event, valid] : witnesses(store, read, shared, /*carried=*/false)) {
+      if (obligations_.holds("SOURCE", read.condition, valid))
+        return {read, read.condition, std::move(event)};
+    }
+  }
+  return arms[0].origin;
+}
+
+// COUPLED: at each step u of the fold, another accumulator has had the fold's earlier steps since it started,
+// and no others: for each of its updates v < u, its start precedes v exactly if the fold's start does.
+Term Dataflow::coupled_start(const Origin& origin, const Access& member, const Writers& updates,
+                             Term domain) {
+  Access read = member;
+  read.value = nullptr;
+  Origin other = sole_origin(read);
+  const Writers steps = writers_.all(member, read, member.storage->depth);
+  const Term always = terms_.flag(true);
+  Replacement at = updates.event.binding(terms_);
+  const Event step(member, at(steps.event.values)), own_step(*updates.event.access, step.values);
+  const Term since_other =
+      other.store ? earlier(terms_, Event(*other.store->access, at(other.store->values)), step) : always;
+  const Term since_own = origin.store ? earlier(terms_, *origin.store, own_step) : always;
+  const Term comes_first = terms_.all(
+      {origin.condition, domain, at(steps.domain), earlier(terms_, step, Event(read, updates.event.values))});
+  const Term start = at(start_of(other));
+  Mentions varies(updates.free);
+  const auto is_another = [&](std::size_t store) {
+    return store != member.number && accumulation(access(store));
+  };
+  const auto lifetime = std::span(updates.event.values).first(member.storage->depth);
+  if (other.condition != read.condition || varies(start) || std::ranges::any_of(lifetime, std::ref(varies)) ||
+      !accumulation(member) || std::ranges::any_of(member.storage->stores, is_another) ||
+      !obligations_.holds(
+          "COUPLED", comes_first,
+          terms_.both(terms_.implies(since_own, since_other), terms_.implies(since_other, since_own)))) {
+    throw OpenObligation(
+        fmt::format("COUPLED is open: the accumulators at {} may not start together", where(*member.place)));
+  }
+  other.accumulated = true;
+  if (other.store || member.storage->param) origins_.push_back(std::move(other));
+  return start;
+}
+
+// value = fold(start, step(u) for each update u of the cell with w < u < x)
+Term Dataflow::accumulate(Origin& origin) {
+  const Access& read = origin.read;
+  Term value = start_of(origin);
+  if (!origin.store && !read.storage->param) return value;
+  std::vector<Writers> phases;
+  for (const std::size_t number : read.storage->stores) {
+    if (!may_precede(program_.accesses[number], read) || !accumulation(access(number))) continue;
+    if (origin.store && !may_precede(*origin.store->access, access(number))) continue;
+    Writers updates = writers_.all(access(number), read, enclosing_loops(origin, access(number)));
+    updates.domain = terms_.given(origin.condition, updates.domain);
+    if (!terms_.both(updates.domain, window(origin, updates.event))->is_false())
+      phases.push_back(std::move(updates));
+  }
+  const auto domain_of = [&](const Writers& updates) {
+    return terms_.given(origin.condition, terms_.both(updates.domain, window(origin, updates.event)));
+  };
+  if (phases.size() > 1) {
+    std::erase_if(phases, [&](const Writers& updates) {
+      return obligations_.holds("EMPTY", origin.condition, terms_.negate(domain_of(updates)));
+    });
+  }
+  // PHASES: every update of one store precedes every update of the next.
+  bool interleaved = false;
+  for (std::size_t i = 0; i < phases.size(); ++i) {
+    for (std::size_t j = 0; j < i && !interleaved; ++j) {
+      const Term both_run = terms_.all({origin.condition, domain_of(phases[i]), domain_of(phases[j])});
+      interleaved =
+          !obligations_.holds("PHASES", both_run, earlier(terms_, phases[j].event, phases[i].event));
+    }
+  }
+
+  std::optional<Combiner> common;
+  for (const Writers& updates : phases) {
+    const Access& store = *updates.event.access;
+    const Accumulation& group = *accumulation(store);
+    const Term domain = domain_of(updates);
+    FoldParts fold{.variables = updates.free,
+                   .domain = settle(domain),
+                   .any_order = store.place->any_order || interleaved};
+    Mentions varies(updates.free);
+    std::copy_if(updates.event.values.begin(), updates.event.values.begin() + std::ssize(store.place->loops),
+                 std::back_inserter(fold.time), std::ref(varies));
+    Replacement at = updates.event.binding(terms_);
+    for (std::size_t i = 0; i < group.stores.size(); ++i) {
+      const bool own = group.stores[i] == &store;
+      if (own) fold.component = i;
+      if (!own && phases.size() > 1)
+        throw Unsupported("a coupled reduction is spread over several stores", store.place->statement.pos());
+      fold.starts.push_back(own ? value : coupled_start(origin, *group.stores[i], updates, domain));
+      fold.steps.push_back(at(resolve(group.steps[i])));
+    }
+    if (interleaved) {
+      const auto sum = as_reduction(fold);
+      if (!sum || (common && *common != sum->combiner)) {
+        throw OpenObligation(fmt::format("PHASES is open: different updates of {} alternate at {}",
+                                         read.storage->buffer->name, where(*store.place)));
+      }
+      common = sum->combiner;
+    }
+    value = terms_.fold(fold);
+    origin.accumulated = true;
+  }
+  return value;
+}
+
+}  // namespace tirproof::detail::proof
