@@ -48,6 +48,15 @@ public:
         intrinsic_(intrinsic),
         name_(std::move(name)),
         arith_(std::move(arith)) {
+    // The tile's guards are judged by the axes' domains, so those must hold.
+    Arith outside = arith_;
+    if (block_.predicate) outside.assume(block_.predicate);
+    for (const Axis& axis : block_.axes) {
+      const std::int64_t least = outside.bounds(axis.binding - axis.domain.min).low;
+      if (least < 0 && least != Interval::kMin)
+        refuse("the tile of {} starts at `{}`, which may be outside the buffer", describe(block),
+               to_string(axis.binding));
+    }
     enter(arith_, block);
     if (!block_.views.empty())
       refuse("{} holds a view, which cannot be matched; is it tensorized already?", describe(block));
