@@ -14,7 +14,7 @@ Node Parser::file() {
 void Parser::statement() {
   const Mark start = mark();
   if (at(Token::Kind::Name) && !at_soft_compound()) return simple_statements();
-  accept("async");
+  if (accept("async") && !at("def") && !at("for") && !at("with")) fail_expecting("`def`, `for` or `with`");
   if (at("@") || at("def") || at("class")) {
     push(definition());
   } else if (accept("for")) {

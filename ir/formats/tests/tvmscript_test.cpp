@@ -294,6 +294,7 @@ TEST(Tvmscript, AnErrorGivesThePlaceTheCauseAndTheWayOut) {
       {"V = T.match_buffer(A[0, 0:4], (8,))", "has 4 elements, but the view has 8"},
       {"N[0] = T.int8(300)", "300 does not fit in int8"},
       {"N[0] = N[1] / 2", "write `//`"},
+      {"async x", "expected `def`, `for` or `with`"},
       {"N[0] = 1 // 0", "divides by zero"},
       {"B[0, 0] = (1 +", "3:15"}};
   for (const auto& [body, message] : cases) EXPECT_THAT(error_of(program(body)), HasSubstr(message));
