@@ -17,7 +17,9 @@ from ._verdict import NotProved, Verdict
 
 def _flattened(value: Any) -> list[Any]:
     """`annotate_buffer_access` has its outputs in pairs."""
-    return [leaf for item in value for leaf in _flattened(item)] if isinstance(value, list | tuple) else [value]
+    if isinstance(value, list | tuple):
+        return [leaf for item in value for leaf in _flattened(item)]
+    return [value]
 
 
 def _index_map(function: Callable[..., Any]) -> _core.IndexMap:

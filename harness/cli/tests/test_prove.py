@@ -70,7 +70,8 @@ def test_refutation_shows_the_element_both_values_and_both_lines(tirproof):
 def test_step_that_broke_the_schedule_is_named(tirproof, file):
     schedule = file(
         "schedule.py",
-        'y, x = sch.get_loops("relax")\nx0, x1 = sch.split(x, [None, 4])\nsch.reorder(x0, y)\nsch.unroll(x1)\n',
+        'y, x = sch.get_loops("relax")\nx0, x1 = sch.split(x, [None, 4])\n'
+        "sch.reorder(x0, y)\nsch.unroll(x1)\n",
     )
     keys = json.loads(tirproof("prove", CARRIED / "before.py", "--schedule", schedule, "--json").stdout)
     assert (keys["verdict"], keys["subject"], keys["step"], keys["step_line"]) == ("refuted", "replay", 2, 3)
@@ -80,7 +81,8 @@ def test_step_that_broke_the_schedule_is_named(tirproof, file):
 def test_step_that_a_later_one_undoes_is_not_blamed(tirproof, file):
     schedule = file(
         "schedule.py",
-        'y, x = sch.get_loops("relax")\nsch.reorder(x, y)\nsch.reorder(y, x)\nsch.unroll(x)\nsch.parallel(y)\n',
+        'y, x = sch.get_loops("relax")\nsch.reorder(x, y)\n'
+        "sch.reorder(y, x)\nsch.unroll(x)\nsch.parallel(y)\n",
     )
     keys = json.loads(tirproof("prove", CARRIED / "before.py", "--schedule", schedule, "--json").stdout)
     assert (keys["fault"], keys["step"]) == ("race", 4)
