@@ -184,6 +184,12 @@ TEST(Refuter, ReassociationIsNoFault) {
   EXPECT_EQ(refute(each("A[i] / T.float32(3)"), each("T.float32(0.33333334) * A[i]")), "none");
 }
 
+TEST(Refuter, ANaNInAReorderedCompareAndSelectIsNoFault) {
+  EXPECT_EQ(refute(fold("A[0]", "8", "T.Select(B[0] >= A[k], B[0], A[k])"),
+                   fold("A[0]", "8", "T.Select(B[0] >= A[7 - k], B[0], A[7 - k])")),
+            "none");
+}
+
 TEST(Refuter, AThresholdOnAReorderedSumIsNoFault) {
   const char* threshold =
       "\n  B[1] = T.Select(B[0] > A[0], T.float32(1), T.float32(0)) + T.floor(B[0]) + T.Cast(\"float16\", "

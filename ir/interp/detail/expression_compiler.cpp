@@ -221,6 +221,11 @@ const Term* ExpressionCompiler::choice_term(const Expr& expr) {
 
 Rounding ExpressionCompiler::rounding_of(Op op, const Expr& operand_or_result) const {
   if (!options_.real) return Rounding::Machine;
+  // A comparison with a constant is no step of a reduction, so what it makes of a NaN is significant.
+  if (is_comparison(op)) {
+    return std::ranges::count(operand_or_result.args(), Op::Float, &Expr::op) > 0 ? Rounding::Significant
+                                                                                  : Rounding::Real;
+  }
   const bool accumulates = accumulator_ && loads_from(operand_or_result, accumulator_);
   const bool rounds = accumulates
                           ? std::ranges::count(options_.real->rounded_sums, accumulator_->type) > 0

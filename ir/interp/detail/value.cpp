@@ -104,7 +104,10 @@ double doubt_of(Op op, Value a, Value b, double result) {
 Value float_binary(Op op, Type type, Rounding rounding, Value a, Value b) {
   const double both = double{a.doubt} + b.doubt;
   if (is_comparison(op)) {
-    const bool sure = both == 0 || std::abs(a.real() - b.real()) > both;
+    // As for min and max: which NaN a compare-and-select keeps depends on the order of a reduction.
+    const bool unordered =
+        rounding == Rounding::Real && op != Op::Eq && op != Op::Ne && std::isunordered(a.real(), b.real());
+    const bool sure = !unordered && (both == 0 || std::abs(a.real() - b.real()) > both);
     return derived(compare(op, a.real(), b.real()) ? 1 : 0, sure ? 0 : kInfinity, a, b);
   }
   const double result = real_binary(op, a.real(), b.real());
