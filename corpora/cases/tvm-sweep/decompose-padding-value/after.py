@@ -5,28 +5,26 @@
 @I.ir_module
 class Module:
     @T.prim_func(s_tir=True)
-    def main(A: T.Buffer((1, 1), "float32"), B: T.Buffer((1, 1), "float32"), C: T.Buffer((1, 1), "float32")):
-        T.func_attr({"global_symbol": "matmul"})
+    def main(X: T.Buffer((1, 1, 1, 1), "float32"), F: T.Buffer((1, 1, 1, 1), "float32"), Y: T.Buffer((1, 3, 3, 1), "float32")):
+        T.func_attr({"global_symbol": "conv2d"})
         # with T.sblock("root"):
-        A_pad = T.sblock_alloc_buffer((2, 2))
-        B_pad = T.sblock_alloc_buffer((2, 2))
-        C_pad = T.sblock_alloc_buffer((2, 2))
-        for i0, i1 in T.grid(2, 2):
-            with T.sblock("A_pad"):
-                v0, v1 = T.axis.remap("SS", [i0, i1])
-                T.reads(A[v0, v1])
-                T.writes(A_pad[v0, v1])
-                A_pad[v0, v1] = T.if_then_else(v0 < 1 and v1 < 1, A[v0, v1], T.float32(0.0))
-        for i in range(2):
-            for j, ax0 in T.grid(2, 2):
-                with T.sblock("B_pad_pad_const"):
-                    v0, v1 = T.axis.remap("SS", [ax0, j])
+        P = T.sblock_alloc_buffer((1, 3, 3, 1))
+        for n, y, x, o, r in T.grid(1, 3, 3, 1, 1):
+            for s in range(1):
+                with T.sblock("pad_pad_const"):
+                    vn = T.axis.spatial(1, 0)
+                    vy, vx = T.axis.remap("SS", [y, x])
+                    vc = T.axis.spatial(1, 0)
                     T.reads()
-                    T.writes(B_pad[v0, v1])
-                    B_pad[v0, v1] = T.float32(0.0)
-            for j, ax0 in T.grid(1, 1):
-                with T.sblock("B_pad"):
-                    v0, v1 = T.axis.remap("SS", [ax0, j])
-                    T.reads(B[v0, v1])
-                    T.writes(B_pad[v0, v1])
-                    B_pad[v0, v1] = B[v0, v1]
+                    T.writes(P[vn, vy, vx, vc])
+                    P[vn, vy, vx, vc] = T.float32(0.0)
+            for s in range(1):
+                with T.sblock("pad"):
+                    vn = T.axis.spatial(1, 0)
+                    vy = T.axis.spatial(1, y - 1)
+                    vx = T.axis.spatial(1, x - 1)
+                    vc = T.axis.spatial(1, 0)
+                    T.where(1 <= y and y < 2 and 1 <= x and x < 2)
+                    T.reads(X[vn, vy, vx, vc])
+                    T.writes(P[vn, vy + 1, vx + 1, vc])
+                    P[vn, vy + 1, vx + 1, vc] = X[vn, vy, vx, vc]

@@ -1,0 +1,16 @@
+# from tvm import s_tir
+def apply_trace(sch: s_tir.Schedule) -> None:
+  b0 = sch.get_sblock(name="relax", func_name="main")
+  l1, l2 = sch.get_loops(block=b0)
+  l3, l4 = sch.loop_partition(loop=l2, factors=[3, None], preserve_unit_iters=True)
+  b5 = sch.get_sblock(name="root", func_name="main")
+  b6, = sch.get_child_blocks(b5)
+  l7, = sch.get_loops(block=b6)
+  l8, l9, l10 = sch.split(loop=l7, factors=[None, 2, 2], preserve_unit_iters=True, disable_predication=False)
+  b11 = sch.get_sblock(name="root", func_name="main")
+  b12, = sch.get_child_blocks(b11)
+  l13, l14, l15 = sch.get_loops(block=b12)
+  b16 = sch.get_sblock(name="root", func_name="main")
+  b17, = sch.get_child_blocks(b16)
+  l18, l19, l20 = sch.get_loops(block=b17)
+  sch.reorder(l15, l19)
