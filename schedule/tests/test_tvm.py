@@ -1,6 +1,6 @@
 """Real TVM reads the programs and replays the traces that `tirproof apply` prints.
 
-A sample of the cases is run, or with TIRPROOF_ALL=1 every one.
+A sample of the cases is run, or with TIRPROOF_LONG_TESTS=1 every one.
 """
 
 import importlib
@@ -17,7 +17,7 @@ tvm_ffi = pytest.importorskip("tvm_ffi")
 def chosen_cases():
     folders = sorted(path.parent for path in Path("corpora/cases").glob("*/*/schedule.py"))
     right = [case for case in folders if json.loads((case / "case.json").read_text())["expect"] == "proved"]
-    if os.environ.get("TIRPROOF_ALL") == "1":
+    if os.environ.get("TIRPROOF_LONG_TESTS") == "1":
         return right
     # TVM takes many seconds to define its wmma intrinsics.
     quick = [case for case in right if "wmma" not in (case / "schedule.py").read_text()]

@@ -110,9 +110,10 @@ TEST(Refuter, RefutesEveryWrongCaseWithNoLead) {
   EXPECT_GE(count, 191);
 }
 
-/// Finding nothing takes the whole budget, so only with TIRPROOF_ALL=1 does it take the large cases too.
+/// Finding nothing takes the whole budget, so only with TIRPROOF_LONG_TESTS=1 does it take the large cases
+/// too.
 TEST(Refuter, RefutesNoRightCase) {
-  const bool all = std::getenv("TIRPROOF_ALL") != nullptr;
+  const bool all = std::getenv("TIRPROOF_LONG_TESTS") != nullptr;
   visit_cases([&](const std::string& name, const std::string& fault) {
     if (fault != "none" || !(all || name.starts_with("reports") || name.starts_with("traps"))) return;
     EXPECT_EQ(refute_case(name), "none") << name;

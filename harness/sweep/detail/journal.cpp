@@ -32,7 +32,8 @@ CaseResult case_from(const Json& json) {
   CaseResult result{json.at("index"), json.at("workload"), json.at("shape"),   json.at("verdict"),
                     json.at("note"),  json.at("ran_on"),   json.at("applied"), json.at("refused")};
   if (result.index < 0) throw InputError("a case has a negative index");
-  if (json.contains("finding")) result.finding = Finding{json.at("finding"), json.at("detail"), json.at("clue")};
+  if (json.contains("finding"))
+    result.finding = Finding{json.at("finding"), json.at("detail"), json.at("clue")};
   result.seconds = json.at("seconds");
   return result;
 }

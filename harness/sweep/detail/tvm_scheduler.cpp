@@ -43,9 +43,10 @@ Value message_about(const char* task, const Function& function, const std::vecto
     arrays.emplace_back(Value::List{to_string(tensor.type()), tensor.shape(), values});
   }
   return Value::Dict{{"task", task},
-          {"program", print_tvmscript(function)},
-          {"intrinsics", std::string(intrinsics_text())},
-          {"actions", to_value(actions)}, {"inputs", arrays}};
+                     {"program", print_tvmscript(function)},
+                     {"intrinsics", std::string(intrinsics_text())},
+                     {"actions", to_value(actions)},
+                     {"inputs", arrays}};
 }
 
 }  // namespace
@@ -122,7 +123,8 @@ TvmScheduler::Confirmation TvmScheduler::confirm(const Function& function, const
   return {member_as<bool>(*reply, "differs"), member_as<std::string>(*reply, "text")};
 }
 
-bool TvmScheduler::run(const Function& function, const std::vector<Action>& actions, const Arguments& inputs) {
+bool TvmScheduler::run(const Function& function, const std::vector<Action>& actions,
+                       const Arguments& inputs) {
   const std::optional<Value> reply = request(message_about("run", function, actions, inputs));
   return reply && member_as<bool>(*reply, "ran");
 }

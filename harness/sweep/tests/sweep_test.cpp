@@ -93,7 +93,8 @@ TEST(Judge, CatchesAClaimOfExactnessForAReorderedSum) {
 
 TEST(Judge, CatchesARefutationOfARightProgram) {
   const Specimen specimen = small_mm_relu();
-  const Function wrong = scheduled(specimen, "sch.decompose_reduction(product, i)\nsch.parallel(k)").function();
+  const Function wrong =
+      scheduled(specimen, "sch.decompose_reduction(product, i)\nsch.parallel(k)").function();
   const Verdict refuted = Prover().prove(specimen.function(), wrong);
   ASSERT_EQ(refuted.outcome, Outcome::Refuted);
   EXPECT_EQ(finding_of(specimen, wrong, refuted), "none");
@@ -134,10 +135,13 @@ std::vector<Action> tiling_actions() {
 TEST(Shrink, DropsTheSplitThatMadeTheLoopAndLowersTheSizes) {
   const Program program = load_program("mm_relu");
   Court court({}, std::chrono::seconds(60));
-  const Trial shrunk = shrink({{{"M", 7}, {"N", 12}, {"K", 9}}, tiling_actions()}, program, [&](const Trial& trial) {
-    const Specimen specimen(program, trial.sizes, 0);
-    return specimen.integers().failure_of(court.schedule(specimen, trial).schedule->function()).has_value();
-  });
+  const Trial shrunk =
+      shrink({{{"M", 7}, {"N", 12}, {"K", 9}}, tiling_actions()}, program, [&](const Trial& trial) {
+        const Specimen specimen(program, trial.sizes, 0);
+        return specimen.integers()
+            .failure_of(court.schedule(specimen, trial).schedule->function())
+            .has_value();
+      });
   EXPECT_EQ(program.shape_text(shrunk.sizes), "1x1x2");
   EXPECT_THAT(shrunk.actions, ElementsAre(testing::Field(&Action::primitive, "parallel")));
 }
@@ -162,7 +166,8 @@ TEST(Runner, GoesOnAfterACrashAndAHang) {
   const TemporaryFolder out;
   Treacherous campaign;
   const Summary summary =
-      run_sweep(campaign, {.out = out.path(), .count = 7, .jobs = 2, .timeout = std::chrono::seconds(3)}).summary;
+      run_sweep(campaign, {.out = out.path(), .count = 7, .jobs = 2, .timeout = std::chrono::seconds(3)})
+          .summary;
   EXPECT_EQ(summary.total().proved, 5);
   EXPECT_THAT(summary.findings().at(2).text(), HasSubstr("crash: case 2, trap"));
   EXPECT_THAT(summary.findings().at(4).text(), HasSubstr("hang: case 4, trap"));
@@ -180,14 +185,18 @@ TEST(Runner, RefusesAFileThatAnotherSweepIsWriting) {
 TEST(SavedCase, ReadsBackAsItWasWritten) {
   const TemporaryFolder folder;
   const Specimen specimen = small_mm_relu();
-  const CaseRecord record{load_program("mm_relu"), {.seed = 9}, {specimen.sizes(), tiling_actions(), true}, {"hang", "why"}};
-  write_case(folder.path(), record, specimen, Court({}, std::chrono::seconds(60)).hear(specimen, record.trial));
+  const CaseRecord record{
+      load_program("mm_relu"), {.seed = 9}, {specimen.sizes(), tiling_actions(), true}, {"hang", "why"}};
+  write_case(folder.path(), record, specimen,
+             Court({}, std::chrono::seconds(60)).hear(specimen, record.trial));
   const CaseRecord read = read_case(folder.path());
   EXPECT_EQ(read.rules.seed, 9U);
   EXPECT_EQ(read.trial.sizes, specimen.sizes());
   EXPECT_TRUE(read.trial.optimize);
   EXPECT_EQ(sched::print_json(to_value(read.trial.actions)), sched::print_json(to_value(tiling_actions())));
-  const auto function_in = [&](const char* name) { return read_tvmscript(source_from_file(folder.path() / name)).function(); };
+  const auto function_in = [&](const char* name) {
+    return read_tvmscript(source_from_file(folder.path() / name)).function();
+  };
   EXPECT_EQ(Prover().prove(function_in("before.py"), function_in("after.py")).outcome, Outcome::Refuted);
 }
 
@@ -197,7 +206,8 @@ TEST(Regressions, StayFixed) {
   for (const std::filesystem::path& file : std::filesystem::directory_iterator("corpora/regressions")) {
     const CaseRecord record = read_case(file);
     const Specimen specimen(record.program, record.trial.sizes, record.rules.seed);
-    const CaseResult result = Court(record.rules, std::chrono::minutes(2)).hear(specimen, record.trial).result;
+    const CaseResult result =
+        Court(record.rules, std::chrono::minutes(2)).hear(specimen, record.trial).result;
     EXPECT_FALSE(result.finding) << file << ": " << result.finding->detail;
     ++count;
   }

@@ -1,6 +1,6 @@
 """Real TVM parses what we print, and we read what it writes.
 
-Each thirteenth program of the corpus is used, or all of them with TIRPROOF_THOROUGH=1.
+Each thirteenth program of the corpus is used, or all of them with TIRPROOF_LONG_TESTS=1.
 """
 
 import os
@@ -15,7 +15,7 @@ tvm = pytest.importorskip("tvm")
 CASES = Path(__file__).parents[3] / "corpora/cases"
 SIDES = sorted([*CASES.glob("*/*/before.py"), *CASES.glob("*/*/after.py")])
 PROGRAMS = [path for path in SIDES if "prim_func" in path.read_text()]
-SAMPLE = PROGRAMS if os.environ.get("TIRPROOF_THOROUGH") else PROGRAMS[3::13]
+SAMPLE = PROGRAMS if os.environ.get("TIRPROOF_LONG_TESTS") else PROGRAMS[3::13]
 
 
 def rounded(text):

@@ -1,6 +1,6 @@
 """The interpreter computes what real TVM computes, on the right cases that run on a CPU.
 
-A sample of the cases is run, or with TIRPROOF_ALL=1 every one that is small enough.
+A sample of the cases is run, or with TIRPROOF_LONG_TESTS=1 every one that is small enough.
 """
 
 import json
@@ -25,7 +25,7 @@ def chosen_cases():
 
     cases = [path.parent for path in sorted(Path("corpora/cases").glob("*/*/after.py"))]
     cases = [case for case in cases if runs_on_cpu(case)]
-    return cases if os.environ.get("TIRPROOF_ALL") == "1" else cases[::6]
+    return cases if os.environ.get("TIRPROOF_LONG_TESTS") == "1" else cases[::6]
 
 
 def random_input(buffer, random):

@@ -57,6 +57,7 @@ public:
     };
     for (const Demand& demand : program.demands) at(demand.place).demands.push_back(&demand);
     for (const Access& access : program.accesses) {
+      obligations.check_deadline();
       (access.is_store() ? at(access.place).stores : at(access.place).reads).push_back(&access);
       for (const std::size_t store : access.storage->stores) {
         memories_[access.storage].contended |=

@@ -91,6 +91,7 @@ void resolve_stores(Dataflow& flow) {
 void check_flow(Dataflow& flow, Equality& equality) {
   check_all_defined(flow);
   for (std::size_t i = 0; i < flow.origins().size() && !planted("prover-skips-clobber"); ++i) {
+    flow.obligations().check_deadline();
     const Origin& origin = flow.origins()[i];
     for (const std::size_t number : origin.read.storage->stores) {
       const Access& raw = flow.program().accesses[number];

@@ -67,6 +67,7 @@ void check_races(Dataflow& flow, Equality& equality) {
   const Program& program = flow.program();
   for (const Storage& storage : program.storages) {
     for (const std::size_t number : storage.stores) {
+      flow.obligations().check_deadline();
       const Access& store = flow.access(number);
       for (const auto* others : {&storage.stores, &storage.reads}) {
         for (const std::size_t other : *others) {

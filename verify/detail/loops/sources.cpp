@@ -87,6 +87,7 @@ std::vector<Dataflow::Arm> Dataflow::arms_of(const Access& read) {
   std::vector<Arm> arms;
   Term remaining = read.condition;
   for (const Candidate& candidate : candidates) {
+    obligations_.check_deadline();
     for (auto& [event, valid] : witnesses(*candidate.store, read, candidate.shared, candidate.carried)) {
       const Term test = terms_.given(remaining, valid);
       if (test->is_false()) continue;
