@@ -2,7 +2,10 @@
 
 #include <dlfcn.h>
 #include <fmt/format.h>
+#include <gnu/lib-names.h>
+#include <pthread.h>
 
+#include <climits>
 #include <cstdlib>
 #include <filesystem>
 
@@ -32,13 +35,26 @@ const char* instruction_set() {
   return "portable";
 }
 
+// The C library of a new namespace numbers its thread-specific keys from 0 as ours does, in the same slots.
+// So its low ones are used up before the module can take any.
+void* open_in_own_namespace(const fs::path& path) {
+  void* const libc = dlmopen(LM_ID_NEWLM, LIBC_SO, RTLD_NOW | RTLD_LOCAL);
+  Lmid_t space = 0;
+  if (libc == nullptr || dlinfo(libc, RTLD_DI_LMID, &space) != 0) return nullptr;
+  const auto create_key = reinterpret_cast<decltype(&pthread_key_create)>(dlsym(libc, "pthread_key_create"));
+  if (create_key == nullptr) return nullptr;
+  pthread_key_t unused = 0;
+  for (int i = 0; i < PTHREAD_KEYS_MAX / 2; ++i) create_key(&unused, nullptr);
+  return dlmopen(space, path.c_str(), RTLD_NOW | RTLD_LOCAL);
+}
+
 // A module is never closed, since these libraries leave threads running in their own code.
 Baseline load(const std::string& name, const std::string& module_name) {
   const fs::path path = module_folder() / (module_name + ".so");
   if (!fs::exists(path)) return {name, "not built"};
   void* module = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
   // One that needs a newer C++ library than ours, as conda-forge's oneDNN does, gets a namespace to hold it.
-  if (module == nullptr) module = dlmopen(LM_ID_NEWLM, path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (module == nullptr) module = open_in_own_namespace(path);
   void* const describe = module != nullptr ? dlsym(module, "tirproof_describe") : nullptr;
   if (describe == nullptr) return {name, fmt::format("not loaded: {}", dlerror())};
   Library library;
