@@ -167,8 +167,9 @@ Function Reader::function(Id id, const std::string& name) {
   if (graph_.is_set(id, "attrs")) {
     for (auto& [key, value] : attributes(graph_.child(graph_.child(id, "attrs"), "__dict__"))) {
       is_public |= key == "global_symbol";
-      if (key != "global_symbol" && key != "s_tir")
-        sorted.emplace(tvmscript::attribute_key(key), std::move(value));
+      const bool repeats_name =
+          key == "global_symbol" && value.scalar && value.scalar.name() == function.name;
+      if (!repeats_name && key != "s_tir") sorted.emplace(tvmscript::attribute_key(key), std::move(value));
     }
   }
   if (!is_public) sorted.emplace("private", Attribute{.scalar = make_bool(true)});
