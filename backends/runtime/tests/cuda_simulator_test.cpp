@@ -151,7 +151,8 @@ TEST_F(CudaSimulator, MultipliesMatrices) {
   ASSERT_FALSE(run("square", 0));
   for (int element = 0; element < 512; ++element) {
     double sum = 0.5;
-    for (int k = 0; k < 16; ++k) sum += (element % 256 / 16 * 16 + k) * (element % 16 * 16 + k);
+    const int row = element % 256 / 16;
+    for (int k = 0; k < 16; ++k) sum += (row * 16 + k) * (element % 16 * 16 + k);
     ASSERT_EQ(x.get(256 + element), sum);
   }
   EXPECT_THAT(fault_of("square", 1, Kind::SharedRace), HasSubstr("of tile"));

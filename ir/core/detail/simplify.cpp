@@ -85,7 +85,8 @@ LinearForm Simplifier::canonical(const Expr& expr) {
     std::vector<Expr> args;
     for (const Expr& arg : expr.args()) args.push_back(simplify(arg));
     const bool decided = (op == Op::Select || op == Op::IfThenElse) && args[0].as_int();
-    return Form::of(decided ? args[args[0].is_int(1) ? 1 : 2] : with_args(expr, std::move(args)));
+    const Expr result = decided ? args[args[0].is_int(1) ? 1 : 2] : with_args(expr, std::move(args));
+    return Form::of(result);
   }
 
   const Form a = canonical(expr.arg(0));

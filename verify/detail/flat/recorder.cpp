@@ -151,7 +151,7 @@ Storage& Recorder::storage_of(const Buffer& buffer) {
   storage.depth = in_kernel ? grid_depth : 0;
   for (const For* loop : home->loops) storage.depth = std::max(storage.depth, depths.at(loop));
   if (planted("prover-ignores-allocation")) storage.depth = 0;
-  if (home->loops.size() > 0 && is_concurrent(*home->loops.back())) {
+  if (!home->loops.empty() && is_concurrent(*home->loops.back())) {
     assume("a buffer used only inside a concurrent loop is allocated inside it");
   }
   for (const ThreadAxis& axis :

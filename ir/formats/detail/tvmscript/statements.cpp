@@ -357,7 +357,7 @@ void FunctionReader::loop(const Node& node, Suite& out) {
     loop_ranges_.emplace(loop.var, Range{loop.min, loop.extent});
     vars.push_back(Value::of(loop.var));
   }
-  evaluator_.bind_target(node[0], node[0].is(Kind::Name) && !gathers ? vars[0] : Value::of(std::move(vars)));
+  evaluator_.bind_target(node[0], node[0].is(Kind::Name) && !gathers ? vars[0] : Value::of(vars));
   Stmt body = nested_suite(node[2], out, static_cast<int>(loops.size()));
   for (auto loop = loops.rbegin(); loop != loops.rend(); ++loop) {
     loop_ranges_.erase(loop->var);
