@@ -52,7 +52,8 @@ proofs() {
   tirproof report "$work/audit" --as markdown
   printf '\n## Latency\n\n`verify_proofs_benchmark`, reading included.\n\n'
   benchmark verify_proofs
-  printf '\n## Against running both programs in TVM\n\n`verify/benchmarks/against_tvm.py`, on the `tuned-cpu` pairs.\n\n'
+  printf '\n## Against running both programs in TVM\n\n`verify/benchmarks/against_tvm.py`, on the `tuned-cpu` pairs.\n'
+  printf 'A program with over 4 MiB of arguments is compiled but not run, which favours TVM.\n\n'
   measured python verify/benchmarks/against_tvm.py
 }
 

@@ -17,6 +17,8 @@ import tvm
 
 CASES = Path("corpora/cases/tuned-cpu")
 TARGET_RATIO = 20
+# An unscheduled program larger than this can run for many minutes, so TVM is charged only for compiling it.
+MOST_BYTES_RUN = 4 << 20
 
 
 def proof_seconds(program: str) -> dict[str, float]:
@@ -33,7 +35,9 @@ def compile_and_run_seconds(source: Path) -> float:
     arrays = [np.ones([int(extent) for extent in b.shape], str(b.dtype)) for b in buffers]
     arguments = [tvm.runtime.tensor(array) for array in arrays]
     start = time.perf_counter()
-    tvm.compile(module, target="llvm")["main"](*arguments)
+    kernel = tvm.compile(module, target="llvm")["main"]
+    if sum(array.nbytes for array in arrays) <= MOST_BYTES_RUN:
+        kernel(*arguments)
     return time.perf_counter() - start
 
 

@@ -1,4 +1,4 @@
-// How fast a sweep is, beside TVM's own loop and on two cores, as Markdown. It takes about a minute on an
+// How fast a sweep is, beside TVM's own loop and on two cores, as Markdown. It takes about two minutes on an
 // idle machine. Given a new folder, it then sweeps 100,000 cases into it to measure memory, which takes ten
 // more.
 #include <fmt/format.h>
@@ -18,7 +18,7 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 constexpr std::int64_t kTimedCases = 2000;
-constexpr int kCasesBesideTvm = 150;
+constexpr int kCasesBesideTvm = 61;
 
 SweepResult sweep(std::int64_t count, int jobs, const std::filesystem::path& out = TemporaryFolder().path()) {
   return run_sweep(*schedule_campaign({.rules = {.seed = 1}}), {.out = out, .count = count, .jobs = jobs});
@@ -99,6 +99,7 @@ int main(int argc, char** argv) {
   const double one_job = sweep(kTimedCases, 1).seconds;
   fmt::print("| Schedules a second on one core, through all judges | {:.0f} | 25 |\n", kTimedCases / one_job);
   fmt::print("| Two jobs against one | {:.2f}x | 1.8x |\n", one_job / sweep(kTimedCases, 2).seconds);
+  std::fflush(stdout);
   print_from_child(beside_tvm);
   if (argc > 1) print_from_child([&] { return large_sweep(argv[1]); });
 }
