@@ -87,7 +87,7 @@ std::string bars(const std::vector<Group>& groups, const Timing* (*unit_of)(cons
   return svg.finish(y);
 }
 
-// On one thread: our fastest, and then the libraries. Empty unless there are both.
+// On one thread: our fastest, and the fastest library. Empty unless there are both.
 Group against_libraries(const Group& group) {
   Group ours;
   Group libraries;
@@ -96,9 +96,7 @@ Group against_libraries(const Group& group) {
       (timing->baseline ? libraries : ours).push_back(timing);
   }
   if (ours.empty() || libraries.empty()) return {};
-  std::ranges::sort(libraries, {}, seconds_of);
-  libraries.insert(libraries.begin(), std::ranges::min(ours, {}, seconds_of));
-  return libraries;
+  return {std::ranges::min(ours, {}, seconds_of), std::ranges::min(libraries, {}, seconds_of)};
 }
 
 /// Whole powers of ten, laid along `from` to `to`.
