@@ -75,6 +75,14 @@ public:
       (is_inner ? inner_conditions : outer_conditions)
           .push_back(is_inner ? over_outer_axes(condition) : condition);
     }
+    // Later steps take an axis to lie in its domain, and would drop an inner guard that alone kept it there.
+    for (const Axis& axis : outer_.axes) {
+      const Expr inside = lt(axis.binding, axis.domain.extent);
+      const auto is_repeat = [&](const Expr& condition) { return equal(condition, inside); };
+      if (!inner_conditions.empty() && !arith_.can_prove(inside) &&
+          std::ranges::none_of(outer_conditions, is_repeat))
+        outer_conditions.push_back(inside);
+    }
     outer_.predicate = conjunction(outer_conditions);
 
     Block inner = *substitute(block_, old_values_).as<Block>();

@@ -81,10 +81,17 @@ Expr take_bias(Expr& value, const Expr& cell) {
 }
 
 Expr at_last_step(const Block& block, const Arith& arith) {
+  Arith guarded = arith;
+  if (block.predicate) guarded.assume(block.predicate);
   std::vector<Expr> conditions;
   for (const Axis& axis : block.axes) {
-    if (axis.kind == AxisKind::Reduce)
-      conditions.push_back(eq(axis.var, arith.simplify(axis.domain.min + axis.domain.extent - 1)));
+    if (axis.kind != AxisKind::Reduce) continue;
+    const Expr last = arith.simplify(axis.domain.min + axis.domain.extent - 1);
+    // As after an rfactor with more lanes than terms.
+    if (guarded.can_prove(lt(axis.binding, last)))
+      refuse("{} never reaches the end of its domain, so no step is the last; do this step earlier",
+             axis.var.name());
+    conditions.push_back(eq(axis.var, last));
   }
   return conjunction(conditions);
 }

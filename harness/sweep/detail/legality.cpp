@@ -121,9 +121,13 @@ private:
     if (name_ == "write_at")
       return is_plainly_tiled(call_.site(1)) && fills_whole_tiles(call_.site(1), call_.site(0));
     // An instance of the consumer that reads nothing would have no instance of the producer to run in.
-    if (name_ == "reverse_compute_inline")
-      return !any_node(call_.site(0).block().body.as<Store>()->value,
+    // And a producer that runs on past its tile may make values, so far unused, from unwritten ones.
+    if (name_ == "reverse_compute_inline") {
+      const auto runs_once = [&](const Stmt& producer) { return is_plainly_tiled(site_of(producer)); };
+      return std::ranges::all_of(sched::producers_of(call_.site(0)), runs_once) &&
+             !any_node(call_.site(0).block().body.as<Store>()->value,
                        [](const Expr& node) { return node.op() == Op::IfThenElse; });
+    }
     if (name_ == "pad_einsum") {
       const Site block = call_.site(0);
       const bool alone = block.loops().empty() || sched::outer_blocks(block.loops()[0]).size() == 1;
