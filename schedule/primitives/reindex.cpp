@@ -83,6 +83,11 @@ Value reindex(Call& call) {
   for (Expr& index : access.indices) {
     if (const Expr simple = arith.simplify(index); !simple.as_int()) index = simple;
   }
+  // The copy back runs over the whole domain, of which the block's guard may leave some out.
+  if (access.side == Side::Write && site.block().predicate &&
+      !open_bounds(access.buffer, access.indices, arith).empty())
+    refuse("only its T.where keeps {} inside {}; use reindex_cache_write", describe(site.stmt()),
+           access.buffer->name);
   const Site anchor = whole_copy_anchor(site, access.side, access.buffer);
   const Block used{.name = site.block().name, .axes = axes_in(site.block(), access.indices)};
   const Buffer cache = make_buffer({.name = access.buffer->name + "_reindex",

@@ -80,7 +80,10 @@ Value rolling_buffer(Call& call) {
   std::vector<Overlap> overlaps;
   for (std::size_t d = 0; d < tile.size(); ++d) {
     const std::optional<Overlap> overlap = overlap_along(d, tile[d], loops);
-    if (overlap && written.ranges[d].extent.is_int(1)) overlaps.push_back(*overlap);
+    // A row that is a quotient takes several iterations, so a tile may leave it unfinished.
+    const bool is_quotient =
+        any_node(written.ranges[d].min, [](const Expr& node) { return node.op() == Op::FloorDiv; });
+    if (overlap && written.ranges[d].extent.is_int(1) && !is_quotient) overlaps.push_back(*overlap);
   }
   if (overlaps.empty())
     refuse("the tiles of {} in {} do not overlap by a constant, so there is nothing to keep", buffer->name,

@@ -51,7 +51,12 @@ public:
       : specimen_(specimen), after_(after), verdict_(verdict), target_(&target), optimize_(optimize) {}
 
   Judgement run() {
-    judgement_.finding = verdict_.outcome == Outcome::Refuted ? judge_refutation() : judge_result();
+    try {
+      judgement_.finding = verdict_.outcome == Outcome::Refuted ? judge_refutation() : judge_result();
+    } catch (const Unsupported&) {
+      // The judges agree if none of them models the program.
+      if (verdict_.outcome != Outcome::Unknown || verdict_.doubt != Doubt::Unmodelled) throw;
+    }
     return std::move(judgement_);
   }
 

@@ -120,13 +120,11 @@ private:
       return true;
     if (name_ == "write_at")
       return is_plainly_tiled(call_.site(1)) && fills_whole_tiles(call_.site(1), call_.site(0));
-    // An instance of the consumer that reads nothing would have no instance of the producer to run in.
-    // And a producer that runs on past its tile may make values, so far unused, from unwritten ones.
+    // A producer that runs on past its tile may make values, so far unused, from unwritten ones.
     if (name_ == "reverse_compute_inline") {
       const auto runs_once = [&](const Stmt& producer) { return is_plainly_tiled(site_of(producer)); };
       return std::ranges::all_of(sched::producers_of(call_.site(0)), runs_once) &&
-             !any_node(call_.site(0).block().body.as<Store>()->value,
-                       [](const Expr& node) { return node.op() == Op::IfThenElse; });
+             always_reads(call_.site(0));
     }
     if (name_ == "pad_einsum") {
       const Site block = call_.site(0);
@@ -151,6 +149,12 @@ private:
   bool holds_one_tiled_block(const Site& loop) const {
     const std::vector<Stmt> blocks = sched::outer_blocks(loop.stmt());
     return blocks.size() == 1 && is_plainly_tiled(site_of(blocks[0]));
+  }
+
+  // An instance of a consumer that reads nothing has no instance of the producer to follow.
+  static bool always_reads(const Site& consumer) {
+    return !any_node(consumer.block().body.as<Store>()->value,
+                     [](const Expr& node) { return node.op() == Op::IfThenElse; });
   }
 
   static bool reduces_in(const std::vector<Stmt>& loops) { return !std::ranges::all_of(loops, is_spatial); }
@@ -179,7 +183,7 @@ private:
   // The loop makes one finished tile for the consumer, which reads it element by element, and nobody needs
   // the consumer sooner.
   bool may_rise(const Site& block, const Site& loop) const {
-    if (block.block().init || !holds_one_tiled_block(loop)) return false;
+    if (block.block().init || !always_reads(block) || !holds_one_tiled_block(loop)) return false;
     const Stmt producer = sched::outer_blocks(loop.stmt())[0];
     const auto is_finished = [&](const Stmt& other) {
       return other.same_as(producer) || nest_of(other) < nest_of(loop.stmt());
