@@ -46,7 +46,7 @@ nb::object to_python(const Value& value) {
   if (value.is_none()) return nb::none();
   nb::list items;
   for (const Value& item : value.get<Value::List>()) items.append(to_python(item));
-  return std::move(items);
+  return items;
 }
 
 // Works on a copy without the GIL, since a checked step waits for its proof. It returns that proof if the

@@ -17,7 +17,7 @@ public:
     if (a->type != b->type) return false;
     if (++visits_ > kMaxVisits) return true;
     const auto [seen, is_new] = seen_.try_emplace({a->id, b->id}, true);
-    return is_new ? seen->second = walk(a, b) : seen->second;
+    return is_new ? (seen->second = walk(a, b)) : seen->second;
   }
 
   /// Pairs the loads of each parameter in order, whatever stands round them.
