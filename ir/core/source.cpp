@@ -39,54 +39,63 @@ std::string from_utf16(std::string_view bytes, bool little_endian) {
   return text;
 }
 
-std::string cleaned(std::string_view bytes) {
-  if (bytes.starts_with("\xEF\xBB\xBF")) bytes.remove_prefix(3);
-  std::string text;
-  text.reserve(bytes.size());
-  for (std::size_t at = 0; at < bytes.size(); ++at) {
+// In place, as the text may be a large part of the memory.
+void clean(std::string& text) {
+  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
+  const std::string_view bytes = text;
+  std::size_t end = std::min({bytes.find('\r'), bytes.find('\x1B'), bytes.size()});
+  for (std::size_t at = end; at < bytes.size(); ++at) {
     if (bytes[at] == '\r') {
-      if (bytes.substr(at + 1, 1) != "\n") text += '\n';
+      if (bytes.substr(at + 1, 1) != "\n") text[end++] = '\n';
       continue;
     }
     if (bytes[at] == '\x1B' && bytes.substr(at + 1, 1) == "[") {
-      const std::size_t end = bytes.find_first_not_of("0123456789;", at + 2);
-      if (end != std::string_view::npos && bytes[end] == 'm') {
-        at = end;
+      const std::size_t last = bytes.find_first_not_of("0123456789;", at + 2);
+      if (last != std::string_view::npos && bytes[last] == 'm') {
+        at = last;
         continue;
       }
     }
-    text += bytes[at];
+    text[end++] = bytes[at];
   }
-  return text;
+  text.resize(end);
 }
 
 }  // namespace
 
-SourceFile::SourceFile(std::string name, std::string_view bytes) : name_(std::move(name)) {
-  if (bytes.size() > kMaxBytes) {
+SourceFile::SourceFile(std::string name, std::string bytes)
+    : name_(std::move(name)), text_(std::move(bytes)) {
+  if (text_.size() > kMaxBytes) {
     throw InputError(fmt::format("{}: larger than the limit of {} MiB a file", name_, kMaxBytes >> 20));
   }
-  const bool little_endian = bytes.starts_with("\xFF\xFE");
-  const bool utf16 = little_endian || bytes.starts_with("\xFE\xFF");
-  text_ = utf16 ? cleaned(from_utf16(bytes, little_endian)) : cleaned(bytes);
+  const bool little_endian = text_.starts_with("\xFF\xFE");
+  if (little_endian || text_.starts_with("\xFE\xFF")) text_ = from_utf16(text_, little_endian);
+  clean(text_);
   line_starts_.push_back(0);
+  std::size_t lines = 0;
   for (std::size_t at = text_.find('\n'); at != std::string::npos; at = text_.find('\n', at + 1)) {
-    line_starts_.push_back(at + 1);
+    if (++lines % kStride == 0) line_starts_.push_back(at + 1);
   }
 }
 
 std::string_view SourceFile::line(int number) const {
-  if (number < 1 || static_cast<std::size_t>(number) > line_starts_.size()) return {};
-  const std::string_view rest = std::string_view(text_).substr(line_starts_[number - 1]);
+  const auto index = static_cast<std::size_t>(number) - 1;
+  if (number < 1 || index / kStride >= line_starts_.size()) return {};
+  std::string_view rest = std::string_view(text_).substr(line_starts_[index / kStride]);
+  for (std::size_t skipped = 0; skipped < index % kStride; ++skipped) {
+    const std::size_t end = rest.find('\n');
+    if (end == std::string_view::npos) return {};
+    rest.remove_prefix(end + 1);
+  }
   return rest.substr(0, rest.find('\n'));
 }
 
 Source source_from_text(std::string_view text, std::string name) {
-  return std::make_shared<const SourceFile>(std::move(name), text);
+  return std::make_shared<const SourceFile>(std::move(name), std::string(text));
 }
 
 Source source_from_file(const std::filesystem::path& path) {
-  return source_from_text(detail::read_file(path, SourceFile::kMaxBytes), path.string());
+  return std::make_shared<const SourceFile>(path.string(), detail::read_file(path, SourceFile::kMaxBytes));
 }
 
 std::string SourcePos::file_and_line() const { return file ? fmt::format("{}:{}", file->name(), line) : ""; }

@@ -16,7 +16,7 @@ public:
   static constexpr std::size_t kMaxBytes = std::size_t{256} << 20;
 
   /// Accepts UTF-8, and UTF-16 with a byte-order mark.
-  SourceFile(std::string name, std::string_view bytes);
+  SourceFile(std::string name, std::string bytes);
 
   const std::string& name() const { return name_; }
   const std::string& text() const { return text_; }
@@ -26,6 +26,8 @@ public:
 private:
   std::string name_;
   std::string text_;
+  /// Of lines 1, 1 + kStride, ...: an entry for each line could take eight times the text.
+  static constexpr std::size_t kStride = 32;
   std::vector<std::size_t> line_starts_;
 };
 

@@ -3,6 +3,7 @@
 #include <limits>
 #include <nlohmann/json.hpp>
 
+#include "ir/formats/detail/json_nesting.h"
 #include "schedule/detail/tree.h"
 
 namespace tirproof::detail::sched {
@@ -10,9 +11,7 @@ namespace {
 
 using Json = nlohmann::json;
 
-Value from_json(const Json& json, int depth) {
-  constexpr int kMaxDepth = 200;
-  if (depth > kMaxDepth) refuse("the JSON nests more than {} levels deep", kMaxDepth);
+Value from_json(const Json& json) {
   if (json.is_boolean()) return json.get<bool>();
   if (json.is_string()) return json.get<std::string>();
   const bool too_large =
@@ -21,13 +20,13 @@ Value from_json(const Json& json, int depth) {
   if (json.is_number()) return json.get<std::int64_t>();
   if (json.is_array()) {
     Value::List items;
-    for (const Json& item : json) items.push_back(from_json(item, depth + 1));
+    for (const Json& item : json) items.push_back(from_json(item));
     return items;
   }
   if (!json.is_object()) return {};
   Value::Dict entries;
   for (const auto& [key, item] : json.get_ref<const Json::object_t&>())
-    entries.emplace_back(key, from_json(item, depth + 1));
+    entries.emplace_back(key, from_json(item));
   return entries;
 }
 
@@ -50,8 +49,9 @@ Json to_json(const Value& value) {
 }  // namespace
 
 Value parse_json(std::string_view text) {
+  require_shallow_json(text);
   try {
-    return from_json(Json::parse(text), 0);
+    return from_json(Json::parse(text));
   } catch (const Json::parse_error& error) {
     refuse("this is not valid JSON: it {} at byte {}",
            error.byte > text.size() ? "is cut short" : "goes wrong", error.byte);

@@ -106,14 +106,20 @@ TEST(CudaCorpus, CompilesToCubins) {
   print_table("functions | cubins for sm_80 | cubins for sm_90", rows);
 }
 
+/// Empty for a function that is too large for its reference to be computed.
+std::vector<std::int64_t> sizes_to_run(const Case& each, double most_operations) {
+  std::vector<std::int64_t> sizes{1};
+  if (!each.before.sizes.empty()) sizes.push_back(37);
+  std::erase_if(sizes, [&](std::int64_t size) { return operations(each, size) > most_operations; });
+  return sizes;
+}
+
 TEST(CudaCorpus, GivesRightResultsInTheSimulator) {
   std::map<std::string, std::vector<int>> rows;
   for (const Case& each : sample(gpu_cases(), 24)) {
     std::vector<int>& row = rows.try_emplace(each.family, 4).first->second;
     ++row[0];
-    std::vector<std::int64_t> sizes =
-        each.before.sizes.empty() ? std::vector<std::int64_t>{1} : std::vector<std::int64_t>{1, 37};
-    std::erase_if(sizes, [&](std::int64_t size) { return operations(each, size) > 6e8; });
+    const std::vector<std::int64_t> sizes = sizes_to_run(each, 6e8);
     if (sizes.empty()) continue;
     ++row[1];
     const CudaSimulation simulation(lower_to_cuda(each.after));
@@ -125,6 +131,30 @@ TEST(CudaCorpus, GivesRightResultsInTheSimulator) {
     }
   }
   print_table("functions | small enough to simulate | runs | right", rows);
+}
+
+TEST(CudaCorpus, GivesRightResultsOnADevice) {
+  std::map<std::string, std::vector<int>> rows;
+  for (const Case& each : sample(gpu_cases(), 24)) {
+    std::vector<int>& row = rows.try_emplace(each.family, 4).first->second;
+    const std::vector<std::int64_t> sizes = sizes_to_run(each, 5e9);
+    ++row[0];
+    row[1] += sizes.empty() ? 0 : 1;
+    for (const std::int64_t size : sizes) {
+      const Arguments inputs = inputs_for(each.before, size);
+      Arguments results = inputs;
+      try {
+        run_on_cuda_device(each.after, results);
+      } catch (const CudaUnavailable& error) {
+        GTEST_SKIP() << error.cause();
+      }
+      const std::string error = mismatch(results, each.before, inputs);
+      EXPECT_EQ(error, "") << each.name << " at size " << size;
+      ++row[2];
+      row[3] += error.empty() ? 1 : 0;
+    }
+  }
+  print_table("functions | small enough to check | runs | right", rows);
 }
 
 }  // namespace

@@ -20,15 +20,19 @@ inline Sizes all_sizes(const Function& function, std::int64_t value) {
   return sizes;
 }
 
-/// Empty if the simulation gives what `reference` does on the CPU, or in the interpreter if it binds threads.
-inline std::string mismatch(const CudaSimulation& simulation, const Function& reference,
-                            const Arguments& inputs, std::uint64_t seed = 0) {
-  Arguments results = inputs;
-  if (const auto fault = simulation.run(results, seed)) return fault->summary;
+/// Empty if the results are those of `reference` on the CPU, or in the interpreter if it binds threads.
+inline std::string mismatch(const Arguments& results, const Function& reference, const Arguments& inputs) {
   using namespace detail::bench;
   const auto error = first_error(reference, results, reference_results(reference, inputs));
   // A kernel that reorders a long 16-bit sum comes closer to the exact one than the program does.
   return error && first_error(reference, results, Reference::of(reference, inputs).values) ? *error : "";
+}
+
+inline std::string mismatch(const CudaSimulation& simulation, const Function& reference,
+                            const Arguments& inputs, std::uint64_t seed = 0) {
+  Arguments results = inputs;
+  const auto fault = simulation.run(results, seed);
+  return fault ? fault->summary : mismatch(results, reference, inputs);
 }
 
 /// Empty without the toolkit.

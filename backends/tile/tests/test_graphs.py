@@ -69,6 +69,10 @@ def test_becomes_one_proved_kernel(tirproof, graph):
         ("tile-sim", "default"),
         ("tile-sim", "small"),
         ("cuda-sim", "default"),
+        ("cuda", "default"),
+        ("cuda", "small"),
+        ("tile", "default"),
+        ("tile", "small"),
     ],
 )
 def test_matches_numpy(tirproof, graph, target, tiles, tmp_path):
@@ -78,6 +82,8 @@ def test_matches_numpy(tirproof, graph, target, tiles, tmp_path):
         np.save(tmp_path / f"{name}.npy", portable(array))
     flags = small_tiles(tirproof, graph) if tiles == "small" else []
     done = tirproof("run", graph, "--target", target, "--inputs", tmp_path, "--outputs", tmp_path, *flags)
+    if re.search("CUDA (driver|device|Toolkit) is missing", done.stderr):
+        pytest.skip(done.stderr)
     assert done.returncode == 0, done.stdout + done.stderr
 
     expected = eval(text.splitlines()[0].removeprefix("//"), {"np": np, "ml_dtypes": ml_dtypes}, inputs)

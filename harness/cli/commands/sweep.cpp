@@ -65,10 +65,10 @@ private:
     if (!graphs_ && assemble_) throw InputError("--assemble needs --graphs");
     if (!graphs_) return sweep::schedule_campaign(campaign_);
     const sweep::Rules& rules = campaign_.rules;
-    if (!campaign_.workloads.empty() || rules.scheduler == "tvm" ||
-        (rules.target != "cpu" && rules.target != "cuda-sim"))
-      throw InputError("--graphs takes no workload and no scheduler, and only the targets cpu and cuda-sim");
-    return sweep::graph_campaign({rules.seed, rules.target == "cuda-sim", assemble_});
+    if (!campaign_.workloads.empty() || rules.scheduler == "tvm" || rules.target == "interp")
+      throw InputError(
+          "--graphs takes no workload and no scheduler, and only the targets cpu, cuda-sim and cuda");
+    return sweep::graph_campaign({rules.seed, rules.target == "cuda-sim", assemble_, rules.target == "cuda"});
   }
 
   sweep::CampaignOptions campaign_;

@@ -10,6 +10,7 @@
 #include "harness/check/detail/workers.h"
 #include "harness/sweep/detail/graph_judge.h"
 #include "harness/sweep/detail/runner.h"
+#include "harness/sweep/detail/targets.h"
 #include "ir/core/detail/files.h"
 #include "ir/core/error.h"
 #include "ir/formats/graph.h"
@@ -47,7 +48,8 @@ void write_case(const fs::path& folder, const GraphCase& graph, const GraphSweep
                                     {"exact", graph.options.keep_order},
                                     {"seed", sweep.seed},
                                     {"cuda_simulator", sweep.cuda_simulator},
-                                    {"assemble", sweep.assemble}};
+                                    {"assemble", sweep.assemble},
+                                    {"device", sweep.device}};
   write_file(folder / "case.json", json.dump(2) + "\n");
   for (std::size_t i = 0; i < graph.inputs.size(); ++i)
     write_npy(folder / fmt::format("inputs/in{}.npy", i), graph.inputs[i]);
@@ -64,7 +66,9 @@ public:
   Settings settings() const override {
     return {{"cases", "graphs"},
             {"seed", std::to_string(options_.seed)},
-            {"target", options_.cuda_simulator ? "cuda-sim" : "cpu"},
+            {"target", options_.device           ? "cuda"
+                       : options_.cuda_simulator ? "cuda-sim"
+                                                 : "cpu"},
             {"assemble", options_.assemble ? "yes" : "no"}};
   }
 
@@ -124,7 +128,8 @@ private:
 
 std::unique_ptr<Campaign> graph_campaign(const GraphSweep& options) {
   if (options.assemble && !find_tile_assembler())
-    throw InputError("--assemble needs tileiras; docs/graphs.md says where it is looked for");
+    throw InputError("--assemble needs tileiras; docs/tile.md says where it is looked for");
+  if (options.device) target_named("cuda").require();
   return std::make_unique<GraphCampaign>(options);
 }
 
@@ -141,7 +146,7 @@ CaseResult replay_graph_case(const fs::path& path, std::chrono::milliseconds tim
     json.at("tile_sizes").get_to(graph.options.tile_sizes);
     if (const std::int64_t size = json.at("reduction_tile_size")) graph.options.reduction_tile_size = size;
     graph.options.keep_order = json.at("exact");
-    sweep = {json.at("seed"), json.at("cuda_simulator"), json.at("assemble")};
+    sweep = {json.at("seed"), json.at("cuda_simulator"), json.at("assemble"), json.value("device", false)};
   } catch (const nlohmann::json::exception& error) {
     throw InputError(fmt::format("{}: {}", (folder / "case.json").string(), error.what()));
   }
@@ -160,6 +165,7 @@ CaseResult replay_graph_case(const fs::path& path, std::chrono::milliseconds tim
       throw InputError(
           fmt::format("in {}, the doubts of {} have another shape", folder.string(), param.name()));
   }
+  if (sweep.device) target_named("cuda").require();
   CaseResult result;
   const auto judge = [&](std::size_t) {
     Prover prover;

@@ -14,8 +14,10 @@ struct GraphSweep {
   std::uint64_t seed = 0;
   // Besides the interpreter, the CPU and the Tile simulator, which run every case:
   bool cuda_simulator = false;
-  /// `tileiras` must accept the bytecode for sm_80 and sm_100.
+  /// `tileiras` must accept the bytecode for sm_80 and sm_100, or else for the device.
   bool assemble = false;
+  /// The CUDA kernel runs on the first GPU, and with `assemble` so does the Tile kernel.
+  bool device = false;
 };
 
 std::unique_ptr<Campaign> graph_campaign(const GraphSweep& options);

@@ -4,12 +4,10 @@
 
 #include <cmath>
 #include <cstring>
-
 #include <utility>
 
 #include "backends/cuda/run.h"
 #include "backends/llvm/cpu.h"
-
 #include "backends/tile/cubin.h"
 #include "backends/tile/run.h"
 #include "harness/sweep/detail/targets.h"
@@ -90,9 +88,24 @@ private:
       return fault ? std::optional(fault->summary) : std::nullopt;
     };
     if (!agrees("wrong-tile", tile) || !agrees("wrong-cpu", cpu)) return;
-    if ((options_.cuda_simulator && !agrees("wrong-cuda", cuda)) || !options_.assemble) return;
+    if (options_.cuda_simulator && !agrees("wrong-cuda", cuda)) return;
+    if (options_.device) return run_on_device(kernel);
+    if (!options_.assemble) return;
     property_ = "rejected-tile";
     for (const char* arch : {"sm_80", "sm_100"}) assemble_tile(lower_to_tile(kernel), arch);
+  }
+
+  void run_on_device(const Function& kernel) {
+    result_.ran_on = options_.assemble ? "tile-sim, cpu, cuda and tile" : "tile-sim, cpu and cuda";
+    const Executable cuda = [&](Arguments& arguments) {
+      run_on_cuda_device(kernel, arguments);
+      return std::nullopt;
+    };
+    const Executable tile = [&](Arguments& arguments) {
+      TileDeviceRun(lower_to_tile(kernel), arguments).run(arguments);
+      return std::nullopt;
+    };
+    if (agrees("wrong-cuda", cuda) && options_.assemble) agrees("wrong-tile-cubin", tile);
   }
 
   bool agrees(std::string property, const Executable& run) {

@@ -202,6 +202,28 @@ Token Lexer::next() {
   return token;
 }
 
+void Lexer::skim() {
+  static constexpr auto kMatters = [] {
+    std::array<bool, 256> table{};
+    for (const char c : std::string_view("()[]{}\"'#\\\n")) table[static_cast<unsigned char>(c)] = true;
+    return table;
+  }();
+  while (next().kind != Token::Kind::End) {
+    if (at_line_start_) continue;
+    const std::size_t start = at_;
+    for (; at_ < text_.size(); ++at_) {
+      const char c = text_[at_];
+      if (!kMatters[static_cast<unsigned char>(c)]) continue;
+      if (is_quote(c) || c == '#' || c == '\\' || c == '\n') break;
+      track_bracket(here(Token::Kind::Symbol));
+    }
+    // A string's prefix says how it ends.
+    if (is_quote(peek())) {
+      while (at_ > start && is_letter(text_[at_ - 1])) --at_;
+    }
+  }
+}
+
 Token::Kind Lexer::scan_name(const Token& token) {
   const std::string_view name = text_.substr(at_, name_length(text_.substr(at_)));
   if (name.empty()) {

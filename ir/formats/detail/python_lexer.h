@@ -28,6 +28,8 @@ public:
   Lexer(const Source& source, std::string_view text, int line, int column);
 
   Token next();
+  /// Goes to the end, failing on bad or too deep brackets and indentation. It makes few tokens, so is quick.
+  void skim();
 
 private:
   char peek(std::size_t ahead = 0) const { return at_ + ahead < text_.size() ? text_[at_ + ahead] : '\0'; }

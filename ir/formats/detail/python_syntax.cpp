@@ -11,6 +11,9 @@ SyntaxTree::SyntaxTree(Source source)
     : source_(std::move(source)), arena_(std::make_unique<std::pmr::monotonic_buffer_resource>()) {}
 
 SyntaxTree SyntaxTree::of_file(Source source) {
+  // A tree takes many times its text's memory, so a large text that nests too deep is refused without one.
+  constexpr std::size_t kLargeText = std::size_t{1} << 20;
+  if (source->text().size() > kLargeText) Lexer(source).skim();
   SyntaxTree tree(std::move(source));
   tree.root_ = Parser(tree.source_, Lexer(tree.source_), *tree.arena_).file();
   return tree;

@@ -32,6 +32,20 @@ def test_depth_and_expansion(tirproof, tmp_path, name):
     assert limit in refusal(tirproof, tmp_path / "input.py")
 
 
+@pytest.mark.parametrize(
+    ("start", "filler", "end"),
+    [
+        (HEAD, "    A[0] = A[1] * (A[2] + 1)  # )\n", "    A[0] = " + "(" * 201),
+        (HEAD, '    f"{A["]"]}" r")"\n', "".join(" " * i + "if A[0] > 0:\n" for i in range(4, 300))),
+        ('{"nodes": [', '{"type": "\\"]", "data": [1, 2]},', "[" * 200),
+    ],
+    ids=["brackets", "suites", "json"],
+)
+def test_depth_at_the_end_of_a_text_whose_tree_would_not_fit(tirproof, tmp_path, start, filler, end):
+    (tmp_path / "input.py").write_text(start + filler * (100 * 2**20 // len(filler)) + end)
+    assert "limit of 200" in refusal(tirproof, tmp_path / "input.py")
+
+
 def test_size(tirproof, tmp_path):
     with open(tmp_path / "input.py", "wb") as file:
         file.truncate(256 * 2**20 + 1)

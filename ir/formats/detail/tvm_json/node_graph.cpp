@@ -7,7 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "ir/core/error.h"
-#include "ir/formats/detail/python_syntax.h"
+#include "ir/formats/detail/json_nesting.h"
 
 namespace tirproof::detail::tvm_json {
 namespace {
@@ -16,10 +16,10 @@ using Json = nlohmann::json;
 
 // TVM writes Infinity and NaN bare, which JSON forbids.
 Json parse(std::string_view text) {
+  require_shallow_json(text);
   std::string strict;
   strict.reserve(text.size());
   bool in_string = false;
-  int depth = 0;
   for (std::size_t at = 0; at < text.size(); ++at) {
     const char c = text[at];
     if (in_string && c == '\\' && at + 1 < text.size())
@@ -33,10 +33,6 @@ Json parse(std::string_view text) {
         at += word.size() - 1;
         continue;
       }
-    }
-    if (!in_string) depth += c == '[' || c == '{' ? 1 : c == ']' || c == '}' ? -1 : 0;
-    if (depth > python::kMaxNesting) {
-      throw InputError(fmt::format("this JSON nests past the limit of {} levels", python::kMaxNesting));
     }
     strict += text[at];
   }
