@@ -66,61 +66,44 @@ Range tile_range(const std::optional<Range>& touched, const Expr& size, const Ar
   return {touched->min, make_int(std::max<std::int64_t>(kept, 1), size.type())};
 }
 
-class Shrinker {
-public:
-  Stmt shrink(const Stmt& stmt, const Arith& known) {
-    const auto* loop = stmt.as<For>();
-    const bool cooperates = loop != nullptr && thread_level(*loop) > ThreadLevel::Block;
-    if (cooperates) threads_.push_back({loop->var, {0, loop->extent}});
-    Stmt result = map_scopes(stmt, known,
-                             [&](const Stmt& child, const Arith& inside) { return shrink(child, inside); });
-    if (cooperates) threads_.pop_back();
-    return result.as<Allocate>() != nullptr ? shrink_one(result, known) : result;
+Stmt shrink_one(const Stmt& stmt, Arith known) {
+  const auto& [buffer, body] = *stmt.as<Allocate>();
+  const Accesses accesses = find_accesses(body, buffer);
+  if (accesses.escapes) return stmt;
+  if (accesses.list.empty()) return body;
+  const std::size_t depth = sinkable_depth(accesses, buffer, known, {});
+  const std::vector<const For*>& loops = accesses.list[0].loops;
+  for (std::size_t i = 0; i < depth; ++i) known.bind(loops[i]->var, {0, loops[i]->extent});
+
+  BufferNode tile = *buffer;
+  tile.strides.clear();
+  std::vector<Expr> start;
+  for (std::size_t d = 0; d < tile.rank(); ++d) {
+    const Range kept = tile_range(touched_range(accesses, d, depth, known, {}), tile.shape[d], known);
+    start.push_back(kept.min);
+    tile.shape[d] = kept.extent;
   }
+  const Buffer small = make_buffer(std::move(tile));
+  const Stmt moved = redirect(body, buffer, small, [&](std::vector<Expr> indices) {
+    for (std::size_t d = 0; d < indices.size(); ++d) indices[d] = indices[d] - start[d];
+    return indices;
+  });
+  if (depth == 0) return stmt.with(Allocate{small, moved});
+  return rewrite(moved, [&](const Stmt& node) {
+    const auto* loop = node.as<For>();
+    return loop != nullptr && loop->var.same_as(loops[depth - 1]->var) ? allocate_in(node, small) : node;
+  });
+}
 
-private:
-  Stmt shrink_one(const Stmt& stmt, Arith known) const {
-    const auto& [buffer, body] = *stmt.as<Allocate>();
-    const Accesses accesses = find_accesses(body, buffer);
-    if (accesses.escapes) return stmt;
-    if (accesses.list.empty()) return body;
-    const std::vector<VarRange> cooperating =
-        owner_of(buffer) == Owner::Block ? threads_ : std::vector<VarRange>{};
-    const std::size_t depth = sinkable_depth(accesses, buffer, known, cooperating);
-    const std::vector<const For*>& loops = accesses.list[0].loops;
-    for (std::size_t i = 0; i < depth; ++i) known.bind(loops[i]->var, {0, loops[i]->extent});
-
-    BufferNode tile = *buffer;
-    tile.strides.clear();
-    std::vector<Expr> start;
-    for (std::size_t d = 0; d < tile.rank(); ++d) {
-      const Range kept =
-          tile_range(touched_range(accesses, d, depth, known, cooperating), tile.shape[d], known);
-      start.push_back(kept.min);
-      tile.shape[d] = kept.extent;
-    }
-    const Buffer small = make_buffer(std::move(tile));
-    const Stmt moved = redirect(body, buffer, small, [&](std::vector<Expr> indices) {
-      for (std::size_t d = 0; d < indices.size(); ++d) indices[d] = indices[d] - start[d];
-      return indices;
-    });
-    if (depth == 0) return stmt.with(Allocate{small, moved});
-    return rewrite(moved, [&](const Stmt& node) {
-      const auto* loop = node.as<For>();
-      return loop != nullptr && loop->var.same_as(loops[depth - 1]->var) ? allocate_in(node, small) : node;
-    });
-  }
-
-  /// The threadIdx and vthread loops round the current statement.
-  std::vector<VarRange> threads_;
-};
+Stmt shrink(const Stmt& stmt, const Arith& known) {
+  Stmt result = map_scopes(stmt, known, shrink);
+  return result.as<Allocate>() != nullptr ? shrink_one(result, known) : result;
+}
 
 }  // namespace
 
 Stmt sink_allocations(const Function& function) { return Sinker(function).sink(function.body); }
 
-Stmt shrink_allocations(const Stmt& body, const Arith& known) {
-  return simplify(Shrinker().shrink(body, known), known);
-}
+Stmt shrink_allocations(const Stmt& body, const Arith& known) { return simplify(shrink(body, known), known); }
 
 }  // namespace tirproof::detail::lower

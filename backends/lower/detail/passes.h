@@ -24,8 +24,8 @@ Stmt remove_blocks(const Stmt& body);
 Stmt simplify(const Stmt& body, const Arith& known);
 
 /// Sinks each Allocate on through the serial loops that carry no value in it, and cuts it down to what one
-/// execution of its body touches. For a `shared` buffer that is what all the iterations of the threadIdx and
-/// vthread loops around it touch together. The new buffers have no strides.
+/// execution of its body touches. The new buffers have no strides. It is not for a body in which GPU threads
+/// share a buffer: the CUDA back end has `shrink_to_tiles` for that.
 Stmt shrink_allocations(const Stmt& body, const Arith& known);
 
 /// Removes the remaining Blocks: a view's `data` becomes its source's, and `elem_offset` and `strides` become
