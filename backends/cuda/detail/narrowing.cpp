@@ -59,13 +59,8 @@ private:
     return make_binary(op, args[0], args[1]);
   }
 
-  /// Arith does not know that 32-bit products wrap, as those of a hash do.
   static Interval range_of(const Expr& expr, const Arith& known) {
-    const bool may_wrap = any_node(expr, [&](const Expr& node) {
-      return node.op() == Op::Mul && node.type() == Type::Int32 && known.bounds(node).bounded() &&
-             !fits_int32(known.bounds(node));
-    });
-    return may_wrap ? Interval{} : known.bounds(expr);
+    return lower::may_wrap(expr, known) ? Interval{} : known.bounds(expr);
   }
 
   Substitution narrowed_;

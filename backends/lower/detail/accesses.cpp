@@ -203,6 +203,20 @@ Stmt redirect(const Stmt& stmt, const Buffer& from, const Buffer& to,
   });
 }
 
+bool may_wrap(const Expr& expr, const Arith& known) {
+  return any_node(expr, [&](const Expr& node) {
+    if (node.op() != Op::Mul || node.type() != Type::Int32) return false;
+    const Interval range = known.bounds(node);
+    return range.bounded() && (range.low < INT32_MIN || range.high > INT32_MAX);
+  });
+}
+
+bool compares_indices(const Expr& comparison, const std::vector<Var>& data, const Arith& known) {
+  const Type type = comparison.arg(0).type();
+  return (type == Type::Int32 || type == Type::Int64) && !has_load(comparison) &&
+         !uses_any(comparison, data) && !may_wrap(comparison, known);
+}
+
 Expr opposite(const Expr& condition) {
   if (!is_comparison(condition.op()) || is_float(condition.arg(0).type())) return logical_not(condition);
   return make_binary(opposite_comparison(condition.op()), condition.arg(0), condition.arg(1));

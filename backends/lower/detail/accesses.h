@@ -61,8 +61,11 @@ Stmt map_scopes(const Stmt& stmt, const Arith& known,
 Stmt redirect(const Stmt& stmt, const Buffer& from, const Buffer& to,
               const std::function<std::vector<Expr>(const std::vector<Expr>&)>& move);
 
-/// Whether Arith may reason about `comparison`: it uses no load, none of `data`, and no product that can
-/// wrap.
+/// Whether it has a 32-bit product whose bounds pass its type, as those of a hash do. Arith does not know
+/// that such a product wraps.
+bool may_wrap(const Expr& expr, const Arith& known);
+
+/// Whether Arith may reason about `comparison`: it uses no load and none of `data`, and does not wrap.
 bool compares_indices(const Expr& comparison, const std::vector<Var>& data, const Arith& known);
 
 /// The negation, as a comparison where that is exact, since Arith learns from comparisons alone.

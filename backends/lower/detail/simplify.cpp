@@ -107,17 +107,6 @@ private:
 
 }  // namespace
 
-bool compares_indices(const Expr& comparison, const std::vector<Var>& data, const Arith& known) {
-  if ((comparison.arg(0).type() != Type::Int32 && comparison.arg(0).type() != Type::Int64) ||
-      has_load(comparison) || uses_any(comparison, data))
-    return false;
-  return !any_node(comparison, [&](const Expr& node) {
-    if (node.op() != Op::Mul || node.type() != Type::Int32) return false;
-    const Interval range = known.bounds(node);
-    return range.bounded() && (range.low < INT32_MIN || range.high > INT32_MAX);
-  });
-}
-
 Stmt simplify(const Stmt& body, const Arith& known) { return Simplification().run(body, known); }
 
 }  // namespace tirproof::detail::lower
