@@ -86,10 +86,10 @@ private:
   Expr pitch_of(const Expr& matrix) const {
     const Buffer& buffer = matrix.buffer();
     const Expr pitch = stride_of(buffer, buffer->rank() - 2);
-    if (pitch.as_int().value_or(0) * bytes(buffer->type) % 16 == 0) return pitch;
+    if (pitch.as_int().value_or(0) * bytes(buffer->type) % kPitchBytes == 0) return pitch;
     throw InputError(
-        fmt::format("wmma needs rows that are a multiple of 16 bytes apart, but those of {} are {}",
-                    buffer->name, pitch.int_value() * bytes(buffer->type)),
+        fmt::format("wmma needs rows that are a multiple of {} bytes apart, but those of {} are {}",
+                    kPitchBytes, buffer->name, pitch.int_value() * bytes(buffer->type)),
         pos_);
   }
 

@@ -84,6 +84,13 @@ Buffer with_scope(const Buffer& buffer, std::string scope) {
   return make_buffer(std::move(copy));
 }
 
+Buffer stacked(const Buffer& buffer, const Expr& copies) {
+  BufferNode all = *buffer;
+  if (!all.strides.empty()) all.strides.insert(all.strides.begin(), element_count(buffer));
+  all.shape.insert(all.shape.begin(), copies);
+  return make_buffer(std::move(all));
+}
+
 Stmt bound_loop(const Var& var, const Expr& extent, std::string_view tag, Stmt body, const SourcePos& pos) {
   return Stmt(For{.var = var,
                   .extent = cast(var.type(), extent),

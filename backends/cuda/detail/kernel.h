@@ -47,8 +47,13 @@ inline constexpr std::string_view kFillFragment = "tvm_fill_fragment";
 inline constexpr std::string_view kLoadMatrix = "tvm_load_matrix_sync";
 /// (matrix, fragment, m, n, is column-major); likewise.
 inline constexpr std::string_view kStoreMatrix = "store_matrix";
+/// A store keeps TVM's name and order, (fragment, matrix, ...), until its views go, since the analysis of
+/// accesses knows it by them.
+inline constexpr std::string_view kStoreMatrixToView = "tvm_store_matrix_sync";
 /// (d, a, b, c)
 inline constexpr std::string_view kMultiplyMatrices = "tvm_mma_sync";
+/// wmma wants the rows of a matrix a multiple of this apart.
+inline constexpr std::int64_t kPitchBytes = 16;
 
 /// The one call with a value: (lanes that take part, value, lane mask).
 inline constexpr std::string_view kShuffle = "shuffle_xor";
@@ -76,6 +81,8 @@ std::optional<std::int64_t> shared_bytes_of(const Stmt& body);
 
 Expr trip_count(const For& loop);
 Buffer with_scope(const Buffer& buffer, std::string scope);
+/// That many copies of the buffer along a new first dimension, each with the same padding.
+Buffer stacked(const Buffer& buffer, const Expr& copies);
 Stmt bound_loop(const Var& var, const Expr& extent, std::string_view tag, Stmt body, const SourcePos& pos);
 /// The body alone if the condition is absent or true.
 Stmt guarded(const Expr& condition, Stmt body);

@@ -94,13 +94,6 @@ private:
         {.name = tile->name + "_next", .type = tile->type, .shape = fetch.extents, .scope = "local"});
   }
 
-  static Buffer doubled(const Buffer& tile) {
-    BufferNode both = *tile;
-    if (!both.strides.empty()) both.strides.insert(both.strides.begin(), element_count(tile));
-    both.shape.insert(both.shape.begin(), 2);
-    return make_buffer(std::move(both));
-  }
-
   static Stmt overlap(const Stmt& stmt, const std::vector<Fetch>& fetches, Stmt work,
                       std::vector<Buffer> inner) {
     For loop = *stmt.as<For>();
@@ -108,7 +101,7 @@ private:
     std::vector<Stmt> first, loads, stores;
     std::vector<Buffer> tiles;
     for (const Fetch& fetch : fetches) {
-      const Buffer both = tiles.emplace_back(doubled(fetch.store.buffer));
+      const Buffer both = tiles.emplace_back(stacked(fetch.store.buffer, 2));
       const Buffer registers = inner.emplace_back(registers_for(fetch));
       const auto in_turn = [&](const Stmt& part) {
         return lower::redirect(part, fetch.store.buffer, both, [&](std::vector<Expr> indices) {

@@ -21,8 +21,7 @@ Stmt plain_wmma(const WmmaCall& call, const SourcePos& pos) {
     return call_statement(kFillFragment, {fragment, call.value, call.m, call.n}, pos);
   if (call.op == WmmaOp::Mma)
     return call_statement(kMultiplyMatrices, {fragment, data(call.a), data(call.b), data(call.c)}, pos);
-  // A store keeps TVM's name and order until its views go, since the analysis of accesses knows it by them.
-  return call_statement(call.op == WmmaOp::Load ? kLoadMatrix : "tvm_store_matrix_sync",
+  return call_statement(call.op == WmmaOp::Load ? kLoadMatrix : kStoreMatrixToView,
                         {fragment, data(call.memory), call.m, call.n, make_bool(call.col_major)}, pos);
 }
 

@@ -9,9 +9,6 @@
 namespace tirproof::detail::cuda {
 namespace {
 
-/// wmma wants the rows of a matrix a multiple of this apart.
-constexpr std::int64_t kPitchBytes = 16;
-
 /// Indices that are all `high * stride + low`, with 0 <= low < width < stride, leave gaps that need no room.
 struct Gap {
   std::int64_t stride;
@@ -170,7 +167,7 @@ private:
 };
 
 Stmt views_to_addresses(const Stmt& stmt) {
-  if (is_call(stmt, "tvm_store_matrix_sync")) {
+  if (is_call(stmt, kStoreMatrixToView)) {
     std::vector<Expr> args = stmt.as<Evaluate>()->value.args();
     std::swap(args[0], args[1]);
     return call_statement(kStoreMatrix, std::move(args), stmt.pos());

@@ -30,10 +30,7 @@ public:
 
 private:
   Stmt replicate(const Buffer& buffer, const Stmt& body) const {
-    BufferNode copies = *buffer;
-    if (!copies.strides.empty()) copies.strides.insert(copies.strides.begin(), element_count(buffer));
-    copies.shape.insert(copies.shape.begin(), loop_.extent);
-    const Buffer all = make_buffer(std::move(copies));
+    const Buffer all = stacked(buffer, loop_.extent);
     const Stmt moved = lower::redirect(body, buffer, all, [&](std::vector<Expr> indices) {
       indices.insert(indices.begin(), loop_.var);
       return indices;
