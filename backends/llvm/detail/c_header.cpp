@@ -101,12 +101,10 @@ std::string c_name(const Function& function) {
 
 std::string c_header(const Function& function, const Target& target, const Needs& needs,
                      const std::vector<Buffer>& written) {
-  std::vector<Param> params = function.params;
-  for (const Var& size : implicit_sizes(function)) params.push_back({.scalar = size});
   std::vector<std::string> names;
   std::vector<std::string> declarations;
   std::string notes;
-  for (const Param& param : params) {
+  for (const Param& param : params_and_sizes(function)) {
     std::string name = identifier(param.name());
     if (is_reserved(name)) name = "arg_" + name + "_";
     while (std::ranges::count(names, name) != 0) name += '_';

@@ -56,8 +56,8 @@ void define_c_entry(Builder& b, const Function& function, Value kernel, bool tak
     return type == Type::Bool ? Type::UInt8 : is_float(type) && bits(type) == 16 ? Type::Float32 : type;
   };
   std::vector<Type> types(takes_runner ? 1 : 0, Type::Handle);
-  for (const Param& param : function.params) types.push_back(param.buffer ? Type::Handle : param.type());
-  for (const Var& size : implicit_sizes(function)) types.push_back(size.type());
+  for (const Param& param : params_and_sizes(function))
+    types.push_back(param.buffer ? Type::Handle : param.type());
   std::vector<LlvmType> passed;
   passed.reserve(types.size());
   for (const Type type : types) passed.push_back(b.in_register(passed_as(type)));

@@ -46,6 +46,12 @@ std::vector<Var> implicit_sizes(const Function& function) {
   return sizes;
 }
 
+std::vector<Param> params_and_sizes(const Function& function) {
+  std::vector<Param> params = function.params;
+  for (const Var& size : implicit_sizes(function)) params.push_back({.scalar = size});
+  return params;
+}
+
 std::vector<Buffer> written_buffers(const Stmt& body) {
   std::vector<Buffer> buffers;
   visit(body, [&](const Stmt& stmt) {
@@ -69,8 +75,7 @@ Emitter::Emitter(Builder& builder, const Target& target, const Function& functio
 Value Emitter::emit_function(const Stmt& body) {
   written_ = written_buffers(body);
   streamed_ = streamed_results(function_);
-  std::vector<Param> params = function_.params;
-  for (const Var& size : implicit_sizes(function_)) params.push_back({.scalar = size});
+  const std::vector<Param> params = params_and_sizes(function_);
   std::vector<LlvmType> types{b_.pointer()};
   for (const Param& param : params)
     types.push_back(param.buffer ? b_.pointer() : b_.in_register(param.type()));

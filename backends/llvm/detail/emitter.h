@@ -39,8 +39,7 @@ public:
 
   Emitter(Builder& builder, const Target& target, const Function& function, Settings settings);
 
-  /// An internal function of (runner, the parameters, the sizes that are no parameters); see c_header.h for
-  /// the runner.
+  /// An internal function of a Runner (c_header.h) and `params_and_sizes`.
   Value emit_function(const Stmt& body);
   const Needs& needs() const { return needs_; }
 
@@ -124,6 +123,8 @@ private:
 
 /// The symbolic sizes that are not scalar parameters too.
 std::vector<Var> implicit_sizes(const Function& function);
+/// What a kernel takes after its runner: the parameters, and then the implicit sizes.
+std::vector<Param> params_and_sizes(const Function& function);
 /// The buffers that `body` stores to or takes the address of.
 std::vector<Buffer> written_buffers(const Stmt& body);
 /// The results that may be too large for the caches, and that a fused graph stores in long rows, or a block
