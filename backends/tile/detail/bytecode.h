@@ -136,6 +136,9 @@ inline constexpr std::int64_t kWeakOrdering = 0;
 
 /// A comparison's predicate is its distance from Op::Eq.
 constexpr std::int64_t predicate_of(Op op) { return static_cast<int>(op) - static_cast<int>(Op::Eq); }
+constexpr Op comparison_of(std::int64_t predicate) {
+  return static_cast<Op>(static_cast<int>(Op::Eq) + predicate);
+}
 
 struct OpcodeInfo {
   Opcode code;

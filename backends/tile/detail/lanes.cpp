@@ -8,6 +8,7 @@
 #include <limits>
 
 #include "ir/core/detail/arith.h"
+#include "ir/core/detail/comparison.h"
 #include "ir/core/error.h"
 
 namespace tirproof::detail::tile {
@@ -25,8 +26,7 @@ Lane integer(Type type, std::uint64_t pattern) {
 
 template <typename Number>
 Lane compare(std::int64_t predicate, Number a, Number b) {
-  const std::array<bool, 6> holds{a == b, a != b, a<b, a <= b, a> b, a >= b};
-  return {holds.at(predicate) ? 1 : 0};
+  return {detail::compare(comparison_of(predicate), a, b) ? 1 : 0};
 }
 
 double extreme(const Operation& op, double a, double b) {
