@@ -1,7 +1,9 @@
 // A cross-thread reduction becomes four steps round its outermost loop:
 //
-//   partial = neutral;  the loop, which updates `partial`;  all-reduce of `partial`;  result = init OP
-//   partial
+//   partial = neutral
+//   the loop, which updates `partial`
+//   all-reduce of `partial`
+//   result = init OP partial
 #include <algorithm>
 #include <bit>
 #include <numeric>

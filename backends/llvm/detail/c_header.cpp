@@ -11,15 +11,12 @@ namespace tirproof::detail::cpu {
 namespace {
 
 constexpr std::string_view kReservedWords =
-    " alignas alignof and and_eq asm auto bitand bitor bool break case catch char class compl concept const "
-    "consteval constexpr constinit continue decltype default delete do double else enum explicit export "
-    "extern "
-    "false float for friend goto if inline int linux long main mutable namespace new noexcept not not_eq "
-    "nullptr "
-    "operator or or_eq private protected public register requires restrict return runner short signed sizeof "
-    "static struct switch template this throw true try typedef typeid typename typeof union unix unsigned "
-    "using "
-    "virtual void volatile while xor xor_eq ";
+    " alignas alignof and and_eq asm auto bitand bitor bool break case catch char class compl concept const"
+    " consteval constexpr constinit continue decltype default delete do double else enum explicit export"
+    " extern false float for friend goto if inline int linux long main mutable namespace new noexcept not"
+    " not_eq nullptr operator or or_eq private protected public register requires restrict return runner"
+    " short signed sizeof static struct switch template this throw true try typedef typeid typename typeof"
+    " union unix unsigned using virtual void volatile while xor xor_eq ";
 
 constexpr std::string_view kRunner = R"(
 #ifndef TIRPROOF_RUNNER_DEFINED
