@@ -1,4 +1,4 @@
-# Only LLVM's C interface is used: it is stable across versions, and quick to compile.
+# All but detail/target.cpp use LLVM's C interface: it is stable across versions, and quick to compile.
 find_program(TIRPROOF_LLVM_CONFIG NAMES llvm-config-19 llvm-config-20 llvm-config-21 llvm-config REQUIRED)
 foreach(question version includedir libdir)
   execute_process(COMMAND "${TIRPROOF_LLVM_CONFIG}" --${question} OUTPUT_VARIABLE llvm_${question}

@@ -1,4 +1,4 @@
-// The part of a bundle's main.cu that is the same for every program.
+// A bundle's main.cu, which is the same for every program.
 #pragma once
 
 #include <string_view>

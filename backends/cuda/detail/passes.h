@@ -36,7 +36,7 @@ struct Host {
 /// Hands each kernel to `launch`. `body` has been through `unify_threads` and lost its blocks.
 Host split_host(const Stmt& body, const Arith& known, const std::function<Stmt(KernelCode)>& launch);
 
-// On one kernel. Each returns the new body.
+// On one kernel. A pass that returns a statement returns the new body.
 
 /// `storage_align`: the stride of `axis` leaves `offset` when divided by `factor`.
 struct Padding {
@@ -47,6 +47,7 @@ struct Padding {
 /// By the buffer's name. Padding changes no result, so it does no harm where names repeat.
 using Paddings = std::multimap<std::string, Padding>;
 
+/// `function` still has its blocks, whose annotations these are.
 Paddings find_paddings(const Function& function);
 
 /// Cuts each buffer down to the tile that is live at one time, and gives padded ones their strides. The wmma

@@ -36,7 +36,7 @@ std::int64_t code_size(const Stmt& stmt);
 Stmt insert_prefetches(const Stmt& body, const Function& function, const Arith& known);
 
 /// Splits loops where a guard on the hot path changes its value, or else makes a copy for the iterations in
-/// which it always holds. Adds at most `budget` stores.
+/// which it always holds. Adds at most `budget` stores and loops.
 Stmt peel_guards(const Stmt& body, const Arith& known, std::int64_t budget);
 
 /// Moves a guard out of the loops that it does not depend on, and makes `if i < m` the bound of the loop over

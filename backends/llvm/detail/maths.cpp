@@ -1,6 +1,6 @@
 // Maths and bit functions. Those that neural networks use are computed in line, the same way for a scalar as
-// for a lane, so that vectorizing a loop changes no result. The others call the C library in double
-// precision.
+// for a lane, so that vectorizing a loop changes no result. Those with no instruction of their own call the C
+// library in double precision.
 #include <algorithm>
 #include <cmath>
 #include <initializer_list>

@@ -1,4 +1,5 @@
-// Every access to one buffer, with the loops and conditions that it runs under.
+// Every access to one buffer, with the loops and conditions that it runs under; and the small tools on trees
+// that the passes of all back ends share.
 #pragma once
 
 #include <cstdint>

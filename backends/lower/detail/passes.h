@@ -11,11 +11,11 @@
 namespace tirproof::detail::lower {
 
 /// The body, with each buffer that a block declares moved to an Allocate in the innermost concurrent loop
-/// that it lives in. Blocks remain, so this is the time to rewrite cross-thread reductions.
+/// that it lives in. Blocks remain.
 Stmt sink_allocations(const Function& function);
 
 /// Substitutes bindings, turns predicates and inits into Ifs, and sends accesses through views to their
-/// sources. Integer Lets without loads are substituted too, and every loop starts at 0 with step 1.
+/// sources. Small integer Lets without loads are substituted too, and every loop starts at 0 with step 1.
 /// A view that is reached by pointer (wmma, call_extern) stays, in a Block that has nothing but `views`,
 /// whose sources are no views, and a `body`.
 Stmt remove_blocks(const Stmt& body);
