@@ -4,6 +4,7 @@
 
 #include <charconv>
 #include <memory>
+#include <utility>
 
 #include "backends/cuda/detail/architecture.h"
 #include "backends/cuda/detail/toolkit.h"
@@ -25,8 +26,9 @@ public:
     constexpr int kInvalidOption = 5;
     const std::string target = "--gpu-architecture=" + arch,
                       include = "-I" + library_.include_folder().string();
-    const std::vector<const char*> options = {target.c_str(), include.c_str(), "--std=c++17",
-                                              "--ptxas-options=-v"};
+    std::vector<const char*> options = {target.c_str(), include.c_str(), "--std=c++17", "--ptxas-options=-v"};
+    // From 12.9 on, a compilation that the driver has cached comes without the assembler's report.
+    if (version() >= std::pair(12, 9)) options.push_back("--no-cache");
     const int code = library_.call("nvrtcCompileProgram", program_.get(), static_cast<int>(options.size()),
                                    options.data());
     const std::string log = fetch("ProgramLog").c_str();
@@ -49,6 +51,12 @@ public:
 
 private:
   using Strings = const char* const*;
+
+  std::pair<int, int> version() const {
+    std::pair<int, int> numbers;
+    call("nvrtcVersion", &numbers.first, &numbers.second);
+    return numbers;
+  }
 
   template <typename... Arguments>
   void call(const char* function, Arguments... arguments) const {

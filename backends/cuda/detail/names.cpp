@@ -4,24 +4,16 @@
 
 #include <algorithm>
 
+#include "backends/lower/detail/keywords.h"
 #include "ir/core/detail/calls.h"
 
 namespace tirproof::detail::cuda {
 namespace {
 
-/// Keywords, what kernels refer to, and the macros that the rules below miss.
+/// What kernels refer to, and the macros that the rules below miss.
 constexpr std::string_view kReserved =
-    " alignas alignof and and_eq asm auto bitand bitor bool break case catch char char8_t char16_t char32_t"
-    " class co_await co_return co_yield compl concept const const_cast consteval constexpr constinit"
-    " continue decltype default delete do double dynamic_cast else enum explicit export extern false float"
-    " for friend goto if inline int long mutable namespace new noexcept not not_eq nullptr operator or"
-    " or_eq private protected public register reinterpret_cast requires restrict return short signed sizeof"
-    " static static_assert static_cast struct switch template this thread_local throw true try typedef"
-    " typeid typename typeof union unsigned using virtual void volatile wchar_t while xor xor_eq"
     " threadIdx blockIdx blockDim gridDim warpSize float2 float4 uint2 uint4 min max fmin fminf fmax fmaxf"
-    " floor_div floor_mod wmma nvcuda sim dynamic_shared"
-    " assert errno i386 linux unix stdin stdout stderr math_errhandling L_ctermid L_cuserid L_tmpnam"
-    " P_tmpdir ";
+    " floor_div floor_mod wmma nvcuda sim dynamic_shared L_ctermid L_cuserid L_tmpnam P_tmpdir ";
 
 constexpr std::size_t kLongest = 100;
 
@@ -30,7 +22,7 @@ bool is_lower(char c) { return c >= 'a' && c <= 'z'; }
 bool is_upper(char c) { return c >= 'A' && c <= 'Z'; }
 
 bool is_reserved(std::string_view name) {
-  if (kReserved.find(fmt::format(" {} ", name)) != std::string_view::npos) return true;
+  if (lower::is_keyword(name) || lower::is_listed(name, kReserved)) return true;
   if (find_pure_call(name) != nullptr ||
       (name.ends_with('f') && find_pure_call(name.substr(0, name.size() - 1))))
     return true;

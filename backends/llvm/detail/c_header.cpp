@@ -6,17 +6,10 @@
 
 #include <algorithm>
 #include <cctype>
+#include "backends/lower/detail/keywords.h"
 
 namespace tirproof::detail::cpu {
 namespace {
-
-constexpr std::string_view kReservedWords =
-    " alignas alignof and and_eq asm auto bitand bitor bool break case catch char class compl concept const"
-    " consteval constexpr constinit continue decltype default delete do double else enum explicit export"
-    " extern false float for friend goto if inline int linux long main mutable namespace new noexcept not"
-    " not_eq nullptr operator or or_eq private protected public register requires restrict return runner"
-    " short signed sizeof static struct switch template this throw true try typedef typeid typename typeof"
-    " union unix unsigned using virtual void volatile while xor xor_eq ";
 
 constexpr std::string_view kRunner = R"(
 #ifndef TIRPROOF_RUNNER_DEFINED
@@ -49,8 +42,9 @@ static inline const tirproof_runner* tirproof_openmp(void) {
 )";
 
 bool is_reserved(const std::string& name) {
-  return std::isalpha(static_cast<unsigned char>(name[0])) == 0 || name.ends_with("_t") ||
-         kReservedWords.find(" " + name + " ") != std::string_view::npos;
+  const bool like_macro = name.ends_with("_MAX") || name.ends_with("_MIN") || name.ends_with("_WIDTH");
+  return like_macro || std::isalpha(static_cast<unsigned char>(name[0])) == 0 || name.ends_with("_t") ||
+         lower::is_keyword(name) || lower::is_listed(name, " main runner NULL ");
 }
 
 std::string identifier(std::string name) {

@@ -368,6 +368,9 @@ TEST(Objects, NamesThatCCannotTakeAreChanged) {
       function_of("int: T.Buffer((1,)), größe: T.float16", "\n    int[0] = T.Cast('float32', größe)");
   function.name = "main";
   EXPECT_THAT(emit_object(function).header, HasSubstr("int tirproof_main(float* arg_int_, float gr____e);"));
+  function =
+      function_of("thread_local: T.Buffer((1,)), INT32_MAX: T.float32", "\n    thread_local[0] = INT32_MAX");
+  EXPECT_THAT(emit_object(function).header, HasSubstr("(float* arg_thread_local_, float arg_INT32_MAX_);"));
 }
 
 }  // namespace

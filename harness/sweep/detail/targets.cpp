@@ -84,7 +84,8 @@ void require_cuda_device() {
 
 Executable for_cuda_device(const Function& function, bool) {
   if (!cuda_program(function)) return {};
-  return [function](Arguments& arguments) {
+  // Holding the device keeps its context, which takes longer to make than a case to run.
+  return [function, held = std::make_shared<CudaDevice>()](Arguments& arguments) {
     run_on_cuda_device(function, arguments);
     return std::optional<std::string>();
   };

@@ -248,9 +248,13 @@ nvrtcResult nvrtcCreateProgram(nvrtcProgram* program, const char* source, const 
   return NVRTC_SUCCESS;
 }
 
-nvrtcResult nvrtcCompileProgram(nvrtcProgram program, int, const char* const* options) {
+nvrtcResult nvrtcVersion(int* major, int* minor) { return *major = 13, *minor = 0, NVRTC_SUCCESS; }
+
+// As if every program were in the driver's cache, which keeps no log.
+nvrtcResult nvrtcCompileProgram(nvrtcProgram program, int count, const char* const* options) {
   const std::string& text = program->source;
-  for (std::size_t at = 0; (at = text.find("__launch_bounds__", at)) != std::string::npos;) {
+  const bool assembles = std::count(options, options + count, std::string_view("--no-cache")) != 0;
+  for (std::size_t at = 0; assembles && (at = text.find("__launch_bounds__", at)) != std::string::npos;) {
     at = text.find(") ", at) + 2;
     program->log +=
         "Compiling entry function '" + text.substr(at, text.find('(', at) - at) + "'\nUsed 32 registers\n";
