@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <cstdlib>
-
 #include "ir/core/detail/files.h"
 
 namespace tirproof::detail::cli {
@@ -18,8 +16,7 @@ constexpr const char* kReplayScript =
     ;
 
 void replay_in_tvm(const fs::path& database, const fs::path& results) {
-  const char* chosen = std::getenv("TIRPROOF_PYTHON");
-  const std::string name = chosen != nullptr ? chosen : "python3";
+  const std::string name = python_for_tvm();
   const auto python = find_program(name);
   const ProcessResult result = python ? run_process({*python, "-c", kReplayScript, database, results})
                                       : ProcessResult{1, fmt::format("there is no program `{}`", name)};

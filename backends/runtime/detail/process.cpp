@@ -65,6 +65,11 @@ std::optional<std::filesystem::path> find_program(std::string_view name) {
   return std::nullopt;
 }
 
+std::string python_for_tvm() {
+  const char* chosen = std::getenv("TIRPROOF_PYTHON");
+  return chosen != nullptr && *chosen != '\0' ? chosen : "python3";
+}
+
 ProcessResult run_process(const std::vector<std::string>& command, const std::vector<std::string>& unset) {
   std::vector<char*> words;
   for (const std::string& word : command) words.push_back(const_cast<char*>(word.c_str()));

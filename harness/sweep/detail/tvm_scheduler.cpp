@@ -10,6 +10,7 @@
 #include <csignal>
 #include <cstring>
 
+#include "backends/runtime/detail/process.h"
 #include "ir/formats/tvmscript.h"
 #include "schedule/detail/json_value.h"
 
@@ -23,14 +24,10 @@ constexpr const char* kWorker =
 /// Where the worker finds its end of the socket. Its standard streams are left to whatever TVM logs.
 constexpr int kWorkerSocket = 3;
 
-std::string python() {
-  const char* chosen = std::getenv("TIRPROOF_PYTHON");
-  return chosen != nullptr && *chosen != '\0' ? chosen : "python3";
-}
-
 [[noreturn]] void fail(std::string_view why) {
-  throw InputError(fmt::format(
-      "cannot use TVM through {}: {}; set TIRPROOF_PYTHON to a Python that has apache-tvm", python(), why));
+  throw InputError(
+      fmt::format("cannot use TVM through {}: {}; set TIRPROOF_PYTHON to a Python that has apache-tvm",
+                  python_for_tvm(), why));
 }
 
 Value message_about(const char* task, const Function& function, const std::vector<Action>& actions,
@@ -58,7 +55,7 @@ void TvmScheduler::start() {
   posix_spawn_file_actions_t files;
   posix_spawn_file_actions_init(&files);
   posix_spawn_file_actions_adddup2(&files, ends[1], kWorkerSocket);
-  std::array<std::string, 3> words = {python(), "-c", kWorker};
+  std::array<std::string, 3> words = {python_for_tvm(), "-c", kWorker};
   const std::array<char*, 4> command = {words[0].data(), words[1].data(), words[2].data(), nullptr};
   const int error = posix_spawnp(&pid_, command[0], &files, nullptr, command.data(), environ);
   posix_spawn_file_actions_destroy(&files);
