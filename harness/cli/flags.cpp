@@ -8,6 +8,7 @@
 #include <cstdlib>
 
 #include "harness/check/detail/workers.h"
+#include "ir/core/detail/files.h"
 #include "schedule/trace.h"
 
 namespace tirproof::detail::cli {
@@ -37,6 +38,16 @@ Argument size_flag(std::vector<std::string>& sizes) {
   return {"--size", &sizes, "The value of a symbolic size, such as n=37; may be repeated"};
 }
 
+Argument library_flag(std::vector<std::string>& libraries) {
+  return {"--library", &libraries, "A shared library for external calls; may be repeated"};
+}
+
+Argument dialect_flag(std::string& dialect) {
+  return {"--dialect", &dialect, "TVM's dialect to print", false, {"current", "0.20"}};
+}
+
+Dialect dialect_named(const std::string& name) { return name == "0.20" ? Dialect::Tvm020 : Dialect::Current; }
+
 int job_count(std::int64_t jobs) {
   if (jobs < 0 || jobs > 4096)
     throw InputError(fmt::format("--jobs must be from 1 to 4096, but is {}", jobs));
@@ -65,14 +76,6 @@ Sizes parse_sizes(const std::vector<std::string>& texts) {
   return sizes;
 }
 
-Intrinsics read_intrinsic_files(const std::vector<std::string>& files) {
-  Intrinsics all;
-  for (const std::string& file : files) {
-    for (auto& intrinsic : read_intrinsics(source_from_file(file))) all.push_back(std::move(intrinsic));
-  }
-  return all;
-}
-
 std::vector<Argument> ProofFlags::arguments() {
   return {function_flag(function),
           assume_flag(assumptions),
@@ -87,7 +90,10 @@ ProofOptions ProofFlags::options() const {
   result.exact = exact;
   result.timeout = timeout_of(timeout);
   result.function = function;
-  result.intrinsics = read_intrinsic_files(intrinsics);
+  for (const std::string& file : intrinsics) {
+    for (auto& intrinsic : read_intrinsics(source_from_file(file)))
+      result.intrinsics.push_back(std::move(intrinsic));
+  }
   return result;
 }
 
@@ -108,6 +114,14 @@ Schedule scheduled(Module program, const std::string& schedule_file, const Proof
 void require_proved(const Proof& proof) {
   if (proof.outcome() != Outcome::Proved) throw Unproved{proof};
   for (const std::string& warning : proof.warnings) fmt::print(stderr, "warning: {}\n", warning);
+}
+
+void print_or_write(const std::string& file, const std::string& text) {
+  if (file.empty()) {
+    fmt::print("{}", text);
+  } else {
+    write_file(file, text);
+  }
 }
 
 bool colour_output() { return isatty(STDOUT_FILENO) != 0 && std::getenv("NO_COLOR") == nullptr; }

@@ -10,6 +10,7 @@
 #include "harness/check/proof.h"
 #include "harness/cli/command.h"
 #include "ir/core/tensor.h"
+#include "ir/formats/tvmscript.h"
 
 namespace tirproof::detail::cli {
 
@@ -20,6 +21,11 @@ Argument function_flag(std::string& name);
 Argument assume_flag(std::vector<std::string>& assumptions);
 Argument intrinsic_flag(std::vector<std::string>& files);
 Argument size_flag(std::vector<std::string>& sizes);
+Argument library_flag(std::vector<std::string>& libraries);
+Argument dialect_flag(std::string& dialect);
+
+/// From the value of --dialect.
+Dialect dialect_named(const std::string& name);
 
 // Each of these throws InputError for a value that its flag cannot take.
 
@@ -28,7 +34,6 @@ int job_count(std::int64_t jobs);
 std::chrono::milliseconds timeout_of(double seconds);
 /// From "n=37".
 Sizes parse_sizes(const std::vector<std::string>& texts);
-Intrinsics read_intrinsic_files(const std::vector<std::string>& files);
 
 /// --timeout, --function, --intrinsic, --assume and --exact.
 struct ProofFlags {
@@ -55,6 +60,8 @@ struct Unproved {
 /// Throws Unproved, or else prints the proof's warnings.
 void require_proved(const Proof& proof);
 
+/// To standard output if `file` is empty.
+void print_or_write(const std::string& file, const std::string& text);
 /// Whether standard output is a terminal, and NO_COLOR is not set.
 bool colour_output();
 

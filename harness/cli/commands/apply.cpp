@@ -1,8 +1,6 @@
-#include <fmt/format.h>
 
 #include "harness/check/program.h"
 #include "harness/cli/flags.h"
-#include "ir/core/detail/files.h"
 #include "schedule/trace.h"
 
 namespace tirproof::detail::cli {
@@ -22,7 +20,7 @@ public:
                       "What to print; the program by default",
                       false,
                       {"program", "trace", "json"}},
-                     {"--dialect", &dialect_, "TVM's dialect to print", false, {"current", "0.20"}},
+                     dialect_flag(dialect_),
                      {"-o,--out", &out_, "Write to this file"}},
                     flags_.arguments()})};
   }
@@ -34,17 +32,13 @@ public:
       Prover prover;
       require_proved(prove_schedule(prover, schedule, options));
     }
-    if (out_.empty()) {
-      fmt::print("{}", text_of(schedule));
-    } else {
-      write_file(out_, text_of(schedule));
-    }
+    print_or_write(out_, text_of(schedule));
     return Exit::Passed;
   }
 
 private:
   std::string text_of(const Schedule& schedule) const {
-    const Dialect dialect = dialect_ == "0.20" ? Dialect::Tvm020 : Dialect::Current;
+    const Dialect dialect = dialect_named(dialect_);
     if (print_ == "trace") return print_trace(schedule, dialect);
     if (print_ == "json") return print_trace_json(schedule, dialect) + "\n";
     return flags_.function.empty() ? print_tvmscript(schedule.module(), dialect)

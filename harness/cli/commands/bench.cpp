@@ -42,7 +42,7 @@ public:
                  {"--after", &options_.afters, "Likewise for a program that is already scheduled"},
                  {"--shape", &options_.shapes, "A workload's shape, such as 384x384x384; may be repeated"},
                  size_flag(sizes_),
-                 {"--library", &options_.libraries, "A shared library for external calls; may be repeated"},
+                 library_flag(options_.libraries),
                  {"--filter", &options_.filter,
                   "Only where this regular expression occurs in workload/shape/variant"},
                  {"--target", &target_, "Where the kernels run", false, {"cpu", "cuda", "tile"}},

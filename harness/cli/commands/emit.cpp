@@ -36,7 +36,7 @@ public:
     const Kernel kernel = kernel_.load();
     const CpuOptions cpu{.cpu = arch_, .triple = triple_};
     if (kind_ == "llvm") {
-      write_text(emit_llvm(kernel.function, cpu));
+      print_or_write(out_, emit_llvm(kernel.function, cpu));
     } else {
       const std::filesystem::path header = std::filesystem::path(binary_path()).replace_extension(".h");
       if (header == out_) throw InputError(fmt::format("{} is where the header goes; name the object", out_));
@@ -52,7 +52,7 @@ private:
     const Kernel kernel = kernel_.load();
     const CudaProgram program = lower_to_cuda(kernel.function, arch_.empty() ? "sm_90" : arch_);
     if (kind_ == "cuda") {
-      write_text(program.source);
+      print_or_write(out_, program.source);
     } else if (const std::string& path = binary_path(); kind_ == "cubin") {
       const Cubin cubin = compile_cubin(program);
       write_file(path, cubin.bytes);
@@ -71,14 +71,6 @@ private:
                kind_ == "tile" ? program.bytecode : assemble_tile(program, arch_.empty() ? "sm_100" : arch_));
     fmt::print("{}", describe_launches(program));
     return Exit::Passed;
-  }
-
-  void write_text(const std::string& text) const {
-    if (out_.empty()) {
-      fmt::print("{}", text);
-    } else {
-      write_file(out_, text);
-    }
   }
 
   const std::string& binary_path() const {

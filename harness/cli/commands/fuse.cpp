@@ -19,7 +19,7 @@ public:
             joined({{{"GRAPH", &graph_, "An nv_tensor_ir graph", true}},
                     fusion_.arguments(),
                     {{"--unchecked", &unchecked_, "Print the kernel without proving it"},
-                     {"--dialect", &dialect_, "TVM's dialect to print", false, {"current", "0.20"}},
+                     dialect_flag(dialect_),
                      {"-o,--out", &out_, "Write the kernel to this file"},
                      json_flag(json_)},
                     proof_.arguments()})};
@@ -43,7 +43,7 @@ public:
     }
 
     const Outcome outcome = proof ? proof->outcome() : Outcome::Proved;
-    const Dialect dialect = dialect_ == "0.20" ? Dialect::Tvm020 : Dialect::Current;
+    const Dialect dialect = dialect_named(dialect_);
     const std::string text = outcome == Outcome::Proved ? print_tvmscript(kernels, dialect) : "";
     if (!out_.empty() && !text.empty()) write_file(out_, text);
     if (json_) {

@@ -1,10 +1,8 @@
 #include "harness/report/detail/report.h"
 
-#include <fmt/format.h>
-
 #include <array>
 
-#include "harness/cli/command.h"
+#include "harness/cli/flags.h"
 #include "ir/core/detail/files.h"
 #include "ir/core/error.h"
 
@@ -48,11 +46,7 @@ public:
     if (compare_ && paths_.size() != 2) throw InputError("--compare takes two runs: OLD and NEW");
     const report::Report made = compare_ ? report::compare_runs(paths_[0], paths_[1])
                                          : report::read_report({paths_.begin(), paths_.end()});
-    if (out_.empty()) {
-      fmt::print("{}", render(made, format()));
-    } else {
-      write_file(out_, render(made, format()));
-    }
+    print_or_write(out_, render(made, format()));
     for (const report::Figure& figure : made.figures) {
       if (!plots_.empty()) write_file(fs::path(plots_) / (figure.name + ".svg"), figure.svg);
     }

@@ -47,7 +47,7 @@ public:
                      {"--outputs", &outputs_, "Save each parameter that is written to this folder"},
                      size_flag(sizes_),
                      {"--seed", &seed_, "Of the noise, and of a simulator's order of threads"},
-                     {"--library", &libraries_, "A shared library for external calls; may be repeated"},
+                     library_flag(libraries_),
                      jobs_flag(jobs_),
                      json_flag(json_)}})};
   }
