@@ -26,12 +26,7 @@ SweepResult sweep(std::int64_t count, int jobs, const std::filesystem::path& out
 
 /// In a process of its own, which may start threads and has its own peak of memory.
 void print_from_child(const std::function<std::string()>& measure) {
-  check::run_in_workers(
-      1, {.timeout = std::chrono::hours(3)}, [&](std::size_t) { return measure(); },
-      [](const check::WorkResult& result) {
-        fmt::print("{}\n", result.output);
-        return true;
-      });
+  fmt::print("{}\n", run_apart(measure, std::chrono::hours(3)).output);
 }
 
 // Both sides get the CPU schedules that are proved, and that TVM accepts whole and compiles. We are timed for

@@ -7,7 +7,6 @@
 #include <utility>
 
 #include "backends/tile/cubin.h"
-#include "harness/check/detail/workers.h"
 #include "harness/sweep/detail/graph_judge.h"
 #include "harness/sweep/detail/runner.h"
 #include "harness/sweep/detail/targets.h"
@@ -166,16 +165,11 @@ CaseResult replay_graph_case(const fs::path& path, std::chrono::milliseconds tim
           fmt::format("in {}, the doubts of {} have another shape", folder.string(), param.name()));
   }
   if (sweep.device) target_named("cuda").require();
-  CaseResult result;
-  const auto judge = [&](std::size_t) {
+  const auto judge = [&] {
     Prover prover;
     return to_line(judge_graph(prover, graph, sweep));
   };
-  check::run_in_workers(1, {.timeout = timeout}, judge, [&](const check::WorkResult& work) {
-    result = result_of(work);
-    return true;
-  });
-  return result;
+  return result_of(run_apart(judge, timeout));
 }
 
 }  // namespace tirproof::detail::sweep

@@ -13,7 +13,6 @@
 #include "harness/sweep/detail/targets.h"
 #include "ir/core/error.h"
 #include "ir/formats/graph.h"
-#include "ir/interp/interpreter.h"
 
 namespace tirproof::detail::sweep {
 namespace {
@@ -53,11 +52,7 @@ public:
 private:
   void all_stages() {
     const Function unfused = read_graphs(graph_.text).function();
-    const Executable interpreter = [&](Arguments& arguments) {
-      const auto fault = interpret(unfused, arguments);
-      return fault ? std::optional(fault->summary) : std::nullopt;
-    };
-    if (!agrees("wrong-reading", interpreter)) return;
+    if (!agrees("wrong-reading", target_named("interp").compile(unfused, false))) return;
 
     property_ = "wrong-fusion";
     const FusedGraph fused = fuse_graph(unfused, graph_.options);

@@ -159,6 +159,16 @@ private:
 
 }  // namespace
 
+WorkResult run_apart(const std::function<std::string()>& work, std::chrono::milliseconds timeout) {
+  WorkResult result;
+  const auto only_item = [&](std::size_t) { return work(); };
+  check::run_in_workers(1, {.timeout = timeout}, only_item, [&](const WorkResult& done) {
+    result = done;
+    return true;
+  });
+  return result;
+}
+
 CaseResult result_of(const WorkResult& work) {
   if (work.status != WorkResult::Status::Done)
     return {.finding = Finding{work.status == WorkResult::Status::TimedOut ? kHang : kCrash, work.output}};

@@ -39,6 +39,8 @@ struct SweepResult {
   double seconds = 0;
 };
 
+/// Calls `work` in a process of its own. The caller must not have started a thread.
+check::WorkResult run_apart(const std::function<std::string()>& work, std::chrono::milliseconds timeout);
 /// The result that a worker sent as a line, or else its crash or hang as a finding.
 CaseResult result_of(const check::WorkResult& work);
 

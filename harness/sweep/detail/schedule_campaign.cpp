@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "backends/runtime/detail/process.h"
-#include "harness/check/detail/workers.h"
 #include "harness/sweep/detail/generators.h"
 #include "harness/sweep/detail/runner.h"
 #include "ir/core/detail/files.h"
@@ -98,7 +97,7 @@ public:
       for (const Action& action : record.trial.actions) saved.steps.push_back(action.primitive);
       // If it is scheduling that crashes, the case has no after.py.
       write_case(folder, record, specimen, {});
-      run_apart([&] { write_case(folder, record, specimen, court_.schedule(specimen, record.trial)); });
+      survive([&] { write_case(folder, record, specimen, court_.schedule(specimen, record.trial)); });
       return saved;
     }
     Hearing hearing = court_.hear(specimen, record.trial);
@@ -131,10 +130,8 @@ private:
     return std::move(draft.refused());
   }
 
-  void run_apart(const std::function<void()>& risky) const {
-    const auto work = [&](std::size_t) { return risky(), std::string(); };
-    check::run_in_workers(1, {.timeout = options_.timeout}, work,
-                          [](const check::WorkResult&) { return true; });
+  void survive(const std::function<void()>& risky) const {
+    run_apart([&] { return risky(), std::string(); }, options_.timeout);
   }
 
   // If a primitive crashes, the actions end with it.
@@ -145,7 +142,7 @@ private:
       write_file(file, sched::print_json(to_value(actions)));
     };
     keep({});
-    run_apart([&] {
+    survive([&] {
       write_actions(plan, keep);
       keep(plan.trial.actions);
     });
@@ -224,14 +221,10 @@ std::unique_ptr<Campaign> schedule_campaign(const CampaignOptions& options) {
 
 CaseResult replay(const CaseRecord& record, std::chrono::milliseconds timeout) {
   const Specimen specimen(record.program, record.trial.sizes, record.rules.seed);
-  CaseResult result;
-  const auto hear = [&](std::size_t) {
+  const auto hear = [&] {
     return to_line(court_for(record.rules, timeout).hear(specimen, record.trial).result);
   };
-  check::run_in_workers(1, {.timeout = timeout}, hear, [&](const check::WorkResult& work) {
-    result = result_of(work);
-    return true;
-  });
+  CaseResult result = result_of(run_apart(hear, timeout));
   result.workload = record.program.name;
   result.shape = record.program.shape_text(record.trial.sizes);
   return result;

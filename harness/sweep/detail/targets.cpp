@@ -8,9 +8,9 @@
 #include "backends/cuda/run.h"
 #include "backends/llvm/cpu.h"
 #include "backends/runtime/cuda_device.h"
-#include "harness/check/detail/workers.h"
 #include "harness/sweep/detail/fence.h"
 #include "harness/sweep/detail/legality.h"
+#include "harness/sweep/detail/runner.h"
 #include "ir/interp/interpreter.h"
 
 namespace tirproof::detail::sweep {
@@ -66,7 +66,7 @@ Executable for_cuda_simulator(const Function& function, bool) {
 
 // A process that has opened the driver cannot hand it on to the workers that it forks, so a child looks.
 void require_cuda_device() {
-  const auto look = [](std::size_t) -> std::string {
+  const auto look = []() -> std::string {
     try {
       compile_cubin({.arch = CudaDevice().arch()});
       return {};
@@ -74,11 +74,7 @@ void require_cuda_device() {
       return error.cause();
     }
   };
-  std::string missing;
-  check::run_in_workers(1, {}, look, [&](const check::WorkResult& result) {
-    missing = result.output;
-    return true;
-  });
+  const std::string missing = run_apart(look, std::chrono::minutes(2)).output;
   if (!missing.empty()) throw InputError(missing);
 }
 
