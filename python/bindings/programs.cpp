@@ -48,11 +48,9 @@ private:
   CpuKernel code_;
 };
 
-std::vector<std::string> function_names(const Module& module, bool modelled_only) {
+std::vector<std::string> function_names(const Module& module) {
   std::vector<std::string> names;
-  for (const Function& function : module.functions) {
-    if (!modelled_only || !function.unmodelled) names.push_back(function.name);
-  }
+  for (const Function& function : module.functions) names.push_back(function.name);
   return names;
 }
 

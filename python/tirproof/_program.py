@@ -70,7 +70,7 @@ class Program:
 
     @property
     def names(self) -> list[str]:
-        return self._module.names(False)
+        return self._module.names()
 
     def __getitem__(self, name: str) -> Program:
         return Program(self._module.only(name))

@@ -9,6 +9,7 @@
 #include "backends/lower/detail/accesses.h"
 #include "backends/lower/detail/passes.h"
 #include "ir/core/error.h"
+#include "ir/interp/detail/run.h"
 
 namespace tirproof::detail::bench {
 namespace {
@@ -40,12 +41,6 @@ bool data_decides_places(const Function& function) {
   return found;
 }
 
-Shape element_at(const Shape& shape, std::int64_t index) {
-  Shape element(shape.size());
-  for (std::size_t d = shape.size(); d-- > 0; index /= shape[d]) element[d] = index % shape[d];
-  return element;
-}
-
 void move_elements(Arguments& arguments, const Step& step, const Sizes& sizes, bool forwards) {
   const auto& [param, map] = *step.layout;
   const Shape old_shape = shape_at(step.before.params[param].buffer, sizes);
@@ -57,7 +52,7 @@ void move_elements(Arguments& arguments, const Step& step, const Sizes& sizes, b
     return static_cast<char*>(tensor.data()) + index * width;
   };
   for (std::int64_t i = 0; i < (forwards ? from : to).size(); ++i) {
-    const Shape element = element_at(old_shape, i);
+    const Shape element = interp::unflatten(i, old_shape);
     const auto moved = lower::evaluate(place, [&](const Var& var) {
       const auto input = std::ranges::find(map.inputs, var.node(), &Expr::node);
       return input != map.inputs.end() ? element[input - map.inputs.begin()] : evaluate_size(var, sizes);
@@ -141,7 +136,7 @@ std::optional<std::string> first_error(const Function& program, const Arguments&
                             : given.get_int(i) == right.get_int(i);
       if (near) continue;
       return fmt::format("{}[{}] is {:g} and should be {:g}", program.params[param].name(),
-                         fmt::join(element_at(right.shape(), i), ", "), a, b);
+                         fmt::join(interp::unflatten(i, right.shape()), ", "), a, b);
     }
   }
   return std::nullopt;

@@ -8,6 +8,7 @@
 
 #include "harness/check/program.h"
 #include "harness/workloads/workloads.h"
+#include "ir/interp/detail/run.h"
 #include "schedule/detail/access.h"
 
 namespace tirproof::detail::sweep {
@@ -24,12 +25,6 @@ Expected unchanged(const Tensor& tensor) {
   Expected expected{{}, std::vector<double>(tensor.size())};
   for (std::int64_t i = 0; i < tensor.size(); ++i) expected.values.push_back(tensor.get(i));
   return expected;
-}
-
-Shape element_at(std::int64_t flat, Shape shape) {
-  for (auto extent = shape.rbegin(); extent != shape.rend(); ++extent)
-    flat /= std::exchange(*extent, flat % *extent);
-  return shape;
 }
 
 bool holds_small_integers(const Tensor& tensor) {
@@ -105,7 +100,7 @@ std::optional<Fault> Probe::mismatch(const Function& function, const Arguments& 
       const double bound = expected[p].bounds[i];
       if (got == wanted || std::abs(got - wanted) <= bound || (std::isnan(got) && std::isnan(wanted)))
         continue;
-      Fault fault{.buffer = function.params[p].name(), .element = element_at(i, results[p].shape())};
+      Fault fault{.buffer = function.params[p].name(), .element = interp::unflatten(i, results[p].shape())};
       fault.summary =
           fmt::format("{}[{}] is {:.9g} and should be {:.9g}{}", fault.buffer, fmt::join(fault.element, ", "),
                       got, wanted, bound == 0 ? "" : fmt::format(" within {:.2g}", bound));

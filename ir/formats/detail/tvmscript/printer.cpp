@@ -150,13 +150,11 @@ private:
     return fmt::format("{{{}}}", fmt::join(items, ", "));
   }
 
-  void suite(const std::string& header, const Stmt& body) {
+  void suite(const std::string& header, const Stmt& stmt) {
     line(header);
     const std::size_t mark = names_.mark();
-    const std::size_t start = out_.size();
     ++depth_;
-    statement(body);
-    if (out_.size() == start) line("T.evaluate(0)");
+    body(stmt);
     --depth_;
     names_.release(mark);
   }
