@@ -1,5 +1,4 @@
-// What a module of baselines offers. It is built with the program, by the same compiler, and links to none of
-// it.
+// What a module of baselines offers. It is built with the program, and links to none of it.
 #pragma once
 
 #include <cstdint>

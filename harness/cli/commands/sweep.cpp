@@ -16,7 +16,7 @@ public:
     return {"Judge random schedules by the prover, the compiled code and Eigen, and shrink any disagreement",
             "tirproof sweep mm_relu conv2d --count 500 --out sweep",
             {{"WORKLOAD", &campaign_.workloads,
-              "A workload's name or your own program; by default, every workload"},
+              "A workload's name or your own program; by default those that have an Eigen reference"},
              {"--out", &out_, "The folder for results and findings; a sweep that is there is resumed", true},
              {"--count", &run_.count, "Cases in all, over every workload and shard (1000)"},
              {"--seed", &seed_, "It alone decides the cases (0)"},

@@ -89,7 +89,7 @@ public:
   Stmt likely_loop(const Test& test);
   /// A tile size: mostly small, and as often as not one that does not divide the loop.
   std::int64_t factor_for(const Stmt& loop);
-  /// Splits it in two or three, and gives the pieces.
+  /// Gives a piece for each factor.
   std::vector<LoopRef> split(const LoopRef& loop, const Value::List& factors) {
     return step("split", {loop, factors}).list_of<LoopRef>();
   }

@@ -61,7 +61,7 @@ public:
   /// A hash of every case's workload, shape, steps and outcome, whatever their order.
   std::string digest() const;
 
-  /// Tables by workload and by primitive, and a last line of totals. `seconds` is by the clock.
+  /// Tables by primitive and by workload, and a last line of totals. `seconds` is by the clock.
   std::string text(double seconds) const;
   std::string json(double seconds) const;
   /// A test for each workload, and one for each finding.

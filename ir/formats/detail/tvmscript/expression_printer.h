@@ -62,7 +62,7 @@ private:
   Namer& names_;
 };
 
-/// The shortest decimal that reads back as this value of its type.
+/// A short decimal that reads back as this value of its type; a quoted word for NaN and the infinities.
 std::string float_literal(double value, Type type);
 
 }  // namespace tirproof::detail::tvmscript
