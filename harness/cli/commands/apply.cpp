@@ -1,4 +1,3 @@
-
 #include "harness/check/program.h"
 #include "harness/cli/flags.h"
 #include "schedule/trace.h"

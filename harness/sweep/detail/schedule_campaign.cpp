@@ -130,6 +130,7 @@ private:
     return std::move(draft.refused());
   }
 
+  // In another process, whose crash or hang is ignored.
   void survive(const std::function<void()>& risky) const {
     run_apart([&] { return risky(), std::string(); }, options_.timeout);
   }
