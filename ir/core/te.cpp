@@ -167,9 +167,7 @@ private:
       value = make_binary(element.combine, make_load(buffer, cell), value);
     }
     block.body = Stmt(Store{buffer, cell, value});
-    detail::AccessRegions regions = detail::infer_regions(block);
-    block.reads = std::move(regions.reads);
-    block.writes = std::move(regions.writes);
+    block = detail::with_inferred_regions(std::move(block));
 
     Stmt nest(block);
     for (auto axis = block.axes.rbegin(); axis != block.axes.rend(); ++axis) {

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "ir/core/detail/regions.h"
-
 namespace tirproof::detail::sched {
 namespace {
 
@@ -141,13 +139,6 @@ Stmt move_accesses(const Stmt& stmt, const Buffer& from, const Buffer& to, Arith
     });
     return with_moved_regions(moved, from, to, arith);
   });
-}
-
-Block with_inferred_regions(Block block) {
-  AccessRegions regions = infer_regions(block);
-  block.reads = std::move(regions.reads);
-  block.writes = std::move(regions.writes);
-  return block;
 }
 
 std::vector<Expr> axis_vars(const Block& block) {

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "ir/core/detail/regions.h"
 #include "schedule/detail/access.h"
 
 namespace tirproof::detail::sched {
@@ -33,7 +34,6 @@ Stmt simplify_indices(const Stmt& stmt, const Arith& arith);
 Stmt move_accesses(const Stmt& stmt, const Buffer& from, const Buffer& to, Arith arith,
                    const std::function<Indices(const Indices&)>& new_indices);
 
-Block with_inferred_regions(Block block);
 std::vector<Expr> axis_vars(const Block& block);
 std::vector<Expr> axis_extents(const Block& block);
 bool has_axis(const Block& block, AxisKind kind);

@@ -63,9 +63,7 @@ TensorIntrinsic make_intrinsic(std::string_view name, const std::vector<Buffer>&
                           make_var(loop)});
   }
   block.body = Stmt(Store{buffers.back(), {axes[0], axes[1]}, element(axes)});
-  detail::AccessRegions regions = detail::infer_regions(block);
-  block.reads = std::move(regions.reads);
-  block.writes = std::move(regions.writes);
+  block = detail::with_inferred_regions(std::move(block));
   Stmt nest(block);
   for (auto axis = block.axes.rbegin(); axis != block.axes.rend(); ++axis) {
     nest = Stmt(For{.var = axis->binding, .extent = kSide, .body = nest});

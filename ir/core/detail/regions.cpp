@@ -185,6 +185,13 @@ private:
 
 AccessRegions infer_regions(const Block& block) { return RegionFinder(block).find(); }
 
+Block with_inferred_regions(Block block) {
+  AccessRegions regions = infer_regions(block);
+  block.reads = std::move(regions.reads);
+  block.writes = std::move(regions.writes);
+  return block;
+}
+
 Region whole_region(const Buffer& buffer) {
   Region region{buffer, {}};
   for (const Expr& extent : buffer->shape) region.ranges.push_back({make_int(0, extent.type()), extent});

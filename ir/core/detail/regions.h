@@ -17,6 +17,7 @@ struct AccessRegions {
 /// allocations are left out, and so is a reduction's read of what it writes. A buffer that is reached through
 /// `.data` is both read and written, whole.
 AccessRegions infer_regions(const Block& block);
+Block with_inferred_regions(Block block);
 
 Region whole_region(const Buffer& buffer);
 

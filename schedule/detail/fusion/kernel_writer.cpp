@@ -37,13 +37,6 @@ struct Draft {
   const ResultTile* result = nullptr;
 };
 
-Stmt with_regions(Block block, const SourcePos& pos) {
-  AccessRegions regions = infer_regions(block);
-  block.reads = std::move(regions.reads);
-  block.writes = std::move(regions.writes);
-  return Stmt(std::move(block), pos);
-}
-
 class KernelWriter {
 public:
   explicit KernelWriter(const Plan& plan) : plan_(plan), scope_of_(plan.dimensions.size()) {
@@ -94,8 +87,8 @@ private:
   }
 
   static Stmt as_block(const Scope& scope, std::string name, const SourcePos& pos) {
-    return with_regions(
-        {.name = std::move(name), .allocations = scope.buffers, .body = make_sequence(scope.body)}, pos);
+    Block block{.name = std::move(name), .allocations = scope.buffers, .body = make_sequence(scope.body)};
+    return Stmt(with_inferred_regions(std::move(block)), pos);
   }
 
   Stmt in_loops(Stmt body, const std::vector<std::size_t>& dimensions, LoopKind kind) const {
@@ -268,7 +261,7 @@ private:
     }
     Block block{.name = unique(draft.name), .body = body};
     set_attribute(block.annotations, std::string(kTileOpAnnotation), {.scalar = make_bool(true)});
-    return with_regions(std::move(block), draft.pos);
+    return Stmt(with_inferred_regions(std::move(block)), draft.pos);
   }
 
   const Plan& plan_;
