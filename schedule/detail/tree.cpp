@@ -1,7 +1,6 @@
 #include "schedule/detail/tree.h"
 
 #include <algorithm>
-#include <unordered_set>
 
 namespace tirproof::detail::sched {
 namespace {
@@ -188,16 +187,6 @@ Stmt fresh_copy(const Stmt& stmt) {
     copy = replace_buffer(copy, buffer, make_buffer(std::move(description)));
   }
   return copy;
-}
-
-std::string unused_block_name(const Function& function, const std::string& name) {
-  std::unordered_set<std::string> taken;
-  visit(function.body, [&](const Stmt& stmt) {
-    if (const auto* block = stmt.as<Block>()) taken.insert(block->name);
-  });
-  std::string candidate = name;
-  for (int number = 1; taken.contains(candidate); ++number) candidate = fmt::format("{}_{}", name, number);
-  return candidate;
 }
 
 Stmt make_nest(const std::vector<VarRange>& loops, Stmt body, const SourcePos& pos) {

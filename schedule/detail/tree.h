@@ -69,8 +69,6 @@ bool is_parameter(const Function& function, const Buffer& buffer);
 
 /// A copy with variables, buffers and block identities of its own for all that it defines.
 Stmt fresh_copy(const Stmt& stmt);
-/// `name`, or `name_1`, `name_2`... if a block has it.
-std::string unused_block_name(const Function& function, const std::string& name);
 
 /// Serial loops around a body, the first outermost, at `pos` or else the body's position.
 Stmt make_nest(const std::vector<VarRange>& loops, Stmt body, const SourcePos& pos = {});

@@ -53,6 +53,17 @@ struct Window {
   }
 };
 
+/// Replaces `elem_offset` and `strides[i]` by their values in the declared, row-major shape of the buffer
+/// behind `views`, which are those in scope.
+Expr resolve_fields(const Expr& expr, const Views& views) {
+  return rewrite(expr, [&](const Expr& node) {
+    if (node.op() != Op::ElemOffset && node.op() != Op::Stride) return node;
+    const Window window(node.buffer(), views);
+    if (node.op() == Op::ElemOffset) return cast(node.type(), window.offset());
+    return cast(node.type(), window.stride(node.buffer()->rank() - 1 - node.int_value()));
+  });
+}
+
 bool is_multiple(const Expr& expr, std::int64_t factor) {
   switch (expr.op()) {
   case Op::Int: return expr.int_value() % factor == 0;
@@ -363,15 +374,6 @@ WmmaCalls::WmmaCalls(const Function& function) {
 const WmmaCall* WmmaCalls::find(const Stmt& stmt) const {
   const auto call = calls_.find(stmt.node());
   return call == calls_.end() ? nullptr : &call->second;
-}
-
-Expr resolve_fields(const Expr& expr, const std::vector<View>& views) {
-  return rewrite(expr, [&](const Expr& node) {
-    if (node.op() != Op::ElemOffset && node.op() != Op::Stride) return node;
-    const Window window(node.buffer(), views);
-    if (node.op() == Op::ElemOffset) return cast(node.type(), window.offset());
-    return cast(node.type(), window.stride(node.buffer()->rank() - 1 - node.int_value()));
-  });
 }
 
 }  // namespace tirproof::detail

@@ -52,8 +52,4 @@ private:
   std::unordered_map<const StmtNode*, WmmaCall> calls_;
 };
 
-/// Replaces `elem_offset` and `strides[i]` by their values in the declared, row-major shape of the buffer
-/// behind `views`, which are those in scope.
-Expr resolve_fields(const Expr& expr, const std::vector<View>& views);
-
 }  // namespace tirproof::detail
