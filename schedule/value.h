@@ -42,12 +42,6 @@ struct Sample {
   std::shared_ptr<const char> identity = std::make_shared<const char>();
 };
 
-/// An index map, and its inverse if the user gave one.
-struct Lambda {
-  IndexMap map;
-  std::optional<IndexMap> inverse;
-};
-
 /// An argument or a result of a primitive, as Python would hold it. Lists and tuples are alike.
 class Value {
 public:
@@ -67,8 +61,7 @@ public:
   Value(BlockRef value) : data_(std::move(value)) {}
   Value(LoopRef value) : data_(std::move(value)) {}
   Value(Sample value) : data_(std::move(value)) {}
-  Value(Lambda value) : data_(std::move(value)) {}
-  Value(IndexMap value) : data_(Lambda{std::move(value), {}}) {}
+  Value(IndexMap value) : data_(std::move(value)) {}
   Value(List items) : data_(std::move(items)) {}
   Value(Dict items) : data_(std::move(items)) {}
   template <typename Item>
@@ -103,7 +96,7 @@ public:
 
 private:
   std::variant<std::monostate, bool, std::int64_t, double, std::string, Expr, BlockRef, LoopRef, Sample,
-               Lambda, List, Dict>
+               IndexMap, List, Dict>
       data_;
 };
 

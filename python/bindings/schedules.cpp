@@ -28,7 +28,7 @@ Value to_value(nb::handle object) {
   if (nb::isinstance<nb::bool_>(object)) return nb::cast<bool>(object);
   if (nb::isinstance<nb::str>(object)) return nb::cast<std::string>(object);
   if (nb::isinstance<nb::dict>(object)) return to_dict(nb::borrow<nb::dict>(object));
-  if (auto value = as_one_of<Expr, BlockRef, LoopRef, Sample, Lambda>(object)) return std::move(*value);
+  if (auto value = as_one_of<Expr, BlockRef, LoopRef, Sample, IndexMap>(object)) return std::move(*value);
   if (nb::hasattr(object, "__iter__")) {
     Value::List items;
     for (const nb::handle item : object) items.push_back(to_value(item));
@@ -92,9 +92,9 @@ void bind_schedules(nb::module_& module) {
   nb::class_<Sample>(module, "Sample")
       .def("__repr__", [](const Sample& self) { return to_string(self.value); })
       .def_prop_ro("value", [](const Sample& self) { return self.value.as_int(); });
-  nb::class_<Lambda>(module, "IndexMap")
+  nb::class_<IndexMap>(module, "IndexMap")
       .def(nb::new_([](const std::vector<Var>& inputs, const nb::sequence& outputs) {
-        return Lambda{index_map(inputs, outputs)};
+        return index_map(inputs, outputs);
       }));
 
   nb::class_<Schedule>(module, "Schedule")

@@ -71,8 +71,8 @@ public:
       return require(value.as<std::string>() != nullptr, value, R"("read" or "write")");
     case Takes::Ranges:
     case Takes::Map:
-      require(value.as<Lambda>() != nullptr, value, "a lambda");
-      return require(value.get<Lambda>().map.outputs.size() <= kMostLoopsMade, value, "at most 64 outputs");
+      require(value.as<IndexMap>() != nullptr, value, "a lambda");
+      return require(value.get<IndexMap>().outputs.size() <= kMostLoopsMade, value, "at most 64 outputs");
     case Takes::Anything: break;
     }
     return value;

@@ -31,8 +31,8 @@ enum class Takes : std::uint8_t {
   WriteIndex,    // likewise for its writes
   Buffer,        // ["read" or "write", index], checked likewise
   Side,          // "read" or "write", which JSON has as 0 or 1
-  Map,           // a Lambda
-  Ranges,        // a Lambda whose outputs are the start and the end of each range; Python has them in pairs
+  Map,           // an IndexMap
+  Ranges,  // an IndexMap whose outputs are the start and the end of each range; Python has them in pairs
   Anything,
 };
 

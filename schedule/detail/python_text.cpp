@@ -118,7 +118,7 @@ std::string to_python(const Value& value, const Namer& namer) {
   if (const auto* text = value.as<std::string>()) return quoted(*text);
   if (const auto* expr = value.as<Expr>()) return *expr ? expr_text(*expr, {}) : "None";
   if (const auto* list = value.as<Value::List>()) return "[" + items_text(*list, namer) + "]";
-  if (const auto* lambda = value.as<Lambda>()) return map_text(lambda->map);
+  if (const auto* map = value.as<IndexMap>()) return map_text(*map);
   if (const auto* dict = value.as<Value::Dict>()) {
     std::vector<std::string> pairs;
     for (const auto& [key, item] : *dict) pairs.push_back(quoted(key) + ": " + to_python(item, namer));
@@ -137,7 +137,7 @@ std::string arguments_to_python(const Primitive& primitive, const std::vector<Va
       if (!loops.empty()) texts.push_back(loops);
       continue;
     }
-    std::string text = parameter.takes == Takes::Ranges ? map_text(arguments[i].get<Lambda>().map, true)
+    std::string text = parameter.takes == Takes::Ranges ? map_text(arguments[i].get<IndexMap>(), true)
                                                         : to_python(arguments[i], namer);
     if (parameter.takes == Takes::Buffer) text = "(" + text.substr(1, text.size() - 2) + ")";
     const bool optional_list = parameter.takes == Takes::Blocks;

@@ -58,7 +58,7 @@ Value argument_json(const Value& value, Slot slot, const Names& names, Dialect d
       entries.emplace_back(key, argument_json(item, slot, names, dialect));
     return entries;
   }
-  if (const auto* lambda = value.as<Lambda>()) return print_tvm_index_map(lambda->map, dialect);
+  if (const auto* map = value.as<IndexMap>()) return print_tvm_index_map(*map, dialect);
   if (const auto* expr = value.as<Expr>()) return constant_json(*expr);
   if (const auto* flag = value.as<bool>()) return *flag ? 1 : 0;
   if (const auto* sample = value.as<Sample>(); sample != nullptr && !names.knows(value))

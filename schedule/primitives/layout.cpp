@@ -22,13 +22,13 @@ Expr pad_value_at(const Value& pad_value, const Buffer& buffer, const Indices& c
   if (const auto* real = pad_value.as<double>()) return make_float(*real, buffer->type);
   if (const auto* flag = pad_value.as<bool>()) return make_int(*flag ? 1 : 0, buffer->type);
   if (const auto* expr = pad_value.as<Expr>()) return cast(buffer->type, *expr);
-  const auto* lambda = pad_value.as<Lambda>();
-  if (lambda != nullptr && lambda->map.outputs.size() == 1 && free_vars(lambda->map.outputs[0]).empty())
-    return cast(buffer->type, lambda->map.outputs[0]);
-  if (lambda == nullptr || lambda->map.inputs.size() != cell.size() || lambda->map.outputs.size() != 1) {
+  const auto* map = pad_value.as<IndexMap>();
+  if (map != nullptr && map->outputs.size() == 1 && free_vars(map->outputs[0]).empty())
+    return cast(buffer->type, map->outputs[0]);
+  if (map == nullptr || map->inputs.size() != cell.size() || map->outputs.size() != 1) {
     refuse("pad_value must be a number, or a lambda from the {} new indices to one value", cell.size());
   }
-  return cast(buffer->type, lambda->map(cell).front());
+  return cast(buffer->type, (*map)(cell).front());
 }
 
 // True for `for i, j: B[i, j] = value` over all of B, and for such a reduction whose other loops are inside.
@@ -167,7 +167,7 @@ Value transform_layout(Call& call) {
   if (!allocation && !is_param) refuse("{} is neither a parameter nor allocated by a block", buffer->name);
   const Stmt owner = allocation ? allocation->stmt() : call.function.body;
   const Relayout layout =
-      plan_layout(buffer, call.arguments[2].get<Lambda>().map, arith_at(call.function, site));
+      plan_layout(buffer, call.arguments[2].get<IndexMap>(), arith_at(call.function, site));
   if (!layout.inverse && (is_param || !pad_value.is_none() || !call.flag(4))) {
     refuse(
         "`{}` has no inverse that can be found, so two elements of {} may share a place; if none do, pass "
@@ -231,7 +231,7 @@ Value transform_block_layout(Call& call) {
   require_one_loop_per_axis(site, arith);
   Block block = site.block();
   const std::vector<Expr> extents = axis_extents(block);
-  const IndexMap map = fit_to(call.arguments[1].get<Lambda>().map, extents, describe(site.stmt()));
+  const IndexMap map = fit_to(call.arguments[1].get<IndexMap>(), extents, describe(site.stmt()));
   const std::vector<Expr> new_extents = mapped_extents(map, extents, arith);
 
   block.axes.clear();

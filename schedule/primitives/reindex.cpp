@@ -142,8 +142,7 @@ Value reindex_cache(Call& call, Side side) {
   const Cached access = cached_access(site, {side, call.integer(1)});
   const std::string& scope = call.text(2);
   require_known_scope(scope);
-  const IndexMap map =
-      fit_to(call.arguments[3].get<Lambda>().map, axis_extents(block), describe(site.stmt()));
+  const IndexMap map = fit_to(call.arguments[3].get<IndexMap>(), axis_extents(block), describe(site.stmt()));
   const Indices place = map(axis_vars(block));
   for (const Axis& axis : block.axes) {
     const auto has_it = [&](const Indices& indices) {

@@ -56,8 +56,8 @@ Value annotate_buffer_access(Call& call) {
   const Site site = call.site(0);
   Block block = site.block();
   Region& region = numbered(regions_named(block, call.text(2)), call.integer(1));
-  const Indices ends = fit_to(call.arguments[3].get<Lambda>().map, axis_extents(block),
-                              describe(site.stmt()))(axis_vars(block));
+  const Indices ends =
+      fit_to(call.arguments[3].get<IndexMap>(), axis_extents(block), describe(site.stmt()))(axis_vars(block));
   if (ends.size() != 2 * region.ranges.size())
     refuse("{} needs {} ranges, and gets {}", region.buffer->name, region.ranges.size(), ends.size() / 2);
   const Arith arith;
