@@ -48,6 +48,25 @@ Value Call::refs(const std::vector<Stmt>& blocks_or_loops) const {
   return list;
 }
 
+const std::vector<Primitive>& all_primitives() {
+  static const std::vector<Primitive> all = [] {
+    std::vector<Primitive> primitives;
+    for (const auto family :
+         {annotation_primitives, blockize_primitives, cache_primitives, compute_at_primitives,
+          epilogue_primitives, inline_primitives, layout_primitives, loop_primitives, padding_primitives,
+          query_primitives, reduction_primitives, reindex_primitives, rolling_buffer_primitives,
+          sampling_primitives, tensorize_primitives, tile_copy_primitives, unsafe_primitives}) {
+      for (Primitive& primitive : family()) primitives.push_back(std::move(primitive));
+    }
+    return primitives;
+  }();
+  return all;
+}
+
+bool is_primitive(std::string_view name) {
+  return name == "get_block" || std::ranges::count(all_primitives(), name, &Primitive::name) != 0;
+}
+
 const Primitive& primitive_named(std::string_view name) {
   const auto& all = all_primitives();
   const auto found = std::ranges::find(all, name == "get_block" ? "get_sblock" : name, &Primitive::name);

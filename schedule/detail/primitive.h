@@ -105,6 +105,7 @@ Family unsafe_primitives();
 
 /// Every family's primitives.
 const std::vector<Primitive>& all_primitives();
+bool is_primitive(std::string_view name);
 /// Throws an InputError that lists the names.
 const Primitive& primitive_named(std::string_view name);
 

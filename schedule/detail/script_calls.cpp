@@ -96,7 +96,7 @@ Object Script::evaluate_call(const Node& call) {
       is_method &&
       (callee.text.starts_with("get_") || std::ranges::any_of(arguments.positional, is_reference) ||
        (callee[0].is(Kind::Name) && (callee[0].text.starts_with("sch") || find(callee[0].text) == nullptr)));
-  if (looks_like_step && std::ranges::count(Schedule::primitives(), callee.text) != 0) fail(call, target);
+  if (looks_like_step && is_primitive(callee.text)) fail(call, target);
   for (const Object& argument : arguments.positional) {
     if (argument.as<Unknown>() != nullptr && target.as<Unknown>() == nullptr) return argument;
   }

@@ -24,10 +24,6 @@ using python::Kind;
 
 namespace {
 
-bool is_primitive(std::string_view name) {
-  return name == "get_block" || std::ranges::count(all_primitives(), name, &Primitive::name) != 0;
-}
-
 void collect_assigned(const python::Node& node, bool is_target, std::vector<std::string_view>& names) {
   if (node.is(Kind::Def) || node.is(Kind::Class) || (is_target && node.is(Kind::Name)))
     return names.push_back(node.text);
