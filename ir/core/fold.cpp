@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "ir/core/detail/arith.h"
+#include "ir/core/detail/comparison.h"
 #include "ir/core/expr.h"
 #include "ir/core/visit.h"
 
@@ -23,15 +24,9 @@ std::optional<std::int64_t> exact_result(Op op, std::int64_t a, std::int64_t b) 
   case Op::FloorMod: return a % b != 0 && (a < 0) != (b < 0) ? a % b + b : a % b;
   case Op::Min: return std::min(a, b);
   case Op::Max: return std::max(a, b);
-  case Op::Eq: return a == b;
-  case Op::Ne: return a != b;
-  case Op::Lt: return a < b;
-  case Op::Le: return a <= b;
-  case Op::Gt: return a > b;
-  case Op::Ge: return a >= b;
   case Op::And: return a & b;
   case Op::Or: return a | b;
-  default: return std::nullopt;
+  default: return detail::compare(op, a, b);
   }
 }
 

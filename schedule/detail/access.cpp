@@ -1,8 +1,10 @@
 #include "schedule/detail/access.h"
-#include "ir/core/detail/planted.h"
 
 #include <algorithm>
 #include <array>
+
+#include "ir/core/detail/planted.h"
+#include "ir/core/detail/regions.h"
 
 namespace tirproof::detail::sched {
 namespace {
@@ -122,11 +124,7 @@ std::vector<Stmt> consumers_of(const Site& block) {
   return consumers;
 }
 
-Box whole_box(const Buffer& buffer) {
-  Box box;
-  for (const Expr& extent : buffer->shape) box.push_back({make_int(0, extent.type()), extent});
-  return box;
-}
+Box whole_box(const Buffer& buffer) { return whole_region(buffer).ranges; }
 
 Box point_box(const std::vector<Expr>& indices) {
   Box box;

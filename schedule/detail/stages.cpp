@@ -77,6 +77,10 @@ std::vector<Access> accesses_in(const Stmt& stmt) {
   return found;
 }
 
+std::size_t count_accesses(const Stmt& stmt, const Buffer& buffer) {
+  return static_cast<std::size_t>(std::ranges::count(accesses_in(stmt), buffer, &Access::buffer));
+}
+
 Indices only_indices(const Stmt& block, const Buffer& buffer) {
   require_only_indexed(block, buffer);
   std::optional<Indices> found;

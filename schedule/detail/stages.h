@@ -21,6 +21,7 @@ struct Access {
 
 /// At or under `stmt`, in order of execution.
 std::vector<Access> accesses_in(const Stmt& stmt);
+std::size_t count_accesses(const Stmt& stmt, const Buffer& buffer);
 /// The indices with which a block accesses a buffer. Refuses unless there is exactly one such list.
 Indices only_indices(const Stmt& block, const Buffer& buffer);
 /// Refuses if a view or a pointer at or under `stmt` reaches the buffer, since neither can be indexed anew.

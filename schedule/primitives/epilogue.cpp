@@ -99,9 +99,7 @@ Expr at_last_step(const Block& block, const Arith& arith) {
 // True if nothing else needs the total, and the result's own cell can hold it.
 bool can_accumulate_in_result(const Function& function, const Site& reduction, const Site& epilogue,
                               const Buffer& total, const Store& result) {
-  const auto count = [&](const Stmt& stmt) {
-    return std::ranges::count(accesses_in(stmt), total, &Access::buffer);
-  };
+  const auto count = [&](const Stmt& stmt) { return count_accesses(stmt, total); };
   return allocation_site(function, total) && total->type == result.buffer->type &&
          count(function.body) == count(reduction.stmt()) + count(epilogue.stmt()) &&
          !loads(result.value, result.buffer) && !accesses(reduction.stmt(), Side::Read, result.buffer);

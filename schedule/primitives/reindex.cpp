@@ -238,8 +238,7 @@ Value cache_index(Call& call) {
         }));
     tables.push_back(table);
     lookups[index] = make_load(table, axis_vars(used));
-    Region& entry = block.reads.emplace_back(Region{table});
-    for (const Var& axis : axis_vars(used)) entry.ranges.push_back({axis, make_int(1, axis.type())});
+    block.reads.push_back({table, point_box(axis_vars(used))});
   }
   if (tables.empty()) return Value::List{};
 

@@ -17,10 +17,6 @@ struct Overlap {
   std::int64_t shared;
 };
 
-std::size_t count_accesses(const Stmt& stmt, const Buffer& buffer) {
-  return static_cast<std::size_t>(std::ranges::count(accesses_in(stmt), buffer, &Access::buffer));
-}
-
 // The block's loops that hold every access to the buffer.
 std::vector<Stmt> tile_loops(const Function& function, const Site& site, const Buffer& buffer) {
   const std::size_t all = count_accesses(function.body, buffer);
