@@ -24,9 +24,9 @@ struct Digit {
 };
 
 // A map's inputs, each running from 0 to its extent.
-class Box {
+class InputBox {
 public:
-  Box(const IndexMap& map, const std::vector<Expr>& extents, const Arith& sizes) : arith_(sizes) {
+  InputBox(const IndexMap& map, const std::vector<Expr>& extents, const Arith& sizes) : arith_(sizes) {
     for (std::size_t d = 0; d < extents.size(); ++d) {
       extents_[map.inputs[d]] = extents[d];
       arith_.bind(map.inputs[d], {make_int(0, extents[d].type()), extents[d]});
@@ -95,7 +95,7 @@ private:
 // Peels sums into their terms, and joins digits into their bases, until only inputs are left.
 class Solver {
 public:
-  explicit Solver(const Box& box) : box_(box), arith_(box.arith()) {}
+  explicit Solver(const InputBox& box) : box_(box), arith_(box.arith()) {}
 
   void learn(const Expr& expr, const Expr& value) {
     std::vector<Term> terms;
@@ -205,7 +205,7 @@ private:
     return {};
   }
 
-  const Box& box_;
+  const InputBox& box_;
   const Arith& arith_;
   ExprMap<Expr> known_;
   std::vector<Digit> digits_;
@@ -264,7 +264,7 @@ IndexMap fit_to(const IndexMap& map, const std::vector<Expr>& extents, const std
 }
 
 std::vector<Expr> mapped_extents(const IndexMap& map, const std::vector<Expr>& extents, const Arith& sizes) {
-  const Box box(map, extents, sizes);
+  const InputBox box(map, extents, sizes);
   std::vector<Expr> mapped;
   for (const Expr& output : map.outputs) {
     const Expr end = box.end_of(output);
@@ -280,7 +280,7 @@ std::vector<Expr> mapped_extents(const IndexMap& map, const std::vector<Expr>& e
 
 std::optional<Inverse> invert(const IndexMap& map, const std::vector<Expr>& extents,
                               const std::vector<Var>& indices, const Arith& sizes) {
-  const Box box(map, extents, sizes);
+  const InputBox box(map, extents, sizes);
   const std::vector<Expr> mapped = mapped_extents(map, extents, sizes);
   Solver solver(box);
   Arith image = sizes;

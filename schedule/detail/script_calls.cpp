@@ -1,3 +1,4 @@
+// A script's calls, of the schedule and of its own functions, and the way from its objects to Values.
 #include <algorithm>
 
 #include "ir/core/error.h"

@@ -1,3 +1,4 @@
+// A script's expressions, other than calls.
 #include <algorithm>
 #include <cmath>
 

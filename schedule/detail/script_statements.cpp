@@ -1,3 +1,4 @@
+// A script's entry point, its objects and its statements.
 #include <fmt/ranges.h>
 
 #include <algorithm>

@@ -226,7 +226,7 @@ void require_one_loop_per_axis(const Site& site, const Arith& arith) {
 
 Value transform_block_layout(Call& call) {
   const Site site = call.site(0);
-  site.scope();
+  site.scope();  // refuses the root block
   Arith arith = arith_at(call.function, site);
   require_one_loop_per_axis(site, arith);
   Block block = site.block();

@@ -17,7 +17,7 @@ struct Cached {
 };
 
 Cached cached_access(const Site& site, BufferIndex index) {
-  site.scope();
+  site.scope();  // refuses the root block
   const Block& block = site.block();
   const Buffer buffer = region_at(block, index).buffer;
   if (declares(block, Side::Read, buffer) && declares(block, Side::Write, buffer)) {

@@ -96,13 +96,12 @@ private:
   Block implement(const std::string& suffix, const IntrinsicForm& form) {
     const std::string name = suffix.empty() ? name_ : name_ + "." + suffix;
     const Operands operands = find_operands(name, form.description, stores_, arith_);
+    const bool has_start = suffix == "first" || suffix == "only";
     for (std::size_t s = 0; s < stores_.size(); ++s) {
-      const bool has_start = suffix == "first" || suffix == "only";
       if (s < init_count_ && operands.described[s] && !has_start && !steps_.is_int(1)) {
         refuse(
             "`{}` starts the reduction anew, but it would run at each of {} steps; put the whole reduction "
-            "in "
-            "the tile, or make that its `first` form",
+            "in the tile, or make that its `first` form",
             name, to_string(steps_));
       }
       if (s < init_count_ && !operands.described[s] && has_start)

@@ -27,9 +27,9 @@ const Storage* Compiler::storage_of(const Buffer& buffer) {
     return partial->second;
   }
   const Home* home = placement_.home(buffer);
-  const auto is_bound = [](const For* loop) { return is_hardware(*loop); };
+  const auto on_hardware = [](const For* loop) { return is_hardware(*loop); };
   const bool in_kernel = home && launch_.kernel &&
-                         (home->owner != Owner::Everyone || std::ranges::any_of(home->loops, is_bound));
+                         (home->owner != Owner::Everyone || std::ranges::any_of(home->loops, on_hardware));
   const Storage*& known = storages_[{buffer.get(), in_kernel ? launch_.kernel : nullptr}];
   if (known) return known;
   if (!home)
@@ -41,7 +41,7 @@ const Storage* Compiler::storage_of(const Buffer& buffer) {
                     std::ranges::count(home->sunk_loops, LoopKind::ThreadBinding, &For::kind) == 0;
   const std::vector<const For*>& loops = storage.guessed ? home->sunk_loops : home->loops;
   for (auto loop = loops.rbegin(); loop != loops.rend(); ++loop) {
-    if (is_bound(*loop)) continue;
+    if (on_hardware(*loop)) continue;
     OpenLoop& open = open_loops_[*loop];
     open.fresh.push_back(&storage);
     storage.lifetime = std::max(storage.lifetime, open.lifetime);
