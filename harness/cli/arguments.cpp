@@ -8,6 +8,7 @@
 
 #include "ir/core/detail/signature.h"
 #include "ir/core/error.h"
+#include "ir/formats/detail/npy_folder.h"
 #include "ir/formats/npy.h"
 
 namespace tirproof::detail::cli {
@@ -25,12 +26,6 @@ void require_sizes_exist(const Function& function, const Sizes& sizes) {
 }
 
 }  // namespace
-
-std::filesystem::path npy_path(const std::filesystem::path& folder, const Param& param) {
-  std::string name = param.name();
-  std::ranges::replace(name, '/', '_');
-  return folder / (name + ".npy");
-}
 
 Arguments load_arguments(const Function& function, const std::filesystem::path& folder, const Sizes& sizes,
                          std::uint64_t seed) {

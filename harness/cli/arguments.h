@@ -13,7 +13,4 @@ namespace tirproof::detail::cli {
 Arguments load_arguments(const Function& function, const std::filesystem::path& folder, const Sizes& sizes,
                          std::uint64_t seed);
 
-/// Where a parameter's file is. A `/` in its name becomes `_`.
-std::filesystem::path npy_path(const std::filesystem::path& folder, const Param& param);
-
 }  // namespace tirproof::detail::cli

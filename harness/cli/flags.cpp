@@ -8,6 +8,7 @@
 #include <cstdlib>
 
 #include "harness/check/detail/workers.h"
+#include "ir/core/detail/cpus.h"
 #include "ir/core/detail/files.h"
 #include "schedule/trace.h"
 
@@ -51,7 +52,7 @@ Dialect dialect_named(const std::string& name) { return name == "0.20" ? Dialect
 int job_count(std::int64_t jobs) {
   if (jobs < 0 || jobs > 4096)
     throw InputError(fmt::format("--jobs must be from 1 to 4096, but is {}", jobs));
-  return jobs == 0 ? check::available_cpus() : static_cast<int>(jobs);
+  return jobs == 0 ? available_cpus() : static_cast<int>(jobs);
 }
 
 std::chrono::milliseconds timeout_of(double seconds) {

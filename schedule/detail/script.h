@@ -38,6 +38,8 @@ struct Callable {
 /// Shared, so that an `append` is seen through every name.
 struct Items {
   std::shared_ptr<std::vector<Object>> list;
+  /// `+=` makes a new tuple, but changes a list.
+  bool is_tuple = false;
 };
 
 /// A dict. A key is a string or an integer, or an Unknown that may stand for any.
@@ -61,6 +63,9 @@ struct Object {
   const std::vector<Object>* items() const {
     return as<Items>() != nullptr ? as<Items>()->list.get() : nullptr;
   }
+  /// Anything but a list stays as it is.
+  Object as_tuple() const { return items() != nullptr ? Object{Items{as<Items>()->list, true}} : *this; }
+  bool is_tuple() const { return items() != nullptr && as<Items>()->is_tuple; }
   /// Of an integer, a Boolean or a sample.
   std::optional<std::int64_t> integer() const;
   std::optional<double> real() const;

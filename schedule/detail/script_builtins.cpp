@@ -26,6 +26,7 @@ std::optional<Object> make_range(const Integers& given) {
     return std::nullopt;
   const std::int64_t stop = given[given.size() == 1 ? 0 : 1];
   const std::int64_t step = given.size() == 3 ? given[2] : 1;
+  if (step == 0) return std::nullopt;
   Objects items;
   for (std::int64_t i = given.size() == 1 ? 0 : given[0]; step > 0 ? i < stop : i > stop; i += step) {
     if (items.size() == kMaxInstructions) return std::nullopt;
@@ -113,7 +114,8 @@ std::optional<Object> Script::call_builtin(const Node& call, const Arguments& ar
   } else if (given.size() == 1) {
     result = only_list != nullptr ? call_on_list(name, *only_list) : call_on_number(name, given[0]);
   }
-  return result ? std::optional(snapshot(call, *result)) : std::nullopt;
+  if (!result) return std::nullopt;
+  return name == "tuple" ? snapshot(call, *result).as_tuple() : snapshot(call, *result);
 }
 
 Object Script::call_list_method(const Node& call, const Items& list, const Arguments& arguments) {

@@ -110,7 +110,7 @@ Object Script::evaluate_node(const Node& node) {
   case Kind::Name:
     if (const Object* found = find(node.text)) return *found;
     return {Unknown{fmt::format("`{}` is not defined", node.text), &node}};
-  case Kind::Tuple:
+  case Kind::Tuple: return evaluate_list(node.children()).as_tuple();
   case Kind::List: return evaluate_list(node.children());
   case Kind::Dict: return evaluate_dict(node);
   case Kind::FString: return evaluate_format(node);
@@ -121,11 +121,13 @@ Object Script::evaluate_node(const Node& node) {
   case Kind::Compare: return evaluate_comparison(node);
   case Kind::Binary: {
     const Object left = evaluate(node[0]);
-    return binary(node, node.text, left, evaluate(node[1]));
+    const Object result = binary(node, node.text, left, evaluate(node[1]));
+    return left.is_tuple() ? result.as_tuple() : result;
   }
   case Kind::Unary: {
     const Object operand = evaluate(node[0]);
     if (node.text == "not") return operand.truth() ? Object{Value(!*operand.truth())} : unsupported(node);
+    if (node.text == "-" && operand.real() && !operand.integer()) return {Value(-*operand.real())};
     return node.text == "+" ? operand : binary(node, "-", {Value(node.text == "~" ? -1 : 0)}, operand);
   }
   case Kind::BoolOp:

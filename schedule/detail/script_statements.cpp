@@ -198,7 +198,9 @@ Script::Flow Script::execute(const Node& statement) {
   case Kind::AugAssign: {
     const Object left = evaluate(statement[0]);
     const Object value = binary(statement, statement.text, left, evaluate(statement[1]));
-    if (left.items() != nullptr && value.items() != nullptr) {
+    if (left.is_tuple()) {
+      assign(statement[0], value.as_tuple());
+    } else if (left.items() != nullptr && value.items() != nullptr) {
       *left.as<Items>()->list = *snapshot(statement, value).items();
     } else {
       assign(statement[0], value);

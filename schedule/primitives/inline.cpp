@@ -5,6 +5,7 @@
 #include "ir/core/detail/regions.h"
 #include "schedule/detail/instances.h"
 #include "schedule/detail/primitive.h"
+#include "schedule/detail/stages.h"
 #include "schedule/detail/well_formed.h"
 
 namespace tirproof::detail::sched {
@@ -23,8 +24,7 @@ std::size_t size_of(const Expr& expr) {
 // The block's one store, with its lets substituted and its value converted.
 Store only_store(const Site& site) {
   const Block& block = site.block();
-  const bool reduces = std::ranges::count(block.axes, AxisKind::Reduce, &Axis::kind) != 0;
-  if (block.init || reduces)
+  if (block.init || has_axis(block, AxisKind::Reduce))
     refuse("{} is a reduction, which has no one value to inline; use compute_at or reverse_compute_at",
            describe(site.stmt()));
   const std::vector<Store> stores = plain_stores(block.body);
@@ -82,12 +82,6 @@ std::vector<Var> placeholders_for(const std::vector<Expr>& indices) {
   return vars;
 }
 
-Substitution zip(const std::vector<Var>& vars, const std::vector<Expr>& values) {
-  Substitution pairs;
-  for (std::size_t i = 0; i < vars.size(); ++i) pairs[vars[i]] = values[i];
-  return pairs;
-}
-
 Value compute_inline(Call& call) {
   const Site site = call.site(0);
   const Store store = only_store(site);
@@ -109,7 +103,7 @@ Value compute_inline(Call& call) {
     if (!loads(node, buffer)) return node;
     if ((added += size * size_of(node)) > kMaxExprNodes * 4)
       refuse("the inlined expressions would be too large");
-    return substitute(value, zip(element, node.args()));
+    return substitute(value, pairing(element, node.args()));
   });
   call.function.body = forget_buffer(body, buffer);
   return {};
@@ -185,7 +179,7 @@ private:
   }
 
   std::vector<Expr> output_indices(const std::vector<Expr>& element) const {
-    return substitute(substitute(store_.indices, axes_), zip(element_, element));
+    return substitute(substitute(store_.indices, axes_), pairing(element_, element));
   }
 
   // A producer that builds on its own results can build on the consumer's, if those are a plain copy.
@@ -203,7 +197,7 @@ private:
 
   Expr condition_for(const Store& store, const Arith& arith) const {
     std::vector<Expr> needed;
-    for (const Expr& condition : substitute(conditions_, zip(element_, store.indices)))
+    for (const Expr& condition : substitute(conditions_, pairing(element_, store.indices)))
       needed.push_back(arith.simplify(condition));
     return conjunction(needed);
   }
@@ -216,7 +210,7 @@ private:
         rewrite(store_.value, [&](const Expr& node) { return loads(node, buffer_) ? loaded : node; });
     if (size_of(value) * size_of(store.value) > kMaxExprNodes * 16)
       refuse("the inlined expression would be too large");
-    Substitution values = zip(element_, store.indices);
+    Substitution values = pairing(element_, store.indices);
     values[loaded] = store.value;
     std::vector<Expr> indices = output_indices(store.indices);
     for (Expr& index : indices) index = arith.simplify(index);

@@ -67,12 +67,6 @@ Value install(Call& call, const Site& site, const Site& anchor, const Cached& ac
   return call.ref(outer_blocks(copy).front());
 }
 
-Substitution pairing(const std::vector<Var>& vars, const Indices& values) {
-  Substitution pairs;
-  for (std::size_t d = 0; d < vars.size(); ++d) pairs[vars[d]] = values[d];
-  return pairs;
-}
-
 Value reindex(Call& call) {
   const Site site = call.site(0);
   Cached access = cached_access(site, call.buffer_index(1));

@@ -42,6 +42,8 @@ TEST(Script, ReadsEachWayToSayOneStep) {
            "[math.ceil(7 / 2), math.prod(divmod(8, 3))])",
            "for n, l in enumerate(sch.get_loops('Y'), start=3):\n  if n in {4: 0}: sch.split(l, [None, "
            "abs(-n)])",
+           "f = (None, 4); g = f; g += (2,)\nsch.split(sch.get_loops('Y')[1], f)",
+           "f = [None]; g = f; g += (4,)\nsch.split(sch.get_loops('Y')[1], f)",
            "factors = []\nfor _ in range(2): factors.append(4)\nsch.split(sch.get_loops('Y')[1], factors)",
            "j = sch.get_loops('Y')[1]\nsch.split(j, sch.sample_perfect_tile(j, n=2, decision=[4, 4]))",
            "sch.work_on('main')\nname = 'Y'\nsch.split(*[sch.get_loops(f'{name}')[1], [None, T.int64(4)]])",
@@ -103,6 +105,12 @@ sch.transform_layout('C', 'C', lambda *i: [*i[:-1], i[-1] // 5, i[-1] % 5], pad_
   EXPECT_THAT(proof.assumptions, testing::Contains(StartsWith("callers lay C out anew")));
 }
 
+TEST(Script, ZeroKeepsItsSign) {
+  const Schedule schedule = scheduled(
+      kMatmulRelu, "sch.transform_layout('C', 'C', lambda i, j: (i, j // 5, j % 5), pad_value=-0.0)");
+  EXPECT_THAT(print_tvmscript(schedule.function()), HasSubstr("T.float32(-0.0)"));
+}
+
 TEST(ScriptErrors, NameThePlaceAndTheWayOut) {
   const std::vector<std::pair<std::string, std::string>> mistakes = {
       {"sch.get_block('Z')", "there is no block `Z` in main; the blocks are: root, Y, C"},
@@ -119,6 +127,7 @@ TEST(ScriptErrors, NameThePlaceAndTheWayOut) {
       {"sch.split(j, [None, 0])", "factors must be positive"},
       {"sch.split(j, [None, TILE])", "`TILE` is not defined"},
       {"sch.split(j, [None, np.prod([2, 2])])", "cannot be worked out without running Python"},
+      {"for _ in range(0, 4, 0): sch.vectorize(j)", "cannot be worked out"},
       {"a, b = sch.get_loops('Y')", "2 names cannot take these 3 values: [i, j, k]"},
       {"sch.get_loops('Y')[3]", "index 3 is outside a list of 3"},
       {"sch.split(j, [4, 4]); sch.vectorize(j)",

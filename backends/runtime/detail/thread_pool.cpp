@@ -6,9 +6,9 @@
 
 #include <algorithm>
 #include <chrono>
-#include <fstream>
 #include <system_error>
 
+#include "ir/core/detail/cpus.h"
 #include "ir/core/error.h"
 
 namespace tirproof::detail::runtime {
@@ -27,21 +27,8 @@ void wait_for_change(const std::atomic<int>& value, int old) {
 
 }  // namespace
 
-int available_threads() {
-  cpu_set_t allowed;
-  int count = sched_getaffinity(0, sizeof allowed, &allowed) == 0
-                  ? CPU_COUNT(&allowed)
-                  : static_cast<int>(std::thread::hardware_concurrency());
-  std::int64_t quota = 0;
-  std::int64_t period = 0;
-  if (std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period && period > 0) {
-    count = static_cast<int>(std::min<std::int64_t>(count, (quota + period - 1) / period));
-  }
-  return std::max(count, 1);
-}
-
 ThreadPool::ThreadPool(int threads)
-    : threads_(threads > 0 ? threads : available_threads()), owner_(getpid()), shares_(threads_) {
+    : threads_(threads > 0 ? threads : available_cpus()), owner_(getpid()), shares_(threads_) {
   try {
     for (int i = 1; i < threads_; ++i) workers_->emplace_back([this, i] { work(i); });
   } catch (const std::system_error& error) {

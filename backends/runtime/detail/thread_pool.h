@@ -10,9 +10,6 @@
 
 namespace tirproof::detail::runtime {
 
-/// The CPUs that this process may run on, within its control group's quota.
-int available_threads();
-
 /// Workers spin for a moment after a loop and then sleep, so a kernel's next loop starts within a microsecond
 /// and an idle pool costs nothing. OpenMP's pool is not used: it is global, and hangs in a forked process.
 class ThreadPool {

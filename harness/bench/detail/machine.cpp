@@ -5,8 +5,8 @@
 #include <cstdlib>
 #include <fstream>
 
-#include "backends/runtime/detail/thread_pool.h"
 #include "harness/bench/detail/session.h"
+#include "ir/core/detail/cpus.h"
 
 namespace tirproof::detail::bench {
 namespace {
@@ -33,7 +33,7 @@ Details describe_host() {
   double load = 0;
   getloadavg(&load, 1);
   return {{"cpu", processor_name(system)},
-          {"cpus", static_cast<double>(runtime::available_threads())},
+          {"cpus", static_cast<double>(available_cpus())},
           {"load", load},
           {"system", fmt::format("{} {}", system.sysname, system.release)},
           {"tirproof", TIRPROOF_VERSION},

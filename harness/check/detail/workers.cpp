@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 #include <poll.h>
-#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -96,7 +95,6 @@ public:
   int socket() const { return socket_; }
   bool busy() const { return item_.has_value(); }
   bool alive() const { return pid_ != 0; }
-  std::size_t items_done() const { return items_done_; }
   Clock::time_point deadline() const { return deadline_; }
 
   // If the worker has died, the next `finish` says so.
@@ -108,7 +106,6 @@ public:
 
   WorkResult finish() {
     WorkResult result{.index = *std::exchange(item_, std::nullopt)};
-    ++items_done_;
     if (ReplyHeader header{}; receive_all(socket_, &header, sizeof header)) {
       result.status = header.threw != 0 ? Status::Crashed : Status::Done;
       result.output.resize(header.size);
@@ -141,7 +138,6 @@ private:
   pid_t pid_ = 0;
   int socket_ = -1;
   std::optional<std::size_t> item_;
-  std::size_t items_done_ = 0;
   Clock::time_point deadline_;
 };
 
@@ -180,9 +176,7 @@ void run_in_workers(std::size_t count, const WorkerOptions& options, const Work&
   const auto hand_out = [&] {
     for (std::unique_ptr<Worker>& worker : workers) {
       if (started == count || (worker && worker->busy())) continue;
-      const bool worn =
-          worker && options.items_per_worker != 0 && worker->items_done() >= options.items_per_worker;
-      if (!worker || !worker->alive() || worn) worker = std::make_unique<Worker>(work);
+      if (!worker || !worker->alive()) worker = std::make_unique<Worker>(work);
       worker->start(started++, options.timeout);
     }
   };
@@ -195,11 +189,6 @@ void run_in_workers(std::size_t count, const WorkerOptions& options, const Work&
       if (!on_result(waiting.at(delivered))) return;
     }
   }
-}
-
-int available_cpus() {
-  cpu_set_t cpus;
-  return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : 1;
 }
 
 }  // namespace tirproof::detail::check

@@ -22,8 +22,6 @@ struct WorkerOptions {
   int jobs = 1;
   /// For one item; its worker is then killed.
   std::chrono::milliseconds timeout = std::chrono::minutes(2);
-  /// A worker is replaced after this many items, which bounds what it can leak; 0 for never.
-  std::size_t items_per_worker = 0;
 };
 
 /// Calls `work(0)`, ... `work(count - 1)` in workers, and `on_result` here, in order of index, until it
@@ -32,8 +30,5 @@ struct WorkerOptions {
 void run_in_workers(std::size_t count, const WorkerOptions& options,
                     const std::function<std::string(std::size_t)>& work,
                     const std::function<bool(const WorkResult&)>& on_result);
-
-/// The CPUs that this process may use.
-int available_cpus();
 
 }  // namespace tirproof::detail::check

@@ -5,13 +5,13 @@
 #include <filesystem>
 
 #include "backends/runtime/detail/process.h"
-#include "backends/runtime/detail/thread_pool.h"
 #include "harness/bench/detail/cpu_bench.h"
 #include "harness/bench/detail/cuda_bench.h"
 #include "harness/bench/detail/graph_bench.h"
 #include "harness/check/detail/progress.h"
 #include "harness/cli/flags.h"
 #include "harness/report/detail/report.h"
+#include "ir/core/detail/cpus.h"
 #include "ir/core/detail/files.h"
 
 namespace tirproof::detail::cli {
@@ -24,7 +24,7 @@ constexpr std::int64_t kMostRepetitions = 10'000;
 
 void warn_if_busy() {
   double load = 0;
-  if (getloadavg(&load, 1) != 1 || load < runtime::available_threads() + 1) return;
+  if (getloadavg(&load, 1) != 1 || load < available_cpus() + 1) return;
   fmt::print(stderr,
              "warning: the machine's load is {:.1f}, so times will be rough; --cpu-time is steadier\n", load);
 }
@@ -112,7 +112,7 @@ private:
     }
     if (repetitions_ > 0) timing.repetitions = static_cast<int>(repetitions_);
 
-    if (threads_.empty()) threads_ = {1, timing.cpu_time ? 1 : runtime::available_threads()};
+    if (threads_.empty()) threads_ = {1, timing.cpu_time ? 1 : available_cpus()};
     options_.threads.clear();
     for (const std::int64_t count : threads_) {
       if (count < 1 || count > kMostThreads)

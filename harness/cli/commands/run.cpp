@@ -14,6 +14,7 @@
 #include "harness/cli/kernel.h"
 #include "harness/cli/safety.h"
 #include "ir/core/detail/signature.h"
+#include "ir/formats/detail/npy_folder.h"
 #include "ir/formats/npy.h"
 #include "ir/interp/interpreter.h"
 

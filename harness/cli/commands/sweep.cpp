@@ -68,6 +68,8 @@ private:
     if (!campaign_.workloads.empty() || rules.scheduler == "tvm" || rules.target == "interp")
       throw InputError(
           "--graphs takes no workload and no scheduler, and only the targets cpu, cuda-sim and cuda");
+    if (rules.fail_on_unknown || !campaign_.sizes.empty() || !campaign_.function.empty())
+      throw InputError("--fail-on-unknown, --size and --function do not go with --graphs");
     return sweep::graph_campaign({rules.seed, rules.target == "cuda-sim", assemble_, rules.target == "cuda"});
   }
 

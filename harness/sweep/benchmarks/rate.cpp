@@ -11,6 +11,7 @@
 #include "harness/sweep/detail/generators.h"
 #include "harness/sweep/detail/runner.h"
 #include "harness/sweep/detail/schedule_campaign.h"
+#include "ir/core/detail/cpus.h"
 
 namespace tirproof::detail::sweep {
 namespace {
@@ -70,9 +71,9 @@ double peak_mebibytes(int whose) {
 // The sweep stops at 10,000 cases and then resumes. Peaks only grow, so the second is that of the whole.
 std::string large_sweep(const std::filesystem::path& out) {
   const auto peak = [] { return peak_mebibytes(RUSAGE_SELF) + peak_mebibytes(RUSAGE_CHILDREN); };
-  sweep(10'000, check::available_cpus(), out);
+  sweep(10'000, available_cpus(), out);
   const double small = peak();
-  const Summary summary = sweep(100'000, check::available_cpus(), out).summary;
+  const Summary summary = sweep(100'000, available_cpus(), out).summary;
   const auto& [rarest, counts] = *std::ranges::min_element(
       summary.primitives(), {}, [](const auto& entry) { return entry.second.applied; });
   return fmt::format(

@@ -20,6 +20,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
+/// Raise it whenever a seed comes to mean other graphs.
+constexpr int kGeneratorVersion = 1;
 constexpr int kMostOps = 12;
 constexpr int kMostShrinks = 400;
 constexpr const char* kGraphFile = "graph.mlir";
@@ -63,7 +65,7 @@ public:
   explicit GraphCampaign(const GraphSweep& options) : options_(options) {}
 
   Settings settings() const override {
-    return {{"cases", "graphs"},
+    return {{"generator", fmt::format("graphs {}", kGeneratorVersion)},
             {"seed", std::to_string(options_.seed)},
             {"target", options_.device           ? "cuda"
                        : options_.cuda_simulator ? "cuda-sim"

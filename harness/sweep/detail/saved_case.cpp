@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "ir/core/detail/files.h"
+#include "ir/formats/detail/npy_folder.h"
 #include "ir/formats/npy.h"
 #include "schedule/detail/json_value.h"
 #include "schedule/trace.h"
@@ -91,7 +92,7 @@ void write_case(const fs::path& folder, const CaseRecord& record, const Specimen
     write_file(folder / "intrinsic.py", intrinsics_text());
   const Arguments& inputs = (hearing.witness ? hearing.witness->probe : specimen.reals()).inputs;
   for (std::size_t p = 0; p < inputs.size(); ++p)
-    write_npy(folder / "inputs" / (before.params[p].name() + ".npy"), inputs[p]);
+    write_npy(npy_path(folder / "inputs", before.params[p]), inputs[p]);
 
   Value::Dict json = {{"format", 1}, {"expect", hearing.witness ? "refuted" : "proved"}};
   if (hearing.witness) json.emplace_back("fault", to_string(hearing.witness->fault.kind));

@@ -238,9 +238,7 @@ void Builder::fold(const TypedOp& op, const Buffer& out, const std::vector<Expr>
   Fold parts = body(at, add_axes(along, AxisKind::Reduce, 'k'));
   block.init = std::move(parts.init);
   block.body = std::move(parts.update);
-  AccessRegions regions = infer_regions(block);
-  block.reads = std::move(regions.reads);
-  block.writes = std::move(regions.writes);
+  block = with_inferred_regions(std::move(block));
 
   Stmt nest(block, op.syntax.pos);
   for (auto axis = block.axes.rbegin(); axis != block.axes.rend(); ++axis) {
