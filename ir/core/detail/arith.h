@@ -7,6 +7,7 @@
 #include <optional>
 #include <vector>
 
+#include "ir/core/error.h"
 #include "ir/core/visit.h"
 
 namespace tirproof::detail {
@@ -89,5 +90,15 @@ constexpr std::int64_t floor_div(std::int64_t a, std::int64_t b) {
   return a / b - (a % b != 0 && (a < 0) != (b < 0) ? 1 : 0);
 }
 constexpr std::int64_t floor_mod(std::int64_t a, std::int64_t b) { return a - floor_div(a, b) * b; }
+
+/// a * b + c, which can be negated. Throws Unsupported past 64 bits.
+inline std::int64_t multiply_add(std::int64_t a, std::int64_t b, std::int64_t c) {
+  std::int64_t result = 0;
+  if (__builtin_mul_overflow(a, b, &result) || __builtin_add_overflow(result, c, &result) ||
+      result == Interval::kMin) {
+    throw Unsupported("index arithmetic overflows 64 bits");
+  }
+  return result;
+}
 
 }  // namespace tirproof::detail

@@ -1,19 +1,9 @@
 #include <algorithm>
 
 #include "ir/core/detail/arith.h"
-#include "ir/core/error.h"
 
 namespace tirproof::detail {
 namespace {
-
-std::int64_t multiply_add(std::int64_t a, std::int64_t b, std::int64_t c) {
-  std::int64_t result = 0;
-  if (__builtin_mul_overflow(a, b, &result) || __builtin_add_overflow(result, c, &result) ||
-      result == Interval::kMin) {
-    throw Unsupported("index arithmetic overflows 64 bits");
-  }
-  return result;
-}
 
 void add_term(LinearForm& form, const Expr& atom, std::int64_t coefficient, std::int64_t scale) {
   auto term = std::ranges::find_if(form.terms, [&](const auto& other) { return equal(other.atom, atom); });

@@ -10,19 +10,14 @@ std::int64_t Evaluator::compute(Term term) const {
   const auto arg = [&](std::size_t i) { return compute(term->args[i]); };
   const auto holds = [&](Term condition) { return compute(condition) != 0; };
   std::int64_t result = term->kind == Kind::Product ? 1 : term->number;
-  bool overflow = false;
   switch (term->kind) {
   case Kind::Variable: return values_[term->id];
   case Kind::Sum:
-    for (std::size_t i = 0; i < term->args.size(); ++i) {
-      std::int64_t part = 0;
-      overflow |= __builtin_mul_overflow(arg(i), term->scales[i], &part) ||
-                  __builtin_add_overflow(result, part, &result);
-    }
+    for (std::size_t i = 0; i < term->args.size(); ++i)
+      result = multiply_add(arg(i), term->scales[i], result);
     break;
   case Kind::Product:
-    for (std::size_t i = 0; i < term->args.size(); ++i)
-      overflow |= __builtin_mul_overflow(result, arg(i), &result);
+    for (std::size_t i = 0; i < term->args.size(); ++i) result = multiply_add(result, arg(i), 0);
     break;
   case Kind::Quotient: return floor_div(arg(0), std::max<std::int64_t>(arg(1), 1));
   case Kind::Remainder: return floor_mod(arg(0), std::max<std::int64_t>(arg(1), 1));
@@ -37,7 +32,6 @@ std::int64_t Evaluator::compute(Term term) const {
   case Kind::Number: throw Unsupported("an index wraps, or calls a function");
   default: break;
   }
-  if (overflow) throw Unsupported("index arithmetic goes past 64 bits");
   return result;
 }
 

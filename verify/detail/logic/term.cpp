@@ -11,15 +11,6 @@
 namespace tirproof::detail::proof {
 namespace {
 
-std::int64_t plus_product(std::int64_t start, std::int64_t a, std::int64_t b) {
-  std::int64_t result = 0;
-  if (__builtin_mul_overflow(a, b, &result) || __builtin_add_overflow(start, result, &result) ||
-      result == Interval::kMin) {
-    throw Unsupported("index arithmetic goes past 64 bits");
-  }
-  return result;
-}
-
 template <typename Item>
 std::span<const Item> copy_to(std::pmr::memory_resource& arena, std::span<const Item> items) {
   if (items.empty()) return {};
@@ -33,16 +24,16 @@ std::span<const Item> copy_to(std::pmr::memory_resource& arena, std::span<const 
 Linear& Linear::add(Term term, std::int64_t scale) {
   if (scale == 0) return *this;
   if (term->kind == Kind::Constant || term->kind == Kind::Sum) {
-    constant = plus_product(constant, term->number, scale);
+    constant = multiply_add(term->number, scale, constant);
     for (std::size_t i = 0; i < term->args.size(); ++i)
-      add(term->args[i], plus_product(0, term->scales[i], scale));
+      add(term->args[i], multiply_add(term->scales[i], scale, 0));
     return *this;
   }
   auto place = parts.begin();
   while (place != parts.end() && place->atom->id < term->id) ++place;
   if (place == parts.end() || place->atom != term) {
     parts.insert(place, {term, scale});
-  } else if (place->scale = plus_product(place->scale, scale, 1); place->scale == 0) {
+  } else if (place->scale = multiply_add(scale, 1, place->scale); place->scale == 0) {
     parts.erase(place);
   }
   return *this;
@@ -203,11 +194,11 @@ Term Terms::multiply(Term a, Term b) {
     throw Unsupported("a product of indices has too many terms");
   Linear product(b, left.constant);
   for (const auto& [x, x_scale] : left.parts) {
-    product.add(x, plus_product(0, x_scale, right.constant));
+    product.add(x, multiply_add(x_scale, right.constant, 0));
     for (const auto& [y, y_scale] : right.parts) {
       TermList factors = factors_of(x);
       for (const Term factor : factors_of(y)) factors.push_back(factor);
-      product.add(monomial(std::move(factors)), plus_product(0, x_scale, y_scale));
+      product.add(monomial(std::move(factors)), multiply_add(x_scale, y_scale, 0));
     }
   }
   return sum(std::move(product));
