@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/core/detail/add_new.h"
 #include "ir/core/detail/same_ir.h"
 #include "ir/core/error.h"
 #include "verify/detail/execution/execution.h"
@@ -86,9 +87,7 @@ private:
     pair_.emplace(obligations, before_, after_, assumptions, options_.layouts);
     instances_ = count_instances(pair_->before) + count_instances(pair_->after);
     verdict_.warnings = label_warnings(obligations, before_, pair_->before_interface, &pair_->before);
-    for (std::string& line : label_warnings(obligations, after_, pair_->after_interface, &pair_->after)) {
-      if (std::ranges::count(verdict_.warnings, line) == 0) verdict_.warnings.push_back(std::move(line));
-    }
+    add_new(verdict_.warnings, label_warnings(obligations, after_, pair_->after_interface, &pair_->after));
   }
 
   void prove(Obligations& obligations) {
@@ -132,11 +131,8 @@ private:
     verdict_.reason.clear();
     premises_.emplace_back(kNoAliasing);
     if (obligations.terms.assumed_no_overflow) premises_.emplace_back(kNoOverflow);
-    for (const auto* lines : {&premises_, &pair_->before.assumptions, &pair_->after.assumptions}) {
-      for (const std::string& line : *lines) {
-        if (std::ranges::count(verdict_.assumptions, line) == 0) verdict_.assumptions.push_back(line);
-      }
-    }
+    for (const auto* lines : {&premises_, &pair_->before.assumptions, &pair_->after.assumptions})
+      add_new(verdict_.assumptions, *lines);
     if (options_.exact && verdict_.equivalence != Equivalence::Exact) {
       verdict_.outcome = Outcome::Unknown;
       verdict_.doubt = Doubt::NotExact;

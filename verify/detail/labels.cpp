@@ -7,6 +7,7 @@
 #include <map>
 #include <set>
 
+#include "ir/core/detail/add_new.h"
 #include "ir/core/detail/combiner.h"
 #include "ir/interp/detail/run.h"
 #include "verify/detail/flat/translate.h"
@@ -312,7 +313,7 @@ private:
       } else {
         const std::string line =
             fmt::format("the update of {} at {} is a reduction", store->buffer->name, where(*access.place));
-        if (std::ranges::count(findings_.assumptions, line) == 0) findings_.assumptions.push_back(line);
+        add_new(findings_.assumptions, {line});
         continue;
       }
       const TermList twins = terms_.twins(access.place->variables);

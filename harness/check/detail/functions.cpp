@@ -7,6 +7,7 @@
 #include <atomic>
 #include <future>
 
+#include "ir/core/detail/add_new.h"
 #include "verify/detail/assumptions.h"
 
 namespace tirproof::detail::check {
@@ -101,12 +102,6 @@ Proof prove_each(Prover& prover, Subject subject, std::size_t count, int jobs, c
   }
   proof.seconds = seconds_since(start);
   return proof;
-}
-
-void add_new(std::vector<std::string>& to, const std::vector<std::string>& lines) {
-  for (const std::string& line : lines) {
-    if (std::ranges::find(to, line) == to.end()) to.push_back(line);
-  }
 }
 
 }  // namespace tirproof::detail::check

@@ -26,9 +26,6 @@ using ProveOne = std::function<FunctionProof(Prover& prover, std::size_t index)>
 /// Runs `prove_one` on `count` functions, and gathers their assumptions and warnings.
 Proof prove_each(Prover& prover, Subject subject, std::size_t count, int jobs, const ProveOne& prove_one);
 
-/// Appends those of `lines` that are not yet there.
-void add_new(std::vector<std::string>& to, const std::vector<std::string>& lines);
-
 inline double seconds_since(std::chrono::steady_clock::time_point start) {
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }

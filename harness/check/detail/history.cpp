@@ -7,6 +7,7 @@
 
 #include "harness/check/detail/diff.h"
 #include "harness/check/detail/functions.h"
+#include "ir/core/detail/add_new.h"
 #include "ir/formats/tvmscript.h"
 
 namespace tirproof::detail::check {

@@ -8,6 +8,7 @@
 #include "harness/check/detail/json.h"
 #include "harness/check/detail/text.h"
 #include "harness/cli/one_program.h"
+#include "ir/core/detail/add_new.h"
 
 namespace tirproof::detail::cli {
 namespace {
@@ -80,7 +81,7 @@ public:
     Json functions = Json::array();
     for (const DescribedFunction& each : program.functions) {
       CheckResult result = check_function(each.function, program.options);
-      check::add_new(result.verdict.assumptions, each.assumed);
+      add_new(result.verdict.assumptions, each.assumed);
       add_verdict(functions.emplace_back(Json{{"name", each.function.name}}), result);
       if (!json_)
         fmt::print("{}{}", program.functions.size() > 1 ? each.function.name + "  " : "",
@@ -92,7 +93,7 @@ public:
       Json json = {{"format", 1}};
       add_verdict(json, *worst);
       std::vector<std::string> assumptions;
-      for (const Json& function : functions) check::add_new(assumptions, function["assumptions"]);
+      for (const Json& function : functions) add_new(assumptions, function["assumptions"]);
       json.update(
           {{"seconds", check::seconds_since(start)}, {"assumptions", assumptions}, {"functions", functions}});
       fmt::print("{}\n", check::json_line(json));

@@ -5,14 +5,12 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "harness/check/detail/functions.h"
 #include "harness/report/detail/runs.h"
+#include "ir/core/detail/add_new.h"
 #include "ir/core/error.h"
 
 namespace tirproof::detail::report {
 namespace {
-
-using check::add_new;
 
 std::string milliseconds(const std::optional<double>& seconds, const char* otherwise = "") {
   return seconds ? figure_text(*seconds * 1e3) : otherwise;

@@ -5,9 +5,9 @@
 #include <array>
 #include <cmath>
 
-#include "harness/check/detail/functions.h"
 #include "harness/check/detail/junit.h"
 #include "harness/report/detail/runs.h"
+#include "ir/core/detail/add_new.h"
 
 namespace tirproof::detail::report {
 namespace {
@@ -161,7 +161,7 @@ std::optional<std::string> roofline(const Run& run) {
            fmt::format("{} GFLOP/s, {} GB/s", figure_text(peak), figure_text(bandwidth)),
            "text-anchor=\"end\"");
   std::vector<std::string> workloads;
-  for (const Timing* point : points) check::add_new(workloads, {point->workload});
+  for (const Timing* point : points) add_new(workloads, {point->workload});
   for (std::size_t w = 0; w < workloads.size(); ++w) {
     const char* colour = kPalette[w % kPalette.size()];
     svg.dot(722, 40 + 20.0 * static_cast<double>(w), colour, true, workloads[w]);

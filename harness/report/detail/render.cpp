@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "harness/check/detail/functions.h"
 #include "harness/check/detail/junit.h"
 #include "harness/report/detail/report.h"
+#include "ir/core/detail/add_new.h"
 
 namespace tirproof::detail::report {
 namespace {
@@ -103,7 +103,7 @@ std::string escape_csv(std::string_view text) {
 // One rectangle, with the columns of all the tables.
 std::string csv(const Report& report) {
   Row header = {"table"};
-  for (const Table& table : report.tables) check::add_new(header, header_of(table));
+  for (const Table& table : report.tables) add_new(header, header_of(table));
   std::string text = joined(header, escape_csv, ",") + "\n";
   for (const Table& table : report.tables) {
     for (const Row& row : table.rows) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "ir/core/detail/add_new.h"
 #include "ir/core/detail/planted.h"
 #include "ir/core/error.h"
 
@@ -99,9 +100,7 @@ void Recorder::demand(Demand::Kind kind, Term path, Term claim) {
     program_.demands.push_back({kind, place(), condition, claim});
 }
 
-void Recorder::assume(const std::string& text) {
-  if (std::ranges::count(program_.assumptions, text) == 0) program_.assumptions.push_back(text);
-}
+void Recorder::assume(const std::string& text) { add_new(program_.assumptions, {text}); }
 
 Term Recorder::deciding(Term term, Term path) {
   if (term->has(kRead)) demand(Demand::Kind::Decides, path, term);

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "ir/core/detail/add_new.h"
 #include "ir/core/detail/planted.h"
 #include "verify/detail/loops/checks.h"
 
@@ -161,7 +162,7 @@ std::vector<Premise> find_premises(Dataflow& flow, std::vector<std::string>& ass
             ? fmt::format("the indices of {} that come from data stay in bounds",
                           claim.access->storage->buffer->name)
             : fmt::format("the indices at {} that come from data are valid", where(*claim.premise.place));
-    if (std::ranges::count(assumptions, text) == 0) assumptions.push_back(text);
+    add_new(assumptions, {text});
   }
   return premises;
 }

@@ -7,6 +7,7 @@
 #include <map>
 #include <set>
 
+#include "ir/core/detail/add_new.h"
 #include "ir/core/detail/operators.h"
 #include "verify/detail/refute/explain.h"
 
@@ -42,7 +43,7 @@ std::string times(double count) {
 void add_repeated_operations(const Expr& value, const Buffer& buffer, Lines& names) {
   if (value.op() == Op::Load || !interp::loads_from(value, buffer)) return;
   const std::string name = operation_name(value);
-  if (!name.empty() && std::ranges::count(names, name) == 0) names.push_back(name);
+  if (!name.empty()) add_new(names, {name});
   for (const Expr& arg : value.args()) add_repeated_operations(arg, buffer, names);
 }
 
