@@ -58,13 +58,8 @@ private:
   bool any_kernel_ = false;
 };
 
-Function with_unplaced_caches_global(Function function) {
-  for (const Buffer& buffer : KernelsOfBuffers(function).unplaced()) {
-    BufferNode global = *buffer;
-    global.scope = "global";
-    function.body = replace_buffer(function.body, buffer, make_buffer(std::move(global)));
-  }
-  return function;
+Function with_unplaced_caches_global(const Function& function) {
+  return with_global_scope(function, KernelsOfBuffers(function).unplaced());
 }
 
 // Copies of a schedule share their check, and may be on different threads.

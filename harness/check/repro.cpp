@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "harness/check/detail/functions.h"
 #include "harness/check/detail/json.h"
 #include "harness/check/detail/text.h"
 #include "ir/core/detail/files.h"
@@ -60,12 +61,7 @@ std::optional<Function> without_threads(Function function) {
   });
   if (serial.same_as(function.body)) return std::nullopt;
   function.body = serial;
-  for (const Buffer& buffer : scoped) {
-    BufferNode global = *buffer;
-    global.scope = "global";
-    function.body = replace_buffer(function.body, buffer, make_buffer(std::move(global)));
-  }
-  return function;
+  return detail::check::with_global_scope(std::move(function), scoped);
 }
 
 /// Returns whether it binds threads.

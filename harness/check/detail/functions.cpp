@@ -8,6 +8,7 @@
 #include <future>
 
 #include "ir/core/detail/add_new.h"
+#include "ir/core/visit.h"
 #include "verify/detail/assumptions.h"
 
 namespace tirproof::detail::check {
@@ -29,6 +30,15 @@ Function described(const Function& function, const Intrinsics& intrinsics,
         {fmt::format("the external implementation of intrinsic `{}` does what its description says", form)});
   }
   return std::move(result.function);
+}
+
+Function with_global_scope(Function function, const std::vector<Buffer>& buffers) {
+  for (const Buffer& buffer : buffers) {
+    BufferNode global = *buffer;
+    global.scope = "global";
+    function.body = replace_buffer(function.body, buffer, make_buffer(std::move(global)));
+  }
+  return function;
 }
 
 FunctionProof prove_pair(Prover& prover, const Function& before, const Function& after,

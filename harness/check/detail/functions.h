@@ -14,6 +14,9 @@ namespace tirproof::detail::check {
 Function described(const Function& function, const Intrinsics& intrinsics,
                    std::vector<std::string>& assumptions);
 
+/// With each of `buffers` in global scope.
+Function with_global_scope(Function function, const std::vector<Buffer>& buffers);
+
 /// One pair, with external calls replaced by their descriptions.
 FunctionProof prove_pair(Prover& prover, const Function& before, const Function& after,
                          const ProofOptions& options);

@@ -18,14 +18,17 @@ struct Symbol {
   Interval range;
 };
 
+bool is_size(const Function& function, const Var& var) {
+  return std::ranges::any_of(function.sizes, [&](const Var& size) { return size.same_as(var); });
+}
+
 std::vector<Symbol> symbols_of(const Function& function) {
   std::vector<Symbol> symbols;
   for (const Var& size : function.sizes)
     symbols.push_back({size, {1, bits(size.type()) < 32 ? max_value(size.type()) : Interval::kMax}});
   for (const Param& param : function.params) {
-    const bool is_size =
-        std::ranges::any_of(function.sizes, [&](const Var& size) { return size.same_as(param.scalar); });
-    if (param.scalar && !is_size && (is_integer(param.type()) || param.type() == Type::Bool))
+    if (param.scalar && !is_size(function, param.scalar) &&
+        (is_integer(param.type()) || param.type() == Type::Bool))
       symbols.push_back({param.scalar, range_of(param.type())});
   }
   return symbols;
@@ -137,10 +140,9 @@ Interface open_interface(Obligations& obligations, const Function& function, con
   if (!assumptions.conditions.empty()) narrow(obligations, symbols, assumptions.conditions);
   Interface interface;
   for (const auto& [var, range] : symbols) {
-    const bool is_size =
-        std::ranges::any_of(function.sizes, [&](const Var& size) { return size.same_as(var); });
     const bool limited = range.low > min_value(var.type()) && range.high < max_value(var.type());
-    interface.integers[var] = terms.variable(var.name(), range, is_size || limited ? kSize : kScalar);
+    interface.integers[var] =
+        terms.variable(var.name(), range, is_size(function, var) || limited ? kSize : kScalar);
     obligations.symbols.emplace_back(var.name(), interface.integers[var]);
   }
   Term possible = all_of(terms, interface.integers, assumptions.conditions);

@@ -44,6 +44,9 @@ std::optional<Factoring> factor_out(Term a, Term divisor) {
 }
 
 bool is_division(Term atom) { return atom->kind == Kind::Quotient || atom->kind == Kind::Remainder; }
+bool is_bare_quotient(const Linear::Part& part) {
+  return part.atom->kind == Kind::Quotient && part.scale == 1;
+}
 
 }  // namespace
 
@@ -123,10 +126,7 @@ Term Terms::divide_in_two_steps(Term a, Term divisor) {
                                          std::gcd(Linear(a).add(digit, -1).content(), linear.constant));
     if (factor == 1 || factor == divisor->number) continue;
     const Term first = quotient(a, constant(factor));
-    const auto is_quotient = [](const Linear::Part& part) {
-      return part.atom->kind == Kind::Quotient && part.scale == 1;
-    };
-    if (std::ranges::none_of(Linear(first).parts, is_quotient))
+    if (std::ranges::none_of(Linear(first).parts, is_bare_quotient))
       return quotient(first, constant(divisor->number / factor));
   }
   return nullptr;
@@ -143,14 +143,11 @@ Term Terms::divide(Term a, Term divisor) {
     const Term modulus = exact_quotient(a->args[1], divisor);
     if (modulus && modulus->range.low >= 1) return remainder(quotient(a->args[0], divisor), modulus);
   }
+  if (const Term coarser = divide_in_two_steps(a, divisor)) return coarser;
   // (x + y // d) // c = (d x + y) // (d c)
   const Linear linear(a);
-  const auto is_nested = [](const Linear::Part& part) {
-    return part.atom->kind == Kind::Quotient && part.scale == 1;
-  };
-  if (const Term coarser = divide_in_two_steps(a, divisor)) return coarser;
-  if (std::ranges::count_if(linear.parts, is_nested) == 1) {
-    const Term inner = std::ranges::find_if(linear.parts, is_nested)->atom;
+  if (std::ranges::count_if(linear.parts, is_bare_quotient) == 1) {
+    const Term inner = std::ranges::find_if(linear.parts, is_bare_quotient)->atom;
     const Term by = inner->args[1];
     if (a == inner || (by->is_constant() && inner->has(kLoop))) {
       return quotient(add(multiply(subtract(a, inner), by), inner->args[0]), multiply(by, divisor));
