@@ -21,10 +21,9 @@ std::string to_string(Doubt doubt) {
   case Doubt::OpenObligation: return "open obligation";
   case Doubt::Budget: return "budget";
   case Doubt::Unmatched: return "unmatched";
-  case Doubt::NotExact: return "not exact";
-  case Doubt::Crash: break;
+  case Doubt::NotExact: break;
   }
-  return "crash";
+  return "not exact";
 }
 
 }  // namespace tirproof

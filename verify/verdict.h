@@ -13,7 +13,7 @@ namespace tirproof {
 enum class Outcome : std::uint8_t { Proved, Refuted, Unknown };
 enum class Equivalence : std::uint8_t { Exact, Reassociated };
 /// Why a verdict is unknown.
-enum class Doubt : std::uint8_t { Unmodelled, OpenObligation, Budget, Unmatched, NotExact, Crash };
+enum class Doubt : std::uint8_t { Unmodelled, OpenObligation, Budget, Unmatched, NotExact };
 
 std::string to_string(Outcome outcome);
 std::string to_string(Equivalence equivalence);

@@ -61,7 +61,7 @@ private:
 
   void push_loop(Term variable, Term count, bool unordered) {
     if (!variable->is_constant())
-      out_.here.loops.push_back(&out_.program().loops.emplace_back(Loop{variable, count, unordered}));
+      out_.here.loops.push_back(&out_.program().loops.emplace_back(Loop{variable, unordered}));
     require(terms_.less(variable, count));
   }
 

@@ -15,9 +15,8 @@
 namespace tirproof::detail::proof {
 
 struct Loop {
-  /// Counts iterations from 0. Where its range says less than `variable < count`, the guard says the rest.
+  /// Counts iterations from 0. Where its range and extent allow more than the loop runs, the guard says so.
   Term variable;
-  Term count;
   bool unordered = false;
 };
 
