@@ -8,7 +8,7 @@
 #include "ir/core/error.h"
 #include "verify/detail/flat/order.h"
 #include "verify/detail/logic/solver.h"
-#include "verify/detail/refute.h"
+#include "verify/detail/refute/refute.h"
 
 namespace tirproof::detail::proof {
 

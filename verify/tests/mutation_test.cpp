@@ -12,7 +12,7 @@
 #include "ir/core/detail/files.h"
 #include "ir/formats/tvmscript.h"
 #include "ir/interp/detail/run.h"
-#include "verify/detail/refute.h"
+#include "verify/detail/refute/refute.h"
 #include "verify/tests/mutator.h"
 
 namespace tirproof::mutation {

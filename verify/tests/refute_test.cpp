@@ -1,5 +1,5 @@
 // The search for counterexamples on its own, with no prover to lead it.
-#include "verify/detail/refute.h"
+#include "verify/detail/refute/refute.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

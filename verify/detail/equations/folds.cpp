@@ -80,7 +80,7 @@ private:
       add_case(terms_.negate(value->args[0]), value->args[2]);
     } else if (value->kind == Kind::Operation && value->op == Op::Cast) {
       for (const auto& [condition, constant] : of(value->args[0]))
-        add_case(condition, is_constant(terms_.cast(value->type, constant)));
+        add_case(condition, constant_or_opaque(terms_.cast(value->type, constant)));
     } else if (value->kind == Kind::Operation && value->op >= Op::Add && value->op <= Op::Mul) {
       return arithmetic(value);
     }
@@ -88,7 +88,7 @@ private:
   }
 
   /// Something with no alternatives, unless `value` is a constant.
-  Term is_constant(Term value) {
+  Term constant_or_opaque(Term value) {
     return value->kind == Kind::Operation ? terms_.leaf(Kind::Unwritten, value->type, 0) : value;
   }
 

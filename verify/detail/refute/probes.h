@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "verify/detail/refute.h"
+#include "verify/detail/refute/refute.h"
 #include "verify/detail/refute/runner.h"
 
 namespace tirproof::detail::refute {

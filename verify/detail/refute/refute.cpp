@@ -1,6 +1,6 @@
 // The order of the search: small sizes and small values first, then whole runs of larger programs, then the
 // inputs that a difference may need. What it finds is shrunk, and explained.
-#include "verify/detail/refute.h"
+#include "verify/detail/refute/refute.h"
 
 #include <algorithm>
 #include <cmath>

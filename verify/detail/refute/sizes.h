@@ -3,8 +3,8 @@
 
 #include <vector>
 
-#include "verify/detail/refute.h"
 #include "verify/detail/refute/problem.h"
+#include "verify/detail/refute/refute.h"
 
 namespace tirproof::detail::refute {
 
