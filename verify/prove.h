@@ -23,7 +23,7 @@ struct ProveOptions {
   bool exact = false;
   /// For one function.
   std::chrono::milliseconds timeout = std::chrono::seconds(60);
-  /// If set, each obligation is written there as SMT-LIB 2.
+  /// If set, each obligation that Z3 proved, and each rewrite of a term, is written there as SMT-LIB 2.
   std::filesystem::path smt_directory;
 };
 

@@ -28,7 +28,7 @@ struct Verdict {
   Equivalence equivalence = Equivalence::Exact;
   bool unchanged = false;
 
-  // If refuted. Where both programs are at fault, AFTER's comes here and BEFORE's is a warning.
+  // If refuted. Where both programs are at fault, AFTER's comes here and its explanation names BEFORE's.
   std::optional<Counterexample> counterexample;
 
   // If unknown:

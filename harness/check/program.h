@@ -5,7 +5,7 @@
 
 namespace tirproof {
 
-/// TVMScript, or a tensor graph.
+/// TVMScript, TVM's JSON, or a tensor graph.
 Module read_program(const Source& source);
 
 /// As above, or plain Python loops over NumPy arrays, which take their shapes from `after`.

@@ -25,7 +25,7 @@ public:
 
 /// What it would mean if an obligation were false.
 struct Suspicion {
-  /// "A may be read out of bounds"
+  /// "A is read out of bounds at after.py:12"
   std::string summary;
   Side side = Side::After;
   FaultKind kind = FaultKind::Value;
@@ -113,7 +113,7 @@ private:
   std::unordered_map<Term, Term> unfolded_, expanded_, defined_;
 };
 
-/// "after.py:12", or the statement's kind if it has no position.
+/// "after.py:12", or "statement 3" if it has no position.
 std::string where(const Place& place);
 /// The functions of a module share the folder, so each file starts with its function's name.
 std::filesystem::path smt_prefix(const ProveOptions& options, const Function& function);

@@ -1,4 +1,4 @@
-// One attempt to prove a pair of functions equal.
+// The two engines that prove a pair of functions equal.
 #pragma once
 
 #include "verify/detail/flat/interfaces.h"

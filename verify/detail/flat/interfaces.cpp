@@ -41,7 +41,7 @@ Term all_of(Terms& terms, const ExprMap<Term>& integers, const std::vector<Expr>
   return terms.all(all);
 }
 
-/// Narrows each range to what the conditions are shown to imply.
+// RANGE: conditions => low <= symbol <= high, for each narrower range that is guessed
 void narrow(Obligations& obligations, std::vector<Symbol>& symbols, const std::vector<Expr>& conditions) {
   Terms& terms = obligations.terms;
   for (std::size_t round = 0; round < symbols.size(); ++round) {

@@ -128,7 +128,8 @@ void instantiate(Terms& terms, const Premise& premise, const Premise& goal, Term
 
 }  // namespace
 
-// BOUNDS: D(x) => 0 <= index[i](x) < shape[i], for each dimension
+// BOUNDS: D(x) => 0 <= index[i](x) < shape[i], for each dimension, of a buffer or a view
+// NOWRAP: D(x) => the claim that `Translator` made of the arithmetic at x
 void check_bounds(Obligations& obligations, const Program& program, Side side) {
   Terms& terms = obligations.terms;
   for (const Demand& demand : program.demands) {
@@ -148,6 +149,7 @@ void check_bounds(Obligations& obligations, const Program& program, Side side) {
   }
 }
 
+// ASSERT, and BOUNDS and NOWRAP on data: D(x) => claim(x), or else that becomes a premise
 std::vector<Premise> find_premises(Dataflow& flow, std::vector<std::string>& assumptions) {
   Obligations& obligations = flow.obligations();
   std::vector<Premise> premises;

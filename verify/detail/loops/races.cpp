@@ -50,8 +50,8 @@ void check_pair(Dataflow& flow, Equality& equality, const Access& store, const A
                       [&] { return clash(flow, "race", writers.event, other); });
 }
 
-// INITFIRST: within one reduction across threads, no update of a cell comes before its init. The threads take
-// turns only in this model, so nothing may hang on their order.
+// INITFIRST: in one reduction across threads, D(u) and D(init) and cell(u) = cell(init) => not u < init
+// The threads take turns only in this model, so nothing may hang on their order.
 void check_init_first(Dataflow& flow, const Access& update, const Access& init) {
   Terms& terms = flow.obligations().terms;
   const Writers updates =

@@ -68,8 +68,8 @@ std::vector<std::pair<Event, Term>> Dataflow::witnesses(const Access& store, con
   return result;
 }
 
-// SOURCE: in each arm, the witness writes the cell and happens before the read. The arms cover all instances,
-// or else the last is the value on entry.
+// SOURCE: arm(x) => D(w(x)) and cell(w(x)) = cell(x) and w(x) happens before x
+// The arms cover all instances, or else the last is the value on entry.
 std::vector<Dataflow::Arm> Dataflow::arms_of(const Access& read) {
   std::vector<Candidate> candidates;
   for (const std::size_t number : read.storage->stores) {
@@ -195,12 +195,13 @@ Term Dataflow::accumulate(Origin& origin) {
   const auto domain_of = [&](const Writers& updates) {
     return terms_.given(origin.condition, terms_.both(updates.domain, window(origin, updates.event)));
   };
+  // EMPTY: D(x) => no update u of this store has w < u < x
   if (phases.size() > 1) {
     std::erase_if(phases, [&](const Writers& updates) {
       return obligations_.holds("EMPTY", origin.condition, terms_.negate(domain_of(updates)));
     });
   }
-  // PHASES: every update of one store precedes every update of the next.
+  // PHASES: for an update u of one store and v of a later store, D(u) and D(v) => u < v
   bool interleaved = false;
   for (std::size_t i = 0; i < phases.size(); ++i) {
     for (std::size_t j = 0; j < i && !interleaved; ++j) {

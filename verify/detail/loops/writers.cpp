@@ -79,7 +79,7 @@ Writers WriterFinder::all(const Access& store, const Access& at, std::size_t sha
   return instantiate(make_inverse(store, shared, true, /*solved=*/false), at);
 }
 
-// TAG: D(y) => value(y) = V(index(y))
+// Finds a V such that D(y) => value(y) = V(index(y)).
 Term WriterFinder::by_cell(const Access& store, Term value, const TermList& cell) {
   Mentions has_loop(store.place->variables);
   if (!has_loop(value)) return value;
