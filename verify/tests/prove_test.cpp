@@ -309,6 +309,12 @@ TEST_F(Proofs, OverflowIsAssumedAwayOnlyForUnboundedSizes) {
   EXPECT_EQ(judge(kSymbolic, copy, scaled), "bounds");
 }
 
+TEST_F(Proofs, ALoopOverABoundedScalarMayStopEarly) {
+  options.assumptions = {"1 <= count <= 8"};
+  EXPECT_EQ(judge("tries/loop-guarded-to-its-assumed-limit"), "exact");
+  EXPECT_EQ(judge("tries/loop-run-to-its-assumed-limit"), "value");
+}
+
 TEST_F(Proofs, ScansAreFollowedThroughTilesCachesAndPartitions) {
   const std::string scan = "for i in range(1, n):\n  B[i] = B[i - 1] * A[i]";
   const std::string tiled =

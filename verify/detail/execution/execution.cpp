@@ -315,7 +315,11 @@ double count_instances(const Program& program) {
   }
   const auto instances = [](const Place& place) {
     double count = 1;
-    for (const Term variable : place.variables) count *= static_cast<double>(variable->range.high) + 1;
+    for (const Term variable : place.variables) {
+      // No guard repeats an extent, so nothing would stop such a loop before the end of its range.
+      if (variable->extent) return kEndless;
+      count *= static_cast<double>(variable->range.high) + 1;
+    }
     return count;
   };
   double total = 0;

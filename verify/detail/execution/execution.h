@@ -6,7 +6,7 @@
 
 namespace tirproof::detail::proof {
 
-/// An upper bound on how many accesses the program makes; infinite if it has symbolic sizes.
+/// An upper bound on how many accesses the program makes; infinite if a shape or a loop has a symbolic size.
 double count_instances(const Program& program);
 
 struct FinalState {
@@ -16,7 +16,8 @@ struct FinalState {
   bool any_order = false;
 };
 
-/// Throws OpenObligation at a possible fault, and Unsupported at an index that depends on an argument.
+/// Only for a program with a finite count. Throws OpenObligation at a possible fault, and Unsupported at an
+/// index that depends on an argument.
 FinalState execute(Obligations& obligations, const Program& program, const Interface& interface);
 
 }  // namespace tirproof::detail::proof

@@ -1,0 +1,8 @@
+from tvm.script import tirx as T
+
+
+@T.prim_func(s_tir=True)
+def main(A: T.Buffer((8,), "float32"), B: T.Buffer((8,), "float32"), count: T.int32):
+    for i in range(8):
+        if i < count:
+            B[i] = A[i]
