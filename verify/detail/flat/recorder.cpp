@@ -102,8 +102,14 @@ void Recorder::demand(Demand::Kind kind, Term path, Term claim) {
 
 void Recorder::assume(const std::string& text) { add_new(program_.assumptions, {text}); }
 
+// All unwritten values are one term, so two reads are kept apart, or they would cancel in `a[0] - a[1]`.
 Term Recorder::deciding(Term term, Term path) {
-  if (term->has(kRead)) demand(Demand::Kind::Decides, path, term);
+  if (!term->has(kRead)) return term;
+  const auto apart = [&](Term node) {
+    return node->kind == Kind::Read ? terms_.sighting(node->number, node) : node;
+  };
+  const bool alone = subterms(term, Kind::Read, kRead).size() == 1;
+  demand(Demand::Kind::Decides, path, alone ? term : transform(terms_, term, kRead, apart));
   return term;
 }
 

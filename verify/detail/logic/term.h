@@ -46,6 +46,7 @@ enum class Kind : std::uint8_t {
   Input,      // parameter `number` on entry, at an index
   Read,       // what access `number` returns in an instance
   Unwritten,  // whatever a fresh buffer holds
+  Sighting,   // args[0] as read `number` saw it, while that may be unwritten
   State,      // accumulator `number` of the fold round it
   Operation,  // op, and a call's text
   Case,       // (condition, a, b)
@@ -200,6 +201,8 @@ public:
   Term truth(Term value);
   /// Input, Read, Unwritten, State or Reference.
   Term leaf(Kind kind, Type type, std::size_t number, std::span<const Term> args = {}, unsigned traits = 0);
+  /// `value` itself wherever it is written. Where it is not, it differs from what any other read sees.
+  Term sighting(std::size_t read, Term value);
   Term operation(Op op, Type type, const TermList& args, std::string_view name = {});
   Term cast(Type type, Term value) { return operation(Op::Cast, type, {value}); }
   Term cases(Term condition, Term a, Term b);

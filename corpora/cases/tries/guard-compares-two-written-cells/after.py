@@ -1,0 +1,11 @@
+from tvm.script import tirx as T
+
+
+@T.prim_func(s_tir=True)
+def main(A: T.Buffer((8,), "float32"), B: T.Buffer((8,), "float32")):
+    F = T.alloc_buffer((2,), "int32")
+    for k in range(2):
+        F[k] = 0
+    for i in range(8):
+        if F[0] == F[1]:
+            B[i] = A[i]
