@@ -18,6 +18,11 @@ void Obligations::assume_of_elements(std::size_t param, Term element, Term condi
   elements_[param] = {element, condition, distinct};
 }
 
+void Obligations::set_shape(std::size_t param, TermList shape) {
+  if (const auto known = elements_.find(param); known != elements_.end())
+    known->second.shape = std::move(shape);
+}
+
 void Obligations::be_brief() {
   effort_ = 30'000;
   patience_ = 0;
@@ -40,10 +45,18 @@ Term Obligations::with_assumptions(Term goal) {
     if (known == elements_.end()) continue;
     const Term element = terms.number(inputs[i]);
     facts.push_back(Replacement(terms, {known->second.element}, {&element, 1})(known->second.condition));
+    // A guarded load may be of no element, and there may be too few values for those to differ as well.
+    const auto exists = [&](Term input) {
+      TermList inside;
+      for (std::size_t axis = 0; axis < input->args.size(); ++axis)
+        inside.push_back(terms.within(input->args[axis], known->second.shape.at(axis)));
+      return terms.all(inside);
+    };
     for (std::size_t j = 0; j < i && known->second.distinct; ++j) {
       if (inputs[j]->number != inputs[i]->number) continue;
-      facts.push_back(terms.implies(terms.equal(element, terms.number(inputs[j])),
-                                    terms.equal(inputs[i]->args, inputs[j]->args)));
+      const Term alike =
+          terms.all({exists(inputs[i]), exists(inputs[j]), terms.equal(element, terms.number(inputs[j]))});
+      facts.push_back(terms.implies(alike, terms.equal(inputs[i]->args, inputs[j]->args)));
     }
   }
   return terms.either(terms.negate(terms.all(facts)), goal);

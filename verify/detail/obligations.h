@@ -65,6 +65,8 @@ public:
   void assume(Term condition) { assumed_ = terms.both(assumed_, condition); }
   /// `condition` holds with `element` as any element of the parameter on entry.
   void assume_of_elements(std::size_t param, Term element, Term condition, bool distinct);
+  /// The shape in which Input terms index the parameter. Only inside it are distinct elements distinct.
+  void set_shape(std::size_t param, TermList shape);
 
   /// False means only that it was not shown. Throws OpenObligation past the deadline.
   bool holds(std::string_view name, Term goal);
@@ -91,6 +93,7 @@ private:
   struct ElementFact {
     Term element, condition;
     bool distinct;
+    TermList shape;
   };
 
   Term with_assumptions(Term goal);

@@ -370,6 +370,12 @@ TEST_F(Proofs, ScattersKeepTheirOrderUnlessTheIndicesAreDistinct) {
   EXPECT_EQ(judge(kIndexed, scatter, parallel), "exact");
 }
 
+TEST_F(Proofs, OnlyElementsThatExistAreDistinct) {
+  options.assumptions = {"0 <= ids < 2", "distinct(ids)"};
+  EXPECT_EQ(judge("tries/distinct-up-to-the-ends"), "exact");
+  EXPECT_EQ(judge("tries/distinct-past-the-ends"), "value");
+}
+
 TEST_F(Proofs, ArgmaxMayBeSplitOnlyIfTiesAreBrokenByIndex) {
   const char* params = R"(A: T.Buffer((8,), "float32"), B: T.Buffer((1,), "int32"))";
   const auto fold = [](std::string_view at, std::string_view value, std::string_view index,

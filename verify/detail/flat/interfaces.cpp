@@ -61,6 +61,13 @@ void narrow(Obligations& obligations, std::vector<Symbol>& symbols, const std::v
   }
 }
 
+TermList shape_of(Terms& terms, const Interface& interface, const Buffer& buffer) {
+  Translator exprs(terms, interface.integers);
+  TermList shape;
+  for (const Expr& extent : buffer->shape) shape.push_back(exprs.index(extent));
+  return shape;
+}
+
 [[noreturn]] void mismatch(const std::string& cause) {
   throw OpenObligation("the signatures differ: " + cause, Doubt::Unmatched);
 }
@@ -104,6 +111,7 @@ void add_layout(Obligations& obligations, const Buffer& buffer, const TermList& 
                          "the layout of {} leaves its new shape, or maps two elements to one", buffer->name)};
   });
   interface.layouts[param] = {cell, mapped};
+  obligations.set_shape(param, new_shape);
 }
 
 /// Gives each size of `after` the extent that stands at its place in `before`, or else the size of its name.
@@ -154,6 +162,8 @@ Interface open_interface(Obligations& obligations, const Function& function, con
     const Term condition = all_of(terms, integers, facts.conditions);
     possible = terms.both(possible, condition);
     obligations.assume_of_elements(facts.param, element, condition, facts.distinct);
+    if (facts.distinct)
+      obligations.set_shape(facts.param, shape_of(terms, interface, function.params[facts.param].buffer));
   }
   if (obligations.holds("CONTRADICTION", terms.negate(possible))) {
     throw InputError(
@@ -177,13 +187,10 @@ Interface match_interface(Obligations& obligations, const Function& before, Inte
   }
   Interface second;
   match_sizes(terms, before, first, after, layouts, second);
-  Translator old_exprs(terms, first.integers), new_exprs(terms, second.integers);
   for (std::size_t i = 0; i < before.params.size(); ++i) {
     const Buffer &a = before.params[i].buffer, &b = after.params[i].buffer;
     if (!a) continue;
-    TermList old_shape, new_shape;
-    for (const Expr& extent : a->shape) old_shape.push_back(old_exprs.index(extent));
-    for (const Expr& extent : b->shape) new_shape.push_back(new_exprs.index(extent));
+    const TermList old_shape = shape_of(terms, first, a), new_shape = shape_of(terms, second, b);
     if (const auto layout = layouts.find(a->name); layout != layouts.end()) {
       add_layout(obligations, a, new_shape, layout->second, i, first);
     } else if (a->rank() != b->rank() || !obligations.holds("SHAPE", terms.equal(old_shape, new_shape))) {
