@@ -130,6 +130,9 @@ Term Translator::operation_as_index(Term value, Term path) {
     hooks_.no_wrap(path, terms_.negate(terms_.zero(args[1])));
   }
   if (!result) return terms_.number(value);
+  // Data is taken not to overflow a wide type, but a narrow one is meant to wrap.
+  if (result->has(kData) && bits(value->type) < 32 && !fits(result->range, value->type))
+    return terms_.number(value);
   require_fit(result, value->type, path);
   return result;
 }
