@@ -438,5 +438,18 @@ TEST_F(Proofs, ATimeOutIsNoProof) {
   EXPECT_EQ(verdict.doubt, Doubt::Budget);
 }
 
+// Any of these stores may be the source of any later read.
+TEST_F(Proofs, TheTimeOutHoldsAmongVeryManyStores) {
+  std::string body;
+  for (int k = 0; k < 4000; ++k) body += fmt::format("B[{} % n] = B[{} % n] * T.float32(2)\n", k, k + 1);
+  const Verdict verdict =
+      Prover().prove(function_of(kSymbolic, body),
+                     function_of(kSymbolic, with(body, "T.float32(2)", R"(T.Cast("float32", 2))")),
+                     {.timeout = std::chrono::milliseconds(200)});
+  EXPECT_EQ(verdict.outcome, Outcome::Unknown);
+  EXPECT_EQ(verdict.doubt, Doubt::Budget);
+  EXPECT_EQ(verdict.reason, "the time ran out");
+}
+
 }  // namespace
 }  // namespace tirproof::detail::proof
