@@ -3,9 +3,19 @@
 #include <algorithm>
 
 #include "schedule/detail/index_maps.h"
+#include "schedule/detail/stages.h"
 
 namespace tirproof::detail::sched {
 namespace {
+
+std::optional<Inverse> invert_if_bounded(const IndexMap& map, const std::vector<Expr>& extents,
+                                         const std::vector<Var>& indices, const Arith& arith) {
+  try {
+    return invert(map, extents, indices, arith);
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
+}
 
 class AxisTranslator {
 public:
@@ -57,6 +67,27 @@ private:
   std::vector<Var> loops_;
 };
 
+// Each loop's variable in terms of the axes. Empty unless no two iterations are one instance.
+Substitution loops_from_axes(const Site& site, const Arith& arith) {
+  IndexMap map;
+  std::vector<Var> axes;
+  for (const Axis& axis : site.block().axes) {
+    axes.push_back(axis.var);
+    map.outputs.push_back(axis.binding);
+  }
+  std::vector<Expr> extents;
+  for (const Stmt& stmt : site.loops()) {
+    const For& loop = *stmt.as<For>();
+    if (std::ranges::none_of(map.outputs, [&](const Expr& binding) { return uses(binding, loop.var); }))
+      continue;
+    if (loop.min.as_int().value_or(-1) < 0 || !loop.extent.as_int()) return {};
+    map.inputs.push_back(loop.var);
+    extents.push_back(arith.simplify(loop.min + loop.extent));
+  }
+  const std::optional<Inverse> inverse = invert_if_bounded(map, extents, axes, arith);
+  return inverse ? pairing(map.inputs, inverse->inputs) : Substitution();
+}
+
 }  // namespace
 
 std::vector<Expr> guards_of(const Site& block) {
@@ -76,7 +107,11 @@ std::vector<Expr> instance_conditions(const Function& function, const Site& bloc
   Arith arith = arith_at(function, block);
   const AxisTranslator translator(block);
   std::vector<Expr> conditions;
-  for (const Expr& guard : guards_of(block)) conditions.push_back(translator.translate(guard));
+  for (const Expr& guard : guards_of(block)) {
+    const Expr condition = translator.translate(guard);
+    conditions.push_back(translator.uses_loops(condition) ? substitute(guard, loops_from_axes(block, arith))
+                                                          : condition);
+  }
   std::erase_if(conditions, [&](const Expr& condition) { return translator.uses_loops(condition); });
   for (const Axis& axis : block.block().axes) {
     const Interval taken = arith.bounds(axis.binding);
@@ -144,12 +179,7 @@ std::optional<Substitution> solve(const std::vector<Expr>& indices, const std::v
     map.outputs.push_back(index + lift);
     given[placeholders.emplace_back(make_var("index", index.type()))] = targets[i] + lift;
   }
-  std::optional<Inverse> inverse;
-  try {
-    inverse = invert(map, extents, placeholders, arith);
-  } catch (const InputError&) {
-    // An index without bounds has no inverse to be found.
-  }
+  const std::optional<Inverse> inverse = invert_if_bounded(map, extents, placeholders, arith);
   if (!inverse) return std::nullopt;
   for (std::size_t i = 0; i < unknown.size(); ++i)
     solution[unknown[i]->var] = substitute(inverse->inputs[i], given) + unknown[i]->domain.min;

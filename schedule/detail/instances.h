@@ -12,7 +12,7 @@ namespace tirproof::detail::sched {
 std::vector<Expr> guards_of(const Site& block);
 
 /// What limits a block to a part of its axes' domains, over the axes: guards, and loops that stop short. A
-/// guard that speaks of loops alone only keeps a tile from overrunning, and is left out.
+/// guard that the axes cannot express only keeps a tile from running into the next, and is left out.
 std::vector<Expr> instance_conditions(const Function& function, const Site& block);
 
 /// For a step that moves a consumer: warns that TVM drops these conditions, if there are any.

@@ -14,6 +14,10 @@ std::vector<Var> vars_of(const std::vector<Stmt>& loops) {
   return vars;
 }
 
+bool any_uses(const std::vector<Expr>& exprs, const Var& var) {
+  return std::ranges::any_of(exprs, [&](const Expr& expr) { return uses(expr, var); });
+}
+
 bool mentions_any(const Stmt& stmt, const std::vector<Var>& vars) {
   bool found = false;
   visit(stmt, [&](const Stmt& node) {
@@ -158,7 +162,10 @@ private:
   Stmt hoisted_init(const Block& inner) const {
     Block init{.name = inner.name + "_init", .predicate = inner.predicate, .body = inner.init};
     Substitution values;
+    std::vector<Expr> needed;
+    std::vector<Expr> steps;
     for (const Axis& axis : inner.axes) {
+      (axis.kind == AxisKind::Reduce ? steps : needed).push_back(axis.binding);
       if (axis.kind == AxisKind::Reduce) {
         values[axis.var] = 0;
         continue;
@@ -166,10 +173,18 @@ private:
       init.axes.push_back(axis);
       values[axis.var] = init.axes.back().var = make_var(axis.var.name() + "_init", axis.var.type());
     }
+    // A loop that feeds both kinds of axis may start after an element's first step.
+    const auto feeds_both = [&](const Var& loop) { return any_uses(needed, loop) && any_uses(steps, loop); };
+    if (std::ranges::any_of(vars_of(loops_), feeds_both)) {
+      std::vector<Expr> conditions = conjuncts(init.predicate);
+      for (const Expr& step : steps) conditions.push_back(eq(step, 0));
+      init.predicate = conjunction(conditions);
+      needed.insert(needed.end(), steps.begin(), steps.end());
+    }
     std::vector<Stmt> kept;
     for (const Stmt& stmt : loops_) {
       const For& loop = *stmt.as<For>();
-      if (std::ranges::any_of(init.axes, [&](const Axis& axis) { return uses(axis.binding, loop.var); })) {
+      if (any_uses(needed, loop.var)) {
         kept.push_back(stmt);
       } else {
         values[loop.var] = loop.min;

@@ -82,6 +82,25 @@ std::vector<Var> placeholders_for(const std::vector<Expr>& indices) {
   return vars;
 }
 
+std::vector<Expr> domain_conditions(const Block& block) {
+  std::vector<Expr> conditions;
+  for (const Axis& axis : block.axes) {
+    conditions.push_back(le(axis.domain.min, axis.var));
+    conditions.push_back(lt(axis.var, axis.domain.min + axis.domain.extent));
+  }
+  return conditions;
+}
+
+// What it takes, beyond lying in the buffer, for an instance of the block to exist for `element`.
+std::vector<Expr> conditions_to_write(const Function& function, const Site& site, const Buffer& buffer,
+                                      const Substitution& axes, const std::vector<Var>& element) {
+  Arith arith = arith_at(function, site);
+  for (std::size_t d = 0; d < element.size(); ++d) arith.bind(element[d], {0, buffer->shape[d]});
+  std::vector<Expr> conditions = substitute(domain_conditions(site.block()), axes);
+  std::erase_if(conditions, [&](const Expr& condition) { return arith.can_prove(condition); });
+  return conditions;
+}
+
 Value compute_inline(Call& call) {
   const Site site = call.site(0);
   const Store store = only_store(site);
@@ -90,7 +109,9 @@ Value compute_inline(Call& call) {
   if (any_node(store.value, [&](const Expr& node) { return loads(node, buffer); }))
     refuse("{} reads {}, which it also writes", describe(site.stmt()), buffer->name);
   const std::vector<Var> element = placeholders_for(store.indices);
-  const Expr value = substitute(store.value, axes_at(call.function, site, buffer, store.indices, element));
+  const Substitution axes = axes_at(call.function, site, buffer, store.indices, element);
+  const Expr value = substitute(store.value, axes);
+  const std::vector<Expr> written = conditions_to_write(call.function, site, buffer, axes, element);
 
   remove(call.function, site);
   const auto writer = find_site(call.function, [&](const Stmt& stmt) {
@@ -99,12 +120,22 @@ Value compute_inline(Call& call) {
   if (writer) refuse("{} writes {} too", describe(writer->scope().stmt()), buffer->name);
   const std::size_t size = size_of(value);
   std::size_t added = 0;
-  const Stmt body = rewrite_exprs(call.function.body, [&](const Expr& node) {
+  Arith arith = arith_at(call.function, Site{{call.function.body}});
+  const auto inlined = [&](const Expr& node) {
     if (!loads(node, buffer)) return node;
     if ((added += size * size_of(node)) > kMaxExprNodes * 4)
       refuse("the inlined expressions would be too large");
-    return substitute(value, pairing(element, node.args()));
-  });
+    const Substitution indices = pairing(element, node.args());
+    // A copy of a whole buffer also reads its padding, where the value's own loads would leave theirs.
+    std::vector<Expr> doubts = substitute(written, indices);
+    std::erase_if(doubts, [&](const Expr& condition) { return arith.can_prove(condition); });
+    const Expr result = substitute(value, indices);
+    if (doubts.empty() || !has_load(value)) return result;
+    return make_choice(Op::IfThenElse, arith.simplify(conjunction(doubts)), result,
+                       make_int(0, buffer->type));
+  };
+  visit(call.function.body, [&](const Stmt& stmt) { enter(arith, stmt); });
+  const Stmt body = rewrite_exprs(call.function.body, inlined);
   call.function.body = forget_buffer(body, buffer);
   return {};
 }
@@ -119,10 +150,7 @@ public:
     element_ = placeholders_for(indices);
     axes_ = axes_at(function_, consumer_, buffer_, indices, element_);
     // The consumer reads an element if the instance that would is in its domain, runs, and does read it.
-    for (const Axis& axis : consumer_.block().axes) {
-      conditions_.push_back(le(axis.domain.min, axis.var));
-      conditions_.push_back(lt(axis.var, axis.domain.min + axis.domain.extent));
-    }
+    conditions_ = domain_conditions(consumer_.block());
     for (const Expr& condition : instance_conditions(function_, consumer_)) conditions_.push_back(condition);
     for (std::size_t d = 0; d < indices.size(); ++d) conditions_.push_back(eq(indices[d], element_[d]));
     conditions_ = substitute(conditions_, axes_);

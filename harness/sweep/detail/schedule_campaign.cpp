@@ -15,7 +15,7 @@ namespace {
 
 /// Raise it whenever a seed comes to mean other cases, so that old results are not resumed or merged with
 /// new.
-constexpr int kGeneratorVersion = 2;
+constexpr int kGeneratorVersion = 3;
 
 Court court_for(const Rules& rules, std::chrono::milliseconds timeout) { return {rules, timeout / 4}; }
 
