@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# measure.sh [PAGE...], for ./dev results: rewrites those pages of results/, or all that hold timings.
+# measure.sh [PAGE...], for ./dev results: rewrites those pages of results/, or all that time the CPU.
 # It wants an idle machine, and a `python` that has apache-tvm. A missed target is recorded, not hidden.
 # shellcheck disable=SC2016 # The backquotes are Markdown.
 set -euo pipefail
@@ -77,6 +77,72 @@ fusion() {
 sweep-rate() {
   heading "The speed of sweeps"
   benchmark sweep_rate
+}
+
+# The table that one test prints. A test that fails, or is skipped and so prints none, stops the script.
+test_table() {
+  TIRPROOF_LONG_TESTS=1 cuda_tests --gtest_filter="$1" >"$work/$1" || { cat "$work/$1" >&2 && exit 1; }
+  grep '^|' "$work/$1"
+}
+
+# The command, its last line, and what ran the cases.
+sweep_summary() {
+  local out
+  out=$(mktemp -d)
+  echo "Any findings will be in $out" >&2
+  printf '```text\n$ tirproof sweep %s\n' "$*"
+  measured tirproof sweep "$@" --out "$out" | tail -n 1 | sed 's/ ([^(]*)$//'
+  sed -n 's/.*"ran_on":"\([^"]\+\)".*/\1/p' "$out/sweep.jsonl" | sort | uniq -c | sed 's/^ *\([0-9]*\)/\1 ran on/'
+  echo '```'
+}
+
+cuda() {
+  heading "CUDA without a device"
+  printf '## The corpus\n\nEach function that binds threads, in each right case, through CUDA %s.\n' \
+    "$(nvcc --version | sed -n 's/.*release \([0-9.]*\).*/\1/p')"
+  printf 'One with a `while` loop is not modelled, and not counted.\n\n'
+  test_table CudaCorpus.CompilesToCubins
+  printf '\nThose of at most 6 x 10^8 operations ran in the simulator, with symbolic sizes at 1 and at 37, against the\n'
+  printf 'unscheduled program on the CPU.\n\n'
+  test_table CudaCorpus.GivesRightResultsInTheSimulator
+  printf '\n## Barriers\n\nEach barrier of each ladder kernel, taken out in turn, and what the simulator then said.\n\n'
+  printf '| kernel | report |\n|---|---|\n'
+  test_table CudaLadders.NeedEveryBarrier
+  printf '\n## Random schedules\n\nAgainst Eigen. The interpreter runs what the back end refuses.\n\n'
+  sweep_summary --target cuda-sim --count 2600 --seed 1
+}
+
+gpu() {
+  tirproof bench --target cuda --out results/gpu >&2
+  tirproof bench corpora/examples/graphs/five_ops.mlir --target tile --out results/gpu >&2
+  heading "Kernels on a GPU"
+  printf '[The method](../docs/cuda.md#timing); the raw runs of [CUDA](gpu/bench-cuda.jsonl) and\n'
+  printf '[Tile](gpu/bench-tile.jsonl) kernels. Each kernel is proved, and its results checked, before it is timed.\n\n'
+  tirproof report results/gpu --as markdown | sed '/^# /d'
+}
+
+gpu-checks() {
+  # Most of its time goes to the references, on one core.
+  test_table CudaCorpus.GivesRightResultsOnADevice >"$work/corpus" &
+  local corpus=$! workload=corpora/workloads/mm_relu_half
+  heading "Results on a GPU"
+  printf 'The device: %s. `tileiras` is of release %s.\n\n' \
+    "$(nvidia-smi --id=0 --query-gpu=name,driver_version --format=csv,noheader | sed 's/, /, with driver /')" \
+    "$("${TIRPROOF_TILEIRAS:-tileiras}" --version | sed -n 's/.*release \([0-9.]*\).*/\1/p')"
+  printf '## Random schedules and graphs\n\nThe interpreter runs the schedules that the back end refuses.\n\n'
+  sweep_summary --target cuda --count 2600 --seed 1
+  echo
+  sweep_summary --graphs --target cuda --assemble --count 500 --seed 1
+  printf '\n## The graphs of the corpus\n\nAgainst NumPy, on `cuda` and on `tile`, with two tilings each: '
+  python -m pytest -q -n 8 backends/tile -k 'matches_numpy and not sim and not cpu' | tail -n 1 | sed 's/ in .*/./'
+  tirproof emit $workload/program.py --schedule $workload/cuda/wmma.py --as bundle -o "$work/wmma" >&2
+  "$work/wmma/run.sh" >&2
+  printf '\n## A bundle\n\nBuilt by `nvcc` alone, at a small shape, while other work shares the device.\n\n'
+  tirproof report "$work/wmma" --as markdown | grep '^|'
+  printf '\n## The programs of the corpus\n\nEach function that binds threads, in each right case, against the unscheduled\n'
+  printf 'program on the CPU if that takes at most 3 x 10^9 operations. Symbolic sizes are 1 and 37.\n\n'
+  wait "$corpus"
+  cat "$work/corpus"
 }
 
 (($#)) || set -- cpu cpu-against-tvm proofs reading fusion sweep-rate

@@ -134,20 +134,22 @@ TEST(CudaCorpus, GivesRightResultsInTheSimulator) {
 }
 
 TEST(CudaCorpus, GivesRightResultsOnADevice) {
+  std::optional<CudaDevice> keeps_the_context;
+  try {
+    keeps_the_context.emplace();
+  } catch (const CudaUnavailable& error) {
+    GTEST_SKIP() << error.cause();
+  }
   std::map<std::string, std::vector<int>> rows;
   for (const Case& each : sample(gpu_cases(), 24)) {
     std::vector<int>& row = rows.try_emplace(each.family, 4).first->second;
-    const std::vector<std::int64_t> sizes = sizes_to_run(each, 5e9);
+    const std::vector<std::int64_t> sizes = sizes_to_run(each, 3e9);
     ++row[0];
     row[1] += sizes.empty() ? 0 : 1;
     for (const std::int64_t size : sizes) {
       const Arguments inputs = inputs_for(each.before, size);
       Arguments results = inputs;
-      try {
-        run_on_cuda_device(each.after, results);
-      } catch (const CudaUnavailable& error) {
-        GTEST_SKIP() << error.cause();
-      }
+      run_on_cuda_device(each.after, results);
       const std::string error = mismatch(results, each.before, inputs);
       EXPECT_EQ(error, "") << each.name << " at size " << size;
       ++row[2];

@@ -117,12 +117,17 @@ private:
 
   CaseResult judge(const GraphCase& graph) {
     if (!prover_) prover_.emplace();
-    return judge_graph(*prover_, graph, options_);
+    if (options_.device && !context_) context_ = target_named("cuda").hold();
+    CaseResult result = judge_graph(*prover_, graph, options_);
+    // A fault may have spoilt it.
+    if (result.finding) context_.reset();
+    return result;
   }
 
   GraphSweep options_;
   /// Made in the worker, since it may start a thread.
   std::optional<Prover> prover_;
+  std::shared_ptr<void> context_;
 };
 
 }  // namespace

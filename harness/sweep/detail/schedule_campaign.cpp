@@ -76,7 +76,10 @@ public:
   CaseResult run(std::int64_t index) override {
     Plan plan = plan_of(index);
     const std::vector<std::string> refused = write_actions(plan);
+    if (!held_) held_ = target_named(options_.rules.target).hold();
     CaseResult result = court_.hear(specimen_for(plan), plan.trial).result;
+    // A fault may have spoilt it.
+    if (result.finding) held_.reset();
     result.workload = programs_[plan.program].name;
     result.shape = programs_[plan.program].shape_text(plan.trial.sizes);
     if (!by_tvm()) result.refused = refused;
@@ -211,6 +214,7 @@ private:
   PlanOptions plan_options_;
   std::string tvm_version_;
   Court court_;
+  std::shared_ptr<void> held_;
   std::vector<std::optional<Specimen>> specimens_;
 };
 

@@ -78,10 +78,11 @@ void require_cuda_device() {
   if (!missing.empty()) throw InputError(missing);
 }
 
+std::shared_ptr<void> hold_cuda_context() { return std::make_shared<CudaDevice>(); }
+
 Executable for_cuda_device(const Function& function, bool) {
   if (!cuda_program(function)) return {};
-  // Holding the device keeps its context, which takes longer to make than a case to run.
-  return [function, held = std::make_shared<CudaDevice>()](Arguments& arguments) {
+  return [function](Arguments& arguments) {
     run_on_cuda_device(function, arguments);
     return std::optional<std::string>();
   };
@@ -90,11 +91,11 @@ Executable for_cuda_device(const Function& function, bool) {
 }  // namespace
 
 const std::vector<Target>& targets() {
-  static const std::vector<Target> all = {
-      {"cpu", 25, for_cpu},
-      {"interp", 25, for_interpreter},
-      {"cuda-sim", 100, for_cuda_simulator},
-      {"cuda", 100, for_cuda_device, /*rounds_like_interpreter=*/false, require_cuda_device}};
+  static const std::vector<Target> all = {{"cpu", 25, for_cpu},
+                                          {"interp", 25, for_interpreter},
+                                          {"cuda-sim", 100, for_cuda_simulator},
+                                          {"cuda", 100, for_cuda_device, /*rounds_like_interpreter=*/false,
+                                           require_cuda_device, hold_cuda_context}};
   return all;
 }
 

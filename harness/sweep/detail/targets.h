@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -23,6 +24,8 @@ struct Target {
   bool rounds_like_interpreter = true;
   /// Throws an InputError that says what this machine lacks. Null if any machine will do.
   void (*require)() = nullptr;
+  /// What takes longer to set up than a case to run, and is shared while this is held.
+  std::shared_ptr<void> (*hold)() = [] { return std::shared_ptr<void>(); };
 };
 
 /// The first is the default.
