@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-#include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -12,6 +11,7 @@
 #include <cstring>
 #include <memory>
 
+#include "ir/core/detail/huge_pages.h"
 #include "ir/core/detail/signature.h"
 #include "ir/core/error.h"
 #include "ir/core/visit.h"
@@ -41,13 +41,6 @@ void require_memory(double needed, std::string_view what) {
   if (needed <= 16 * kMiB || needed <= memory_limit()) return;
   throw InputError(fmt::format("{} would take {:.0f} MiB; the limit is {:.0f} MiB, half of the memory", what,
                                needed / kMiB, memory_limit() / kMiB));
-}
-
-// As NumPy does. A large array is then quicker both to touch for the first time and to stream through.
-void ask_for_huge_pages(void* start, std::size_t size) {
-  constexpr std::size_t kHugePage = std::size_t{2} << 20;
-  if (size >= 16 * kHugePage && std::align(kHugePage, kHugePage, start, size) != nullptr)
-    madvise(start, size / kHugePage * kHugePage, MADV_HUGEPAGE);
 }
 
 // Calls `action` with a value of the C++ type that holds one element. A bfloat16 is held as its bits.
@@ -108,7 +101,7 @@ Tensor::Tensor(Type type, Shape shape) : type_(type), shape_(std::move(shape)) {
   for (const std::int64_t extent : shape_) size_ *= extent;
   const std::size_t lines = std::max<std::size_t>(1, (byte_size() + sizeof(Line) - 1) / sizeof(Line));
   lines_.reserve(lines);
-  ask_for_huge_pages(lines_.data(), byte_size());
+  detail::ask_for_huge_pages(lines_.data(), byte_size());
   lines_.resize(lines);
 }
 

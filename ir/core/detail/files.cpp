@@ -10,6 +10,7 @@
 #include <memory>
 #include <thread>
 
+#include "ir/core/detail/huge_pages.h"
 #include "ir/core/error.h"
 
 namespace tirproof::detail {
@@ -48,6 +49,7 @@ std::string read_file(const std::filesystem::path& path, std::size_t max_bytes) 
   if (const auto size = std::filesystem::file_size(path, no_size); !no_size) {
     check_size(size);
     bytes.reserve(size);
+    ask_for_huge_pages(bytes.data(), size);
   }
   std::array<char, 1 << 16> chunk;
   while (const std::size_t count = std::fread(chunk.data(), 1, chunk.size(), file.get())) {

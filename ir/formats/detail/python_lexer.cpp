@@ -18,6 +18,13 @@ constexpr bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' &&
 constexpr bool is_ascii(char c) { return static_cast<unsigned char>(c) < 0x80; }
 constexpr bool is_quote(char c) { return c == '"' || c == '\''; }
 
+bool is_string_prefix(std::string_view name) {
+  return name.size() <= 2 && name.find_first_not_of("rRbBuUfF") == std::string_view::npos;
+}
+bool is_format_prefix(std::string_view prefix) {
+  return prefix.find_first_of("fF") != std::string_view::npos;
+}
+
 struct Character {
   char32_t code = 0;
   /// Zero if the bytes are not UTF-8.
@@ -203,25 +210,53 @@ Token Lexer::next() {
 }
 
 void Lexer::skim() {
-  static constexpr auto kMatters = [] {
-    std::array<bool, 256> table{};
-    for (const char c : std::string_view("()[]{}\"'#\\\n")) table[static_cast<unsigned char>(c)] = true;
+  while (at_ < text_.size()) {
+    indentation_ = indentation_of_next_line();
+    for (Token ignored; change_indentation(ignored);) continue;
+    skim_statement();
+  }
+}
+
+// Brackets are only counted; the parser finds those that do not match.
+void Lexer::skim_statement() {
+  static constexpr int kStop = 2 * kMaxNesting;
+  static constexpr auto kDeepens = [] {
+    std::array<int, 256> table{};
+    table['('] = table['['] = table['{'] = 1;
+    table[')'] = table[']'] = table['}'] = -1;
+    table['"'] = table['\''] = table['#'] = table['\\'] = table['\n'] = kStop;
     return table;
   }();
-  while (next().kind != Token::Kind::End) {
-    if (at_line_start_) continue;
+  for (int depth = 0;;) {
     const std::size_t start = at_;
-    for (; at_ < text_.size(); ++at_) {
-      const char c = text_[at_];
-      if (!kMatters[static_cast<unsigned char>(c)]) continue;
-      if (is_quote(c) || c == '#' || c == '\\' || c == '\n') break;
-      track_bracket(here(Token::Kind::Symbol));
+    std::size_t at = start;
+    for (; at < text_.size(); ++at) {
+      const int deeper = depth + kDeepens[static_cast<unsigned char>(text_[at])];
+      if (deeper > kMaxNesting || deeper < 0) break;
+      depth = deeper;
     }
-    // A string's prefix says how it ends.
-    if (is_quote(peek())) {
-      while (at_ > start && is_letter(text_[at_ - 1])) --at_;
+    at_ = at;
+    const char c = peek();
+    if (at_ == text_.size()) return;
+    if (c == '\n') {
+      pass_line_end();
+      if (depth == 0) return;
+    } else if (c == '#') {
+      skip_to_line_end();
+    } else if (is_quote(c)) {
+      while (at > start && is_letter(text_[at - 1])) --at;
+      const std::string_view prefix = text_.substr(at, at_ - at);
+      scan_string(here(Token::Kind::String), is_string_prefix(prefix) && is_format_prefix(prefix));
+    } else if (kDeepens[static_cast<unsigned char>(c)] == 1) {
+      fail_on_brackets(here(Token::Kind::Symbol));
+    } else if (++at_; c == '\\' && peek() == '\n') {
+      pass_line_end();
     }
   }
+}
+
+void Lexer::fail_on_brackets(const Token& token) const {
+  fail(token, fmt::format("brackets nest deeper than the limit of {} levels", kMaxNesting));
 }
 
 Token::Kind Lexer::scan_name(const Token& token) {
@@ -233,8 +268,8 @@ Token::Kind Lexer::scan_name(const Token& token) {
                             static_cast<std::uint32_t>(character.code)));
   }
   at_ += name.size();
-  if (is_quote(peek()) && name.size() <= 2 && name.find_first_not_of("rRbBuUfF") == std::string_view::npos) {
-    scan_string(token, name.find_first_of("fF") != std::string_view::npos);
+  if (is_quote(peek()) && is_string_prefix(name)) {
+    scan_string(token, is_format_prefix(name));
     return Token::Kind::String;
   }
   return is_keyword(name) ? Token::Kind::Keyword : Token::Kind::Name;
@@ -310,9 +345,7 @@ void Lexer::track_bracket(Token token) {
   token.text = text_.substr(at_, 1);
   const char c = peek();
   if (c == '(' || c == '[' || c == '{') {
-    if (brackets_.size() == kMaxNesting) {
-      fail(token, fmt::format("brackets nest deeper than the limit of {} levels", kMaxNesting));
-    }
+    if (brackets_.size() == kMaxNesting) fail_on_brackets(token);
     brackets_.push_back(token);
     return;
   }

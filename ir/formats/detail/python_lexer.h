@@ -28,13 +28,15 @@ public:
   Lexer(const Source& source, std::string_view text, int line, int column);
 
   Token next();
-  /// Goes to the end, failing on bad or too deep brackets and indentation. It makes few tokens, so is quick.
+  /// Goes to the end without making tokens, and fails where brackets or blocks nest too deep.
   void skim();
 
 private:
   char peek(std::size_t ahead = 0) const { return at_ + ahead < text_.size() ? text_[at_ + ahead] : '\0'; }
   Token here(Token::Kind kind) const;
   [[noreturn]] void fail(const Token& token, std::string cause) const;
+  [[noreturn]] void fail_on_brackets(const Token& token) const;
+  void skim_statement();
   void pass_line_end();
   void skip_to_line_end();
   void skip_blanks();

@@ -322,6 +322,19 @@ TEST(Tvmscript, InputPastALimitIsRefusedByName) {
   }
 }
 
+TEST(Tvmscript, ALargeTextIsSkimmedAsItIsParsed) {
+  const std::string opens = repeated("(", 300);
+  const std::string decoys = "# " + opens + "\nx = '" + opens + "', rb\"\\\"" + opens + "\", f\"{d[\"[\"]}" +
+                             opens + "\"\n'''\n" + opens + "'''\ny = [\n      1,\n   2] + \\\n  z\n!echo " +
+                             opens + "\n";
+  const std::string large =
+      repeated(decoys, 800) + program("N[0] = " + repeated("(", 200) + "1" + repeated(")", 200));
+  ASSERT_GT(large.size(), 1 << 20);
+  expect_round_trip(read(large));
+  const std::string next_line = std::to_string(std::ranges::count(large, '\n') + 1);
+  EXPECT_THAT(error_of(large + opens), HasSubstr(":" + next_line + ":201: brackets nest deeper"));
+}
+
 TEST(Tvmscript, InputJustInsideTheLimitsIsRead) {
   expect_round_trip(read(program("N[0] = N[1]" + repeated(" + N[1]", 950))));
   expect_round_trip(read(program(repeated("N[0] = N[1]\n", 20'000))));

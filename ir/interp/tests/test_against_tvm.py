@@ -6,6 +6,7 @@ A sample of the cases is run, or with TIRPROOF_LONG_TESTS=1 every one that is sm
 import json
 import math
 import os
+import re
 from pathlib import Path
 
 import numpy as np
@@ -37,7 +38,8 @@ def random_input(buffer, random):
 
 @pytest.mark.parametrize("case", chosen_cases(), ids=lambda case: f"{case.parent.name}/{case.name}")
 def test_same_results(case, tirproof, tmp_path):
-    parsed = tvm.script.from_source((case / "after.py").read_text())
+    # TVM's parser supplies its own names, and refuses imports.
+    parsed = tvm.script.from_source(re.sub(r"(?m)^from tvm.*", "", (case / "after.py").read_text()))
     function = next(iter(parsed.functions.values())) if isinstance(parsed, tvm.IRModule) else parsed
     buffers = [getattr(function, "buffer_map", {}).get(param, param) for param in function.params]
     if not all(hasattr(b, "shape") and all(isinstance(e, tvm.tirx.IntImm) for e in b.shape) for b in buffers):
