@@ -76,7 +76,14 @@ void CpuKernel::operator()(std::span<void* const> params, std::span<const std::i
     throw InputError(fmt::format("there is not enough memory for the intermediates of {}", function.name),
                      function.pos);
   }
-  const auto& [message, pos] = state_->needs.assertions.at(status - detail::cpu::kFirstAssertion);
+  const auto assertion = static_cast<std::size_t>(status) - detail::cpu::kFirstAssertion;
+  if (assertion >= state_->needs.assertions.size()) {
+    throw InputError(
+        fmt::format("the code of {} went astray, as it may after a fault; `tirproof check` finds those",
+                    function.name),
+        function.pos);
+  }
+  const auto& [message, pos] = state_->needs.assertions[assertion];
   throw InputError(message.empty() ? "an assertion failed" : "an assertion failed: " + message, pos);
 }
 
