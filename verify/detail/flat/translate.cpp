@@ -4,6 +4,7 @@
 
 #include "ir/core/detail/calls.h"
 #include "ir/core/error.h"
+#include "ir/core/visit.h"
 #include "verify/detail/logic/interval.h"
 
 namespace tirproof::detail::proof {
@@ -38,6 +39,7 @@ Term Translator::translate(const Expr& expr, Term path) {
     return test->has(kData) ? terms_.operation(Op::Select, expr.type(), {test, a, b})
                             : terms_.cases(taken, a, b);
   }
+  case Op::Select: return translate_select(expr, path);
   case Op::Let: {
     bind(expr.arg(0), terms_.cast(expr.arg(0).type(), value(expr.arg(1), path)));
     // One body may be shared by lets that bind its variable differently.
@@ -56,12 +58,30 @@ Term Translator::translate(const Expr& expr, Term path) {
     for (const Expr& arg : expr.args()) args.push_back(value(arg, path));
     if (const Term reduced = within_divisor(expr, args)) return reduced;
     const bool divides = expr.op() >= Op::Div && expr.op() <= Op::FloorMod && !is_float(expr.type());
-    if (divides && hooks_.divides && args[1]->has(kData | kScalar))
-      hooks_.divides(path, terms_.truth(args[1]));
+    if (divides) {
+      const bool of_indices = !args[0]->has(kData) && !args[1]->has(kData | kScalar);
+      if (const auto& hook = of_indices ? hooks_.no_wrap : hooks_.divides) hook(path, terms_.truth(args[1]));
+    }
     return terms_.operation(expr.op(), expr.type(), args);
   }
   }
   throw Unsupported(fmt::format("`{}` is not modelled here", to_string(expr)));
+}
+
+// Its test is index arithmetic like any guard's. Both arms are evaluated, unless all of it is such
+// arithmetic.
+Term Translator::translate_select(const Expr& select, Term path) {
+  const auto is_value = [&](const Expr& node) {
+    const auto bound = values_.find(node.node());
+    return is_float(node.type()) || node.op() == Op::Load ||
+           (bound != values_.end() && bound->second->has(kData));
+  };
+  const Term test = value(select.arg(0), path);
+  const Term taken = test->has(kData | kScalar) ? terms_.truth(test) : as_condition(test, path);
+  const bool lazy = !any_node(select, is_value);
+  const Term a = value(select.arg(1), lazy ? terms_.both(path, taken) : path);
+  const Term b = value(select.arg(2), lazy ? terms_.both(path, terms_.negate(taken)) : path);
+  return terms_.operation(Op::Select, select.type(), {test, a, b});
 }
 
 // A fused loop whose extent varies is indexed by `i % extent`, and only its guard shows that to be `i`.

@@ -37,6 +37,7 @@ public:
 
 private:
   Term translate(const Expr& expr, Term path);
+  Term translate_select(const Expr& select, Term path);
   Term within_divisor(const Expr& expr, const TermList& args);
   Term translate_call(const Expr& call, Term path);
   Term as_index(Term value, Term path);
