@@ -141,10 +141,17 @@ Term Translator::operation_as_index(Term value, Term path) {
   for (const Term arg : value->args) args.push_back(as_index(arg, path));
   Term result = terms_.unbounded(value->op, value->text, value->type, args);
   if (!result && (value->op == Op::FloorDiv || value->op == Op::FloorMod)) {
-    if (hooks_.no_wrap) hooks_.no_wrap(path, terms_.less(terms_.constant(0), args[1]));
     if (!hooks_.no_wrap) return terms_.number(value);
-    result =
-        value->op == Op::FloorDiv ? terms_.quotient(args[0], args[1]) : terms_.remainder(args[0], args[1]);
+    // A claim about data may become a premise, so it must ask no more than that the division is valid.
+    const bool either_sign = args[1]->has(kData) && args[1]->range.low < 0;
+    const Term positive = terms_.less(terms_.constant(0), args[1]);
+    hooks_.no_wrap(path, either_sign ? terms_.negate(terms_.zero(args[1])) : positive);
+    const auto divided = [&](std::int64_t sign) {
+      const Term a = terms_.scale(args[0], sign), b = terms_.scale(args[1], sign);
+      return value->op == Op::FloorDiv ? terms_.quotient(a, b) : terms_.scale(terms_.remainder(a, b), sign);
+    };
+    result = divided(1);
+    if (either_sign) result = terms_.choice(positive, result, divided(-1));
   }
   if (!result && value->op >= Op::Div && value->op <= Op::Mod && hooks_.no_wrap) {
     hooks_.no_wrap(path, terms_.negate(terms_.zero(args[1])));
