@@ -451,5 +451,14 @@ TEST_F(Proofs, TheTimeOutHoldsAmongVeryManyStores) {
   EXPECT_EQ(verdict.reason, "the time ran out");
 }
 
+TEST_F(Proofs, TwoUnwrittenCellsDoNotHideAnArm) {
+  const std::string after = std::string(kCopy) + R"(
+F = T.alloc_buffer((2,), "int32")
+G = T.alloc_buffer((1,), "float32")
+G[0] = T.if_then_else(F[0] == F[1], A[0], A[100]))";
+  EXPECT_EQ(judge(kVectors, kCopy, after), "unknown");
+  EXPECT_EQ(judge(kVectors, kCopy, with(after, "A[100]", "A[1]")), "exact");
+}
+
 }  // namespace
 }  // namespace tirproof::detail::proof

@@ -102,23 +102,39 @@ void Recorder::demand(Demand::Kind kind, Term path, Term claim) {
 
 void Recorder::assume(const std::string& text) { add_new(program_.assumptions, {text}); }
 
-// All unwritten values are one term, so two reads are kept apart, or they would cancel in `a[0] - a[1]`.
-Term Recorder::deciding(Term term, Term path) {
-  if (!term->has(kRead)) return term;
-  const auto apart = [&](Term node) {
-    return node->kind == Kind::Read ? terms_.sighting(node->number, node) : node;
-  };
-  const bool alone = subterms(term, Kind::Read, kRead).size() == 1;
-  demand(Demand::Kind::Decides, path, alone ? term : transform(terms_, term, kRead, apart));
-  return term;
+// Each read is asked about by itself, since it may cancel in the index, as in `a[0] - a[1]` or `a[0] * 0`.
+void Recorder::note_deciding(Term value, Term path, std::set<std::pair<Term, Term>>& seen) {
+  if (!value->has(kRead) || !seen.emplace(value, path).second) return;
+  if (value->kind != Kind::Operation && value->kind != Kind::Case)
+    return demand(Demand::Kind::Decides, path, value);
+  const auto args = value->args;
+  if (value->kind == Kind::Case || value->op == Op::Select) {
+    const Term taken = value->kind == Kind::Case ? args[0] : terms_.truth(args[0]);
+    note_deciding(args[0], path, seen);
+    note_deciding(args[1], terms_.both(path, taken), seen);
+    note_deciding(args[2], terms_.both(path, terms_.negate(taken)), seen);
+    return;
+  }
+  // An operand that settles an `and` or an `or` leaves the other nothing to decide.
+  for (const Term arg : value->op == Op::And || value->op == Op::Or ? args : args.first(0)) {
+    if (arg->has(kRead)) continue;
+    path = terms_.both(path, value->op == Op::And ? terms_.truth(arg) : terms_.negate(terms_.truth(arg)));
+  }
+  for (const Term arg : args) note_deciding(arg, path, seen);
 }
 
 Term Recorder::index(const Expr& expr, Term path) {
   if (!path) path = terms_.flag(true);
-  return deciding(exprs_.index(expr, path), path);
+  std::set<std::pair<Term, Term>> seen;
+  note_deciding(exprs_.value(expr, path), path, seen);
+  return exprs_.index(expr, path);
 }
 
-Term Recorder::condition(const Expr& expr) { return deciding(exprs_.condition(expr), terms_.flag(true)); }
+Term Recorder::condition(const Expr& expr) {
+  std::set<std::pair<Term, Term>> seen;
+  note_deciding(exprs_.value(expr, terms_.flag(true)), terms_.flag(true), seen);
+  return exprs_.condition(expr);
+}
 
 void Recorder::add_view(const View& view) {
   if (view.buffer->type != view.source.buffer->type) {

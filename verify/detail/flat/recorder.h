@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <unordered_set>
 
 #include "ir/core/detail/placement.h"
@@ -57,7 +58,7 @@ private:
   const Access& record(Access access);
   Term load(const Expr& load, Term path);
   void store_by_cases(const Access& cell, Term condition, Term value, int splits);
-  Term deciding(Term term, Term path);
+  void note_deciding(Term value, Term path, std::set<std::pair<Term, Term>>& seen);
 
   Terms& terms_;
   const Placement& placement_;

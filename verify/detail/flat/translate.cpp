@@ -8,6 +8,17 @@
 #include "verify/detail/logic/interval.h"
 
 namespace tirproof::detail::proof {
+namespace {
+
+/// All unwritten values are one term, so `a[0] == a[1]` would hold of two of them, and hide an arm.
+Term with_reads_apart(Terms& terms, Term test) {
+  if (subterms(test, Kind::Read, kRead).size() < 2) return test;
+  return transform(terms, test, kRead, [&](Term node) {
+    return node->kind == Kind::Read ? terms.sighting(node->number, node) : node;
+  });
+}
+
+}  // namespace
 
 Translator::Translator(Terms& terms, const ExprMap<Term>& integers, Hooks hooks)
     : terms_(terms), hooks_(std::move(hooks)) {
@@ -33,7 +44,7 @@ Term Translator::translate(const Expr& expr, Term path) {
     if (hooks_.load) return hooks_.load(expr, path);
     break;
   case Op::IfThenElse: {
-    const Term test = value(expr.arg(0), path), taken = as_condition(test, path);
+    const Term test = value(expr.arg(0), path), taken = as_condition(with_reads_apart(terms_, test), path);
     const Term a = value(expr.arg(1), terms_.both(path, taken));
     const Term b = value(expr.arg(2), terms_.both(path, terms_.negate(taken)));
     return test->has(kData) ? terms_.operation(Op::Select, expr.type(), {test, a, b})
