@@ -460,5 +460,12 @@ G[0] = T.if_then_else(F[0] == F[1], A[0], A[100]))";
   EXPECT_EQ(judge(kVectors, kCopy, with(after, "A[100]", "A[1]")), "exact");
 }
 
+TEST_F(Proofs, ListsThatDataInAnIndexIsTakenToFit) {
+  const std::string gather = "for i in range(8):\n  B[i] = A[I[i]]";
+  EXPECT_EQ(judge(with(kIndexed, "int32", "int64"), with(gather, "I[i]", "T.Cast('int32', I[i])"), gather),
+            "exact");
+  EXPECT_THAT(last.assumptions, Contains(HasSubstr("casts on data")));
+}
+
 }  // namespace
 }  // namespace tirproof::detail::proof

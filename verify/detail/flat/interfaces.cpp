@@ -137,6 +137,9 @@ void match_sizes(Terms& terms, const Function& before, const Interface& first, c
     if (range.low < 1) mismatch(fmt::format("the size {} may be below 1", size.name()));
     if (!fits(range, size.type()) && (range.bounded() || bits(size.type()) < 32))
       mismatch(fmt::format("the size {} may not fit its type", size.name()));
+    terms.assumed_no_overflow |= !range.bounded() && std::ranges::any_of(before.sizes, [&](const Var& old) {
+      return first.integers.at(old) == second.integers[size] && bits(old.type()) > bits(size.type());
+    });
   }
 }
 

@@ -55,6 +55,7 @@ Recorder::Recorder(Terms& terms, const Function& function, const Placement& plac
                     if (!terms_.given(terms_.both(here.guard, path), claim)->is_true())
                       assume("a division of an integer by zero does not trap");
                   },
+              .data_fits = [this] { assume("arithmetic and casts on data in an index do not wrap"); },
               .guard = [this] { return here.guard; }}) {
   here.guard = terms.flag(true);
   here.statement = function.body;

@@ -18,6 +18,20 @@ Term with_reads_apart(Terms& terms, Term test) {
   });
 }
 
+/// Whether it is computed from something that only a wide type bounds, or nothing at all.
+bool is_unlimited(Term integer) {
+  if (!integer->has(kScalar | kData)) return integer->has(kSize) && !integer->range.bounded();
+  std::unordered_set<Term> seen;
+  const std::function<bool(Term)> reaches = [&](Term term) {
+    if (term->is_constant() || term->is_condition() || !seen.insert(term).second) return false;
+    if (term->kind != Kind::Variable && term->kind != Kind::Number)
+      return std::ranges::any_of(term->args, reaches);
+    if (term->kind == Kind::Variable && term->has(kLoop) && term->has(kScalar)) return true;
+    return term->range.low <= min_value(Type::Int32) || term->range.high >= max_value(Type::Int32);
+  };
+  return reaches(integer);
+}
+
 }  // namespace
 
 Translator::Translator(Terms& terms, const ExprMap<Term>& integers, Hooks hooks)
@@ -120,10 +134,13 @@ Term Translator::translate_call(const Expr& call, Term path) {
 // NOWRAP: path => min(type) <= integer <= max(type)
 void Translator::require_fit(Term integer, Type type, Term path) {
   if (!hooks_.no_wrap || fits(integer->range, type)) return;
-  const bool unlimited = integer->has(kScalar | kData) || (integer->has(kSize) && !integer->range.bounded());
-  if (unlimited && bits(type) >= 32) {
+  if (bits(type) >= 32 && is_unlimited(integer)) {
+    if (integer->has(kData)) {
+      if (hooks_.data_fits) hooks_.data_fits();
+      return;
+    }
     terms_.assumed_no_overflow = true;
-    if (is_unsigned(type) && !integer->has(kData)) hooks_.no_wrap(path, terms_.non_negative(integer));
+    if (is_unsigned(type)) hooks_.no_wrap(path, terms_.non_negative(integer));
     return;
   }
   const Interval limits = meet(range_of(type), {Interval::kMin / 2, Interval::kMax / 2});
@@ -168,8 +185,9 @@ Term Translator::operation_as_index(Term value, Term path) {
     hooks_.no_wrap(path, terms_.negate(terms_.zero(args[1])));
   }
   if (!result) return terms_.number(value);
-  // Data is taken not to overflow a wide type, but a narrow one is meant to wrap.
-  if (result->has(kData) && bits(value->type) < 32 && !fits(result->range, value->type))
+  // Wide data is taken not to overflow a wide type. Whatever else data does is meant to wrap.
+  if (result->has(kData) && !fits(result->range, value->type) &&
+      (bits(value->type) < 32 || !is_unlimited(result)))
     return terms_.number(value);
   require_fit(result, value->type, path);
   return result;

@@ -17,6 +17,8 @@ public:
     std::function<void(Term path, Term claim)> no_wrap;
     /// A value is divided by an integer, which is 0 unless `claim` holds.
     std::function<void(Term path, Term claim)> divides;
+    /// Arithmetic on data, or a cast of it, is taken not to wrap.
+    std::function<void()> data_fits;
     /// What holds wherever the statement runs.
     std::function<Term()> guard;
   };
