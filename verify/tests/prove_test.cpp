@@ -467,5 +467,14 @@ TEST_F(Proofs, ListsThatDataInAnIndexIsTakenToFit) {
   EXPECT_THAT(last.assumptions, Contains(HasSubstr("casts on data")));
 }
 
+TEST_F(Proofs, AnAssumptionMayHoldByWrapping) {
+  const std::string params = std::string("s: T.uint32, ") + kVectors;
+  const std::string before = R"(T.assume(s - T.uint32(1) > T.uint32(5))
+for i in range(8):
+  B[i] = T.if_then_else(s > T.uint32(0), A[i], A[0]))";
+  EXPECT_THAT(judge(params, before, kCopy), testing::AnyOf("value", "unknown"));
+  EXPECT_EQ(judge(params, with(before, " - T.uint32(1)", ""), kCopy), "exact");
+}
+
 }  // namespace
 }  // namespace tirproof::detail::proof

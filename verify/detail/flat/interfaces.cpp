@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "ir/core/error.h"
+#include "ir/core/visit.h"
 #include "verify/detail/flat/translate.h"
 #include "verify/detail/logic/interval.h"
 #include "verify/detail/loops/witness.h"
@@ -37,7 +38,15 @@ std::vector<Symbol> symbols_of(const Function& function) {
 Term all_of(Terms& terms, const ExprMap<Term>& integers, const std::vector<Expr>& conditions) {
   Translator exprs(terms, integers);
   TermList all;
-  for (const Expr& condition : conditions) all.push_back(exprs.condition(condition));
+  const auto may_wrap = [](const Expr& node) {
+    return !node.args().empty() && node.type() != Type::Bool && is_integer(node.type()) &&
+           (is_unsigned(node.type()) || bits(node.type()) < 32);
+  };
+  // Read as unbounded, such a condition would rule out the values that wrap, and so prove its own NOWRAP.
+  for (const Expr& condition : conditions) {
+    all.push_back(any_node(condition, may_wrap) ? terms.truth(exprs.value(condition, terms.flag(true)))
+                                                : exprs.condition(condition));
+  }
   return terms.all(all);
 }
 
