@@ -18,9 +18,11 @@ void Obligations::assume_of_elements(std::size_t param, Term element, Term condi
   elements_[param] = {element, condition, distinct};
 }
 
-void Obligations::set_shape(std::size_t param, TermList shape) {
-  if (const auto known = elements_.find(param); known != elements_.end())
-    known->second.shape = std::move(shape);
+void Obligations::set_elements(std::size_t param, TermList cell, Term exists, bool padded) {
+  ElementFact& fact = elements_.at(param);
+  fact.cell = std::move(cell);
+  fact.exists = exists;
+  fact.padded = padded;
 }
 
 void Obligations::be_brief() {
@@ -44,15 +46,12 @@ Term Obligations::with_assumptions(Term goal) {
     const auto known = elements_.find(inputs[i]->number);
     if (known == elements_.end()) continue;
     const Term element = terms.number(inputs[i]);
-    facts.push_back(Replacement(terms, {known->second.element}, {&element, 1})(known->second.condition));
+    const ElementFact& fact = known->second;
+    const auto exists = [&](Term input) { return Replacement(terms, fact.cell, input->args)(fact.exists); };
+    const Term condition = Replacement(terms, {fact.element}, {&element, 1})(fact.condition);
+    facts.push_back(fact.padded ? terms.implies(exists(inputs[i]), condition) : condition);
     // A guarded load may be of no element, and there may be too few values for those to differ as well.
-    const auto exists = [&](Term input) {
-      TermList inside;
-      for (std::size_t axis = 0; axis < input->args.size(); ++axis)
-        inside.push_back(terms.within(input->args[axis], known->second.shape.at(axis)));
-      return terms.all(inside);
-    };
-    for (std::size_t j = 0; j < i && known->second.distinct; ++j) {
+    for (std::size_t j = 0; j < i && fact.distinct; ++j) {
       if (inputs[j]->number != inputs[i]->number) continue;
       const Term alike =
           terms.all({exists(inputs[i]), exists(inputs[j]), terms.equal(element, terms.number(inputs[j]))});

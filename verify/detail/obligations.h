@@ -65,8 +65,10 @@ public:
   void assume(Term condition) { assumed_ = terms.both(assumed_, condition); }
   /// `condition` holds with `element` as any element of the parameter on entry.
   void assume_of_elements(std::size_t param, Term element, Term condition, bool distinct);
-  /// The shape in which Input terms index the parameter. Only inside it are distinct elements distinct.
-  void set_shape(std::size_t param, TermList shape);
+  bool assumes_of_elements(std::size_t param) const { return elements_.contains(param); }
+  /// An Input term of the parameter is one of its elements if its index, as `cell`, satisfies `exists`. If it
+  /// is `padded`, others can be loaded too.
+  void set_elements(std::size_t param, TermList cell, Term exists, bool padded);
 
   /// False means only that it was not shown. Throws OpenObligation past the deadline.
   bool holds(std::string_view name, Term goal);
@@ -93,7 +95,9 @@ private:
   struct ElementFact {
     Term element, condition;
     bool distinct;
-    TermList shape;
+    TermList cell;
+    Term exists = nullptr;
+    bool padded = false;
   };
 
   Term with_assumptions(Term goal);

@@ -476,5 +476,20 @@ for i in range(8):
   EXPECT_EQ(judge(params, with(before, " - T.uint32(1)", ""), kCopy), "exact");
 }
 
+TEST_F(Proofs, NothingIsAssumedOfTheElementsThatPadALayout) {
+  options.assumptions = {"0 <= I < 8"};
+  options.layouts["I"] = read_index_map("lambda i: (i // 4, i % 4)");
+  const Function before = function_of(with(kIndexed, "I: T.Buffer((8,)", "I: T.Buffer((7,)"),
+                                      "for i in range(7):\n  B[i] = A[I[i]]");
+  const std::string packed = with(kIndexed, "I: T.Buffer((8,)", "I: T.Buffer((2, 4)");
+  const std::string after = R"(G = T.alloc_buffer((8,), "float32")
+for i in range(8):
+  G[i] = A[I[i // 4, i % 4]]
+for i in range(7):
+  B[i] = G[i])";
+  EXPECT_THAT(judge(before, function_of(packed, after)), testing::AnyOf("bounds", "unknown"));
+  EXPECT_EQ(judge(before, function_of(packed, with(after, "range(8)", "range(7)"))), "exact");
+}
+
 }  // namespace
 }  // namespace tirproof::detail::proof

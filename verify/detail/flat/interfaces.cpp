@@ -77,6 +77,30 @@ TermList shape_of(Terms& terms, const Interface& interface, const Buffer& buffer
   return shape;
 }
 
+/// With no range, so that any index may take its place.
+TermList any_cell(Terms& terms, std::size_t rank) {
+  TermList cell;
+  while (cell.size() < rank) cell.push_back(terms.variable("cell", {}));
+  return cell;
+}
+
+/// What is assumed of the elements is not assumed of the padding between them. A bad guess at the way back
+/// only makes more of the new shape count as padding.
+void move_elements(Obligations& obligations, std::size_t param, const TermList& cell, Term inside,
+                   const TermList& mapped) {
+  Terms& terms = obligations.terms;
+  const TermList target = any_cell(terms, mapped.size());
+  std::vector<Equation> equations;
+  for (std::size_t i = 0; i < mapped.size(); ++i) equations.push_back({mapped[i], target[i]});
+  TermList unknowns = cell;
+  std::erase_if(unknowns, [](Term axis) { return axis->is_constant(); });
+  const TermList source = solve(terms, unknowns, std::move(equations), inside).values;
+  Replacement back(terms, unknowns, source);
+  const Term exists =
+      terms.all({terms.in_range(unknowns, source), back(inside), terms.equal(back(mapped), target)});
+  obligations.set_elements(param, target, exists, /*padded=*/true);
+}
+
 [[noreturn]] void mismatch(const std::string& cause) {
   throw OpenObligation("the signatures differ: " + cause, Doubt::Unmatched);
 }
@@ -120,7 +144,8 @@ void add_layout(Obligations& obligations, const Buffer& buffer, const TermList& 
                          "the layout of {} leaves its new shape, or maps two elements to one", buffer->name)};
   });
   interface.layouts[param] = {cell, mapped};
-  obligations.set_shape(param, new_shape);
+  if (obligations.assumes_of_elements(param))
+    move_elements(obligations, param, cell, terms.all(inside), mapped);
 }
 
 /// Gives each size of `after` the extent that stands at its place in `before`, or else the size of its name.
@@ -173,9 +198,17 @@ Interface open_interface(Obligations& obligations, const Function& function, con
         terms.variable("element", range_of(function.params[facts.param].type()));
     const Term condition = all_of(terms, integers, facts.conditions);
     possible = terms.both(possible, condition);
-    obligations.assume_of_elements(facts.param, element, condition, facts.distinct);
-    if (facts.distinct)
-      obligations.set_shape(facts.param, shape_of(terms, interface, function.params[facts.param].buffer));
+    const TermList shape = shape_of(terms, interface, function.params[facts.param].buffer);
+    const TermList cell = any_cell(terms, shape.size());
+    TermList inside, filled;
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+      inside.push_back(terms.within(cell[axis], shape[axis]));
+      filled.push_back(terms.less(terms.constant(0), shape[axis]));
+    }
+    // Anything holds of the elements of an empty buffer, so it says nothing of the sizes.
+    obligations.assume_of_elements(facts.param, element, terms.implies(terms.all(filled), condition),
+                                   facts.distinct);
+    obligations.set_elements(facts.param, cell, terms.all(inside), /*padded=*/false);
   }
   if (obligations.holds("CONTRADICTION", terms.negate(possible))) {
     throw InputError(
