@@ -491,5 +491,20 @@ for i in range(7):
   EXPECT_EQ(judge(before, function_of(packed, with(after, "range(8)", "range(7)"))), "exact");
 }
 
+TEST_F(Proofs, StridesKeepElementsApartAtEverySize) {
+  const std::string copy = "for i in range(n):\n  B[i] = A[i]";
+  const std::string staged = R"(G = T.alloc_buffer((2, n), "float32", strides=(8, 1))
+for i in range(n):
+  G[0, i] = A[i]
+  G[1, i] = T.float32(0)
+for i in range(n):
+  B[i] = G[0, i])";
+  EXPECT_EQ(judge(kSymbolic, copy, staged), "unknown");
+  EXPECT_EQ(judge(kSymbolic, copy, with(staged, "(8, 1)", "(n - 1, 1)")), "unknown");
+  EXPECT_EQ(judge(kSymbolic, copy, with(staged, "(8, 1)", "(n + 1, 1)")), "exact");
+  options.assumptions = {"n <= 8"};
+  EXPECT_EQ(judge(kSymbolic, copy, staged), "exact");
+}
+
 }  // namespace
 }  // namespace tirproof::detail::proof

@@ -105,14 +105,15 @@ void move_elements(Obligations& obligations, std::size_t param, const TermList& 
   throw OpenObligation("the signatures differ: " + cause, Doubt::Unmatched);
 }
 
-/// Declared strides, where they are constants that differ from the compact ones.
-std::vector<std::int64_t> unusual_strides(const Buffer& buffer) {
-  std::vector<std::int64_t> strides;
-  Expr compact = 1;
-  for (std::size_t i = buffer->strides.size(); i-- > 0; compact = compact * buffer->shape[i]) {
-    const auto stride = buffer->strides[i].as_int();
-    if (stride && stride != compact.as_int() && !buffer->shape[i].is_int(1))
-      strides.insert(strides.end(), {static_cast<std::int64_t>(i), *stride});
+/// For each axis its declared stride, or null unless the sizes fix that at another than the compact one.
+TermList unusual_strides(Terms& terms, const Interface& interface, const Buffer& buffer,
+                         const TermList& shape) {
+  Translator exprs(terms, interface.integers);
+  TermList strides(buffer->rank());
+  Term compact = terms.constant(1);
+  for (std::size_t i = buffer->strides.size(); i-- > 0; compact = terms.multiply(compact, shape[i])) {
+    const Term stride = exprs.stride(buffer->strides[i]);
+    if (stride != compact && !shape[i]->is(1)) strides[i] = stride;
   }
   return strides;
 }
@@ -240,7 +241,7 @@ Interface match_interface(Obligations& obligations, const Function& before, Inte
       add_layout(obligations, a, new_shape, layout->second, i, first);
     } else if (a->rank() != b->rank() || !obligations.holds("SHAPE", terms.equal(old_shape, new_shape))) {
       mismatch(fmt::format("{} has another shape; if its layout changed, give the map", a->name));
-    } else if (unusual_strides(a) != unusual_strides(b)) {
+    } else if (unusual_strides(terms, first, a, old_shape) != unusual_strides(terms, second, b, new_shape)) {
       mismatch(fmt::format("{} has other strides", a->name));
     }
   }

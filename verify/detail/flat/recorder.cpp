@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <tuple>
 
 #include "ir/core/detail/add_new.h"
 #include "ir/core/detail/planted.h"
@@ -11,22 +12,31 @@
 namespace tirproof::detail::proof {
 namespace {
 
-/// Cells are told apart by their indices, so constant strides must not make two of them meet.
-void require_apart(const Buffer& buffer) {
-  std::vector<std::pair<std::int64_t, std::int64_t>> axes;
+/// Cells are told apart by their indices, so each stride must step over all that the smaller ones reach.
+void require_apart(Terms& terms, const Interface& interface, const Storage& storage) {
+  const Buffer& buffer = storage.buffer;
+  if (buffer->strides.empty()) return;
+  Translator exprs(terms, interface.integers);
+  struct Step {
+    Term stride, span;
+  };
+  std::vector<Step> steps;
   for (std::size_t i = 0; i < buffer->strides.size(); ++i) {
-    const auto stride = buffer->strides[i].as_int();
-    const std::int64_t extent = buffer->shape[i].as_int().value_or(2);
-    if (stride && extent > 1) axes.emplace_back(std::abs(*stride), extent);
+    Term stride = exprs.stride(buffer->strides[i]);
+    if (!stride || storage.shape[i]->range.high <= 1) continue;
+    if (stride->range.high < 0) stride = terms.scale(stride, -1);
+    steps.push_back({stride, terms.multiply(stride, terms.add(storage.shape[i], -1))});
   }
-  std::ranges::sort(axes);
-  double reach = 0;
-  for (const auto& [stride, extent] : axes) {
-    if (static_cast<double>(stride) <= reach) {
+  std::ranges::stable_sort(steps, {}, [](const Step& step) {
+    return std::tuple(step.stride->range.low, step.stride->range.high, step.stride->weight);
+  });
+  Term reach = terms.constant(0);
+  for (const auto& [stride, span] : steps) {
+    if (!terms.less(reach, stride)->is_true()) {
       throw Unsupported(fmt::format("the strides of {} may make its elements overlap", buffer->name),
                         buffer->pos);
     }
-    reach += static_cast<double>(stride) * static_cast<double>(extent - 1);
+    reach = terms.add(reach, span);
   }
 }
 
@@ -148,7 +158,6 @@ void Recorder::add_view(const View& view) {
 }
 
 Storage& Recorder::add_storage(const Buffer& buffer) {
-  require_apart(buffer);
   Storage storage{.buffer = buffer};
   for (const Expr& extent : buffer->shape) {
     storage.shape.push_back(index(extent));
@@ -156,6 +165,7 @@ Storage& Recorder::add_storage(const Buffer& buffer) {
       throw Unsupported(fmt::format("the shape of {} varies", buffer->name), buffer->pos);
     }
   }
+  require_apart(terms_, interface_, storage);
   return program_.storages.emplace_back(std::move(storage));
 }
 

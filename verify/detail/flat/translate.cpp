@@ -47,6 +47,13 @@ Term Translator::value(const Expr& expr, Term path) {
   return translated_[key] = result;
 }
 
+Term Translator::stride(const Expr& expr) {
+  const bool is_open = any_node(expr, [&](const Expr& node) {
+    return node.op() == Op::Stride || (node.op() == Op::Var && !values_.contains(node.node()));
+  });
+  return is_open ? nullptr : index(expr);
+}
+
 Term Translator::translate(const Expr& expr, Term path) {
   switch (expr.op()) {
   case Op::Int: return terms_.integer(expr.type(), expr.int_value());

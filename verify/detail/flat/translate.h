@@ -36,6 +36,8 @@ public:
   Term index(const Expr& expr) { return index(expr, terms_.flag(true)); }
   Term condition(const Expr& expr, Term path) { return as_condition(value(expr, path), path); }
   Term condition(const Expr& expr) { return condition(expr, terms_.flag(true)); }
+  /// Null if it is left to whoever provides the buffer.
+  Term stride(const Expr& expr);
 
 private:
   Term translate(const Expr& expr, Term path);
