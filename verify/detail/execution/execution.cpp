@@ -9,6 +9,7 @@
 #include "ir/core/error.h"
 #include "verify/detail/equations/folds.h"
 #include "verify/detail/execution/evaluator.h"
+#include "verify/detail/loops/accumulations.h"
 
 namespace tirproof::detail::proof {
 namespace {
@@ -263,14 +264,7 @@ private:
   /// Across threads, an update is `cell OP term`, and an init is the first store of its reduction.
   void require_any_order(const Cell& cell, const Stamp& now) {
     const Access& access = *now.access;
-    const auto reads_result = [&](Term term) {
-      return std::ranges::any_of(subterms(term, Kind::Read, kRead), [&](Term read) {
-        const Storage& storage = *program_.accesses[read->number].storage;
-        return std::ranges::any_of(storage.stores, [&](std::size_t store) {
-          return program_.accesses[store].place->loops == access.place->loops;
-        });
-      });
-    };
+    const auto reads_result = [&](Term term) { return reads_partial_result(program_, *access.place, term); };
     const auto is_cell = [&](Term term) {
       const Access* read = term->kind == Kind::Read ? &program_.accesses[term->number] : nullptr;
       return read && read->storage == access.storage && read->index == access.index;
@@ -329,6 +323,7 @@ double count_instances(const Program& program) {
 }
 
 FinalState execute(Obligations& obligations, const Program& program, const Interface& interface) {
+  check_all_reduces(program);
   return Executor(obligations, program, interface).run();
 }
 

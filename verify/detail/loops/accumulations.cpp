@@ -1,7 +1,11 @@
 #include "verify/detail/loops/accumulations.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <set>
+
+#include "verify/detail/equations/folds.h"
 
 namespace tirproof::detail::proof {
 namespace {
@@ -71,7 +75,63 @@ bool is_interrupted(const Program& program, const Access& member, std::size_t fi
   });
 }
 
+bool in_one_all_reduce(const Place& a, const Place& b) {
+  return a.reduction_depth && b.reduction_depth && a.any_order && b.any_order &&
+         common_loops(a, b) > std::max(*a.reduction_depth, *b.reduction_depth);
+}
+
+/// Of a store `cell OP term`, whose term needs no partial result.
+std::optional<Combiner> plain_update(const Program& program, const Access& store) {
+  const auto combiner = combiner_of(store.value);
+  for (std::size_t side = 0; combiner && side < 2; ++side) {
+    const Term cell = store.value->args[side];
+    const Access* read = cell->kind == Kind::Read ? &program.accesses[cell->number] : nullptr;
+    if (read && read->storage == store.storage && read->index == store.index &&
+        !reads_partial_result(program, *store.place, store.value->args[1 - side]))
+      return combiner;
+  }
+  return std::nullopt;
+}
+
+/// Whether the reduction of `store` has, after its init, one update of the storage or several of one kind.
+bool updates_alike(const Program& program, const Access& store) {
+  Accesses updates;
+  for (const std::size_t number : store.storage->stores) {
+    const Access& other = program.accesses[number];
+    if (in_one_all_reduce(*other.place, *store.place)) updates.push_back(&other);
+  }
+  if (!reads_partial_result(program, *store.place, updates[0]->value)) updates.erase(updates.begin());
+  if (updates.size() < 2) return true;
+  const auto combiner = plain_update(program, *updates[0]);
+  return combiner && std::ranges::all_of(updates, [&](const Access* update) {
+           return plain_update(program, *update) == combiner;
+         });
+}
+
 }  // namespace
+
+bool reads_partial_result(const Program& program, const Place& place, Term term) {
+  Accesses reads;
+  add_reads(program, term, reads);
+  return std::ranges::any_of(reads, [&](const Access* read) {
+    return in_one_all_reduce(*read->place, place) &&
+           std::ranges::any_of(read->storage->stores, [&](std::size_t store) {
+             return in_one_all_reduce(*program.accesses[store].place, place);
+           });
+  });
+}
+
+// The threads take turns only in this model: an all-reduce has no first half, and no sum so far.
+void check_all_reduces(const Program& program) {
+  for (const Access& access : program.accesses) {
+    const Place& place = *access.place;
+    if (!in_one_all_reduce(place, place)) continue;
+    const auto is_partial = [&](Term term) { return reads_partial_result(program, place, term); };
+    if (std::ranges::any_of(access.index, is_partial) ||
+        (access.is_store() && (is_partial(access.condition) || !updates_alike(program, access))))
+      throw OpenObligation(fmt::format("the order of the threads may matter at {}", where(place)));
+  }
+}
 
 std::optional<Accumulation> find_accumulation(Terms& terms, const Program& program, WriterFinder& writers,
                                               const Access& store,

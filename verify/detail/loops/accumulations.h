@@ -19,4 +19,10 @@ std::optional<Accumulation> find_accumulation(Terms& terms, const Program& progr
                                               const Access& store,
                                               const std::function<const Access&(std::size_t)>& current);
 
+/// Whether `term` reads a result of the reduction across threads that `place` is in, before it is finished.
+bool reads_partial_result(const Program& program, const Place& place, Term term);
+/// Throws OpenObligation if the order of the threads decides which updates such a reduction makes, or how
+/// they combine.
+void check_all_reduces(const Program& program);
+
 }  // namespace tirproof::detail::proof

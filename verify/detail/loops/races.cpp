@@ -61,6 +61,15 @@ void check_init_first(Dataflow& flow, const Access& update, const Access& init) 
                              [&] { return clash(flow, "come in the wrong order", updates.event, init); });
 }
 
+// Only a fold's own accumulators may be read before their reduction across threads is finished.
+void check_operands_whole(Dataflow& flow, const Access& store) {
+  const Accumulation* fold = flow.accumulation(store);
+  for (const Term step : fold ? fold->steps : TermList{store.value}) {
+    if (reads_partial_result(flow.program(), *store.place, step))
+      throw OpenObligation(fmt::format("the order of the threads may matter at {}", where(*store.place)));
+  }
+}
+
 }  // namespace
 
 void check_races(Dataflow& flow, Equality& equality) {
@@ -83,6 +92,11 @@ void check_races(Dataflow& flow, Equality& equality) {
           check_init_first(flow, flow.access(other), store);
       }
     }
+  }
+  check_all_reduces(program);
+  for (const Access& access : program.accesses) {
+    if (access.is_store() && access.place->reduction_depth)
+      check_operands_whole(flow, flow.access(access.number));
   }
 }
 
