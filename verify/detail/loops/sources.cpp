@@ -238,6 +238,11 @@ Term Dataflow::accumulate(Origin& origin) {
                                          read.storage->buffer->name, where(*store.place)));
       }
       common = sum->combiner;
+      // Without a variable of its own, it would be one term with a fold whose updates take other turns.
+      if (fold.variables.empty()) {
+        fold.variables = {terms_.variable("turn", {0, 1})};
+        fold.domain = terms_.both(fold.domain, terms_.zero(fold.variables[0]));
+      }
     }
     value = terms_.fold(fold);
     origin.accumulated = true;
