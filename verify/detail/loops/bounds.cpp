@@ -36,6 +36,23 @@ const char* name_of(const Demand& demand) {
 
 bool needs_data(Term condition, Term claim) { return claim->has(kData) || condition->has(kRead); }
 
+/// Whether an input has a say in a settled term. It has none in a counter, though that is kept in a buffer.
+bool comes_from_data(Obligations& obligations, Term term) {
+  TermList open{term};
+  std::unordered_set<std::int64_t> seen;
+  while (!open.empty()) {
+    const Term next = open.back();
+    open.pop_back();
+    if (!subterms(next, Kind::Input, kData).empty()) return true;
+    for (const Term reference : subterms(next, Kind::Reference, kData)) {
+      const Definition& definition = obligations.definition_of(reference);
+      if (seen.insert(reference->number).second)
+        open.insert(open.end(), {definition.body, definition.domain});
+    }
+  }
+  return false;
+}
+
 /// A claim that `check_bounds` leaves.
 struct LateClaim {
   Premise premise;
@@ -56,7 +73,7 @@ std::vector<LateClaim> late_claims(Dataflow& flow) {
       if (claim->is_true()) continue;
       claims.push_back({{access.place, flow.settle(access.condition), claim},
                         "BOUNDS",
-                        claim->has(kData),
+                        comes_from_data(flow.obligations(), claim),
                         [&] { return out_of_bounds(access, flow.side()); },
                         &access});
     }
@@ -68,7 +85,7 @@ std::vector<LateClaim> late_claims(Dataflow& flow) {
     const Term claim = flow.settle(demand.claim);
     claims.push_back({{demand.place, flow.settle(demand.condition), claim},
                       name_of(demand),
-                      asserted || claim->has(kData),
+                      asserted || comes_from_data(flow.obligations(), claim),
                       [&] { return broken(demand, flow.side()); }});
   }
   return claims;
