@@ -322,6 +322,10 @@ TEST(Tvmscript, InputPastALimitIsRefusedByName) {
   }
 }
 
+TEST(Tvmscript, AttributesKeepTheirOrderInEitherDialect) {
+  expect_round_trip(read(program(R"(T.func_attr({"tirx.b": 1, "tir_a": 2, "tir.c": 3, "tir.b": 4}))")));
+}
+
 TEST(Tvmscript, ALargeTextIsSkimmedAsItIsParsed) {
   const std::string opens = repeated("(", 300);
   const std::string decoys = "# " + opens + "\nx = '" + opens + "', rb\"\\\"" + opens + "\", f\"{d[\"[\"]}" +

@@ -254,14 +254,19 @@ void FunctionReader::check_variables(const Stmt& body) const {
 
 // Attributes are not meant to change results, so one that we cannot hold is dropped.
 void FunctionReader::read_attributes(const Node& dict, Attributes& attributes, bool of_function) {
-  std::map<std::string, Attribute> sorted(attributes.begin(), attributes.end());
+  // Printing changes a key's prefix, which must change neither the order nor the number of keys.
+  const auto in_one_dialect = [](const std::string& key) {
+    return key.starts_with("tirx.") ? written_attribute_key(key, "tir") : key;
+  };
+  std::map<std::string, Attributes::value_type> sorted;
+  for (const auto& entry : attributes) sorted.emplace(in_one_dialect(entry.first), entry);
   evaluator_.spend(sorted.size());
   const auto add = [&](const Value& key, const Value& value) {
     const std::string name = of_function ? attribute_key(to_text(key)) : to_text(key);
     try {
-      sorted.insert_or_assign(name, to_attribute(value));
+      sorted.insert_or_assign(in_one_dialect(name), std::pair(name, to_attribute(value)));
     } catch (const Error&) {
-      sorted.erase(name);
+      sorted.erase(in_one_dialect(name));
     }
   };
   if (dict.is(Kind::Dict)) {
@@ -272,7 +277,8 @@ void FunctionReader::read_attributes(const Node& dict, Attributes& attributes, b
     if (!value.is(Is::Dict)) tree_.fail(dict, "expected a dict, such as {\"key\": 1}");
     for (std::size_t i = 0; i < value.items().size(); i += 2) add(value.items()[i], value.items()[i + 1]);
   }
-  attributes.assign(sorted.begin(), sorted.end());
+  attributes.clear();
+  for (auto& [key, entry] : sorted) attributes.push_back(std::move(entry));
 }
 
 }  // namespace tirproof::detail::tvmscript
