@@ -277,6 +277,8 @@ private:
                                                 (is_cell(value->args[1]) && !reads_result(value->args[0])));
     if (access.storage->stores.size() > 2 || (!updates && (continues || reads_result(value))))
       fail("the order of the threads may matter", *access.place);
+    if (updates && !continues && access.place->any_order)
+      fail("a reduction across threads may miss its init", *access.place);
   }
 
   Obligations& obligations_;

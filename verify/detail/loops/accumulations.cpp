@@ -75,11 +75,6 @@ bool is_interrupted(const Program& program, const Access& member, std::size_t fi
   });
 }
 
-bool in_one_all_reduce(const Place& a, const Place& b) {
-  return a.reduction_depth && b.reduction_depth && a.any_order && b.any_order &&
-         common_loops(a, b) > std::max(*a.reduction_depth, *b.reduction_depth);
-}
-
 /// Of a store `cell OP term`, whose term needs no partial result.
 std::optional<Combiner> plain_update(const Program& program, const Access& store) {
   const auto combiner = combiner_of(store.value);
@@ -109,6 +104,11 @@ bool updates_alike(const Program& program, const Access& store) {
 }
 
 }  // namespace
+
+bool in_one_all_reduce(const Place& a, const Place& b) {
+  return a.reduction_depth && b.reduction_depth && a.any_order && b.any_order &&
+         common_loops(a, b) > std::max(*a.reduction_depth, *b.reduction_depth);
+}
 
 bool reads_partial_result(const Program& program, const Place& place, Term term) {
   Accesses reads;

@@ -25,4 +25,7 @@ bool reads_partial_result(const Program& program, const Place& place, Term term)
 /// they combine.
 void check_all_reduces(const Program& program);
 
+/// Whether both stand in one reduction across several threads.
+bool in_one_all_reduce(const Place& a, const Place& b);
+
 }  // namespace tirproof::detail::proof

@@ -34,6 +34,16 @@ Term lap_of(Terms& terms, Term meaning, const Access& store, const Access& read)
   return nullptr;
 }
 
+/// An all-reduce starts afresh: it cannot continue from what the cell held before its block's init.
+bool misses_init(const Origin& origin, const Place& update) {
+  return in_one_all_reduce(update, update) &&
+         !(origin.store && in_one_all_reduce(*origin.store->access->place, update));
+}
+
+[[noreturn]] void fail_for_init(const Place& update) {
+  throw OpenObligation(fmt::format("the reduction across threads at {} may miss its init", where(update)));
+}
+
 }  // namespace
 
 // Each comes with the condition under which it writes the cell before the read.
@@ -183,6 +193,11 @@ Term Dataflow::accumulate(Origin& origin) {
   const Access& read = origin.read;
   Term value = start_of(origin);
   if (!origin.store && !read.storage->param) return value;
+  const auto is_with_read = [&](std::size_t store) {
+    return in_one_all_reduce(*program_.accesses[store].place, *read.place);
+  };
+  if (misses_init(origin, *read.place) && std::ranges::any_of(read.storage->stores, is_with_read))
+    fail_for_init(*read.place);
   std::vector<Writers> phases;
   for (const std::size_t number : read.storage->stores) {
     if (!may_precede(program_.accesses[number], read) || !accumulation(access(number))) continue;
@@ -216,6 +231,9 @@ Term Dataflow::accumulate(Origin& origin) {
     const Access& store = *updates.event.access;
     const Accumulation& group = *accumulation(store);
     const Term domain = domain_of(updates);
+    if (misses_init(origin, *store.place) &&
+        !obligations_.holds("EMPTY", origin.condition, terms_.negate(domain)))
+      fail_for_init(*store.place);
     FoldParts fold{.variables = updates.free,
                    .domain = settle(domain),
                    .any_order = store.place->any_order || interleaved};
