@@ -187,6 +187,10 @@ private:
     const std::vector<std::string>& tags = placement_.reduction_threads(block);
     const For* loop = placement_.reduction_loop(block);
     reduction_loops_.insert(loop);
+    for (const std::string& tag : tags) {
+      if (Mentions({ids_.at(tag)})(terms_.given(launch_guard_, outer_guards_.at(loop))))
+        throw Unsupported("only some threads of the block may reach this reduction across threads");
+    }
     const std::size_t first = out_.program().accesses.size();
     out_.here.reduction_depth = outer_depths_.at(loop);
     for (const std::string& tag : tags) {
@@ -213,6 +217,7 @@ private:
     const Term start = out_.index(loop.min), step = out_.index(loop.step), count = trip_count(loop);
     const std::size_t first = out_.program().accesses.size();
     outer_depths_[&loop] = out_.here.loops.size();
+    outer_guards_[&loop] = out_.here.guard;
     Term counter = nullptr;
     if (const For* outer = placement_.rebinds(loop); outer || is_hardware(loop)) {
       counter = is_hardware(loop) ? ids_.at(loop.thread) : counters_.at(outer);
@@ -258,6 +263,7 @@ private:
       out_.thread_tags.push_back(axis.tag);
       require(terms_.less(ids_[axis.tag], counts_[axis.tag]));
     }
+    launch_guard_ = out_.here.guard;
     out_.kernel = &kernel;
     out_.here.launch = &launch;
     out_.grid_depth = out_.here.loops.size();
@@ -283,7 +289,9 @@ private:
   std::map<std::string, Term> ids_, counts_;
   /// The tags of the loops round the statement.
   std::vector<std::string> bound_;
-  std::unordered_map<const For*, Term> counters_;
+  /// What holds of every thread of the current kernel.
+  Term launch_guard_ = nullptr;
+  std::unordered_map<const For*, Term> counters_, outer_guards_;
   std::unordered_map<const For*, std::size_t> outer_depths_;
   std::unordered_set<const For*> reduction_loops_;
   bool in_wmma_ = false;
