@@ -186,7 +186,7 @@ private:
     if (out_.here.reduction_depth) throw Unsupported("reductions across threads are nested");
     const std::vector<std::string>& tags = placement_.reduction_threads(block);
     const For* loop = placement_.reduction_loop(block);
-    reduction_loops_.insert(loop);
+    reduction_loops_.try_emplace(loop, out_.program().barriers.size());
     for (const std::string& tag : tags) {
       if (Mentions({ids_.at(tag)})(terms_.given(launch_guard_, outer_guards_.at(loop))))
         throw Unsupported("only some threads of the block may reach this reduction across threads");
@@ -242,7 +242,10 @@ private:
     bound_.push_back(loop.thread);
     walk(loop.body);
     bound_.pop_back();
-    if (reduction_loops_.contains(&loop)) out_.close_reduction_loop(first);
+    if (!reduction_loops_.contains(&loop)) return;
+    out_.close_reduction_loop(first);
+    // The result is stored only now, so the barriers since its block do not follow that store.
+    out_.program().barriers.resize(reduction_loops_.extract(&loop).mapped());
   }
 
   /// The launch covers the longest of an axis's loops, and each loop is guarded by its own extent.
@@ -293,7 +296,8 @@ private:
   Term launch_guard_ = nullptr;
   std::unordered_map<const For*, Term> counters_, outer_guards_;
   std::unordered_map<const For*, std::size_t> outer_depths_;
-  std::unordered_set<const For*> reduction_loops_;
+  /// With the number of barriers before the first reduction across threads in each.
+  std::unordered_map<const For*, std::size_t> reduction_loops_;
   bool in_wmma_ = false;
 };
 
