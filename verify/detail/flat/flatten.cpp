@@ -109,6 +109,13 @@ private:
     if (x != ids_.end()) require(terms_.zero(terms_.remainder(x->second, terms_.constant(kWarpSize))));
   }
 
+  /// Otherwise a warp spans several values of threadIdx.y, which have fragments of their own here.
+  void require_whole_warps() {
+    const auto x = counts_.find("threadIdx.x");
+    if (x != counts_.end() && !terms_.remainder(x->second, terms_.constant(kWarpSize))->is(0))
+      throw Unsupported("wmma needs whole warps along threadIdx.x");
+  }
+
   void walk(const Store& store) {
     const auto is_fragment = [&](const Buffer& buffer) {
       return owner_of(placement_.storage(buffer)) == Owner::Warp;
@@ -126,6 +133,7 @@ private:
     const Expr& value = evaluate.value;
     if (const WmmaCall* call = wmma_.find(out_.here.statement)) {
       if (!call->deviation.empty()) throw Unsupported(call->deviation);
+      require_whole_warps();
       require_first_of_warp();
       out_.assume("a wmma call computes what its views describe");
       const bool outer = std::exchange(out_.here.any_order, true);
