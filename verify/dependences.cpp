@@ -59,6 +59,7 @@ public:
   }
 
   Dependences run() {
+    require_no_wrap();
     add_loops(function_.body, 0);
     for (const Access& access : program_.accesses) add_access(access);
     for (const Storage& storage : program_.storages) {
@@ -76,6 +77,15 @@ public:
   }
 
 private:
+  // Indices are compared as unbounded integers, so two that wrap to one cell would seem apart.
+  void require_no_wrap() {
+    for (const Demand& demand : program_.demands) {
+      if (demand.kind == Demand::Kind::NoWrap && !demand.claim->has(kData) &&
+          !obligations_.holds("NOWRAP", demand.condition, demand.claim))
+        throw Unsupported("index arithmetic may overflow or divide by zero", demand.place->statement.pos());
+    }
+  }
+
   void add_loops(const Stmt& stmt, std::size_t depth) {
     const auto* loop = stmt.as<For>();
     if (loop) {

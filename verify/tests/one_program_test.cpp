@@ -7,6 +7,7 @@
 #include <set>
 
 #include "ir/core/detail/placement.h"
+#include "ir/core/error.h"
 #include "ir/formats/tvmscript.h"
 #include "ir/interp/detail/run.h"
 #include "verify/check.h"
@@ -190,6 +191,15 @@ TEST(Deps, AScratchBufferIsPrivateOnlyIfNoValuePasses) {
   };
   EXPECT_THAT(with("i >= 0"), ElementsAre("iS"));
   EXPECT_THAT(with("i % 2 == 0"), IsEmpty());
+}
+
+TEST(Deps, AreUnknownWhereAnIndexMayWrap) {
+  const auto upto = [](int extent) {
+    return function_of(fmt::format("\n  for i in range({}):\n    B[T.Cast(\"uint8\", i)] = i", extent),
+                       R"(B: T.Buffer((512,), "int32"))");
+  };
+  EXPECT_THAT(parallel_loops(find_dependences(upto(256))), ElementsAre("i"));
+  EXPECT_THROW(find_dependences(upto(512)), Unsupported);
 }
 
 TEST(Deps, GiveEachAccessItsInnermostStride) {
