@@ -48,6 +48,7 @@ public:
         options_(options),
         placement_(function),
         serial_(with_loops(function, [](const For&) { return LoopKind::Serial; })),
+        declared_(serial_),
         deadline_(std::chrono::steady_clock::now() + options.timeout),
         obligations_(context_, deadline_),
         terms_(obligations_.terms),
@@ -116,6 +117,20 @@ private:
             (home->owner == detail::Owner::Warp && loop.thread != "threadIdx.x"));
   }
 
+  // A copy for each iteration that the text does not declare may cut off a value, which is an unwritten read.
+  bool passes_nothing(const Buffer& buffer, const For& loop) {
+    if (!is_private(buffer, loop)) return false;
+    const auto is_this = [&](const For* other) { return other->var.same_as(loop.var); };
+    if (std::ranges::any_of(declared_.home(buffer)->loops, is_this)) return true;
+    if (!is_safe_) is_safe_ = is_safe(function_);
+    return *is_safe_;
+  }
+
+  bool is_safe(const Function& function) {
+    SolverContext& context = spare_context_ ? *spare_context_ : spare_context_.emplace();
+    return is_proved_safe(context, function, options_, deadline_);
+  }
+
   // At level l: D(x) and D(y) and cell(x) = cell(y) and x[..l) = y[..l) and x[l] < y[l]
   void add_pair(const Access& source, const Access& sink) {
     const Place &from = *source.place, &to = *sink.place;
@@ -135,7 +150,7 @@ private:
          ++i) {
       dependence.loops.push_back(numbers_.at(from.origins[i].first));
       steps.push_back(terms_.subtract(other(to.origins[i].second), from.origins[i].second));
-      if (is_private(source.storage->buffer, *loops_[dependence.loops[i]]))
+      if (passes_nothing(source.storage->buffer, *loops_[dependence.loops[i]]))
         meet = terms_.both(meet, terms_.zero(steps[i]));
     }
     if (obligations_.holds("DEPENDENCE", terms_.negate(meet))) return;
@@ -195,8 +210,7 @@ private:
       const Function parallel = with_loops(function_, [&](const For& other) {
         return other.var.same_as(loop.var) ? LoopKind::Parallel : other.kind;
       });
-      SolverContext& context = spare_context_ ? *spare_context_ : spare_context_.emplace();
-      if (!is_proved_safe(context, parallel, options_, deadline_)) return;
+      if (!is_safe(parallel)) return;
     }
     result_.loops[number].may_be_parallel = true;
     result_.loops[number].private_buffers.assign(names.begin(), names.end());
@@ -206,9 +220,12 @@ private:
   const ProveOptions& options_;
   const detail::Placement placement_;
   const Function serial_;
+  /// With no concurrent loop to sink into, each buffer stays where it is declared.
+  const detail::Placement declared_;
   const Deadline deadline_;
   SolverContext context_;
   std::optional<SolverContext> spare_context_;
+  std::optional<bool> is_safe_;
   Obligations obligations_;
   Terms& terms_;
   const Interface interface_;

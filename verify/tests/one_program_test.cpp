@@ -193,6 +193,17 @@ TEST(Deps, AScratchBufferIsPrivateOnlyIfNoValuePasses) {
   EXPECT_THAT(with("i % 2 == 0"), IsEmpty());
 }
 
+TEST(Deps, AParallelLoopMayStillPassAValue) {
+  const auto with = [](const char* guard) {
+    return parallel_loops(
+        find_dependences(function_of(fmt::format("\n  S = T.alloc_buffer((1,))\n  for i in T.parallel(8):\n  "
+                                                 "  if {}:\n      S[0] = A[i, 0]\n    B[i, 0] = S[0]",
+                                                 guard))));
+  };
+  EXPECT_THAT(with("i >= 0"), ElementsAre("i"));
+  EXPECT_THAT(with("i % 2 == 0"), IsEmpty());
+}
+
 TEST(Deps, AreUnknownWhereAnIndexMayWrap) {
   const auto upto = [](int extent) {
     return function_of(fmt::format("\n  for i in range({}):\n    B[T.Cast(\"uint8\", i)] = i", extent),
