@@ -20,8 +20,10 @@ bool is_reduction(const Block& block) {
   return block.init || std::ranges::count(block.axes, AxisKind::Reduce, &Axis::kind) > 0;
 }
 
-bool is_reduction_update(const Store& store) {
-  return graph::as_accumulation(store.value, make_load(store.buffer, store.indices)).has_value();
+/// The OP of `cell = cell OP term`.
+std::optional<graph::Combiner> combiner_of(const Store& store) {
+  const auto update = graph::as_accumulation(store.value, make_load(store.buffer, store.indices));
+  return update ? std::optional(update->combiner) : std::nullopt;
 }
 
 /// Whether two steps of `cell = value`, on small numbers, give another result when they are swapped.
@@ -99,6 +101,7 @@ public:
       }
       for (const std::size_t number : storage.stores) {
         for (const Frame& frame : frames_[number]) {
+          check_element(program_.accesses[number], frame);
           check_reduce(program_.accesses[number], frame, by_block[frame.block]);
           for (const auto& [other, its_frame] : by_block[frame.block])
             check_spatial(program_.accesses[number], frame, *other, *its_frame);
@@ -270,10 +273,13 @@ private:
       }
       // The outer loops that feed no axis repeat the block, and those round an allocation renew the buffer.
       bool repeats = true;
+      const TermList outer_loops = loops_round(block, *store.place);
       for (std::size_t level = 0; level < common_loops(*store.place, *other.place); ++level) {
         const Term variable = store.place->variables[level];
         repeats = repeats && std::ranges::none_of(frame.axes, Mentions({variable}));
-        if (repeats || level < store.storage->depth) meet.push_back(terms_.equal(variable, twins[level]));
+        if ((repeats && std::ranges::any_of(outer_loops, Mentions({variable}))) ||
+            level < store.storage->depth)
+          meet.push_back(terms_.equal(variable, twins[level]));
       }
       TermList watched = store.index;
       watched.insert(watched.end(), {value, second(its_frame.axes[axis])});
@@ -288,16 +294,82 @@ private:
     }
   }
 
-  // REDUCE: the cell does not depend on a reduce axis, and two steps of the update may be swapped
+  /// The values at `place` of the loops that stand outside the block.
+  TermList loops_round(const Block& block, const Place& place) {
+    const auto [inner, is_new] = inner_loops_.try_emplace(&block);
+    for (const Stmt& part : {block.init, block.body}) {
+      if (!is_new || !part) continue;
+      visit(part, [&, &found = inner->second](const Stmt& stmt) {
+        if (const auto* loop = stmt.as<For>()) found.insert(loop->var.node());
+      });
+    }
+    TermList values;
+    for (const auto& [var, value] : place.origins) {
+      if (!inner->second.contains(var.node())) values.push_back(value);
+    }
+    return values;
+  }
+
+  // REDUCE: D(x) and D(y), and x and y differ in a reduce axis alone => cell(x) = cell(y)
+  // The axis may reach the cell through a let, a view or an inner block.
+  void check_element(const Access& store, const Frame& frame) {
+    const Block& block = *frame.block;
+    const TermList& variables = store.place->variables;
+    for (std::size_t axis = 0; axis < block.axes.size(); ++axis) {
+      if (block.axes[axis].kind != AxisKind::Reduce) continue;
+      TermList feeders, others = frame.axes, suspects;
+      others.erase(others.begin() + static_cast<std::ptrdiff_t>(axis));
+      std::ranges::copy_if(variables, std::back_inserter(feeders),
+                           [&](Term variable) { return Mentions({variable})(frame.axes[axis]); });
+      Mentions varies(feeders);
+      std::ranges::copy_if(store.index, std::back_inserter(suspects), [&](Term index) {
+        return !index->has(kRead) && varies(index) && std::ranges::count(others, index) == 0;
+      });
+      if (suspects.empty()) continue;
+      others.insert(others.end(), frame.outer_axes.begin(), frame.outer_axes.end());
+      const TermList twins = terms_.twins(feeders);
+      Replacement second(terms_, feeders, twins);
+      const Term moves = terms_.all({store.condition, terms_.in_range(feeders, twins),
+                                     second(store.condition), terms_.equal(others, second(others)),
+                                     terms_.less(frame.axes[axis], second(frame.axes[axis])),
+                                     terms_.negate(terms_.equal(suspects, second(suspects)))});
+      seek(frame, Untruth::Kind::Label, moves, {{store.place, variables}}, {}, [&](const Shape&) {
+        return fmt::format("declares {0} a reduce axis, but the element of {1} that it writes depends on {0}",
+                           block.axes[axis].var.name(), store.storage->buffer->name);
+      });
+    }
+  }
+
+  /// Whether the store needs a value of another buffer that the block is still changing.
+  bool reads_another_result(const Access& store, const Block& block) const {
+    const auto is_changed = [&](Term read) {
+      const Storage* storage = program_.accesses[read->number].storage;
+      return storage != store.storage && std::ranges::any_of(storage->stores, [&](std::size_t other) {
+               return std::ranges::count(frames_[other], &block, &Frame::block) > 0;
+             });
+    };
+    return std::ranges::any_of(subterms(store.value, Kind::Read, kRead), is_changed) ||
+           std::ranges::any_of(subterms(store.condition, Kind::Read, kRead), is_changed);
+  }
+
+  // REDUCE: the cell does not name a reduce axis, and two steps of the update may be swapped
   void check_reduce(const Access& access, const Frame& frame,
                     const std::vector<std::pair<const Access*, const Frame*>>& neighbours) {
     const Block& block = *frame.block;
     const Stmt& statement = access.place->statement;
     const auto* store = statement.as<Store>();
-    if (!store || nesting_.innermost_block(statement) != &block || is_in(block.init, statement)) return;
+    const auto is_init = [&](const Stmt& stmt) {
+      return is_in(block.init, stmt) || is_in(nesting_.innermost_block(stmt)->init, stmt);
+    };
+    if (!store || !is_reduction(block) || is_init(statement)) return;
     const auto is_other_update = [&](const auto& other) {
-      return other.first->is_store() && !other.first->place->statement.same_as(statement) &&
-             !is_in(block.init, other.first->place->statement);
+      const Stmt& its = other.first->place->statement;
+      return other.first->is_store() && !its.same_as(statement) && !is_init(its);
+    };
+    const auto combiner = combiner_of(*store);
+    const auto is_unlike = [&](const auto& other) {
+      const Store* its = other.first->place->statement.template as<Store>();
+      return is_other_update(other) && its && combiner_of(*its) != combiner;
     };
     for (std::size_t axis = 0; axis < block.axes.size(); ++axis) {
       const Var& var = block.axes[axis].var;
@@ -306,9 +378,11 @@ private:
       if (std::ranges::any_of(store->indices, [&](const Expr& index) { return uses(index, var); })) {
         cause =
             fmt::format("the element of {} that it writes depends on {}", store->buffer->name, var.name());
-      } else if (is_reduction_update(*store)) {
+      } else if (combiner && std::ranges::none_of(neighbours, is_unlike) &&
+                 !reads_another_result(access, block)) {
         continue;
-      } else if (std::ranges::none_of(neighbours, is_other_update) && order_matters(*store)) {
+      } else if (nesting_.innermost_block(statement) == &block &&
+                 std::ranges::none_of(neighbours, is_other_update) && order_matters(*store)) {
         cause = fmt::format("what it leaves in {} depends on the order of the steps", store->buffer->name);
       } else {
         const std::string line =
@@ -341,6 +415,7 @@ private:
   /// By access.
   std::vector<std::vector<Frame>> frames_;
   std::set<std::pair<const Block*, Untruth::Kind>> reported_;
+  std::map<const Block*, std::set<const ExprNode*>> inner_loops_;
   LabelFindings findings_;
 };
 
@@ -372,7 +447,7 @@ const Block* Nesting::innermost_block(const Stmt& statement) const {
 bool Nesting::in_one_reduction(const Stmt& a, const Stmt& b, const Buffer& buffer) const {
   const auto is_update = [&](const Stmt& stmt) {
     const auto* store = stmt.as<Store>();
-    return store && store->buffer == buffer && is_reduction_update(*store);
+    return store && store->buffer == buffer && combiner_of(*store);
   };
   const Block* block = innermost_block(a);
   const auto is_init = [&](const Stmt& stmt) { return block && block->init.same_as(stmt); };

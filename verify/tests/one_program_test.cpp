@@ -98,6 +98,38 @@ TEST(Check, AReduceAxisMustReduce) {
         << value;
 }
 
+TEST(Check, AReduceAxisMayNotReachTheElementByAnotherName) {
+  const auto with = [](const char* column) {
+    return checked(function_of(
+        block("SR", fmt::format("x: T.int32 = {}\n      B[vi, x] = B[vi, x] + A[vi, vj]", column))));
+  };
+  EXPECT_EQ(with("vi"), "proved");
+  EXPECT_THAT(with("vj"), HasSubstr("the element of B that it writes depends on vj"));
+}
+
+TEST(Check, UpdatesWithTwoOperatorsAreNoPlainFold) {
+  const auto with = [](char op) {
+    const std::string body =
+        fmt::format("B[vi, 0] = B[vi, 0] + A[vi, vj]\n      B[vi, 0] = B[vi, 0] {} A[vj, vi]", op);
+    return check_function(function_of(block("SR", body)), {}).verdict.assumptions;
+  };
+  EXPECT_THAT(with('+'), testing::Not(Contains(HasSubstr("is a reduction"))));
+  EXPECT_THAT(with('*'), Contains(HasSubstr("is a reduction")));
+}
+
+TEST(Check, ALoopInsideABlockDoesNotRepeatIt) {
+  EXPECT_THAT(checked(function_of(R"(
+  S = T.alloc_buffer((16,), scope="shared")
+  for t in T.thread_binding(8, thread="threadIdx.x"):
+    with T.block("b"):
+      vi = T.axis.spatial(8, t)
+      for j in range(2):
+        S[vi * 2 + j] = A[vi, j]
+        if j == 1:
+          B[vi, 0] = S[(vi * 2 + 2) % 16])")),
+              HasSubstr("declares vi spatial"));
+}
+
 TEST(Check, RegionsMustHoldEveryAccess) {
   const auto with = [](const char* reads, const char* writes) {
     return checked(
