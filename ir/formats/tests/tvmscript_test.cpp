@@ -183,7 +183,8 @@ def main(H: T.Buffer((2,), "float16"), D: T.Buffer((2,), "float64"), U: T.Buffer
 )");
   EXPECT_THAT(text, HasSubstr(R"(H[0] = T.Cast("float16", T.Cast("float32", H[1]) * T.float32(0.5)))"));
   EXPECT_THAT(text, HasSubstr("D[1] * T.float64(0.1)"));
-  EXPECT_THAT(text, HasSubstr(R"(U[1] < T.uint8(200), T.shift_right(T.Cast("int32", U[1]), 1), -4)"));
+  EXPECT_THAT(text,
+              HasSubstr(R"(U[1] < T.uint8(200), T.Cast("int32", T.shift_right(U[1], T.uint8(1))), -4)"));
 }
 
 TEST(Tvmscript, RegionsThatAreLeftOutAreInferred) {
@@ -262,6 +263,18 @@ TEST(Tvmscript, AConstantThatTheFileMayChangeIsNotTrusted) {
     EXPECT_TRUE(read("import sys\nK = [2]\n" + std::string(change) + program("N[0] = K[-1]")).unmodelled)
         << change;
   }
+}
+
+TEST(Tvmscript, ALiteralDoesNotWidenAnOperationOnBits) {
+  const std::pair<const char*, const char*> cases[] = {
+      {"x << 4", "x << T.int8(4)"},
+      {"1 << x", "T.int8(1) << x"},
+      {"T.bitwise_and(x, 15)", "x & T.int8(15)"},
+      {"T.shift_left(x, T.int32(4))", "T.int32(x) << 4"},
+      {"T.ceildiv(x, T.int8(4))", "(x + T.int8(4) - T.int8(1)) // T.int8(4)"}};
+  const std::string start = "x = T.int8(N[0])\nN[1] = ";
+  for (const auto& [written, meant] : cases)
+    EXPECT_EQ(difference(program(start + written), program(start + meant)), "") << written;
 }
 
 TEST(Tvmscript, FunctionsOfOneNameAreToldApart) {

@@ -96,10 +96,11 @@ Value Evaluator::operation(std::string_view symbol, const Value& a, const Value&
     spend(result.items().size() + result.text.size() / 16);
     return result;
   }
-  // A literal is int32 or float32, except in a comparison.
+  // A literal is int32 or float32, except in a comparison or an operation on bits.
   const auto op = operation_of(symbol);
   const auto operand = [&](const Value& value, const Value& other) {
     if (!value.is_number() || !other.expr) return to_expr(value);
+    if (!op && symbol != "**") return bit_operand(value, other);
     const Type type = other.expr.type();
     const bool fits =
         is_float(type) || (value.is(Is::Int) && is_integer(type) && value.integer >= min_value(type) &&

@@ -158,6 +158,12 @@ Expr apply_operator(std::string_view symbol, const Expr& a, const Expr& b) {
   return make_pure_call(name, {a, b});
 }
 
+Expr bit_operand(const Value& value, const Value& other) {
+  if (!value.is(Is::Int) || !other.expr || !is_integer(other.expr.type())) return to_expr(value);
+  const Type type = other.expr.type();
+  return wrap(type, value.integer) == value.integer ? make_int(value.integer, type) : to_expr(value);
+}
+
 Expr negated(const Expr& value) {
   if (value.op() == Op::Float) return make_float(-value.float_value(), value.type());
   if (is_signed(value.type()) || is_float(value.type())) return value * make_int(-1, value.type());

@@ -20,6 +20,9 @@ std::optional<Op> operation_of(std::string_view symbol);
 /// `a symbol b`, folded as TVM's parser folds it. It covers the bit operators and `**` too.
 Expr apply_operator(std::string_view symbol, const Expr& a, const Expr& b);
 Expr apply_operator(Op op, const Expr& a, const Expr& b);
+/// An operand of `&`, `|`, `^` or a shift, where a Python integer takes the type of the other operand.
+Expr bit_operand(const Value& value, const Value& other);
+
 Expr negated(const Expr& value);
 Expr absolute(const Expr& value);
 

@@ -127,7 +127,8 @@ Expr operation(std::string_view name, Call& call) {
   if (name == "ceildiv") {
     const auto args = call.match({"a", "b"}, 2);
     if (args[1].expr && !args[1].expr.args().empty()) throw Unsupported("T.ceildiv by a computed divisor");
-    return floordiv(to_expr(args[0]) + to_expr(args[1]) - 1, to_expr(args[1]));
+    const Expr sum = to_expr(args[0]) + to_expr(args[1]);
+    return floordiv(sum - make_int(1, sum.type()), to_expr(args[1]));
   }
   if (const auto op = operation_of_node(name)) {
     const auto args = call.match({"a", "b"}, 2);
@@ -169,6 +170,8 @@ Expr operator_call(std::string_view name, Call& call) {
     if (value.is(Is::Buffer) || value.is(Is::Tuple)) throw Unsupported(call.name);
     args.push_back(value.is(Is::String) ? make_string(value.text) : to_expr(value, values[0]));
   }
+  if (values.size() == 2 && (name.starts_with("shift_") || name.starts_with("bitwise_")))
+    args = {bit_operand(values[0], values[1]), bit_operand(values[1], values[0])};
   return make_operator_call(name, type, std::move(args));
 }
 
