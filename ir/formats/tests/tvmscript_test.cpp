@@ -277,6 +277,12 @@ TEST(Tvmscript, ALiteralDoesNotWidenAnOperationOnBits) {
     EXPECT_EQ(difference(program(start + written), program(start + meant)), "") << written;
 }
 
+TEST(Tvmscript, AMetaVarFollowsTheVariablesInIt) {
+  EXPECT_EQ(difference(program("x = N[0]\nt = T.meta_var(x + 1)\nx = 5\nN[1] = t"),
+                       program("x: T.int32\nx = N[0]\nx = 5\nN[1] = x + 1")),
+            "");
+}
+
 TEST(Tvmscript, FunctionsOfOneNameAreToldApart) {
   const std::string method = replaced("\n" + program("pass"), "\n", "\n    ");
   const Module module = read_tvmscript("class Before:" + method + "\nclass After:" + method);

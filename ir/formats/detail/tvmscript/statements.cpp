@@ -26,6 +26,7 @@ public:
       suites_.back().insert_or_assign(node[0].text, &node[0]);
     } else if (node.is(Kind::Assign) || node.is(Kind::AugAssign)) {
       for (const Node& target : node.children().first(node.size() - 1)) assign(target);
+      if (node.back().is(Kind::Call) && node.back()[0].text == "meta_var") note_aliased(node.back());
     } else if (node.kind > Kind::Suite) {
       for (const Node& child : node) search(child);
     }
@@ -34,6 +35,11 @@ public:
   std::set<const Node*> found;
 
 private:
+  void note_aliased(const Node& node) {
+    if (node.is(Kind::Name)) aliased_.insert(node.text);
+    for (const Node& child : node) note_aliased(child);
+  }
+
   void assign(const Node& target) {
     if (target.is(Kind::Tuple) || target.is(Kind::List)) {
       for (const Node& part : target) assign(part);
@@ -42,13 +48,15 @@ private:
     for (auto suite = suites_.rbegin(); suite != suites_.rend(); ++suite) {
       const auto first = suite->find(target.text);
       if (first == suite->end()) continue;
-      if (suite != suites_.rbegin()) found.insert(first->second);
+      if (suite != suites_.rbegin() || aliased_.contains(target.text)) found.insert(first->second);
       return;
     }
     suites_.back().emplace(target.text, &target);
   }
 
   std::vector<std::map<std::string_view, const Node*>> suites_;
+  /// A T.meta_var reads these afresh at each use.
+  std::set<std::string_view> aliased_;
 };
 
 For header(const Value& start, const Value& stop, const Value& step) {
