@@ -283,6 +283,17 @@ TEST(Tvmscript, AMetaVarFollowsTheVariablesInIt) {
             "");
 }
 
+TEST(Tvmscript, AValueThatOnlyRunningGivesChangesWithTheRestOfTheFile) {
+  const std::string user = program("N[0] = K");
+  for (const std::string& text :
+       {"class C:\n    k = 41\n" + program("N[0] = C.k"), "K = f(41)\nK += 1\n" + user,
+        "if f():\n    K = 41\nelse:\n    K = 2\n" + user, "K = [41]\nK.append(1)\n" + program("N[0] = K[0]"),
+        "def make(K):" + replaced("\n" + user, "\n", "\n    ") + "return main\nf = make(41)\n"}) {
+    EXPECT_TRUE(detail::same_ir(read(text), read(text + "# the same\n"))) << text;
+    EXPECT_FALSE(detail::same_ir(read(text), read(replaced(text, "41", "42")))) << text;
+  }
+}
+
 TEST(Tvmscript, FunctionsOfOneNameAreToldApart) {
   const std::string method = replaced("\n" + program("pass"), "\n", "\n    ");
   const Module module = read_tvmscript("class Before:" + method + "\nclass After:" + method);

@@ -37,7 +37,9 @@ private:
     case Kind::Import: return evaluator_.bind_import(node);
     case Kind::Def: return definition(node, owner, certain);
     case Kind::Class: {
-      evaluator_.bind(node.text, Value::symbol("module." + std::string(node.text)));
+      Value name = Value::symbol("module." + std::string(node.text));
+      if (std::ranges::none_of(node[2], is_program)) name.node = &node;
+      evaluator_.bind(node.text, std::move(name));
       const Evaluator::Frame frame(evaluator_);
       return walk(node[2], node.text, certain);
     }
@@ -154,7 +156,10 @@ public:
     seen_.insert(definition.text);
     for (const Node& part : definition.children(1)) add(part);
     // Each of these may bring more.
-    for (std::size_t i = 0; i < outer_.size(); ++i) add(*outer_[i]);
+    std::size_t done = 0;
+    while (done < outer_.size()) add(*outer_[done++]);
+    if (depends_on_running_) add_all_but_programs(evaluator_.tree().root());
+    while (done < outer_.size()) add(*outer_[done++]);
     evaluator_.spend(text_.size() / 64);
     return std::move(text_);
   }
@@ -164,6 +169,19 @@ private:
     if (!statement.is(Kind::Expression)) return false;
     const Node& value = statement[0];
     return value.is(Kind::String) || (value.is(Kind::Call) && value[0].is(Kind::Attribute, "func_attr"));
+  }
+
+  void add_all_but_programs(const Node& node) {
+    // Printing adds imports and a module's class, and drops those that no name uses.
+    if (is_program(node) || (node.is(Kind::Import) && node.column == 1)) return;
+    if (node.is(Kind::Class) && std::ranges::any_of(node[2], is_program)) {
+      for (const Node& member : node[2]) add_all_but_programs(member);
+      return;
+    }
+    if (node.kind < Kind::Suite || node.is(Kind::Expression)) return add(node);
+    fmt::format_to(std::back_inserter(text_), "({} {}", static_cast<int>(node.kind), node.text);
+    for (const Node& child : node) add_all_but_programs(child);
+    text_ += ')';
   }
 
   void add(const Node& node) {
@@ -198,7 +216,10 @@ private:
     }
     for (const Value& item : value.items()) add(item);
     // Another program of the file has a verdict of its own.
-    if (value.node != nullptr && !is_program(*value.node)) add(*value.node);
+    if (value.node != nullptr && !is_program(*value.node)) {
+      add(*value.node);
+      depends_on_running_ |= !value.is(Is::Function);
+    }
     text_ += ']';
   }
 
@@ -206,6 +227,8 @@ private:
   std::string text_;
   std::set<std::string_view> seen_;
   std::vector<const Value*> outer_;
+  /// Any statement may have a say in an unknown value, or in the attributes of a class.
+  bool depends_on_running_ = false;
 };
 
 }  // namespace
