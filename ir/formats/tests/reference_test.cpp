@@ -22,6 +22,23 @@ Function read(const std::string& text) {
   return read_reference(source_from_text("import numpy as np\n" + text), read_tvmscript(kPartner)).function();
 }
 
+/// `h` is float16, `q` int8, `k` int32 and `y` float32.
+std::string meaning_of(const std::string& body) {
+  const Module partner = read_tvmscript(R"(@T.prim_func
+def main(h: T.Buffer((4,), "float16"), q: T.Buffer((4,), "int8"), k: T.Buffer((4,), "int32"), y: T.Buffer((4,))):
+    pass
+)");
+  const Function function =
+      read_reference(source_from_text("import numpy as np\ndef main(h, q, k, y):\n  " + body + "\n"), partner)
+          .function();
+  return function.unmodelled ? "unmodelled" : print_tvmscript(function);
+}
+
+void expect_same_meaning(const std::string& written, const std::string& meant) {
+  EXPECT_NE(meaning_of(written), "unmodelled") << written;
+  EXPECT_EQ(meaning_of(written), meaning_of(meant));
+}
+
 TEST(Reference, IsToldFromTvmscript) {
   EXPECT_TRUE(is_numpy_reference(source_from_text("def f(a):\n    '''Like the @T.prim_func.'''\n")));
   EXPECT_FALSE(is_numpy_reference(source_from_text(kPartner)));
@@ -83,6 +100,11 @@ TEST(Reference, WhatWouldBeMisreadIsNotModelled) {
     EXPECT_TRUE(read("def helper(y):\n  y[0] = 1\ndef main(x, y):\n  " + std::string(body)).unmodelled)
         << body;
   }
+}
+
+TEST(Reference, AndAndOrGiveAnOperand) {
+  expect_same_meaning("y[0] = y[1] or 2.5", "y[0] = y[1] if y[1] else 2.5");
+  expect_same_meaning("y[0] = y[1] and y[2]", "y[0] = y[2] if y[1] else y[1]");
 }
 
 TEST(Reference, AMismatchIsAnError) {

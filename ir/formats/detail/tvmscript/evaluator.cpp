@@ -141,7 +141,16 @@ Value Evaluator::boolean(const Node& node) {
   for (const Node& operand : node.children(1)) {
     if (!result.expr && truth(result) == (op == Op::Or)) break;
     const Value next = result.expr ? guarded(operand, result, op == Op::And) : evaluate(operand);
-    result = result.expr ? Value::of(connective(op, to_condition(result), to_condition(next))) : next;
+    if (!result.expr) {
+      result = next;
+    } else if (result.expr.type() == Type::Bool && to_expr(next).type() == Type::Bool) {
+      result = Value::of(connective(op, result.expr, to_expr(next)));
+    } else {
+      // `x or 1` is one of its operands, not a truth value. It holds `x` twice.
+      visit(result.expr, [&](const Expr&) { spend(1); });
+      const Expr holds = to_condition(result);
+      result = op == Op::And ? choice(holds, next, result) : choice(holds, result, next);
+    }
   }
   return result;
 }
