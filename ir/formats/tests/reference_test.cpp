@@ -107,6 +107,10 @@ TEST(Reference, AndAndOrGiveAnOperand) {
   expect_same_meaning("y[0] = y[1] and y[2]", "y[0] = y[2] if y[1] else y[1]");
 }
 
+TEST(Reference, AstypeNeedNotCopy) {
+  expect_same_meaning("z = y.astype(np.float32, copy=False)\n  z += 1", "y += 1");
+}
+
 TEST(Reference, AMismatchIsAnError) {
   const std::pair<const char*, const char*> cases[] = {
       {"def f(a, b, c): pass", "2:1: `f` does not fit `main`"},

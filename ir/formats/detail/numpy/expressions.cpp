@@ -272,8 +272,9 @@ Value ReferenceReader::choice(const Expr& condition, const Value& a, const Value
 Value ReferenceReader::call_method(const Value& base, Call& call) {
   if (!base.array && !base.expr) throw Unsupported(fmt::format("`.{}()` of {}", call.name, describe(base)));
   if (call.name == "astype") {
-    call.take("copy");
-    return converted(base, type_named(call.match({"dtype"}, 1)[0]));
+    const Value copy = call.take("copy");
+    const Type type = type_named(call.match({"dtype"}, 1)[0]);
+    return copy && !truth(copy) && base.array && base.array->type == type ? base : converted(base, type);
   }
   if (call.name == "item" && call.args.empty()) return Value::of(scalar(base));
   if (call.name == "fill" && base.array && base.array->storage) {
