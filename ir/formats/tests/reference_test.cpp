@@ -111,6 +111,18 @@ TEST(Reference, AstypeNeedNotCopy) {
   expect_same_meaning("z = y.astype(np.float32, copy=False)\n  z += 1", "y += 1");
 }
 
+TEST(Reference, AnElementMadeANumberOfPythonsIsWideAndWeak) {
+  expect_same_meaning("y[0] = float(h[0]) * h[1].item()",
+                      "y[0] = np.float32(float(h[0])) * np.float32(h[1])");
+  expect_same_meaning("y[0] = q[0].item() * q[1].item()", "y[0] = np.int32(q[0]) * np.int32(q[1])");
+  expect_same_meaning("y[0] = (int(k[0]) + int(k[1])) // 2", "y[0] = (np.int64(k[0]) + np.int64(k[1])) // 2");
+  expect_same_meaning("y[0] = -int(q[0]) * q[1]", "y[0] = np.int8(-np.int32(q[0])) * q[1]");
+  expect_same_meaning("y[0] = float(y[1]) * h[0]", "y[0] = np.float16(float(y[1])) * h[0]");
+  EXPECT_THAT(meaning_of("for i in range(4): y[i] = np.float32(i) * h[i]"),
+              HasSubstr(R"(T.Cast("float32", h[i]))"));
+  EXPECT_THAT(meaning_of("y[0] = k[0] * h[0]"), HasSubstr(R"(T.Cast("float32", h[0]))"));
+}
+
 TEST(Reference, AMismatchIsAnError) {
   const std::pair<const char*, const char*> cases[] = {
       {"def f(a, b, c): pass", "2:1: `f` does not fit `main`"},

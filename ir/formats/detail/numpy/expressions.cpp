@@ -18,8 +18,25 @@ Value size_value(const Expr& size) {
 
 }  // namespace
 
+Value ReferenceReader::with_weakness(Expr expr, bool weak) {
+  return {.kind = Is::Expr, .integer = weak ? 1 : -1, .expr = std::move(expr)};
+}
+
+Expr ReferenceReader::python_integer(const Value& value) const {
+  const Expr expr = scalar(value);
+  if (expr.type() == Type::UInt64) throw Unsupported("a uint64 as an integer of Python's");
+  if (is_integer(expr.type()) && is_weak(value)) return expr;
+  return cast(bits(expr.type()) <= 8 && !has_wide_integers_ ? Type::Int32 : Type::Int64, expr);
+}
+
+Expr ReferenceReader::python_float(const Value& value) {
+  const Expr expr = scalar(value);
+  return expr.type() == Type::Float64 ? expr : cast(working_type(), expr);
+}
+
 bool ReferenceReader::is_weak(const Value& value) const {
   if (!value.expr) return !value.array;
+  if (value.integer != 0) return value.integer > 0;
   // A constant of the IR comes from np.float32(...) and its like.
   if (value.expr.op() <= Op::Float) return false;
   return !any_node(value.expr, [&](const Expr& node) {
@@ -68,18 +85,26 @@ std::pair<Expr, Expr> ReferenceReader::common(const Value& a, const Value& b) co
                                                        : Type::Int64;
     (is_signed(x.type()) ? y : x) = cast(wider, is_signed(x.type()) ? y : x);
   }
+  // An integer element widens a float one that cannot hold it.
+  if (is_float(x.type()) != is_float(y.type())) {
+    const int width = bits(is_float(x.type()) ? y.type() : x.type());
+    const Type needed = width > 16 ? working_type_ : Type::Float32;
+    Expr& narrow = is_float(x.type()) ? x : y;
+    if (width > 8 && bits(narrow.type()) < bits(needed)) narrow = cast(needed, narrow);
+  }
   return {x, y};
 }
 
 Value ReferenceReader::scalar_operation(std::string_view symbol, const Value& a, const Value& b) {
   if (symbol == "**") {
     const Expr base = scalar(a);
-    if (b.is_number() && b.number() == 0.5) return Value::of(make_pure_call("sqrt", {real(a)}));
+    if (b.is_number() && b.number() == 0.5)
+      return with_weakness(make_pure_call("sqrt", {real(a)}), is_weak(a));
     if (b.is(Is::Int) && b.integer >= 1 && b.integer <= 4) {
       Expr power = base;
       for (int i = 1; i < b.integer; ++i) power = make_binary(Op::Mul, power, base);
       visit(power, [&](const Expr&) { spend(1); });
-      return Value::of(power);
+      return with_weakness(power, is_weak(a));
     }
     if (!is_float(base.type()) && !is_float(scalar(b).type())) throw Unsupported("this power of an integer");
   }
@@ -112,7 +137,7 @@ Value ReferenceReader::scalar_operation(std::string_view symbol, const Value& a,
     return result.type() == Type::Bool ? Value::of_bool(result.int_value() != 0)
                                        : Value::of_int(result.int_value());
   }
-  return Value::of(result);
+  return with_weakness(result, is_weak(a) && is_weak(b));
 }
 
 Value ReferenceReader::operation(std::string_view symbol, const Value& a, const Value& b) {
@@ -153,7 +178,8 @@ Type ReferenceReader::type_named(const Value& value) const {
 }
 
 Value ReferenceReader::converted(const Value& value, Type type) {
-  return elementwise({value}, [type](auto operands) { return Value::of(to_expr(operands[0], type)); });
+  return elementwise({value},
+                     [type](auto operands) { return with_weakness(to_expr(operands[0], type), false); });
 }
 
 Value ReferenceReader::subscript(const Value& base, const Node& index) {
@@ -210,7 +236,8 @@ Value ReferenceReader::sequence(const Node& node) {
     terms.shape.push_back(loop.extent);
     arith_.bind(loop.var, {loop.min, loop.extent});
   }
-  const Expr term = scalar(guarded(node[0], Value::of_bool(true), true));
+  const Value item = guarded(node[0], Value::of_bool(true), true);
+  const Expr term = scalar(item);
   arith_ = known;
   terms.type = term.type();
   terms.element = [this, term, loops](const Indices& at) {
@@ -221,6 +248,7 @@ Value ReferenceReader::sequence(const Node& node) {
   };
   Value generator = to_value(std::move(terms));
   generator.text = "generator";
+  generator.integer = is_weak(item) ? 1 : 0;
   return generator;
 }
 
@@ -266,7 +294,7 @@ Expr ReferenceReader::connective(Op op, const Expr& a, const Expr& b) {
 
 Value ReferenceReader::choice(const Expr& condition, const Value& a, const Value& b) {
   const auto [x, y] = common(a, b);
-  return Value::of(make_choice(Op::IfThenElse, condition, x, y));
+  return with_weakness(make_choice(Op::IfThenElse, condition, x, y), is_weak(a) && is_weak(b));
 }
 
 Value ReferenceReader::call_method(const Value& base, Call& call) {
@@ -276,7 +304,11 @@ Value ReferenceReader::call_method(const Value& base, Call& call) {
     const Type type = type_named(call.match({"dtype"}, 1)[0]);
     return copy && !truth(copy) && base.array && base.array->type == type ? base : converted(base, type);
   }
-  if (call.name == "item" && call.args.empty()) return Value::of(scalar(base));
+  if (call.name == "item" && call.args.empty())
+    return with_weakness(is_float(scalar(base).type())       ? python_float(base)
+                         : scalar(base).type() == Type::Bool ? scalar(base)
+                                                             : python_integer(base),
+                         true);
   if (call.name == "fill" && base.array && base.array->storage) {
     store(*base.array, Value::of(to_expr(call.match({"value"}, 1)[0], base.array->type)));
     return {};

@@ -89,6 +89,9 @@ Function ReferenceReader::read_once(const Value& value, const Function& partner)
   }
   const auto is_double = [](const Param& param) { return param.type() == Type::Float64; };
   working_type_ = std::ranges::any_of(partner.params, is_double) ? Type::Float64 : Type::Float32;
+  has_wide_integers_ = std::ranges::any_of(partner.params, [](const Param& param) {
+    return param.buffer && is_integer(param.type()) && bits(param.type()) == 64;
+  });
   for (const Param& theirs : partner.params) {
     if (theirs.scalar) {
       function.params.push_back({nullptr, own.at(theirs.scalar)});

@@ -48,17 +48,22 @@ Value limits_of(Type type) {
 
 std::optional<Value> ReferenceReader::call_scalar_function(std::string_view written, const Call& call) {
   const std::string name(usual_name(written));
+  const bool of_numpy = call.name.starts_with("np.");
+  // These give one of their operands. Python's other functions give a number of its own.
+  const bool selects = !call.name.starts_with("math.") && (name == "abs" || name.ends_with("imum"));
   const auto apply = [&](std::size_t count, const std::function<Expr(std::span<const Value>)>& function) {
     if (!call.keywords.empty() || call.args.size() > count)
       throw Unsupported(fmt::format("this form of {}", call.name));
     if (call.args.size() < count) throw InputError(fmt::format("{} takes {} arguments", call.name, count));
-    return elementwise(call.args, [function](auto operands) { return Value::of(function(operands)); });
+    return elementwise(call.args, [=, this](auto operands) {
+      const bool all_weak = std::ranges::all_of(operands, [&](const Value& x) { return is_weak(x); });
+      return with_weakness(function(operands), !of_numpy && (!selects || all_weak));
+    });
   };
   const auto extreme = [this](Op op, const Value& a, const Value& b) {
     const auto [x, y] = common(a, b);
     return fold_binary(op, x, y);
   };
-  const bool of_numpy = call.name.starts_with("np.");
   if (name.size() <= 2 && call.args.size() == 2 && call.keywords.empty() && name != written)
     return operation(name, call.args[0], call.args[1]);
   if (name == "square" && call.args.size() == 1) return operation("**", call.args[0], Value::of_int(2));
@@ -74,21 +79,12 @@ std::optional<Value> ReferenceReader::call_scalar_function(std::string_view writ
       return make_choice(Op::Select, to_condition(x[0]), a, b);
     });
   }
+  if (call.name == "math.fabs")
+    return apply(1, [this](auto x) { return tvmscript::absolute(python_float(x[0])); });
   if (name == "abs") return apply(1, [this](auto x) { return tvmscript::absolute(scalar(x[0])); });
-  if (name == "float") {
-    working_type();
-    return apply(1, [this](auto x) { return real(x[0]); });
-  }
+  if (name == "float") return apply(1, [this](auto x) { return python_float(x[0]); });
   if (name == "bool") return apply(1, [](auto x) { return to_condition(x[0]); });
-  if (name == "int") {
-    return apply(1, [this](auto x) {
-      const Expr value = scalar(x[0]);
-      return value.type() == Type::Int32
-                 ? value
-                 : cast(is_integer(value.type()) && bits(value.type()) < 32 ? Type::Int32 : Type::Int64,
-                        value);
-    });
-  }
+  if (name == "int") return apply(1, [this](auto x) { return python_integer(x[0]); });
   if (const auto type = parse_type(name); type >= Type::Bool && call.args.size() == 1) {
     const Value& value = call.args[0];
     return converted(value.is(Is::String) ? *call_builtin({"float", {value}}) : value, *type);
@@ -100,7 +96,7 @@ std::optional<Value> ReferenceReader::call_scalar_function(std::string_view writ
   return apply(pure->arity, [=, this](auto x) {
     if (rounds && !is_float(scalar(x[0]).type())) return scalar(x[0]);
     std::vector<Expr> args;
-    for (const Value& operand : x) args.push_back(real(operand));
+    for (const Value& operand : x) args.push_back(of_numpy ? real(operand) : python_float(operand));
     const Expr result = make_pure_call(name, std::move(args));
     return rounds && !of_numpy ? cast(Type::Int64, result) : result;
   });
@@ -199,7 +195,8 @@ Value ReferenceReader::reduce(std::string_view name, const Call& call) {
       return inside;
     }));
   }
-  if (result.array->rank() == 0) result = Value::of(scalar(result));
+  if (result.array->rank() == 0)
+    result = with_weakness(scalar(result), args[0].integer > 0 && !call.name.starts_with("np."));
   return name == "mean" ? operation("/", result, Value::of(cast(type, count))) : result;
 }
 

@@ -75,6 +75,11 @@ private:
   Value choice(const Expr& condition, const Value& a, const Value& b) override;
   Type working_type();
   bool is_weak(const Value& value) const;
+  /// For a value whose weakness does not follow from what it loads, such as `int(a[i])`.
+  static Value with_weakness(Expr expr, bool weak);
+  /// What `int`, `float` and `.item` make of an element.
+  Expr python_integer(const Value& value) const;
+  Expr python_float(const Value& value);
   Expr scalar(const Value& value) const;
   Expr real(const Value& value);
   std::pair<Expr, Expr> common(const Value& a, const Value& b) const;
@@ -101,6 +106,8 @@ private:
   Type working_type_ = Type::Float32;
   /// Whether it did so anywhere, which the verdict must then say.
   bool narrowed_ = false;
+  /// Whether the partner has a buffer of 64-bit integers.
+  bool has_wide_integers_ = false;
   int guards_ = 0;
   std::set<const Node*> mutable_names_;
   std::map<const Node*, CellType> cell_types_;

@@ -132,7 +132,7 @@ Value Evaluator::unary(const Node& node) {
   if (value.is_number()) return python_operation("-", Value::of_int(0), value);
   if (node[0].is(Kind::Int) && node[0].integer == min_value(Type::Int64))
     return Value::of_int(node[0].integer);
-  return Value::of(negated(to_expr(value)));
+  return {.kind = Is::Expr, .integer = value.integer, .expr = negated(to_expr(value))};
 }
 
 Value Evaluator::boolean(const Node& node) {

@@ -32,7 +32,7 @@ struct Value {
     Float,     // `real`
     String,    // `text`
     Symbol,    // `text` is a module or one of its members: "T.axis.spatial", "np", "len"
-    Expr,      // `expr`
+    Expr,      // `expr`; a NumPy reference notes in `integer` whether it is a number of Python's
     Buffer,    // `buffer`; with no name, it is the type that T.Buffer(...) describes
     Array,     // `array`, in a NumPy reference
     Cell,      // `buffer`, of rank 0, holds a variable that is assigned to again
