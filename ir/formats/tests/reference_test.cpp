@@ -123,6 +123,12 @@ TEST(Reference, AnElementMadeANumberOfPythonsIsWideAndWeak) {
   EXPECT_THAT(meaning_of("y[0] = k[0] * h[0]"), HasSubstr(R"(T.Cast("float32", h[0]))"));
 }
 
+TEST(Reference, Float16IsAddedUpInFloat32) {
+  expect_same_meaning("y[0] = h @ h", "y[0] = np.float16(h.astype(np.float32) @ h.astype(np.float32))");
+  expect_same_meaning("y[0] = h.mean()", "y[0] = np.float16(h.mean(dtype=np.float32))");
+  EXPECT_EQ(meaning_of("y[0] = h.sum()"), "unmodelled");
+}
+
 TEST(Reference, AMismatchIsAnError) {
   const std::pair<const char*, const char*> cases[] = {
       {"def f(a, b, c): pass", "2:1: `f` does not fit `main`"},

@@ -180,6 +180,10 @@ Value ReferenceReader::reduce(std::string_view name, const Call& call) {
   if (!dtype && !is_float(type) && op <= Op::Mul && (call.name.starts_with("np.") || type == Type::Bool)) {
     type = name == "mean" ? working_type() : is_unsigned(type) ? Type::UInt64 : Type::Int64;
   }
+  const bool of_halves = type == Type::Float16 && op <= Op::Mul && call.name.starts_with("np.");
+  if (of_halves && (name != "mean" || dtype))
+    throw Unsupported(fmt::format("{} in float16, whose precision depends on strides,", call.name));
+  if (of_halves) type = Type::Float32;
   Value result = fold(op, args[0], reduced, initial ? to_expr(initial, type) : identity(op, type));
   Expr count = 1;
   std::vector<Expr> kept = array.shape;
@@ -197,7 +201,8 @@ Value ReferenceReader::reduce(std::string_view name, const Call& call) {
   }
   if (result.array->rank() == 0)
     result = with_weakness(scalar(result), args[0].integer > 0 && !call.name.starts_with("np."));
-  return name == "mean" ? operation("/", result, Value::of(cast(type, count))) : result;
+  if (name == "mean") result = operation("/", result, Value::of(cast(type, count)));
+  return of_halves ? converted(result, Type::Float16) : result;
 }
 
 Value ReferenceReader::fold(Op op, const Value& terms, const std::vector<bool>& reduced, const Expr& start) {
@@ -242,11 +247,16 @@ Value ReferenceReader::product(const Value& a, const Value& b) {
     }));
   };
   const bool matrices = left > 1 && right > 1;
-  const Value terms =
-      operation("*", spread(a, matrices ? 1 : 0, false), spread(b, matrices ? 2 : 0, right > 1));
+  const Value columns = spread(b, matrices ? 2 : 0, right > 1);
+  const Value rows = spread(a, matrices ? 1 : 0, false);
+  Value terms = operation("*", rows, columns);
+  // NumPy multiplies and adds float16 in float32, and rounds only the total.
+  const bool of_halves = terms.array->type == Type::Float16;
+  if (of_halves) terms = operation("*", converted(rows, Type::Float32), converted(columns, Type::Float32));
   std::vector<bool> reduced(terms.array->rank());
   reduced.back() = true;
   const Value result = fold(Op::Add, terms, reduced, identity(Op::Add, terms.array->type));
+  if (of_halves) return converted(result, Type::Float16);
   return result.array->rank() == 0 ? Value::of(scalar(result)) : result;
 }
 
