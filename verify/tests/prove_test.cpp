@@ -309,6 +309,16 @@ TEST_F(Proofs, OverflowIsAssumedAwayOnlyForUnboundedSizes) {
   EXPECT_EQ(judge(kSymbolic, copy, scaled), "bounds");
 }
 
+TEST_F(Proofs, UnsignedArgumentsAndDataWrap) {
+  const std::string params = std::string(R"(s: T.uint32, U: T.Buffer((8,), "uint32"), )") + kVectors;
+  for (const char* key : {"s", "U[i]"}) {
+    const std::string plain = with(kCopy, "A[i]", fmt::format("A[{} % T.uint32(7)]", key));
+    const std::string hashed = with(plain, " %", " * T.uint32(1073741824) %");
+    EXPECT_EQ(judge(params, hashed, plain), "value") << key;
+    EXPECT_EQ(judge(params, plain, with(plain, "range(8)", "T.parallel(8)")), "exact") << key;
+  }
+}
+
 TEST_F(Proofs, ALoopOverABoundedScalarMayStopEarly) {
   options.assumptions = {"1 <= count <= 8"};
   EXPECT_EQ(judge("tries/loop-guarded-to-its-assumed-limit"), "exact");

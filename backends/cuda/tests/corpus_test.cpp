@@ -32,7 +32,9 @@ std::vector<Case> gpu_cases() {
   const char* chosen = std::getenv("TIRPROOF_CASES");
   std::set<fs::path> folders;
   for (const auto& entry : fs::recursive_directory_iterator(chosen != nullptr ? chosen : "corpora/cases")) {
+    // The tries probe the prover's corners, which the back end need not have.
     if (entry.path().filename() == "case.json" &&
+        entry.path().parent_path().parent_path().filename() != "tries" &&
         detail::read_file(entry.path()).find("\"proved\"") != std::string::npos)
       folders.insert(entry.path().parent_path());
   }

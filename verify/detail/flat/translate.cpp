@@ -141,7 +141,9 @@ Term Translator::translate_call(const Expr& call, Term path) {
 // NOWRAP: path => min(type) <= integer <= max(type)
 void Translator::require_fit(Term integer, Type type, Term path) {
   if (!hooks_.no_wrap || fits(integer->range, type)) return;
-  if (bits(type) >= 32 && is_unlimited(integer)) {
+  // Unsigned arithmetic on an argument, as in a hash, may be meant to wrap.
+  const bool may_wrap = bits(type) < 32 || (is_unsigned(type) && integer->has(kScalar | kData));
+  if (!may_wrap && is_unlimited(integer)) {
     if (integer->has(kData)) {
       if (hooks_.data_fits) hooks_.data_fits();
       return;
@@ -192,9 +194,9 @@ Term Translator::operation_as_index(Term value, Term path) {
     hooks_.no_wrap(path, terms_.negate(terms_.zero(args[1])));
   }
   if (!result) return terms_.number(value);
-  // Wide data is taken not to overflow a wide type. Whatever else data does is meant to wrap.
+  // Wide data is taken not to overflow a wide signed type. Whatever else data does is meant to wrap.
   if (result->has(kData) && !fits(result->range, value->type) &&
-      (bits(value->type) < 32 || !is_unlimited(result)))
+      (bits(value->type) < 32 || is_unsigned(value->type) || !is_unlimited(result)))
     return terms_.number(value);
   require_fit(result, value->type, path);
   return result;
