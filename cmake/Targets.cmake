@@ -84,3 +84,9 @@ function(tirproof_embed target file)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${file}")
   target_include_directories(${target} PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
 endfunction()
+
+# tirproof_calls_generated_code(FILE): Clang's check of a call through a pointer reads the bytes before the callee,
+# and generated code may start a page.
+function(tirproof_calls_generated_code file)
+  set_source_files_properties(${file} PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>)
+endfunction()

@@ -15,3 +15,4 @@ tirproof_library(llvm PUBLIC tirproof::core
   TEST_LINKS tirproof::formats tirproof::interp)
 target_include_directories(tirproof_llvm SYSTEM PRIVATE "${llvm_includedir}")
 set_source_files_properties(tests/cpu_test.cpp PROPERTIES COMPILE_DEFINITIONS "TIRPROOF_C_COMPILER=\"${CMAKE_C_COMPILER}\"")
+tirproof_calls_generated_code(cpu.cpp)

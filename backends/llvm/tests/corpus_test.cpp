@@ -70,17 +70,18 @@ bool compare_with_interpreter(const Function& function, const Sizes& sizes,
   Arguments arguments = noise_arguments(function, sizes, Noise::Reals, 1);
   Arguments expected = arguments;
   try {
-    if (interpret(function, expected, {kMostInterpretedSteps})) {
-      // Indices that come from data must not be negative.
+    auto fault = interpret(function, expected, {kMostInterpretedSteps});
+    // Indices that come from data must not be negative, nor divisors zero.
+    for (std::int64_t least = 0; fault && least < 2; ++least) {
       for (Tensor& tensor : arguments) {
         for (std::int64_t i = 0; is_integer(tensor.type()) && i < tensor.size(); ++i)
-          tensor.set_int(i, std::abs(tensor.get_int(i)));
+          tensor.set_int(i, std::max(least, std::abs(tensor.get_int(i))));
       }
       expected = arguments;
-      const auto fault = interpret(function, expected, {kMostInterpretedSteps});
-      if (fault) ADD_FAILURE() << fault->summary;
-      if (fault) return true;
+      fault = interpret(function, expected, {kMostInterpretedSteps});
     }
+    if (fault) ADD_FAILURE() << fault->summary;
+    if (fault) return true;
   } catch (const Unsupported&) {
     return false;
   }

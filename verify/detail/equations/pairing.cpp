@@ -17,7 +17,10 @@ public:
     if (a->type != b->type) return false;
     if (++visits_ > kMaxVisits) return true;
     const auto [seen, is_new] = seen_.try_emplace({a->id, b->id}, true);
-    return is_new ? (seen->second = walk(a, b)) : seen->second;
+    if (!is_new) return seen->second;
+    // The walk may put back an earlier `seen_`, and so free the entry.
+    const bool alike = walk(a, b);
+    return seen_[{a->id, b->id}] = alike;
   }
 
   /// Pairs the loads of each parameter in order, whatever stands round them.

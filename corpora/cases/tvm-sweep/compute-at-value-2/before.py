@@ -5,10 +5,10 @@
 @I.ir_module
 class Module:
     @T.prim_func(s_tir=True)
-    def main(X: T.Buffer((3, 8, 3), "float32"), Y: T.Buffer((3, 3, 1), "float32")):
+    def main(X: T.Buffer((1, 8, 3), "float32"), Y: T.Buffer((1, 3, 1), "float32")):
         T.func_attr({"global_symbol": "max_pool"})
         # with T.sblock("root"):
-        for c, y, x, r, s in T.grid(3, 3, 1, 3, 3):
+        for c, y, x, r, s in T.grid(1, 3, 1, 3, 3):
             with T.sblock("pool"):
                 vc, vy, vx, vr, vs = T.axis.remap("SSSRR", [c, y, x, r, s])
                 T.reads(X[vc, vy * 2 + vr, vx * 2 + vs])

@@ -5,35 +5,51 @@
 @I.ir_module
 class Module:
     @T.prim_func(s_tir=True)
-    def main(X: T.Buffer((1, 5, 5), "float32"), Y: T.Buffer((1, 4, 4), "float32")):
-        T.func_attr({"global_symbol": "max_pool"})
+    def main(X: T.Buffer((1, 1), "float32"), Y: T.Buffer((1, 1), "float32")):
+        T.func_attr({"global_symbol": "softmax"})
         # with T.sblock("root"):
-        X_reindex = T.sblock_alloc_buffer((1, 4, 4, 2, 2))
-        X_reindex_pad = T.sblock_alloc_buffer((4, 4, 4, 4, 2))
-        Y_pad = T.sblock_alloc_buffer((4, 4, 4))
-        for ax0, ax1, ax2, ax3, ax4 in T.grid(1, 4, 4, 2, 2):
-            with T.sblock("X_reindex_reindex"):
-                v0, v1, v2, v3, v4 = T.axis.remap("SSSSS", [ax0, ax1, ax2, ax3, ax4])
-                T.reads(X[v0, v1 + v3, v2 + v4])
-                T.writes(X_reindex[v0, v1, v2, v3, v4])
-                X_reindex[v0, v1, v2, v3, v4] = X[v0, v1 + v3, v2 + v4]
-        for i0, i1, i2, i3, i4 in T.grid(4, 4, 4, 4, 2):
-            with T.sblock("X_reindex_pad"):
-                v0, v1, v2, v3, v4 = T.axis.remap("SSSSS", [i0, i1, i2, i3, i4])
-                T.reads(X_reindex[v0, v1, v2, v3, v4])
-                T.writes(X_reindex_pad[v0, v1, v2, v3, v4])
-                X_reindex_pad[v0, v1, v2, v3, v4] = T.if_then_else(v0 < 1 and v3 < 2, X_reindex[v0, v1, v2, v3, v4], T.float32(0.0))
-        for c, y, x, r, s in T.grid(4, 4, 4, 4, 2):
-            with T.sblock("pool"):
-                vc, vy, vx, vr, vs = T.axis.remap("SSSRR", [c, y, x, r, s])
-                T.reads(X_reindex_pad[vc, vy, vx, vr, vs])
-                T.writes(Y_pad[vc, vy, vx])
+        top = T.sblock_alloc_buffer((1,))
+        E = T.sblock_alloc_buffer((1, 1))
+        total = T.sblock_alloc_buffer((1,))
+        X_pad = T.sblock_alloc_buffer((2, 4))
+        top_pad = T.sblock_alloc_buffer((2,))
+        for i0, i1 in T.grid(2, 4):
+            with T.sblock("X_pad"):
+                v0, v1 = T.axis.remap("SS", [i0, i1])
+                T.reads(X[v0, v1])
+                T.writes(X_pad[v0, v1])
+                X_pad[v0, v1] = T.if_then_else(v0 < 1 and v1 < 1, X[v0, v1], T.float32(0.0))
+        for i, k in T.grid(2, 4):
+            with T.sblock("max"):
+                vi, vk = T.axis.remap("SR", [i, k])
+                T.reads(X_pad[vi, vk])
+                T.writes(top_pad[vi])
                 with T.init():
-                    Y_pad[vc, vy, vx] = T.float32(-340282346638528859811704183484516925440.0)
-                Y_pad[vc, vy, vx] = T.max(Y_pad[vc, vy, vx], X_reindex_pad[vc, vy, vx, vr, vs])
-        for i0, i1, i2 in T.grid(1, 4, 4):
-            with T.sblock("Y_pad"):
-                v0, v1, v2 = T.axis.remap("SSS", [i0, i1, i2])
-                T.reads(Y_pad[v0, v1, v2])
-                T.writes(Y[v0, v1, v2])
-                Y[v0, v1, v2] = Y_pad[v0, v1, v2]
+                    top_pad[vi] = T.float32(-340282346638528859811704183484516925440.0)
+                top_pad[vi] = T.max(top_pad[vi], X_pad[vi, vk])
+        for i0 in range(1):
+            with T.sblock("top_pad"):
+                v0 = T.axis.spatial(1, i0)
+                T.reads(top_pad[v0])
+                T.writes(top[v0])
+                top[v0] = top_pad[v0]
+        for i, j in T.grid(1, 1):
+            with T.sblock("exp"):
+                vi, vj = T.axis.remap("SS", [i, j])
+                T.reads(X[vi, vj], top[vi])
+                T.writes(E[vi, vj])
+                E[vi, vj] = T.exp(X[vi, vj] - top[vi])
+        for i, k in T.grid(1, 1):
+            with T.sblock("sum"):
+                vi, vk = T.axis.remap("SR", [i, k])
+                T.reads(E[vi, vk])
+                T.writes(total[vi])
+                with T.init():
+                    total[vi] = T.float32(0.0)
+                total[vi] = total[vi] + E[vi, vk]
+        for i, j in T.grid(1, 1):
+            with T.sblock("scale"):
+                vi, vj = T.axis.remap("SS", [i, j])
+                T.reads(E[vi, vj], total[vi])
+                T.writes(Y[vi, vj])
+                Y[vi, vj] = E[vi, vj] / total[vi]

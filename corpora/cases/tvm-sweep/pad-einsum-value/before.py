@@ -5,14 +5,37 @@
 @I.ir_module
 class Module:
     @T.prim_func(s_tir=True)
-    def main(X: T.Buffer((1, 5, 5), "float32"), Y: T.Buffer((1, 4, 4), "float32")):
-        T.func_attr({"global_symbol": "max_pool"})
+    def main(X: T.Buffer((1, 1), "float32"), Y: T.Buffer((1, 1), "float32")):
+        T.func_attr({"global_symbol": "softmax"})
         # with T.sblock("root"):
-        for c, y, x, r, s in T.grid(1, 4, 4, 2, 2):
-            with T.sblock("pool"):
-                vc, vy, vx, vr, vs = T.axis.remap("SSSRR", [c, y, x, r, s])
-                T.reads(X[vc, vy + vr, vx + vs])
-                T.writes(Y[vc, vy, vx])
+        top = T.sblock_alloc_buffer((1,))
+        E = T.sblock_alloc_buffer((1, 1))
+        total = T.sblock_alloc_buffer((1,))
+        for i, k in T.grid(1, 1):
+            with T.sblock("max"):
+                vi, vk = T.axis.remap("SR", [i, k])
+                T.reads(X[vi, vk])
+                T.writes(top[vi])
                 with T.init():
-                    Y[vc, vy, vx] = T.float32(-340282346638528859811704183484516925440.0)
-                Y[vc, vy, vx] = T.max(Y[vc, vy, vx], X[vc, vy + vr, vx + vs])
+                    top[vi] = T.float32(-340282346638528859811704183484516925440.0)
+                top[vi] = T.max(top[vi], X[vi, vk])
+        for i, j in T.grid(1, 1):
+            with T.sblock("exp"):
+                vi, vj = T.axis.remap("SS", [i, j])
+                T.reads(X[vi, vj], top[vi])
+                T.writes(E[vi, vj])
+                E[vi, vj] = T.exp(X[vi, vj] - top[vi])
+        for i, k in T.grid(1, 1):
+            with T.sblock("sum"):
+                vi, vk = T.axis.remap("SR", [i, k])
+                T.reads(E[vi, vk])
+                T.writes(total[vi])
+                with T.init():
+                    total[vi] = T.float32(0.0)
+                total[vi] = total[vi] + E[vi, vk]
+        for i, j in T.grid(1, 1):
+            with T.sblock("scale"):
+                vi, vj = T.axis.remap("SS", [i, j])
+                T.reads(E[vi, vj], total[vi])
+                T.writes(Y[vi, vj])
+                Y[vi, vj] = E[vi, vj] / total[vi]

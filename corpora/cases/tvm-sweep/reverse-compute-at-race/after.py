@@ -5,48 +5,38 @@
 @I.ir_module
 class Module:
     @T.prim_func(s_tir=True)
-    def main(A: T.Buffer((1, 3), "float32"), B: T.Buffer((3, 1), "float32"), C: T.Buffer((1, 1), "float32")):
-        T.func_attr({"global_symbol": "matmul"})
+    def main(X: T.Buffer((1, 2), "float32"), Y: T.Buffer((1, 2), "float32")):
+        T.func_attr({"global_symbol": "softmax"})
         # with T.sblock("root"):
-        A_pad = T.sblock_alloc_buffer((2, 4))
-        B_pad = T.sblock_alloc_buffer((4, 2))
-        C_pad = T.sblock_alloc_buffer((2, 2))
-        A_pad_global = T.sblock_alloc_buffer((2, 4))
-        for i0 in range(2):
-            for i1_0 in T.vectorized(2):
-                for i1_1_0, i1_1_1 in T.grid(3, 1):
-                    with T.sblock("A_pad"):
-                        v0 = T.axis.spatial(2, i0)
-                        v1 = T.axis.spatial(4, i1_0 * 2 + (i1_1_0 + i1_1_1))
-                        T.where(i1_1_0 + i1_1_1 < 2)
-                        T.reads(A[v0, v1])
-                        T.writes(A_pad_global[v0, v1])
-                        A_pad_global[v0, v1] = T.if_then_else(v0 < 1 and v1 < 3, A[v0, v1], T.float32(0.0))
-                for ax0 in range(3):
-                    with T.sblock("A_pad_global"):
-                        v0 = T.axis.spatial(2, i0)
-                        v1 = T.axis.spatial(4, i1_0 * 2 + ax0)
-                        T.where(i1_0 * 2 + ax0 < 4)
-                        T.reads(A_pad_global[v0, v1])
-                        T.writes(A_pad[v0, v1])
-                        A_pad[v0, v1] = A_pad_global[v0, v1]
-        for i0, i1 in T.grid(4, 2):
-            with T.sblock("B_pad"):
-                v0, v1 = T.axis.remap("SS", [i0, i1])
-                T.reads(B[v0, v1])
-                T.writes(B_pad[v0, v1])
-                B_pad[v0, v1] = T.if_then_else(v0 < 3 and v1 < 1, B[v0, v1], T.float32(0.0))
-        for i, j, k in T.grid(2, 2, 4):
-            with T.sblock("product"):
-                vi, vj, vk = T.axis.remap("SSR", [i, j, k])
-                T.reads(A_pad[vi, vk], B_pad[vk, vj])
-                T.writes(C_pad[vi, vj])
+        top = T.sblock_alloc_buffer((1,))
+        E = T.sblock_alloc_buffer((1, 2))
+        total = T.sblock_alloc_buffer((1,))
+        for i, k in T.grid(1, 2):
+            with T.sblock("max"):
+                vi, vk = T.axis.remap("SR", [i, k])
+                T.reads(X[vi, vk])
+                T.writes(top[vi])
                 with T.init():
-                    C_pad[vi, vj] = T.float32(0.0)
-                C_pad[vi, vj] = C_pad[vi, vj] + A_pad[vi, vk] * B_pad[vk, vj]
-        for i0, i1 in T.grid(1, 1):
-            with T.sblock("C_pad"):
-                v0, v1 = T.axis.remap("SS", [i0, i1])
-                T.reads(C_pad[v0, v1])
-                T.writes(C[v0, v1])
-                C[v0, v1] = C_pad[v0, v1]
+                    top[vi] = T.float32(-340282346638528859811704183484516925440.0)
+                top[vi] = T.max(top[vi], X[vi, vk])
+        for i_j_fused in T.vectorized(2):
+            with T.sblock("exp"):
+                vi = T.axis.spatial(1, 0)
+                vj = T.axis.spatial(2, i_j_fused)
+                T.reads(X[vi, vj], top[vi])
+                T.writes(E[vi, vj])
+                E[vi, vj] = T.exp(X[vi, vj] - top[vi])
+            with T.sblock("sum"):
+                vi = T.axis.spatial(1, 0)
+                vk = T.axis.reduce(2, i_j_fused)
+                T.reads(E[vi, vk])
+                T.writes(total[vi])
+                with T.init():
+                    total[vi] = T.float32(0.0)
+                total[vi] = total[vi] + E[vi, vk]
+        for i, j in T.grid(1, 2):
+            with T.sblock("scale"):
+                vi, vj = T.axis.remap("SS", [i, j])
+                T.reads(E[vi, vj], total[vi])
+                T.writes(Y[vi, vj])
+                Y[vi, vj] = E[vi, vj] / total[vi]

@@ -5,14 +5,37 @@
 @I.ir_module
 class Module:
     @T.prim_func(s_tir=True)
-    def main(A: T.Buffer((1, 3), "float32"), B: T.Buffer((3, 1), "float32"), C: T.Buffer((1, 1), "float32")):
-        T.func_attr({"global_symbol": "matmul"})
+    def main(X: T.Buffer((1, 2), "float32"), Y: T.Buffer((1, 2), "float32")):
+        T.func_attr({"global_symbol": "softmax"})
         # with T.sblock("root"):
-        for i, j, k in T.grid(1, 1, 3):
-            with T.sblock("product"):
-                vi, vj, vk = T.axis.remap("SSR", [i, j, k])
-                T.reads(A[vi, vk], B[vk, vj])
-                T.writes(C[vi, vj])
+        top = T.sblock_alloc_buffer((1,))
+        E = T.sblock_alloc_buffer((1, 2))
+        total = T.sblock_alloc_buffer((1,))
+        for i, k in T.grid(1, 2):
+            with T.sblock("max"):
+                vi, vk = T.axis.remap("SR", [i, k])
+                T.reads(X[vi, vk])
+                T.writes(top[vi])
                 with T.init():
-                    C[vi, vj] = T.float32(0.0)
-                C[vi, vj] = C[vi, vj] + A[vi, vk] * B[vk, vj]
+                    top[vi] = T.float32(-340282346638528859811704183484516925440.0)
+                top[vi] = T.max(top[vi], X[vi, vk])
+        for i, j in T.grid(1, 2):
+            with T.sblock("exp"):
+                vi, vj = T.axis.remap("SS", [i, j])
+                T.reads(X[vi, vj], top[vi])
+                T.writes(E[vi, vj])
+                E[vi, vj] = T.exp(X[vi, vj] - top[vi])
+        for i, k in T.grid(1, 2):
+            with T.sblock("sum"):
+                vi, vk = T.axis.remap("SR", [i, k])
+                T.reads(E[vi, vk])
+                T.writes(total[vi])
+                with T.init():
+                    total[vi] = T.float32(0.0)
+                total[vi] = total[vi] + E[vi, vk]
+        for i, j in T.grid(1, 2):
+            with T.sblock("scale"):
+                vi, vj = T.axis.remap("SS", [i, j])
+                T.reads(E[vi, vj], total[vi])
+                T.writes(Y[vi, vj])
+                Y[vi, vj] = E[vi, vj] / total[vi]

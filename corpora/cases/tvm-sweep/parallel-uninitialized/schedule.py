@@ -1,0 +1,17 @@
+# from tvm import s_tir
+def apply_trace(sch: s_tir.Schedule) -> None:
+  b0 = sch.get_sblock(name="add", func_name="main")
+  l1, l2 = sch.get_loops(block=b0)
+  l3, l4 = sch.split(loop=l2, factors=[None, 3], preserve_unit_iters=False, disable_predication=False)
+  b5 = sch.get_sblock(name="add", func_name="main")
+  l6, l7, l8 = sch.get_loops(block=b5)
+  l9, l10 = sch.split(loop=l7, factors=[None, 2], preserve_unit_iters=True, disable_predication=False)
+  b11 = sch.get_sblock(name="add", func_name="main")
+  b12 = sch.cache_write(block=b11, write_buffer_index=0, storage_scope="global")
+  b13 = sch.get_sblock(name="C_global", func_name="main")
+  b14 = sch.get_sblock(name="add", func_name="main")
+  l15, l16, l17, l18 = sch.get_loops(block=b14)
+  sch.reverse_compute_at(block=b13, loop=l18, preserve_unit_loops=False, index=-1)
+  b19 = sch.get_sblock(name="C_global", func_name="main")
+  l20, l21, l22, l23 = sch.get_loops(block=b19)
+  sch.parallel(loop=l22)

@@ -1,0 +1,15 @@
+# from tvm import s_tir
+def apply_trace(sch: s_tir.Schedule) -> None:
+  b0 = sch.get_sblock(name="product", func_name="main")
+  l1, l2, l3 = sch.get_loops(block=b0)
+  b4 = sch.get_sblock(name="product", func_name="main")
+  l5, l6, l7 = sch.get_loops(block=b4)
+  l8 = sch.fuse(l2, l7, preserve_unit_iters=True)
+  b9 = sch.get_sblock(name="product", func_name="main")
+  l10, l11 = sch.get_loops(block=b9)
+  l12, l13 = sch.split(loop=l11, factors=[None, 3], preserve_unit_iters=True, disable_predication=False)
+  b14 = sch.get_sblock(name="product", func_name="main")
+  l15, l16, l17 = sch.get_loops(block=b14)
+  b18 = sch.get_sblock(name="product", func_name="main")
+  l19, l20, l21 = sch.get_loops(block=b18)
+  sch.reorder(l17, l20)
