@@ -90,6 +90,15 @@ def test_sweep_runs_on_the_device_or_says_why_not(tirproof, stand_in, tmp_path):
     assert idle.returncode == 1
 
 
+def test_a_sweep_of_graphs_runs_on_the_device(tirproof, stand_in, tmp_path):
+    sweep = ["sweep", "--graphs", "--target", "cuda", "--count", 2, "--json", "--out"]
+    done = tirproof(*sweep, tmp_path / "none", env=NOTHING)
+    assert done.returncode == 2 and "the CUDA driver is missing" in done.stderr
+    assert tirproof(*sweep, tmp_path / "right", env=stand_in).returncode == 0
+    idle = tirproof(*sweep, tmp_path / "idle", "--max-alike", 0, env={**stand_in, "STAND_IN_IDLE": "1"})
+    assert idle.returncode == 1 and '"wrong-cuda"' in (tmp_path / "idle/sweep.jsonl").read_text()
+
+
 def test_source_and_simulator_need_no_toolkit(tirproof, tmp_path):
     assert "__global__" in tirproof("emit", *ADD, "--as", "cuda", env=NOTHING).stdout
     assert tirproof("run", *ADD, "--target", "cuda-sim", env=NOTHING).returncode == 0

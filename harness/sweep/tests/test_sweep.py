@@ -103,6 +103,7 @@ def test_a_program_of_the_users_with_a_symbolic_size(sweep, tmp_path):
         (["--count", "0"], "--count must be at least 1"),
         (["add", "--size", "K=3"], "no swept program has"),
         (["max_pool", "--size", "R=3", "--size", "H=1"], "has no shape"),
+        (["--graphs", "--fail-on-unknown"], "do not go with --graphs"),
         (["add", "--seed", "7"], "with seed `0`, and this one has `7`"),
     ],
 )
