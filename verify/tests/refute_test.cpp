@@ -210,6 +210,20 @@ TEST(Refuter, ACastThatMovesOutOfASumIsNoFault) {
             "none");
 }
 
+TEST(Refuter, WideningAndNarrowingAgainIsNoFault) {
+  const char* params = R"(A: T.Buffer((64,), "float32"), B: T.Buffer((1,), "float32"))";
+  const auto through = [&](const char* type) {
+    const std::string copy =
+        fmt::format("\n  W = T.alloc_buffer((1,), '{}')\n  W[0] = B[0]\n  B[0] = W[0]", type);
+    // Taking the terms away again leaves only the errors.
+    const char* undo = "\n  for k in range(64):\n    B[0] = B[0] - A[k] / 7.0";
+    return refute(fold("0", "64", "B[0] + A[k] / 7.0") + copy + undo,
+                  fold("0", "64", "B[0] + A[63 - k] / 7.0") + undo, params);
+  };
+  EXPECT_EQ(through("float64"), "none");
+  EXPECT_THAT(through("float16"), StartsWith("value: B[0]"));
+}
+
 TEST(Refuter, FindsWhatNeedsSpecialValues) {
   EXPECT_THAT(refute(each("A[i] * T.float32(0)"), each("T.float32(0)")),
               HasSubstr("is nan before and 0 after"));

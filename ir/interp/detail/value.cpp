@@ -44,7 +44,12 @@ Value rounded(Type type, Rounding rounding, Value value) {
     return derived_real(result, value.doubt, value);
   }
   const auto [low, high] = ends(value);
-  return derived_real(result, round_to(type, high) - round_to(type, low), value);
+  const double spread = round_to(type, high) - round_to(type, low);
+  // A value that was widened on its way here may have been rounded already. Then this changes nothing, and
+  // the doubt must still reach the number that a program without either conversion has.
+  const double lost = std::abs(result - value.real());
+  const bool rounded_before = lost != 0 && lost <= value.doubt;
+  return derived_real(result, rounded_before ? std::max(spread, lost + value.doubt) : spread, value);
 }
 
 double real_binary(Op op, double a, double b) {
