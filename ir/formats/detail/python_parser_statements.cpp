@@ -77,7 +77,7 @@ Node Parser::simple_statement() {
   if (at("import") || at("from")) return import_statement();
   if (!at("raise") && !at("del") && !at("global") && !at("nonlocal")) return assignment();
   const std::string_view keyword = advance();
-  if (at_expression()) push(expression_list());
+  if (keyword != "raise" || at_expression()) push(expression_list());
   if (accept("from")) push(expression());
   return finish(start, Kind::OtherStatement, keyword);
 }

@@ -325,6 +325,8 @@ TEST(Tvmscript, AnErrorGivesThePlaceTheCauseAndTheWayOut) {
       {"N[0] = T.int8(300)", "300 does not fit in int8"},
       {"N[0] = N[1] / 2", "write `//`"},
       {"async x", "expected `def`, `for` or `with`"},
+      {"del", "expected an expression"},
+      {"global", "expected an expression"},
       {"N[0] = 1 // 0", "divides by zero"},
       {"B[0, 0] = (1 +", "3:15"}};
   for (const auto& [body, message] : cases) EXPECT_THAT(error_of(program(body)), HasSubstr(message));

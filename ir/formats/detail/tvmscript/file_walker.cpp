@@ -85,8 +85,7 @@ private:
   void note_effects(const Node& node) {
     if (node.is(Kind::Def)) return;
     if (node.is(Kind::OtherStatement, "global") || node.is(Kind::OtherStatement, "nonlocal")) {
-      for (const Node& name : node.size() > 0 ? python::items_of(node[0]) : node.children())
-        unstable_.insert(name.text);
+      for (const Node& name : python::items_of(node[0])) unstable_.insert(name.text);
       for (const Node& names : node) forget(names, node);
     } else if (node.is(Kind::Expression) && node[0].is(Kind::Call) && node[0][0].is(Kind::Attribute)) {
       forget(node[0][0], node);
