@@ -75,8 +75,8 @@ fusion() {
 }
 
 sweep-rate() {
-  heading "The speed of sweeps"
-  benchmark sweep_rate
+  heading "The speed and size of sweeps"
+  benchmark sweep_rate "$work/large"
 }
 
 # The table that one test prints. A test that fails, or is skipped and so prints none, stops the script.
@@ -110,6 +110,10 @@ cuda() {
   test_table CudaLadders.NeedEveryBarrier
   printf '\n## Random schedules\n\nAgainst Eigen. The interpreter runs what the back end refuses.\n\n'
   sweep_summary --target cuda-sim --count 2600 --seed 1
+  printf '\n## The ladders\n\n`tirproof bench --target cuda`. The assembler gives registers and spills, and occupancy is\n'
+  printf 'calculated from them. [gpu.md](gpu.md) has the times.\n\n'
+  tirproof bench --target cuda --out "$work/ladders" >&2
+  tirproof report "$work/ladders" --as markdown | sed '/^# /d' | subsections
 }
 
 gpu() {
