@@ -8,9 +8,11 @@ PATH=$PWD/build/bin:$PATH
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
+cpu_info() { sed -n "/^$1/{s/.*: //p;q}" /proc/cpuinfo; }
+
 heading() {
-  printf '# %s\n\nMade by `./dev results %s` on %s, with %s cores of an %s.\n\n' "$1" "$page" "$(date +%F)" "$(nproc)" \
-    "$(sed -n 's/^model name\s*: //p' /proc/cpuinfo | head -n 1)"
+  printf '# %s\n\nMade by `./dev results %s` on %s, with %s cores of an %s (family %s).\n\n' "$1" "$page" "$(date +%F)" \
+    "$(nproc)" "$(cpu_info 'model name')" "$(cpu_info 'cpu family')"
 }
 
 # These exit with 1 when a target is missed, which their table then says.
@@ -59,8 +61,10 @@ proofs() {
 
 reading() {
   heading "Reading programs and replaying traces"
-  printf '`formats_read_benchmark`: the corpus, a module of N functions, and a function of N blocks.\n\n'
-  benchmark formats_read 2>/dev/null | as_text
+  printf '`formats_read_benchmark`: the corpus, a module of N functions, and a function of N blocks.\n'
+  printf 'Each is the median of 15 interleaved repetitions. The goal is that 1,000 functions cost at most 12 times 100.\n\n'
+  benchmark formats_read --benchmark_repetitions=15 --benchmark_min_time=0.2 \
+    --benchmark_enable_random_interleaving=true 2>/dev/null | grep -e '^Benchmark' -e _median | sort | as_text
   printf '\n`schedule_replay_benchmark`: the time for one trace, proofs aside.\n\n'
   benchmark schedule_replay 2>/dev/null | as_text
 }

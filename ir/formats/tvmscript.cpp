@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <map>
+#include <unordered_map>
 
 #include "ir/formats/detail/python_expression.h"
 #include "ir/formats/detail/tvmscript/file_walker.h"
@@ -51,9 +51,9 @@ Function read_function(Evaluator& evaluator, const Node& definition, bool is_rel
 
 // A file may hold several modules, each with its `main`, or define a function twice.
 void tell_apart(std::vector<Function>& functions, const std::vector<std::string_view>& owners) {
-  std::map<std::string, int> counts;
+  std::unordered_map<std::string, int> counts;
   for (const Function& function : functions) ++counts[function.name];
-  std::map<std::string, int> uses;
+  std::unordered_map<std::string, int> uses;
   for (std::size_t i = 0; i < functions.size(); ++i) {
     std::string& name = functions[i].name;
     if (counts[name] > 1 && !owners[i].empty()) name = fmt::format("{}.{}", owners[i], name);
