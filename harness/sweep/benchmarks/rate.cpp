@@ -18,11 +18,28 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-constexpr std::int64_t kTimedCases = 2000;
+constexpr std::int64_t kTimedCases = 1000;
+constexpr int kRounds = 7;
 constexpr int kCasesBesideTvm = 61;
 
 SweepResult sweep(std::int64_t count, int jobs, const std::filesystem::path& out = TemporaryFolder().path()) {
   return run_sweep(*schedule_campaign({.rules = {.seed = 1}}), {.out = out, .count = count, .jobs = jobs});
+}
+
+// A core's speed drifts, so one job and two take turns, and the medians count.
+void print_speeds() {
+  std::vector<double> rates;
+  std::vector<double> gains;
+  for (int round = 0; round < kRounds; ++round) {
+    const double one_job = sweep(kTimedCases, 1).seconds;
+    rates.push_back(kTimedCases / one_job);
+    gains.push_back(one_job / sweep(kTimedCases, 2).seconds);
+  }
+  std::ranges::sort(rates);
+  std::ranges::sort(gains);
+  fmt::print("| Schedules a second on one core, through all judges | {:.0f} | 25 |\n", rates[kRounds / 2]);
+  fmt::print("| Two jobs against one, the median of {} rounds | {:.2f}x ({:.2f} to {:.2f}) | 1.8x |\n",
+             kRounds, gains[kRounds / 2], gains.front(), gains.back());
 }
 
 /// In a process of its own, which may start threads and has its own peak of memory.
@@ -92,9 +109,7 @@ std::string large_sweep(const std::filesystem::path& out) {
 int main(int argc, char** argv) {
   using namespace tirproof::detail::sweep;
   fmt::print("| Measure | Result | Goal |\n|---|--:|--:|\n");
-  const double one_job = sweep(kTimedCases, 1).seconds;
-  fmt::print("| Schedules a second on one core, through all judges | {:.0f} | 25 |\n", kTimedCases / one_job);
-  fmt::print("| Two jobs against one | {:.2f}x | 1.8x |\n", one_job / sweep(kTimedCases, 2).seconds);
+  print_speeds();
   std::fflush(stdout);
   print_from_child(beside_tvm);
   if (argc > 1) print_from_child([&] { return large_sweep(argv[1]); });
