@@ -9,6 +9,7 @@
 #include "ir/core/error.h"
 #include "ir/formats/tvmscript.h"
 #include "verify/detail/attempt.h"
+#include "verify/detail/pair.h"
 
 namespace tirproof::detail::proof {
 namespace {
@@ -459,6 +460,27 @@ TEST_F(Proofs, TheTimeOutHoldsAmongVeryManyStores) {
   EXPECT_EQ(verdict.outcome, Outcome::Unknown);
   EXPECT_EQ(verdict.doubt, Doubt::Budget);
   EXPECT_EQ(verdict.reason, "the time ran out");
+}
+
+// Tiles break this stencil's dependences, and unfolding both recurrences to the end makes over 70,000 terms.
+TEST_F(Proofs, BriefEquationsGiveUpOnARecurrenceBeforeItFillsMemory) {
+  const std::string params = R"(A: T.Buffer((20, 21), "float32"))";
+  const std::string relax =
+      "A[i + 1, j + 1] = (A[i, j + 2] + A[i + 1, j] + A[i + 1, j + 2]) * T.float32(0.25)";
+  const std::string tiles =
+      "for a, b, f in T.grid(7, 5, 12):\n"
+      "  i: T.int32 = a * 3 + f // 4\n"
+      "  j: T.int32 = b * 4 + f % 4\n"
+      "  if i < 19 and j < 19:\n    ";
+  const Function before = function_of(params, "for i, j in T.grid(19, 19):\n  " + relax);
+  const Function after = function_of(params, tiles + relax);
+  Obligations obligations(solver, std::chrono::steady_clock::now() + options.timeout);
+  const FlatPair pair(obligations, before, after, {}, {});
+  obligations.be_brief();
+  std::vector<std::string> premises;
+  EXPECT_THROW(prove_by_equations(obligations, pair, premises), OpenObligation);
+  EXPECT_LT(obligations.terms.size(), 40'000);
+  EXPECT_EQ(Prover().prove(before, after).outcome, Outcome::Refuted);
 }
 
 TEST_F(Proofs, TwoUnwrittenCellsDoNotHideAnArm) {

@@ -11,6 +11,9 @@ constexpr std::size_t kMaxDepth = 4000;
 constexpr int kMaxSimplified = 5;
 constexpr std::size_t kMaxPeeled = 6;
 constexpr std::size_t kMaxSteps = 400'000;
+// Where the programs can be executed instead. One step that unfolds a recurrence can make thousands of terms.
+constexpr std::size_t kBriefSteps = 10'000;
+constexpr std::size_t kBriefTerms = 30'000;
 
 /// Sets a variable until the end of the scope.
 template <typename Value>
@@ -47,7 +50,9 @@ Term Equality::same(Term a, Term b) {
   const std::pair key(Pair(a->id, b->id), rigour_);
   if (const auto known = conditions_.find(key); known != conditions_.end()) return known->second;
   if (++steps_ % 256 == 0) obligations_.check_deadline();
-  if (steps_ > (obligations_.is_brief() ? kMaxSteps / 40 : kMaxSteps) || depth_ > kMaxDepth)
+  const bool spent =
+      obligations_.is_brief() ? steps_ > kBriefSteps || terms_.size() > kBriefTerms : steps_ > kMaxSteps;
+  if (spent || depth_ > kMaxDepth)
     throw OpenObligation("VALUE: the equations grew too large to compare", Doubt::Budget);
   const Temporarily deeper(depth_, depth_ + 1);
   const Term result = compare(a, b);
