@@ -16,6 +16,12 @@ sys.path.insert(0, str(PROGRAM.parent.parent / "python"))
 
 
 @pytest.fixture(scope="session")
+def sanitized():
+    """Whether the program was built with the address sanitizer."""
+    return b"__asan_init" in PROGRAM.read_bytes()
+
+
+@pytest.fixture(scope="session")
 def tirproof():
     """Runs the program from the repository's root, and returns the finished process."""
 

@@ -135,7 +135,9 @@ def test_bench_does_not_time_a_wrong_kernel(tirproof, stand_in):
 
 
 @pytest.mark.skipif(shutil.which("nvcc") is None, reason="nvcc is not installed")
-def test_the_bundle_builds_checks_times_and_reports(tirproof, stand_in, tmp_path):
+def test_the_bundle_builds_checks_times_and_reports(tirproof, stand_in, sanitized, tmp_path):
+    if sanitized:
+        pytest.skip("the bundle's own program cannot load a sanitized stand-in")
     bundle = tmp_path / 'my "wmma" \\ $kernel'
     assert tirproof("emit", *WMMA, "--as", "bundle", "-o", bundle).returncode == 0
     bundle = bundle.rename(tmp_path / "moved")

@@ -16,20 +16,26 @@ TEXTS = {
 }
 
 
-def refusal(tirproof, path):
-    done = tirproof(
-        "prove", path, path, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (2**30, 2**30))
-    )
-    assert done.returncode == 2
-    assert path.name in done.stderr
-    return done.stderr
+@pytest.fixture
+def refusal(tirproof, sanitized):
+    def cap_memory():
+        resource.setrlimit(resource.RLIMIT_AS, (2**30, 2**30))
+
+    def run(path):
+        # The sanitizer reserves terabytes of addresses as it starts.
+        done = tirproof("prove", path, path, preexec_fn=None if sanitized else cap_memory)
+        assert done.returncode == 2
+        assert path.name in done.stderr
+        return done.stderr
+
+    return run
 
 
 @pytest.mark.parametrize("name", TEXTS)
-def test_depth_and_expansion(tirproof, tmp_path, name):
+def test_depth_and_expansion(refusal, tmp_path, name):
     text, limit = TEXTS[name]
     (tmp_path / "input.py").write_text(text)
-    assert limit in refusal(tirproof, tmp_path / "input.py")
+    assert limit in refusal(tmp_path / "input.py")
 
 
 @pytest.mark.parametrize(
@@ -41,12 +47,12 @@ def test_depth_and_expansion(tirproof, tmp_path, name):
     ],
     ids=["brackets", "suites", "json"],
 )
-def test_depth_at_the_end_of_a_text_whose_tree_would_not_fit(tirproof, tmp_path, start, filler, end):
+def test_depth_at_the_end_of_a_text_whose_tree_would_not_fit(refusal, tmp_path, start, filler, end):
     (tmp_path / "input.py").write_text(start + filler * (100 * 2**20 // len(filler)) + end)
-    assert "limit of 200" in refusal(tirproof, tmp_path / "input.py")
+    assert "limit of 200" in refusal(tmp_path / "input.py")
 
 
-def test_size(tirproof, tmp_path):
+def test_size(refusal, tmp_path):
     with open(tmp_path / "input.py", "wb") as file:
         file.truncate(256 * 2**20 + 1)
-    assert "limit of 256 MiB" in refusal(tirproof, tmp_path / "input.py")
+    assert "limit of 256 MiB" in refusal(tmp_path / "input.py")
