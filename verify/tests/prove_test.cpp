@@ -74,6 +74,20 @@ protected:
                  read_tvmscript(source_from_file(folder / "after.py")).function());
   }
 
+  /// Whether brief equations prove it or leave an obligation open, and how many terms they made.
+  std::pair<bool, std::size_t> try_briefly(const Function& before, const Function& after) {
+    Obligations obligations(solver, std::chrono::steady_clock::now() + options.timeout);
+    const FlatPair pair(obligations, before, after, {}, {});
+    obligations.be_brief();
+    std::vector<std::string> premises;
+    try {
+      prove_by_equations(obligations, pair, premises);
+      return {true, obligations.terms.size()};
+    } catch (const OpenObligation&) {
+      return {false, obligations.terms.size()};
+    }
+  }
+
   SolverContext solver;
   ProveOptions options;
   Verdict last;
@@ -474,13 +488,29 @@ TEST_F(Proofs, BriefEquationsGiveUpOnARecurrenceBeforeItFillsMemory) {
       "  if i < 19 and j < 19:\n    ";
   const Function before = function_of(params, "for i, j in T.grid(19, 19):\n  " + relax);
   const Function after = function_of(params, tiles + relax);
-  Obligations obligations(solver, std::chrono::steady_clock::now() + options.timeout);
-  const FlatPair pair(obligations, before, after, {}, {});
-  obligations.be_brief();
-  std::vector<std::string> premises;
-  EXPECT_THROW(prove_by_equations(obligations, pair, premises), OpenObligation);
-  EXPECT_LT(obligations.terms.size(), 40'000);
+  const auto [proved, terms] = try_briefly(before, after);
+  EXPECT_FALSE(proved);
+  EXPECT_LT(terms, 40'000);
   EXPECT_EQ(Prover().prove(before, after).outcome, Outcome::Refuted);
+}
+
+TEST_F(Proofs, BriefEquationsFollowALongChainOfStages) {
+  const auto chain = [](const char* loops, const char* index) {
+    constexpr int kStages = 800;
+    std::string buffers, stages, previous = "A";
+    for (int k = 1; k <= kStages; ++k) {
+      const std::string next = k == kStages ? "B" : fmt::format("X{}", k);
+      if (k < kStages) buffers += next + " = T.alloc_buffer((8,), \"float32\")\n";
+      stages += fmt::format("{0}\n    {1}[{3}] = {2}[{3}] * T.float32({4}) + A[{3}]\n", loops, next, previous,
+                            index, k + 1);
+      previous = next;
+    }
+    return function_of(kVectors, buffers + stages);
+  };
+  const auto [proved, terms] = try_briefly(
+      chain("for i in range(8):", "i"), chain("for i, j in T.grid(3, 3):\n  if i * 3 + j < 8:", "i * 3 + j"));
+  EXPECT_TRUE(proved);
+  EXPECT_GT(terms, 30'000);
 }
 
 TEST_F(Proofs, TwoUnwrittenCellsDoNotHideAnArm) {

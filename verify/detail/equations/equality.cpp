@@ -11,8 +11,9 @@ constexpr std::size_t kMaxDepth = 4000;
 constexpr int kMaxSimplified = 5;
 constexpr std::size_t kMaxPeeled = 6;
 constexpr std::size_t kMaxSteps = 400'000;
-// Where the programs can be executed instead. One step that unfolds a recurrence can make thousands of terms.
+// Where the programs can be executed instead.
 constexpr std::size_t kBriefSteps = 10'000;
+/// For comparing one recurrence, where a single step can make thousands. A long program alone may make more.
 constexpr std::size_t kBriefTerms = 30'000;
 
 /// Sets a variable until the end of the scope.
@@ -50,9 +51,8 @@ Term Equality::same(Term a, Term b) {
   const std::pair key(Pair(a->id, b->id), rigour_);
   if (const auto known = conditions_.find(key); known != conditions_.end()) return known->second;
   if (++steps_ % 256 == 0) obligations_.check_deadline();
-  const bool spent =
-      obligations_.is_brief() ? steps_ > kBriefSteps || terms_.size() > kBriefTerms : steps_ > kMaxSteps;
-  if (spent || depth_ > kMaxDepth)
+  const std::size_t most_steps = obligations_.is_brief() ? kBriefSteps : kMaxSteps;
+  if (steps_ > most_steps || depth_ > kMaxDepth || terms_.size() > most_terms_)
     throw OpenObligation("VALUE: the equations grew too large to compare", Doubt::Budget);
   const Temporarily deeper(depth_, depth_ + 1);
   const Term result = compare(a, b);
@@ -71,6 +71,9 @@ Term Equality::runs(const Definition& definition, std::span<const Term> args) {
 
 // One that only copies, as a cache does, is looked through. Peeling instances off a recursion need never end.
 Term Equality::compare_recursive(Term a, Term b) {
+  const Temporarily budget(most_terms_, obligations_.is_brief()
+                                            ? std::min(most_terms_, terms_.size() + kBriefTerms)
+                                            : most_terms_);
   const auto computes = [&](Term value) {
     return is_recursive(value) && !only_copies(obligations_.definition_of(value).body);
   };

@@ -85,6 +85,7 @@ private:
   std::size_t depth_ = 0;
   std::size_t peeled_ = 0;
   std::size_t steps_ = 0;
+  std::size_t most_terms_ = SIZE_MAX;
   std::map<std::pair<Pair, Rigour>, Term> conditions_;
   std::map<std::pair<Pair, Rigour>, bool> lemmas_;
   std::map<std::pair<Pair, Rigour>, Simulation> simulations_;
