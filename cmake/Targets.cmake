@@ -18,10 +18,6 @@ if(TIRPROOF_WERROR)
   add_compile_options(-Werror)
 endif()
 
-if(TIRPROOF_PLANTED_FAULTS)
-  add_compile_definitions(TIRPROOF_PLANTED_FAULTS)
-endif()
-
 if(TIRPROOF_TESTS)
   enable_testing()
   find_package(GTest REQUIRED)

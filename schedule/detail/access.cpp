@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 
-#include "ir/core/detail/planted.h"
 #include "ir/core/detail/regions.h"
 
 namespace tirproof::detail::sched {
@@ -139,7 +138,7 @@ Box relax_box(const Buffer& buffer, const Box& box, const std::vector<VarRange>&
     const Range& range = box[axis];
     if (has_load(range.min) || has_load(range.extent)) continue;
     std::optional<Range> found;
-    if (range.extent.is_int(1) || planted("halo-dropped")) {
+    if (range.extent.is_int(1)) {
       found = arith.relax(range.min, relaxed);
     } else {
       std::vector<VarRange> with_offset = relaxed;

@@ -1,7 +1,6 @@
 // Staging a buffer through a copy of it in another scope.
 #include <algorithm>
 
-#include "ir/core/detail/planted.h"
 #include "schedule/detail/instances.h"
 #include "schedule/detail/primitive.h"
 #include "schedule/detail/stages.h"
@@ -217,7 +216,7 @@ private:
       in_cache.push_back(axis);
       in_buffer.push_back(arith.simplify(origin_[d] + axis));
     }
-    if (!planted("cache-copy-unguarded")) block.predicate = conjunction(conditions);
+    block.predicate = conjunction(conditions);
     Expr from = make_load(buffer_, in_buffer);
     Expr to = make_load(cache_, in_cache);
     if (side_ == Side::Write) std::swap(from, to);

@@ -1,7 +1,6 @@
 // Moving a block under another's loop, where it does just the part that one iteration needs or has made.
 #include <algorithm>
 
-#include "ir/core/detail/planted.h"
 #include "schedule/detail/instances.h"
 #include "schedule/detail/primitive.h"
 
@@ -102,7 +101,7 @@ private:
     const std::ptrdiff_t last =
         std::ranges::find_if(items, holds_one_of(consumers_of(block_))) - items.begin();
     const std::int64_t index = call_.integer(3);
-    if (index == -1 || index == -2) return index == -1 ? last : planted("consumer-placed-first") ? 0 : first;
+    if (index == -1 || index == -2) return index == -1 ? last : first;
     if (index < first || index > last)
       refuse("`index` must be -1, -2 or from {} to {}, and is {}", first, last, index);
     return index;
@@ -184,7 +183,6 @@ private:
             {make_var(fmt::format("ax{}", loops.size()), axis.var.type()), {0, part.range.extent}});
         axis.binding = axis.binding + loops.back().var;
       }
-      if (planted("compute-at-unclipped")) continue;
       for (const Expr& condition : part.conditions(axis.binding)) conditions.push_back(condition);
     }
     const Substitution bindings = bindings_of(block);

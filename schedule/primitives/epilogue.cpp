@@ -1,7 +1,6 @@
 // fuse_reduction_epilogue: an elementwise consumer becomes part of its reduction's first and last steps.
 #include <algorithm>
 
-#include "ir/core/detail/planted.h"
 #include "schedule/detail/primitive.h"
 #include "schedule/detail/stages.h"
 
@@ -137,7 +136,7 @@ Value fuse_reduction_epilogue(Call& call) {
       block.init = block.init.with(Store{total, cell.args(), bias});
   }
   if (!in_result || !equal(result.value, cell)) {
-    const Expr when = planted("epilogue-at-every-step") ? make_bool(true) : at_last_step(block, arith);
+    const Expr when = at_last_step(block, arith);
     block.body = make_sequence({block.body, guard(epilogue.block().body.with(result), when)});
     call.step.warnings.push_back(
         fmt::format("`{}` is applied once, after the last step. TVM folds it into the start and "

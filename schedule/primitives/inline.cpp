@@ -1,7 +1,6 @@
 // Inlining a block into its consumers, or into its producer.
 #include <algorithm>
 
-#include "ir/core/detail/planted.h"
 #include "ir/core/detail/regions.h"
 #include "schedule/detail/instances.h"
 #include "schedule/detail/primitive.h"
@@ -212,7 +211,7 @@ private:
 
   // A producer that builds on its own results can build on the consumer's, if those are a plain copy.
   Stmt with_loads_redirected(const Stmt& producer) const {
-    if (!loads(store_.value, buffer_) && !planted("inline-into-reduction")) {
+    if (!loads(store_.value, buffer_)) {
       refuse(
           "{} stores each element of {} more than once, so {} would be applied to unfinished values; use "
           "reverse_compute_at or fuse_reduction_epilogue",

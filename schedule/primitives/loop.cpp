@@ -1,7 +1,6 @@
 // Splitting, joining and permuting loops.
 #include <algorithm>
 
-#include "ir/core/detail/planted.h"
 #include "schedule/detail/primitive.h"
 #include "schedule/detail/stages.h"
 
@@ -119,9 +118,7 @@ Value split(Call& call) {
   iteration = inside.simplify(iteration);
   Stmt body = substitute(loop.body, {{loop.var, value_at(loop, iteration)}});
   const Expr in_range = lt(iteration, count);
-  if (!call.flag(3) && !inside.can_prove(in_range) &&
-      !(planted("split-guards-two-factors") && factors.size() > 2))
-    body = guard(body, in_range);
+  if (!call.flag(3) && !inside.can_prove(in_range)) body = guard(body, in_range);
   const Stmt nest = simplify_bindings(make_nest(pieces, body, site.stmt().pos()), arith, call.flag(2));
   replace(call.function, site, nest);
   if (!call.flag(3) && stores_outside_blocks(loop.body) && !inside.can_prove(in_range))
@@ -166,12 +163,7 @@ Value fuse(Call& call) {
   for (std::size_t i = sites.size(); i-- > 0;) {
     const Expr upper = lower * cast(type, counts[i]);
     const bool trivial = counts[i].as_int().value_or(2) <= 1 || upper.is_int(0);
-    const Expr digit = trivial
-                           ? Expr(0)
-                           : floordiv(i == 0 || (planted("fuse-skips-middle-modulo") && i + 1 < sites.size())
-                                          ? fused
-                                          : floormod(fused, upper),
-                                      lower);
+    const Expr digit = trivial ? Expr(0) : floordiv(i == 0 ? fused : floormod(fused, upper), lower);
     values[sites[i].loop().var] = value_at(sites[i].loop(), digit);
     lower = upper;
   }
@@ -315,7 +307,7 @@ Value loop_partition(Call& call) {
         simplify_bindings(piece_of(site.stmt(), {start, length}, loops.size(), arith), arith, call.flag(2)));
     parts.push_back(
         wrap_in_block(fmt::format("{}{}_partition", stem, parts.size()), loops.back(), site.stmt().pos()));
-    start = start + length - (planted("partitions-overlap") ? 1 : 0);
+    start = start + length;
   }
   replace(call.function, site, wrap_in_block(stem + "_common", make_sequence(parts), site.stmt().pos()));
   if (feeds_an_init(site.stmt()))

@@ -1,7 +1,6 @@
 // pad_einsum and decompose_padding.
 #include <algorithm>
 
-#include "ir/core/detail/planted.h"
 #include "schedule/detail/primitive.h"
 #include "schedule/detail/stages.h"
 
@@ -34,9 +33,7 @@ std::vector<PaddedAxis> padded_axes(const Site& site, const std::vector<std::int
     const Axis& axis = block.axes[d];
     if (padding[d] < 1 || padding[d] > max_value(Type::Int32) / 2)
       refuse("cannot pad {} to a multiple of {}; use 1 for no padding", axis.var.name(), padding[d]);
-    const Expr extent = (planted("padding-rounds-down") ? maximum(floordiv(axis.domain.extent, padding[d]), 1)
-                                                        : ceildiv(axis.domain.extent, padding[d])) *
-                        padding[d];
+    const Expr extent = ceildiv(axis.domain.extent, padding[d]) * padding[d];
     if (arith.can_prove_equal(extent, axis.domain.extent)) continue;
     if (!axis.domain.min.is_int(0)) refuse("the axis {} must start at 0", axis.var.name());
     padded.push_back({axis, sole_loop_of(site, axis, arith), extent});

@@ -1,7 +1,6 @@
 // Taking a reduction apart: its init from its updates, and partial results from their total.
 #include <algorithm>
 
-#include "ir/core/detail/planted.h"
 #include "schedule/detail/instances.h"
 #include "schedule/detail/primitive.h"
 #include "schedule/detail/stages.h"
@@ -61,7 +60,7 @@ Stmt init_nest(const Site& site, const std::vector<Stmt>& loops) {
     };
     if (std::ranges::any_of(site.loops(), is_above)) conditions.push_back(eq(axis.binding, axis.domain.min));
   }
-  block.predicate = planted("init-drops-guard") ? Expr() : conjunction(conditions);
+  block.predicate = conjunction(conditions);
   std::erase_if(block.views, [&](const View& view) {
     return !accesses(block.body, Side::Read, view.buffer) && !accesses(block.body, Side::Write, view.buffer);
   });
@@ -219,7 +218,7 @@ private:
   // A sum's start must be counted once, not once for each partial result.
   Stmt partial_init() const {
     const auto op = fold_operation();
-    if (op != Op::Add && op != Op::Mul && !planted("rfactor-starts-max-at-one")) return block_.init;
+    if (op != Op::Add && op != Op::Mul) return block_.init;
     return block_.init.with(
         Store{starts_[0].buffer, starts_[0].indices, cast(starts_[0].buffer->type, op == Op::Add ? 0 : 1)});
   }
@@ -265,7 +264,7 @@ private:
       }
       values[axis.var] = substitute(axis.binding, loop_axes);
     }
-    block.predicate = planted("rfactor-drops-guard") ? Expr() : conjunction(guards_of(site_));
+    block.predicate = conjunction(guards_of(site_));
     // With nothing left to reduce over, each partial result is one term.
     const Stmt terms = has_axis(block, AxisKind::Reduce) ? Stmt() : bare_terms();
     block.init = into_partials(substitute(terms ? Stmt() : partial_init(), values), block.axes[0]);

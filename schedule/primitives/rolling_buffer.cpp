@@ -1,7 +1,6 @@
 // rolling_buffer: overlapping tiles keep what they share, in a buffer that wraps round.
 #include <algorithm>
 
-#include "ir/core/detail/planted.h"
 #include "schedule/detail/primitive.h"
 #include "schedule/detail/stages.h"
 
@@ -93,9 +92,7 @@ Value rolling_buffer(Call& call) {
     const For& loop = *loops[overlap.innermost].as<For>();
     const Expr index = substitute(written.ranges[overlap.dimension].min, bindings_of(site.block()));
     const Expr in_tile = arith.simplify(index - tile[overlap.dimension].min);
-    producer =
-        guard(producer, logical_or(lt(loop.var, loop.min + 1),
-                                   le(overlap.shared + (planted("rolling-skips-a-row") ? 1 : 0), in_tile)));
+    producer = guard(producer, logical_or(lt(loop.var, loop.min + 1), le(overlap.shared, in_tile)));
   }
   replace(call.function, site, producer);
 

@@ -5,7 +5,6 @@
 
 #include "backends/llvm/detail/loop_passes.h"
 #include "backends/lower/detail/accesses.h"
-#include "ir/core/detail/planted.h"
 
 namespace tirproof::detail::cpu {
 namespace {
@@ -73,7 +72,6 @@ public:
     for (const Cell& cell : cells_) items.push_back(copy(cell, /*back=*/false, place));
     items.push_back(loop);
     for (const Cell& cell : cells_) items.push_back(copy(cell, /*back=*/true, place));
-    if (planted("accumulator-not-stored") && cells_.size() > 1) items.pop_back();
     Stmt result = make_sequence(items);
     for (const Cell& cell : cells_) result = place.with(Allocate{cell.home, result});
     return result;

@@ -1,7 +1,5 @@
 #include "backends/llvm/detail/arithmetic.h"
 
-#include "ir/core/detail/planted.h"
-
 namespace tirproof::detail::cpu {
 namespace {
 
@@ -45,7 +43,7 @@ Value integer_division(Builder& b, Op op, Type type, Value x, Value y) {
   y = b.select(negates, one, y);
   const Value remainder = b.op(LLVMSRem, x, y);
   const Value truncated = wants_quotient ? b.op(LLVMSDiv, x, y) : remainder;
-  if (op == Op::Div || op == Op::Mod || planted("floor-division-truncates")) return truncated;
+  if (op == Op::Div || op == Op::Mod) return truncated;
   const Value rounded_up = b.op(LLVMAnd, b.compare(LLVMIntNE, remainder, zero),
                                 b.compare(LLVMIntSLT, b.op(LLVMXor, remainder, y), zero));
   return b.select(rounded_up, wants_quotient ? b.op(LLVMSub, truncated, one) : b.op(LLVMAdd, remainder, y),

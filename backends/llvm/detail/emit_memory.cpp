@@ -7,7 +7,6 @@
 #include "backends/llvm/detail/loop_passes.h"
 #include "backends/lower/detail/accesses.h"
 #include "backends/lower/detail/passes.h"
-#include "ir/core/detail/planted.h"
 
 namespace tirproof::detail::cpu {
 namespace {
@@ -195,7 +194,7 @@ void Emitter::emit_store(const Store& store) {
 
   value = b_.broadcast(value, lanes_.count);
   const bool adjacent = address.computed == nullptr && address.steps == counting(lanes_.count);
-  const Value mask = planted("store-ignores-mask") ? nullptr : lanes_.mask;
+  const Value mask = lanes_.mask;
   if (mask != nullptr && buffer->scope == kRegisterScope) {
     b_.store(b_.select(mask, value, b_.load(LLVMTypeOf(value), address.base, alignment)), address.base,
              alignment);

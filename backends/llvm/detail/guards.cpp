@@ -5,7 +5,6 @@
 #include "backends/llvm/detail/loop_passes.h"
 #include "backends/lower/detail/accesses.h"
 #include "backends/lower/detail/passes.h"
-#include "ir/core/detail/planted.h"
 
 namespace tirproof::detail::cpu {
 namespace {
@@ -194,10 +193,9 @@ private:
     std::vector<Stmt> pieces;
     for (std::size_t i = 0; i + 1 < ends.size(); ++i) {
       const Var var = make_var(loop.var.name(), loop.var.type());
-      const Expr start = planted("peel-restarts") && i > 1 ? ends[1] : ends[i];
       const For piece{.var = var,
                       .extent = cast(var.type(), ends[i + 1] - ends[i]),
-                      .body = substitute(loop.body, {{loop.var, var + start}})};
+                      .body = substitute(loop.body, {{loop.var, var + ends[i]}})};
       pieces.push_back(peel(lower::simplify(stmt.with(piece), known), known));
     }
     return make_sequence(pieces);

@@ -5,7 +5,6 @@
 #include "backends/llvm/detail/loop_passes.h"
 #include "backends/lower/detail/accesses.h"
 #include "ir/core/detail/calls.h"
-#include "ir/core/detail/planted.h"
 #include "ir/core/error.h"
 
 namespace tirproof::detail::cpu {
@@ -91,7 +90,7 @@ Stmt split_into_vectors(const Stmt& stmt, int lanes) {
                                      .kind = few ? LoopKind::Unrolled : LoopKind::Serial,
                                      .body = piece(chunk * lanes, lanes, false)});
   const std::int64_t rest = loop.extent.as_int() ? loop.extent.int_value() % lanes : lanes;
-  if (rest <= 0 || (planted("vector-tail-dropped") && loop.extent.as_int() > lanes)) return vectors;
+  if (rest <= 0) return vectors;
   return make_sequence({vectors, piece(whole * lanes, rest, !loop.extent.as_int())});
 }
 

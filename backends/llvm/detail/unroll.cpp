@@ -1,7 +1,6 @@
 #include <algorithm>
 
 #include "backends/llvm/detail/loop_passes.h"
-#include "ir/core/detail/planted.h"
 
 namespace tirproof::detail::cpu {
 namespace {
@@ -52,7 +51,6 @@ Stmt expand_unrolled(const Stmt& body) {
     std::vector<Stmt> copies;
     for (std::int64_t i = 0; i < loop->extent.int_value(); ++i)
       copies.push_back(substitute(loop->body, {{loop->var, i}}));
-    if (planted("unroll-runs-backwards")) std::ranges::reverse(copies);
     return make_sequence(copies);
   });
 }

@@ -4,7 +4,6 @@
 #include "backends/lower/detail/accesses.h"
 #include "backends/lower/detail/passes.h"
 #include "ir/core/detail/placement.h"
-#include "ir/core/detail/planted.h"
 
 namespace tirproof::detail::lower {
 namespace {
@@ -37,8 +36,7 @@ private:
       const std::vector<const For*>& loops = placement_.home(buffer)->sunk_loops;
       std::size_t depth = loops.size();
       while (depth > depth_ && !is_concurrent(*loops[depth - 1])) --depth;
-      (depth > depth_ && !planted("allocation-not-sunk") ? arriving_[loops[depth - 1]] : staying)
-          .push_back(buffer);
+      (depth > depth_ ? arriving_[loops[depth - 1]] : staying).push_back(buffer);
     }
     Stmt result = map_children(stmt, [&](const Stmt& child) { return sink(child); });
     if (block.allocations.empty()) return result;
@@ -62,8 +60,7 @@ private:
 Range tile_range(const std::optional<Range>& touched, const Expr& size, const Arith& known) {
   const std::int64_t most = touched ? known.bounds(touched->extent).high : Interval::kMax;
   if (most >= size.as_int().value_or(max_value(size.type()))) return {0, size};
-  const std::int64_t kept = planted("tile-one-short") && most > 2 ? most - 1 : most;
-  return {touched->min, make_int(std::max<std::int64_t>(kept, 1), size.type())};
+  return {touched->min, make_int(std::max<std::int64_t>(most, 1), size.type())};
 }
 
 /// The result has no buffer if that is unused, or is now allocated further in.

@@ -4,7 +4,6 @@
 
 #include "backends/lower/detail/passes.h"
 #include "ir/core/detail/evaluation.h"
-#include "ir/core/detail/planted.h"
 
 namespace tirproof::detail::lower {
 namespace {
@@ -150,7 +149,7 @@ private:
     const Expr step = cast(type, fixed("step", loop.step, definitions));
     values_[loop.var] = cast(type, start + loop.var * step);
     loop.min = make_int(0, type);
-    loop.extent = cast(type, planted("step-rounds-down") ? floordiv(extent, step) : ceildiv(extent, step));
+    loop.extent = cast(type, ceildiv(extent, step));
     loop.step = make_int(1, type);
     loop.body = lower(loop.body);
     return with_definitions(definitions, stmt.with(std::move(loop)), stmt);
@@ -175,8 +174,7 @@ private:
     for (const Axis& axis : block.axes)
       values_[axis.var] = define(axis.var, lower(axis.binding), definitions);
     for (const Axis& axis : block.axes) {
-      if (axis.kind != AxisKind::Reduce || (planted("init-tests-one-axis") && !at_start.empty())) continue;
-      at_start.push_back(eq(values_[axis.var], lower(axis.domain.min)));
+      if (axis.kind == AxisKind::Reduce) at_start.push_back(eq(values_[axis.var], lower(axis.domain.min)));
     }
     for (const Buffer& buffer : block.allocations) fix_shape(buffer, definitions);
     for (const View& view : block.views) sources_[view.buffer.get()] = lower_source(view, definitions);
@@ -193,9 +191,7 @@ private:
     for (const Buffer& buffer : block.allocations) body = allocated(buffer, body, stmt);
     body = with_definitions(definitions, body, stmt);
     if (!block.predicate) return body;
-    const Expr predicate =
-        lower(planted("predicate-keeps-first-part") ? conjuncts(block.predicate).at(0) : block.predicate);
-    return stmt.with(If{predicate, body, {}});
+    return stmt.with(If{lower(block.predicate), body, {}});
   }
 
   const bool checked_;

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "ir/core/detail/planted.h"
-
 namespace tirproof::detail::proof {
 namespace {
 
@@ -162,9 +160,8 @@ Term Equality::same_operations(Term a, Term b) {
   const Term straight = operands(false);
   const auto combiner = combiner_of(a);
   const bool loses_nans = combiner && is_idempotent(*combiner) && is_float(a->type);
-  const bool commutes = a->op == Op::Eq || a->op == Op::Ne ||
-                        (combiner && !(loses_nans && rigour_ == Rigour::Exact)) ||
-                        (a->op == Op::Sub && planted("prover-commutes-subtraction"));
+  const bool commutes =
+      a->op == Op::Eq || a->op == Op::Ne || (combiner && !(loses_nans && rigour_ == Rigour::Exact));
   const bool in_doubt = straight->is_false() || (!straight->is_true() && rigour_ == Rigour::Searching);
   return commutes && in_doubt ? terms_.either(straight, operands(true)) : straight;
 }

@@ -4,8 +4,6 @@
 #include <cmath>
 #include <limits>
 
-#include "ir/core/detail/planted.h"
-
 namespace tirproof::detail::proof {
 namespace {
 
@@ -27,9 +25,7 @@ bool is_identity_constant(Combiner combiner, Term value) {
   case Combiner::Mul: return is_number(value, 1);
   case Combiner::And: return all_ones();
   case Combiner::Max:
-  case Combiner::MaxOrNan:
-    if (planted("prover-max-pads-with-zero") && is_number(value, 0)) return true;
-    return is_float(type) ? is_number(value, -kInfinity) : is_bits(min_value(type));
+  case Combiner::MaxOrNan: return is_float(type) ? is_number(value, -kInfinity) : is_bits(min_value(type));
   case Combiner::Min:
   case Combiner::MinOrNan:
     return is_float(type)    ? is_number(value, kInfinity)

@@ -1,7 +1,6 @@
 // Equality of folds: step by step, or as multisets of operands.
 #include <algorithm>
 
-#include "ir/core/detail/planted.h"
 #include "verify/detail/equations/equality.h"
 #include "verify/detail/equations/selections.h"
 
@@ -60,7 +59,7 @@ Term Equality::same_folds(Term left, Term right) {
       reduces && (!exact || sum->combiner == Combiner::Mul || (sum->combiner == Combiner::Add && from_zero));
   for (const auto& [side, paired] :
        {std::pair(&from, pairing.left_paired), std::pair(&to, pairing.right_paired)}) {
-    if (paired->is_true() || (side == &from && planted("prover-skips-cover"))) continue;
+    if (paired->is_true()) continue;
     const Term idle =
         may_pad ? is_identity(obligations_, sum->combiner, side->values[0]) : terms_.flag(false);
     needed.push_back(terms_.implies(side->domain, terms_.either(paired, idle)));

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 
-#include "ir/core/detail/planted.h"
 #include "ir/core/detail/wmma.h"
 #include "ir/core/error.h"
 #include "verify/detail/flat/recorder.h"
@@ -248,7 +247,7 @@ private:
       require(terms_.less(counter, count));
     } else {
       counter = terms_.counter(loop.var.name(), count);
-      push_loop(counter, count, is_concurrent(loop) && !planted("prover-skips-race"), &loop);
+      push_loop(counter, count, is_concurrent(loop), &loop);
     }
     counters_[&loop] = counter;
     out_.program().depths[&loop] = out_.here.loops.size();

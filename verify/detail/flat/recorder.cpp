@@ -6,7 +6,6 @@
 #include <tuple>
 
 #include "ir/core/detail/add_new.h"
-#include "ir/core/detail/planted.h"
 #include "ir/core/error.h"
 
 namespace tirproof::detail::proof {
@@ -198,7 +197,6 @@ Storage& Recorder::storage_of(const Buffer& buffer) {
   storage.depth = in_kernel ? grid_depth : 0;
   for (const For* loop : home->loops) storage.depth = std::max(storage.depth, program_.depths.at(loop));
   storage.loops = home->loops;
-  if (planted("prover-ignores-allocation")) storage.depth = 0;
   if (std::ranges::any_of(home->loops, [](const For* loop) { return is_concurrent(*loop); })) {
     assume("a buffer used only inside a concurrent loop is allocated inside it");
   }

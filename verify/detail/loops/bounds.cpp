@@ -5,7 +5,6 @@
 #include <set>
 
 #include "ir/core/detail/add_new.h"
-#include "ir/core/detail/planted.h"
 #include "verify/detail/loops/checks.h"
 
 namespace tirproof::detail::proof {
@@ -242,9 +241,8 @@ void check_bounds(Obligations& obligations, const Program& program, Side side) {
   for (const Access& access : program.accesses) {
     TermList inside;
     for (std::size_t i = 0; i < access.index.size(); ++i) {
-      const Term extent = terms.add(access.storage->shape[i], planted("prover-bounds-off-by-one") ? 1 : 0);
       if (!needs_data(access.condition, access.index[i]))
-        inside.push_back(terms.within(access.index[i], extent));
+        inside.push_back(terms.within(access.index[i], access.storage->shape[i]));
     }
     obligations.require("BOUNDS", terms.implies(access.condition, terms.all(inside)),
                         [&] { return out_of_bounds(access, side); });

@@ -1,7 +1,6 @@
 // Each read returns what its witness stored, and nothing unwritten gets out.
 #include <fmt/format.h>
 
-#include "ir/core/detail/planted.h"
 #include "verify/detail/loops/checks.h"
 
 namespace tirproof::detail::proof {
@@ -90,7 +89,7 @@ void resolve_stores(Dataflow& flow) {
 
 void check_flow(Dataflow& flow, Equality& equality) {
   check_all_defined(flow);
-  for (std::size_t i = 0; i < flow.origins().size() && !planted("prover-skips-clobber"); ++i) {
+  for (std::size_t i = 0; i < flow.origins().size(); ++i) {
     flow.obligations().check_deadline();
     const Origin& origin = flow.origins()[i];
     for (const std::size_t number : origin.read.storage->stores) {

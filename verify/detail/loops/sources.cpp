@@ -3,7 +3,6 @@
 
 #include <algorithm>
 
-#include "ir/core/detail/planted.h"
 #include "ir/core/error.h"
 #include "verify/detail/equations/folds.h"
 #include "verify/detail/loops/dataflow.h"
@@ -101,7 +100,7 @@ std::vector<Dataflow::Arm> Dataflow::arms_of(const Access& read) {
     for (auto& [event, valid] : witnesses(*candidate.store, read, candidate.shared, candidate.carried)) {
       const Term test = terms_.given(remaining, valid);
       if (test->is_false()) continue;
-      if (obligations_.holds("SOURCE", remaining, test) || planted("prover-trusts-witness")) {
+      if (obligations_.holds("SOURCE", remaining, test)) {
         arms.push_back({terms_.flag(true), {read, remaining, std::move(event)}});
         return arms;
       }
@@ -134,7 +133,7 @@ Term Dataflow::start_of(const Origin& origin) {
 // w < u < x
 Term Dataflow::window(const Origin& origin, const Event& update) {
   const Term before_read = earlier(terms_, update, Event(origin.read));
-  if (!origin.store || planted("prover-ignores-late-init")) return before_read;
+  if (!origin.store) return before_read;
   return terms_.both(earlier(terms_, *origin.store, update), before_read);
 }
 
