@@ -21,7 +21,7 @@ include(Targets)
 
 # Each folder is one target, whose links say what it may use.
 file(GLOB folders CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}"
-  ir/*/CMakeLists.txt schedule/CMakeLists.txt verify/CMakeLists.txt
+  support/CMakeLists.txt ir/*/CMakeLists.txt schedule/CMakeLists.txt verify/CMakeLists.txt
   backends/*/CMakeLists.txt harness/*/CMakeLists.txt)
 list(REMOVE_ITEM folders harness/cli/CMakeLists.txt)
 foreach(list_file IN LISTS folders)

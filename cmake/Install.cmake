@@ -18,16 +18,33 @@ if(SKBUILD)
   return()
 endif()
 
-foreach(folder ir/core ir/formats ir/interp schedule verify harness/check
-    backends/lower backends/llvm backends/runtime backends/cuda backends/tile)
-  cmake_path(GET folder FILENAME name)
-  if(NOT TARGET tirproof_${name})
-    continue()
-  endif()
-  install(TARGETS tirproof_${name} EXPORT tirproof)
-  file(GLOB headers "${PROJECT_SOURCE_DIR}/${folder}/*.h")
-  install(FILES ${headers} DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}/tirproof/${folder}")
+# The C++ interface. The libraries' other public headers serve each other alone.
+set(installed_headers
+  backends/cuda/bundle.h backends/cuda/cubin.h backends/cuda/program.h backends/cuda/run.h
+  backends/llvm/cpu.h
+  backends/runtime/cuda_device.h backends/runtime/cuda_launch.h backends/runtime/cuda_simulator.h
+  backends/tile/cubin.h backends/tile/program.h backends/tile/run.h
+  harness/check/program.h harness/check/proof.h harness/check/repro.h harness/check/trace_prover.h
+  ir/core/expr.h ir/core/function.h ir/core/safety.h ir/core/stmt.h ir/core/te.h ir/core/tensor.h
+  ir/core/type.h ir/core/visit.h
+  ir/formats/graph.h ir/formats/npy.h ir/formats/numpy_reference.h ir/formats/tvm_json.h
+  ir/formats/tvmscript.h
+  ir/interp/interpreter.h
+  schedule/database.h schedule/fuse_graph.h schedule/intrinsic.h schedule/schedule.h schedule/trace.h
+  schedule/value.h
+  support/error.h support/source.h
+  verify/check.h verify/counterexample.h verify/dependences.h verify/prove.h verify/verdict.h
+)
+foreach(header IN LISTS installed_headers)
+  cmake_path(GET header PARENT_PATH folder)
+  install(FILES ${header} DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}/tirproof/${folder}")
 endforeach()
+
+foreach(name support core arith gpu te formats interp schedule verify check lower llvm runtime cuda tile)
+  install(TARGETS tirproof_${name} EXPORT tirproof)
+endforeach()
+# tirproof::core gives all that its installed headers declare.
+target_link_libraries(tirproof_core INTERFACE $<INSTALL_INTERFACE:tirproof::te>)
 
 include(CMakePackageConfigHelpers)
 set(package_folder "${CMAKE_INSTALL_LIBDIR}/cmake/tirproof")

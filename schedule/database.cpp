@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "ir/formats/tvm_json.h"
-#include "schedule/detail/json_value.h"
-#include "schedule/detail/tree.h"
+#include "schedule/analysis/tree.h"
+#include "schedule/steps/json_value.h"
 #include "schedule/trace.h"
 
 namespace tirproof {

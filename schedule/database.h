@@ -7,8 +7,8 @@
 #include <variant>
 #include <vector>
 
-#include "ir/core/error.h"
 #include "schedule/schedule.h"
+#include "support/error.h"
 
 namespace tirproof {
 

@@ -7,9 +7,9 @@
 #include <utility>
 #include <variant>
 
-#include "ir/core/error.h"
 #include "schedule/detail/fusion/kernel_writer.h"
 #include "schedule/detail/fusion/tiling.h"
+#include "support/error.h"
 
 namespace tirproof {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "ir/core/detail/same_ir.h"
-#include "schedule/detail/instantiate.h"
-#include "schedule/detail/stages.h"
+#include "ir/core/same_ir.h"
+#include "schedule/analysis/stages.h"
+#include "schedule/detail/intrinsics/instantiate.h"
 
 namespace tirproof {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "schedule/detail/arguments.h"
-#include "schedule/detail/python_text.h"
-#include "schedule/detail/well_formed.h"
+#include "schedule/analysis/well_formed.h"
+#include "schedule/steps/arguments.h"
+#include "schedule/steps/python_text.h"
 
 namespace tirproof {
 

@@ -13,6 +13,9 @@ if [[ $1 == format ]]; then
   exit
 fi
 
+echo "walls"
+python3 scripts/walls.py
+
 echo "clang-format"
 clang-format-19 --dry-run --Werror "${cxx[@]}"
 

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "ir/core/detail/evaluation.h"
+#include "ir/core/evaluation.h"
 #include "ir/core/visit.h"
-#include "verify/detail/assumptions.h"
+#include "verify/assumptions.h"
 #include "verify/detail/safety.h"
 
 namespace tirproof {

@@ -1,7 +1,7 @@
 #include "verify/counterexample.h"
 
-#include "ir/core/error.h"
-#include "verify/detail/refute/elements.h"
+#include "support/error.h"
+#include "verify/elements.h"
 
 namespace tirproof {
 

@@ -4,8 +4,8 @@
 #include <map>
 #include <set>
 
-#include "ir/core/detail/evaluation.h"
-#include "ir/core/detail/placement.h"
+#include "ir/core/evaluation.h"
+#include "ir/gpu/placement.h"
 #include "verify/detail/flat/interfaces.h"
 #include "verify/detail/labels.h"
 #include "verify/detail/safety.h"

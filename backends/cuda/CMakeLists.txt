@@ -1,4 +1,5 @@
-tirproof_library(cuda PUBLIC tirproof::core tirproof::runtime PRIVATE tirproof::lower TEST_LINKS tirproof::bench)
+tirproof_library(cuda PUBLIC tirproof::core tirproof::runtime PRIVATE tirproof::gpu tirproof::lower
+  TEST_LINKS tirproof::gpu tirproof::bench)
 
 # The stand-in for a GPU is compiled against NVIDIA's own declarations, so it needs the toolkit's headers.
 find_path(TIRPROOF_CUDA_INCLUDE nvrtc.h HINTS ENV CUDA_HOME ENV CUDA_PATH /usr/local/cuda PATH_SUFFIXES include)

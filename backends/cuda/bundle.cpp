@@ -6,11 +6,11 @@
 #include <cstring>
 
 #include "backends/cuda/detail/bundle_main.h"
-#include "backends/cuda/detail/launches.h"
 #include "backends/cuda/detail/names.h"
-#include "ir/core/detail/outputs.h"
-#include "ir/core/detail/signature.h"
-#include "ir/core/error.h"
+#include "backends/cuda/launches.h"
+#include "ir/core/signature.h"
+#include "support/error.h"
+#include "support/outputs.h"
 
 namespace tirproof {
 namespace {

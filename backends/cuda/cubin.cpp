@@ -6,8 +6,8 @@
 #include <memory>
 #include <utility>
 
-#include "backends/cuda/detail/architecture.h"
-#include "backends/cuda/detail/toolkit.h"
+#include "backends/cuda/architecture.h"
+#include "backends/cuda/toolkit.h"
 #include "backends/runtime/cuda_device.h"
 
 namespace tirproof {

@@ -8,10 +8,10 @@
 #include "backends/cuda/detail/kernel_printer.h"
 #include "backends/cuda/detail/names.h"
 #include "backends/cuda/detail/passes.h"
-#include "backends/lower/detail/accesses.h"
-#include "backends/lower/detail/passes.h"
-#include "ir/core/detail/evaluation.h"
-#include "ir/core/error.h"
+#include "backends/lower/accesses.h"
+#include "backends/lower/passes.h"
+#include "ir/core/evaluation.h"
+#include "support/error.h"
 
 namespace tirproof {
 namespace {

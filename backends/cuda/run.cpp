@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "backends/cuda/detail/loaded_program.h"
+#include "backends/cuda/loaded_program.h"
 
 namespace tirproof {
 

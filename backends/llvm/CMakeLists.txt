@@ -1,4 +1,4 @@
-# All but detail/target.cpp use LLVM's C interface: it is stable across versions, and quick to compile.
+# All but target.cpp use LLVM's C interface: it is stable across versions, and quick to compile.
 find_program(TIRPROOF_LLVM_CONFIG NAMES llvm-config-19 llvm-config-20 llvm-config-21 llvm-config REQUIRED)
 foreach(question version includedir libdir)
   execute_process(COMMAND "${TIRPROOF_LLVM_CONFIG}" --${question} OUTPUT_VARIABLE llvm_${question}
@@ -11,7 +11,7 @@ endif()
 find_library(TIRPROOF_LLVM_LIBRARY NAMES LLVM PATHS "${llvm_libdir}" NO_DEFAULT_PATH REQUIRED)
 
 tirproof_library(llvm PUBLIC tirproof::core
-  PRIVATE tirproof::lower tirproof::runtime "${TIRPROOF_LLVM_LIBRARY}" ${CMAKE_DL_LIBS}
+  PRIVATE tirproof::gpu tirproof::lower tirproof::runtime "${TIRPROOF_LLVM_LIBRARY}" ${CMAKE_DL_LIBS}
   TEST_LINKS tirproof::formats tirproof::interp)
 target_include_directories(tirproof_llvm SYSTEM PRIVATE "${llvm_includedir}")
 set_source_files_properties(tests/cpu_test.cpp PROPERTIES COMPILE_DEFINITIONS "TIRPROOF_C_COMPILER=\"${CMAKE_C_COMPILER}\"")

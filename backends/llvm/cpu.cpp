@@ -5,7 +5,7 @@
 #include "backends/llvm/detail/c_header.h"
 #include "backends/llvm/detail/compilation.h"
 #include "backends/llvm/detail/jit.h"
-#include "ir/core/error.h"
+#include "support/error.h"
 
 namespace tirproof {
 

@@ -8,9 +8,9 @@
 #include <string>
 #include <vector>
 
-#include "ir/core/error.h"
 #include "ir/core/safety.h"
 #include "ir/core/tensor.h"
+#include "support/error.h"
 
 namespace tirproof {
 

@@ -1,1 +1,1 @@
-tirproof_library(lower PUBLIC tirproof::core TEST_LINKS tirproof::formats tirproof::interp)
+tirproof_library(lower PUBLIC tirproof::arith PRIVATE tirproof::gpu TEST_LINKS tirproof::formats tirproof::interp)

@@ -1,2 +1,2 @@
 tirproof_library(runtime PUBLIC tirproof::core PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
-tirproof_calls_generated_code(detail/thread_pool.cpp)
+tirproof_calls_generated_code(thread_pool.cpp)

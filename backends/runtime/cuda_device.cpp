@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "backends/runtime/detail/process.h"
+#include "support/process.h"
 
 namespace tirproof {
 namespace {

@@ -9,7 +9,7 @@
 #include <string_view>
 
 #include "backends/runtime/cuda_launch.h"
-#include "ir/core/error.h"
+#include "support/error.h"
 
 namespace tirproof {
 

@@ -7,9 +7,9 @@
 
 #include "backends/runtime/detail/cuda_grid.h"
 #include "backends/runtime/detail/cuda_prelude.h"
-#include "backends/runtime/detail/process.h"
-#include "ir/core/detail/files.h"
-#include "ir/core/error.h"
+#include "support/error.h"
+#include "support/files.h"
+#include "support/process.h"
 
 namespace tirproof {
 namespace {

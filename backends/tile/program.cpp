@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "backends/tile/detail/op_emitter.h"
-#include "ir/core/error.h"
+#include "support/error.h"
 
 namespace tirproof {
 namespace {

@@ -3,7 +3,7 @@ find_package(Eigen3 3.4 REQUIRED NO_MODULE)
 
 tirproof_library(bench EXCLUDE "^modules/"
   PUBLIC tirproof::check tirproof::workloads
-  PRIVATE tirproof::cuda tirproof::llvm tirproof::lower tirproof::runtime tirproof::tile benchmark::benchmark nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS}
+  PRIVATE tirproof::gpu tirproof::cuda tirproof::llvm tirproof::lower tirproof::runtime tirproof::tile benchmark::benchmark nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS}
   TEST_LINKS nlohmann_json::nlohmann_json)
 
 # A program in the build tree loads the modules built there, and an installed one its own copies.

@@ -5,9 +5,9 @@
 #include <memory>
 #include <set>
 
-#include "harness/check/detail/functions.h"
-#include "harness/check/detail/history.h"
-#include "harness/check/detail/step_checker.h"
+#include "harness/check/functions.h"
+#include "harness/check/history.h"
+#include "harness/check/step_checker.h"
 #include "ir/core/visit.h"
 
 namespace tirproof {

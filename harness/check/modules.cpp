@@ -4,8 +4,8 @@
 #include <unordered_map>
 
 #include "harness/check/detail/callees.h"
-#include "harness/check/detail/functions.h"
-#include "verify/detail/lowering/annotations.h"
+#include "harness/check/functions.h"
+#include "verify/annotations.h"
 
 namespace tirproof {
 namespace {

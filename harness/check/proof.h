@@ -7,9 +7,9 @@
 #include <string_view>
 #include <vector>
 
-#include "ir/core/error.h"
 #include "schedule/intrinsic.h"
 #include "schedule/schedule.h"
+#include "support/error.h"
 #include "verify/prove.h"
 
 namespace tirproof {

@@ -7,23 +7,23 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "harness/check/detail/functions.h"
-#include "harness/check/detail/json.h"
-#include "harness/check/detail/text.h"
-#include "ir/core/detail/outputs.h"
-#include "ir/core/detail/signature.h"
+#include "harness/check/functions.h"
+#include "harness/check/json.h"
+#include "harness/check/text.h"
+#include "ir/core/signature.h"
 #include "ir/core/visit.h"
 #include "ir/formats/npy.h"
 #include "ir/formats/tvmscript.h"
-#include "ir/interp/detail/run.h"
-#include "verify/detail/refute/elements.h"
+#include "ir/interp/run.h"
+#include "support/outputs.h"
+#include "verify/elements.h"
 
 namespace tirproof {
 namespace {
 
 namespace fs = std::filesystem;
+using detail::Json;
 using detail::Outputs;
-using detail::check::Json;
 
 constexpr const char* kScript =
 #include "repro.py.inc"
@@ -128,7 +128,7 @@ void add_repro(Outputs& outputs, const fs::path& directory, const Function& befo
     json["params"].push_back(std::move(entry));
   }
   outputs.add_side(directory / "repro.py", kScript);
-  outputs.add_side(directory / "repro.json", detail::check::json_line(json) + "\n");
+  outputs.add_side(directory / "repro.json", detail::json_line(json) + "\n");
 }
 
 }  // namespace

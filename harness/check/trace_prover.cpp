@@ -5,12 +5,12 @@
 #include <algorithm>
 #include <map>
 
-#include "backends/runtime/detail/process.h"
-#include "harness/check/detail/functions.h"
-#include "harness/check/detail/history.h"
 #include "harness/check/detail/tvm_faults.h"
 #include "harness/check/detail/tvm_process.h"
+#include "harness/check/functions.h"
+#include "harness/check/history.h"
 #include "schedule/trace.h"
+#include "support/process.h"
 
 namespace tirproof {
 namespace {

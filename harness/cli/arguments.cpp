@@ -10,12 +10,12 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "backends/lower/detail/accesses.h"
-#include "ir/core/detail/signature.h"
-#include "ir/core/error.h"
+#include "backends/lower/accesses.h"
+#include "ir/core/signature.h"
 #include "ir/core/visit.h"
-#include "ir/formats/detail/npy_folder.h"
 #include "ir/formats/npy.h"
+#include "ir/formats/npy_folder.h"
+#include "support/error.h"
 
 namespace tirproof::detail::cli {
 namespace {

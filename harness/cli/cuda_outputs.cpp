@@ -6,9 +6,9 @@
 #include <algorithm>
 
 #include "backends/cuda/bundle.h"
-#include "harness/bench/detail/data.h"
-#include "harness/bench/detail/reference.h"
-#include "harness/bench/detail/work.h"
+#include "harness/bench/data.h"
+#include "harness/bench/reference.h"
+#include "harness/bench/work.h"
 
 namespace tirproof::detail::cli {
 

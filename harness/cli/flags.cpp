@@ -7,10 +7,10 @@
 #include <cmath>
 #include <cstdlib>
 
-#include "harness/check/detail/workers.h"
-#include "ir/core/detail/cpus.h"
-#include "ir/core/detail/files.h"
 #include "schedule/trace.h"
+#include "support/cpus.h"
+#include "support/files.h"
+#include "support/workers.h"
 
 namespace tirproof::detail::cli {
 

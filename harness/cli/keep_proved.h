@@ -6,8 +6,8 @@
 #include <map>
 #include <vector>
 
-#include "harness/check/detail/cases.h"
-#include "ir/core/detail/outputs.h"
+#include "harness/check/cases.h"
+#include "support/outputs.h"
 
 namespace tirproof::detail::cli {
 

@@ -1,8 +1,8 @@
 #include "harness/cli/kernel.h"
 
-#include "harness/check/detail/functions.h"
+#include "harness/check/functions.h"
 #include "harness/check/program.h"
-#include "ir/core/detail/tile_kernel.h"
+#include "ir/gpu/tile_kernel.h"
 
 namespace tirproof::detail::cli {
 

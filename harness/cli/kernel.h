@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "harness/cli/fusion.h"
-#include "ir/core/detail/outputs.h"
+#include "support/outputs.h"
 
 namespace tirproof::detail::cli {
 

@@ -8,7 +8,7 @@
 
 #include "harness/cli/flags.h"
 #include "harness/cli/parser.h"
-#include "ir/core/error.h"
+#include "support/error.h"
 
 namespace tirproof::detail::cli {
 

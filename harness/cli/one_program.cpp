@@ -1,6 +1,6 @@
 #include "harness/cli/one_program.h"
 
-#include "harness/check/detail/functions.h"
+#include "harness/check/functions.h"
 #include "harness/check/program.h"
 
 namespace tirproof::detail::cli {

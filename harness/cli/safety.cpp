@@ -8,7 +8,7 @@
 #include <string_view>
 
 #include "backends/llvm/cpu.h"
-#include "harness/check/detail/safety.h"
+#include "harness/check/safety.h"
 #include "ir/interp/interpreter.h"
 
 namespace tirproof::detail::cli {

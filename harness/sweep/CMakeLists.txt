@@ -3,7 +3,7 @@ find_package(rapidcheck REQUIRED)
 
 # Debian's RapidCheck is not position-independent, so this library can go into executables only.
 tirproof_library(sweep PUBLIC tirproof::check tirproof::workloads
-  PRIVATE tirproof::llvm tirproof::runtime tirproof::tile tirproof::cuda Eigen3::Eigen rapidcheck nlohmann_json::nlohmann_json)
+  PRIVATE tirproof::gpu tirproof::llvm tirproof::runtime tirproof::tile tirproof::cuda Eigen3::Eigen rapidcheck nlohmann_json::nlohmann_json)
 
 tirproof_embed(tirproof_sweep scripts/tvm_worker.py)
 tirproof_embed(tirproof_sweep ../../corpora/intrinsics/sweep.py)

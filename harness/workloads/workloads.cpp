@@ -6,8 +6,8 @@
 #include <charconv>
 #include <nlohmann/json.hpp>
 
-#include "ir/core/detail/files.h"
-#include "ir/core/error.h"
+#include "support/error.h"
+#include "support/files.h"
 
 namespace tirproof {
 namespace {

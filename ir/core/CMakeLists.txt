@@ -1,1 +1,1 @@
-tirproof_library(core)
+tirproof_library(core PUBLIC tirproof::support)

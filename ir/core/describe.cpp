@@ -2,8 +2,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "ir/core/detail/operators.h"
 #include "ir/core/expr.h"
+#include "ir/core/operators.h"
 
 namespace tirproof {
 namespace {

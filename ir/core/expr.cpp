@@ -6,8 +6,8 @@
 #include <bit>
 #include <cmath>
 
-#include "ir/core/detail/literals.h"
-#include "ir/core/error.h"
+#include "ir/core/literals.h"
+#include "support/error.h"
 
 namespace tirproof {
 namespace {

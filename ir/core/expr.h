@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "ir/core/source.h"
 #include "ir/core/type.h"
+#include "support/source.h"
 
 namespace tirproof {
 

@@ -1,10 +1,10 @@
 // The factories of expr.h that fold constants.
 #include <algorithm>
 
-#include "ir/core/detail/arith.h"
-#include "ir/core/detail/comparison.h"
-#include "ir/core/detail/literals.h"
+#include "ir/core/comparison.h"
 #include "ir/core/expr.h"
+#include "ir/core/integers.h"
+#include "ir/core/literals.h"
 #include "ir/core/visit.h"
 
 namespace tirproof {

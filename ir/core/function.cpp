@@ -5,8 +5,8 @@
 
 #include <algorithm>
 
-#include "ir/core/error.h"
 #include "ir/core/visit.h"
+#include "support/error.h"
 
 namespace tirproof {
 

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "ir/core/error.h"
+#include "support/error.h"
 
 namespace tirproof {
 namespace {

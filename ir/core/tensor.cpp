@@ -11,10 +11,10 @@
 #include <cstring>
 #include <memory>
 
-#include "ir/core/detail/huge_pages.h"
-#include "ir/core/detail/signature.h"
-#include "ir/core/error.h"
+#include "ir/core/signature.h"
 #include "ir/core/visit.h"
+#include "support/error.h"
+#include "support/huge_pages.h"
 
 namespace tirproof {
 namespace {

@@ -1,4 +1,5 @@
-tirproof_library(formats PUBLIC tirproof::core PRIVATE nlohmann_json::nlohmann_json TEST_LINKS tirproof::interp)
+tirproof_library(formats PUBLIC tirproof::core PRIVATE tirproof::arith tirproof::gpu nlohmann_json::nlohmann_json
+  TEST_LINKS tirproof::interp)
 
 if(TIRPROOF_TESTS)
   add_executable(run_references tests/tools/run_references.cpp)

@@ -8,10 +8,10 @@
 #include <string>
 #include <utility>
 
-#include "ir/core/error.h"
 #include "ir/formats/detail/graph/builder.h"
 #include "ir/formats/detail/graph/literals.h"
 #include "ir/formats/detail/graph/scanner.h"
+#include "support/error.h"
 
 namespace tirproof {
 namespace {

@@ -8,9 +8,9 @@
 #include <cstring>
 #include <utility>
 
-#include "ir/core/detail/files.h"
-#include "ir/core/error.h"
-#include "ir/formats/detail/python_syntax.h"
+#include "ir/formats/python/syntax.h"
+#include "support/error.h"
+#include "support/files.h"
 
 namespace tirproof {
 namespace {

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "ir/core/error.h"
-#include "ir/formats/detail/python_lexer.h"
 #include "ir/formats/detail/tvm_json/reader.h"
+#include "ir/formats/python/lexer.h"
+#include "support/error.h"
 
 namespace tirproof {
 namespace {

@@ -6,12 +6,12 @@
 #include <map>
 #include <unordered_map>
 
-#include "ir/core/detail/same_ir.h"
-#include "ir/formats/detail/python_expression.h"
+#include "ir/core/same_ir.h"
 #include "ir/formats/detail/tvmscript/fingerprint.h"
 #include "ir/formats/detail/tvmscript/function_reader.h"
 #include "ir/formats/detail/tvmscript/surroundings.h"
-#include "ir/formats/detail/tvmscript/tir_calls.h"
+#include "ir/formats/evaluator/expression.h"
+#include "ir/formats/evaluator/tir_calls.h"
 
 namespace tirproof {
 namespace {

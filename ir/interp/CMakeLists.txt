@@ -1,1 +1,1 @@
-tirproof_library(interp PUBLIC tirproof::core TEST_LINKS tirproof::formats)
+tirproof_library(interp PUBLIC tirproof::core PRIVATE tirproof::gpu TEST_LINKS tirproof::formats)

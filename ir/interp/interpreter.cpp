@@ -1,6 +1,6 @@
 #include "ir/interp/interpreter.h"
 
-#include "ir/interp/detail/run.h"
+#include "ir/interp/run.h"
 
 namespace tirproof {
 

@@ -2,10 +2,10 @@
 #include <fmt/format.h>
 #include <nanobind/stl/function.h>
 
-#include "ir/core/detail/calls.h"
-#include "ir/core/error.h"
+#include "ir/core/calls.h"
 #include "ir/core/te.h"
 #include "python/bindings/bindings.h"
+#include "support/error.h"
 
 namespace tirproof::detail::bindings {
 namespace {

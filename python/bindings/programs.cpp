@@ -3,12 +3,12 @@
 #include <nanobind/stl/tuple.h>
 
 #include "backends/llvm/cpu.h"
-#include "harness/check/detail/functions.h"
-#include "harness/check/detail/safety.h"
+#include "harness/check/functions.h"
 #include "harness/check/program.h"
-#include "ir/core/detail/signature.h"
-#include "ir/core/error.h"
+#include "harness/check/safety.h"
+#include "ir/core/signature.h"
 #include "python/bindings/bindings.h"
+#include "support/error.h"
 
 namespace tirproof::detail::bindings {
 namespace {

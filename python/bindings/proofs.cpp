@@ -2,10 +2,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "harness/check/detail/functions.h"
-#include "harness/check/detail/history.h"
+#include "harness/check/functions.h"
+#include "harness/check/history.h"
 #include "harness/check/trace_prover.h"
-#include "ir/core/detail/same_ir.h"
+#include "ir/core/same_ir.h"
 #include "python/bindings/bindings.h"
 #include "python/bindings/schedules.h"
 

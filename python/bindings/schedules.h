@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "harness/check/detail/step_checker.h"
+#include "harness/check/step_checker.h"
 
 namespace tirproof::detail::bindings {
 

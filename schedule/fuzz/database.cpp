@@ -1,7 +1,7 @@
 // Reads a database of two lines, a record and its workload, and replays the record. A lone line is read as a
 // node graph, since few changes to base64 leave JSON.
 #include "schedule/database.h"
-#include "ir/formats/fuzz/fuzzing.h"
+#include "ir/formats/fuzzing.h"
 #include "ir/formats/tvm_json.h"
 
 using namespace tirproof;

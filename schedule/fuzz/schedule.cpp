@@ -1,5 +1,5 @@
 // Runs a schedule file, which is all that follows the line `# schedule`, on the program before that line.
-#include "ir/formats/fuzz/fuzzing.h"
+#include "ir/formats/fuzzing.h"
 #include "schedule/trace.h"
 
 using namespace tirproof;

@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <array>
 
-#include "schedule/detail/access.h"
-#include "schedule/detail/primitive.h"
-#include "schedule/detail/python_text.h"
+#include "schedule/analysis/access.h"
+#include "schedule/steps/primitive.h"
+#include "schedule/steps/python_text.h"
 
 namespace tirproof::detail::sched {
 namespace {

@@ -1,9 +1,9 @@
 // blockize: a tile of loops becomes one block, whose axes count tiles.
-#include "schedule/detail/blockize.h"
+#include "schedule/primitives/blockize.h"
 
 #include <algorithm>
 
-#include "schedule/detail/stages.h"
+#include "schedule/analysis/stages.h"
 
 namespace tirproof::detail::sched {
 namespace {

@@ -1,9 +1,9 @@
 // Staging a buffer through a copy of it in another scope.
 #include <algorithm>
 
-#include "schedule/detail/instances.h"
-#include "schedule/detail/primitive.h"
-#include "schedule/detail/stages.h"
+#include "schedule/analysis/instances.h"
+#include "schedule/analysis/stages.h"
+#include "schedule/steps/primitive.h"
 
 namespace tirproof::detail::sched {
 namespace {

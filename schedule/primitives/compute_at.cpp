@@ -1,8 +1,8 @@
 // Moving a block under another's loop, where it does just the part that one iteration needs or has made.
 #include <algorithm>
 
-#include "schedule/detail/instances.h"
-#include "schedule/detail/primitive.h"
+#include "schedule/analysis/instances.h"
+#include "schedule/steps/primitive.h"
 
 namespace tirproof::detail::sched {
 namespace {

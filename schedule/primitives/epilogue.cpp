@@ -1,8 +1,8 @@
 // fuse_reduction_epilogue: an elementwise consumer becomes part of its reduction's first and last steps.
 #include <algorithm>
 
-#include "schedule/detail/primitive.h"
-#include "schedule/detail/stages.h"
+#include "schedule/analysis/stages.h"
+#include "schedule/steps/primitive.h"
 
 namespace tirproof::detail::sched {
 namespace {

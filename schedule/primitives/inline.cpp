@@ -1,11 +1,11 @@
 // Inlining a block into its consumers, or into its producer.
 #include <algorithm>
 
-#include "ir/core/detail/regions.h"
-#include "schedule/detail/instances.h"
-#include "schedule/detail/primitive.h"
-#include "schedule/detail/stages.h"
-#include "schedule/detail/well_formed.h"
+#include "ir/arith/regions.h"
+#include "schedule/analysis/instances.h"
+#include "schedule/analysis/stages.h"
+#include "schedule/analysis/well_formed.h"
+#include "schedule/steps/primitive.h"
 
 namespace tirproof::detail::sched {
 namespace {

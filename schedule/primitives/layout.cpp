@@ -1,9 +1,9 @@
 // transform_layout, transform_block_layout and set_axis_separator.
 #include <algorithm>
 
-#include "schedule/detail/index_maps.h"
-#include "schedule/detail/primitive.h"
-#include "schedule/detail/stages.h"
+#include "schedule/analysis/index_maps.h"
+#include "schedule/analysis/stages.h"
+#include "schedule/steps/primitive.h"
 
 namespace tirproof::detail::sched {
 namespace {

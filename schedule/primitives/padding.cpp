@@ -1,8 +1,8 @@
 // pad_einsum and decompose_padding.
 #include <algorithm>
 
-#include "schedule/detail/primitive.h"
-#include "schedule/detail/stages.h"
+#include "schedule/analysis/stages.h"
+#include "schedule/steps/primitive.h"
 
 namespace tirproof::detail::sched {
 namespace {

@@ -1,9 +1,9 @@
 // The queries, which change nothing.
 #include <algorithm>
 
-#include "schedule/detail/access.h"
-#include "schedule/detail/arguments.h"
-#include "schedule/detail/primitive.h"
+#include "schedule/analysis/access.h"
+#include "schedule/steps/arguments.h"
+#include "schedule/steps/primitive.h"
 
 namespace tirproof::detail::sched {
 namespace {

@@ -1,9 +1,9 @@
 // Taking a reduction apart: its init from its updates, and partial results from their total.
 #include <algorithm>
 
-#include "schedule/detail/instances.h"
-#include "schedule/detail/primitive.h"
-#include "schedule/detail/stages.h"
+#include "schedule/analysis/instances.h"
+#include "schedule/analysis/stages.h"
+#include "schedule/steps/primitive.h"
 
 namespace tirproof::detail::sched {
 namespace {

@@ -2,9 +2,9 @@
 // cache_index.
 #include <algorithm>
 
-#include "schedule/detail/index_maps.h"
-#include "schedule/detail/primitive.h"
-#include "schedule/detail/stages.h"
+#include "schedule/analysis/index_maps.h"
+#include "schedule/analysis/stages.h"
+#include "schedule/steps/primitive.h"
 
 namespace tirproof::detail::sched {
 namespace {

@@ -1,8 +1,8 @@
 // rolling_buffer: overlapping tiles keep what they share, in a buffer that wraps round.
 #include <algorithm>
 
-#include "schedule/detail/primitive.h"
-#include "schedule/detail/stages.h"
+#include "schedule/analysis/stages.h"
+#include "schedule/steps/primitive.h"
 
 namespace tirproof::detail::sched {
 namespace {

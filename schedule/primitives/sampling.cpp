@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <numeric>
 
-#include "schedule/detail/access.h"
-#include "schedule/detail/primitive.h"
+#include "schedule/analysis/access.h"
+#include "schedule/steps/primitive.h"
 
 namespace tirproof::detail::sched {
 namespace {

@@ -1,10 +1,10 @@
 // tensorize: a tile becomes an intrinsic's implementation, with a form for each kind of step of a reduction.
 #include <algorithm>
 
-#include "schedule/detail/blockize.h"
-#include "schedule/detail/instantiate.h"
-#include "schedule/detail/operands.h"
+#include "schedule/detail/intrinsics/instantiate.h"
+#include "schedule/detail/intrinsics/operands.h"
 #include "schedule/intrinsic.h"
+#include "schedule/primitives/blockize.h"
 
 namespace tirproof::detail::sched {
 namespace {

@@ -2,8 +2,8 @@
 // cache_inplace.
 #include <algorithm>
 
-#include "schedule/detail/primitive.h"
-#include "schedule/detail/stages.h"
+#include "schedule/analysis/stages.h"
+#include "schedule/steps/primitive.h"
 
 namespace tirproof::detail::sched {
 namespace {

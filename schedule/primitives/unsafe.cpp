@@ -1,9 +1,9 @@
 // Steps that TVM takes on trust: another type for a buffer, and other regions for a block.
 #include <algorithm>
 
-#include "schedule/detail/index_maps.h"
-#include "schedule/detail/primitive.h"
-#include "schedule/detail/stages.h"
+#include "schedule/analysis/index_maps.h"
+#include "schedule/analysis/stages.h"
+#include "schedule/steps/primitive.h"
 
 namespace tirproof::detail::sched {
 namespace {

@@ -3,10 +3,10 @@
 
 #include <cstdlib>
 
-#include "ir/core/detail/files.h"
-#include "ir/core/detail/same_ir.h"
+#include "ir/core/same_ir.h"
 #include "schedule/database.h"
 #include "schedule/tests/support.h"
+#include "support/files.h"
 
 namespace tirproof::test {
 namespace {

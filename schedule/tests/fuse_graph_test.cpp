@@ -3,9 +3,9 @@
 
 #include <gmock/gmock.h>
 
-#include "ir/core/detail/tile_kernel.h"
-#include "ir/core/error.h"
 #include "ir/formats/graph.h"
+#include "ir/gpu/tile_kernel.h"
+#include "support/error.h"
 
 namespace tirproof {
 namespace {

@@ -3,9 +3,9 @@
 #include <cstdlib>
 
 #include "backends/llvm/cpu.h"
-#include "ir/core/detail/files.h"
 #include "ir/interp/interpreter.h"
 #include "schedule/tests/support.h"
+#include "support/files.h"
 
 namespace tirproof::test {
 namespace {

@@ -2,8 +2,8 @@
 #include <regex>
 #include <sstream>
 
-#include "ir/core/detail/files.h"
 #include "schedule/tests/support.h"
+#include "support/files.h"
 
 namespace tirproof::test {
 namespace {

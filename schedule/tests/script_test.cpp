@@ -1,7 +1,7 @@
 // Schedule files as people type them, and what they are told when one is wrong.
 #include <fmt/format.h>
 
-#include "ir/core/detail/same_ir.h"
+#include "ir/core/same_ir.h"
 #include "schedule/tests/support.h"
 
 namespace tirproof::test {

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "ir/core/detail/arith.h"
+#include "ir/arith/arith.h"
 
 namespace tirproof::test {
 namespace {

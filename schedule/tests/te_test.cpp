@@ -1,7 +1,7 @@
 // Tensor expressions, against the programs that people write by hand.
 #include "ir/core/te.h"
 
-#include "ir/core/detail/same_ir.h"
+#include "ir/core/same_ir.h"
 #include "ir/interp/interpreter.h"
 #include "schedule/tests/support.h"
 

@@ -12,8 +12,8 @@
 #include <cmath>
 #include <set>
 
-#include "ir/core/detail/files.h"
 #include "ir/formats/tvmscript.h"
+#include "support/files.h"
 #include "verify/prove.h"
 
 namespace tirproof {

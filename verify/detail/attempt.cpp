@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
-#include "ir/core/detail/add_new.h"
-#include "ir/core/error.h"
+#include "support/add_new.h"
+#include "support/error.h"
 #include "verify/detail/execution/execution.h"
 #include "verify/detail/lowering/checks.h"
 #include "verify/detail/pair.h"

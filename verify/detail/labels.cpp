@@ -7,9 +7,9 @@
 #include <map>
 #include <set>
 
-#include "ir/core/detail/add_new.h"
-#include "ir/core/detail/combiner.h"
-#include "ir/interp/detail/run.h"
+#include "ir/core/combiner.h"
+#include "ir/interp/run.h"
+#include "support/add_new.h"
 #include "verify/detail/flat/translate.h"
 #include "verify/detail/loops/writers.h"
 

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "ir/core/detail/outputs.h"
+#include "support/outputs.h"
 
 namespace tirproof::detail::proof {
 

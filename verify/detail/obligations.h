@@ -5,7 +5,7 @@
 #include <functional>
 #include <stdexcept>
 
-#include "ir/core/error.h"
+#include "support/error.h"
 #include "verify/detail/flat/order.h"
 #include "verify/detail/logic/solver.h"
 #include "verify/detail/refute/refute.h"

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "ir/core/detail/evaluation.h"
+#include "ir/core/evaluation.h"
 #include "ir/core/visit.h"
 #include "verify/detail/pair.h"
 #include "verify/detail/safety.h"

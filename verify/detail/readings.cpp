@@ -3,13 +3,13 @@
 // too.
 #include <fmt/format.h>
 
-#include "ir/core/detail/evaluation.h"
-#include "ir/core/detail/same_ir.h"
-#include "ir/core/error.h"
+#include "ir/core/evaluation.h"
+#include "ir/core/same_ir.h"
+#include "support/error.h"
+#include "verify/annotations.h"
 #include "verify/detail/attempt.h"
 #include "verify/detail/flat/interfaces.h"
 #include "verify/detail/labels.h"
-#include "verify/detail/lowering/annotations.h"
 #include "verify/detail/lowering/bfloat16.h"
 #include "verify/detail/preconditions.h"
 

@@ -2,14 +2,14 @@
 
 #include <algorithm>
 
-#include "ir/core/detail/evaluation.h"
-#include "ir/core/detail/same_ir.h"
-#include "ir/core/error.h"
+#include "ir/core/evaluation.h"
+#include "ir/core/same_ir.h"
+#include "support/error.h"
+#include "verify/annotations.h"
 #include "verify/detail/execution/execution.h"
 #include "verify/detail/flat/interfaces.h"
 #include "verify/detail/labels.h"
 #include "verify/detail/loops/checks.h"
-#include "verify/detail/lowering/annotations.h"
 #include "verify/detail/lowering/checks.h"
 
 namespace tirproof::detail::proof {

@@ -9,9 +9,9 @@
 #include <map>
 #include <set>
 
-#include "ir/core/detail/files.h"
 #include "ir/formats/tvmscript.h"
-#include "ir/interp/detail/run.h"
+#include "ir/interp/run.h"
+#include "support/files.h"
 #include "verify/detail/refute/refute.h"
 #include "verify/tests/mutator.h"
 

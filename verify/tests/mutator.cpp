@@ -4,8 +4,8 @@
 #include <functional>
 #include <utility>
 
-#include "ir/core/error.h"
 #include "ir/core/visit.h"
+#include "support/error.h"
 
 namespace tirproof::mutation {
 namespace {

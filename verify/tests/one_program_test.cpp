@@ -6,10 +6,10 @@
 #include <map>
 #include <set>
 
-#include "ir/core/detail/placement.h"
-#include "ir/core/error.h"
 #include "ir/formats/tvmscript.h"
-#include "ir/interp/detail/run.h"
+#include "ir/gpu/placement.h"
+#include "ir/interp/run.h"
+#include "support/error.h"
 #include "verify/check.h"
 #include "verify/dependences.h"
 

@@ -5,9 +5,9 @@
 
 #include <set>
 
-#include "ir/core/detail/files.h"
-#include "ir/core/error.h"
 #include "ir/formats/tvmscript.h"
+#include "support/error.h"
+#include "support/files.h"
 #include "verify/detail/attempt.h"
 #include "verify/detail/pair.h"
 

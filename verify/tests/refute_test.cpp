@@ -8,10 +8,10 @@
 #include <cstdlib>
 #include <map>
 
-#include "ir/core/detail/files.h"
-#include "ir/core/error.h"
 #include "ir/formats/tvmscript.h"
-#include "verify/detail/assumptions.h"
+#include "support/error.h"
+#include "support/files.h"
+#include "verify/assumptions.h"
 
 namespace tirproof::detail {
 namespace {

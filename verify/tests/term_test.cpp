@@ -9,8 +9,8 @@
 #include <random>
 #include <set>
 
-#include "ir/core/detail/files.h"
 #include "ir/formats/tvmscript.h"
+#include "support/files.h"
 #include "verify/detail/logic/watchdog.h"
 #include "verify/detail/pair.h"
 

@@ -5,7 +5,7 @@
 
 #include "backends/cuda/detail/footprint.h"
 #include "backends/cuda/detail/passes.h"
-#include "backends/lower/detail/accesses.h"
+#include "backends/lower/accesses.h"
 
 namespace tirproof::detail::cuda {
 namespace {

@@ -1,8 +1,8 @@
 #include <algorithm>
 
 #include "backends/cuda/detail/passes.h"
-#include "backends/lower/detail/accesses.h"
-#include "ir/core/error.h"
+#include "backends/lower/accesses.h"
+#include "support/error.h"
 
 namespace tirproof::detail::cuda {
 namespace {

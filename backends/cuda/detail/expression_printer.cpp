@@ -8,10 +8,10 @@
 #include <cmath>
 
 #include "backends/cuda/detail/kernel.h"
-#include "backends/lower/detail/checks.h"
-#include "ir/core/detail/calls.h"
-#include "ir/core/detail/operators.h"
-#include "ir/core/error.h"
+#include "backends/lower/checks.h"
+#include "ir/core/calls.h"
+#include "ir/core/operators.h"
+#include "support/error.h"
 
 namespace tirproof::detail::cuda {
 namespace {

@@ -4,8 +4,8 @@
 #include <unordered_map>
 
 #include "backends/cuda/detail/passes.h"
-#include "backends/lower/detail/passes.h"
-#include "ir/core/error.h"
+#include "backends/lower/passes.h"
+#include "support/error.h"
 
 namespace tirproof::detail::cuda {
 namespace {

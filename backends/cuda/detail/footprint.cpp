@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "backends/cuda/detail/kernel.h"
-#include "backends/lower/detail/accesses.h"
-#include "backends/lower/detail/passes.h"
+#include "backends/lower/accesses.h"
+#include "backends/lower/passes.h"
 
 namespace tirproof::detail::cuda {
 namespace {

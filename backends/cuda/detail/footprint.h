@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "ir/core/detail/arith.h"
+#include "ir/arith/arith.h"
 
 namespace tirproof::detail::cuda {
 

@@ -9,9 +9,9 @@
 #include <string_view>
 #include <vector>
 
-#include "ir/core/detail/arith.h"
-#include "ir/core/detail/placement.h"
+#include "ir/arith/arith.h"
 #include "ir/core/function.h"
+#include "ir/gpu/placement.h"
 
 namespace tirproof::detail::cuda {
 

@@ -7,8 +7,8 @@
 
 #include "backends/cuda/detail/expression_printer.h"
 #include "backends/cuda/detail/names.h"
-#include "backends/lower/detail/checks.h"
-#include "ir/core/error.h"
+#include "backends/lower/checks.h"
+#include "support/error.h"
 
 namespace tirproof::detail::cuda {
 namespace {

@@ -4,7 +4,7 @@
 #include <fmt/ranges.h>
 
 #include "backends/cuda/detail/kernel.h"
-#include "ir/core/error.h"
+#include "support/error.h"
 
 namespace tirproof::detail::cuda {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "backends/cuda/detail/architecture.h"
+#include "backends/cuda/architecture.h"
 #include "backends/cuda/program.h"
 
 namespace tirproof::detail::cuda {

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "backends/lower/detail/keywords.h"
-#include "ir/core/detail/calls.h"
+#include "backends/lower/keywords.h"
+#include "ir/core/calls.h"
 
 namespace tirproof::detail::cuda {
 namespace {

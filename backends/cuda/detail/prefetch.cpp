@@ -8,7 +8,7 @@
 #include <algorithm>
 
 #include "backends/cuda/detail/passes.h"
-#include "backends/lower/detail/accesses.h"
+#include "backends/lower/accesses.h"
 
 namespace tirproof::detail::cuda {
 namespace {

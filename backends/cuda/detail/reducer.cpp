@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "backends/lower/detail/accesses.h"
-#include "ir/core/detail/combiner.h"
-#include "ir/core/detail/tile_kernel.h"
-#include "ir/core/error.h"
+#include "backends/lower/accesses.h"
+#include "ir/core/combiner.h"
 #include "ir/core/visit.h"
+#include "ir/gpu/tile_kernel.h"
+#include "support/error.h"
 
 namespace tirproof::detail::cuda {
 namespace {

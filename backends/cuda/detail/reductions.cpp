@@ -12,9 +12,9 @@
 
 #include "backends/cuda/detail/passes.h"
 #include "backends/cuda/detail/reducer.h"
-#include "backends/lower/detail/accesses.h"
-#include "ir/core/detail/calls.h"
-#include "ir/core/error.h"
+#include "backends/lower/accesses.h"
+#include "ir/core/calls.h"
+#include "support/error.h"
 
 namespace tirproof::detail::cuda {
 namespace {

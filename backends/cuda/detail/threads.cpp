@@ -4,8 +4,8 @@
 #include <unordered_map>
 
 #include "backends/cuda/detail/passes.h"
-#include "ir/core/detail/wmma.h"
-#include "ir/core/error.h"
+#include "ir/gpu/wmma.h"
+#include "support/error.h"
 
 namespace tirproof::detail::cuda {
 namespace {

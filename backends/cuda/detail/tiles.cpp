@@ -3,8 +3,8 @@
 
 #include "backends/cuda/detail/passes.h"
 #include "backends/cuda/detail/varying.h"
-#include "backends/lower/detail/accesses.h"
-#include "backends/lower/detail/passes.h"
+#include "backends/lower/accesses.h"
+#include "backends/lower/passes.h"
 
 namespace tirproof::detail::cuda {
 namespace {

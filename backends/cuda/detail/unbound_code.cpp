@@ -1,10 +1,10 @@
 #include <algorithm>
 
 #include "backends/cuda/detail/passes.h"
-#include "backends/lower/detail/accesses.h"
-#include "backends/lower/detail/passes.h"
-#include "ir/core/detail/tile_kernel.h"
-#include "ir/core/error.h"
+#include "backends/lower/accesses.h"
+#include "backends/lower/passes.h"
+#include "ir/gpu/tile_kernel.h"
+#include "support/error.h"
 
 namespace tirproof::detail::cuda {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "backends/cuda/detail/kernel.h"
-#include "backends/lower/detail/accesses.h"
+#include "backends/lower/accesses.h"
 
 namespace tirproof::detail::cuda {
 namespace {

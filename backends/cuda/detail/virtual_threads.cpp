@@ -4,7 +4,7 @@
 
 #include "backends/cuda/detail/passes.h"
 #include "backends/cuda/detail/varying.h"
-#include "backends/lower/detail/accesses.h"
+#include "backends/lower/accesses.h"
 
 namespace tirproof::detail::cuda {
 namespace {

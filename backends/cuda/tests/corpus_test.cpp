@@ -9,10 +9,10 @@
 #include <set>
 
 #include "backends/cuda/tests/support.h"
-#include "harness/bench/detail/work.h"
+#include "harness/bench/work.h"
 #include "harness/check/program.h"
-#include "ir/core/detail/files.h"
-#include "ir/core/detail/placement.h"
+#include "ir/gpu/placement.h"
+#include "support/files.h"
 
 namespace tirproof::testing_cuda {
 namespace {

@@ -1,10 +1,10 @@
 // Programs that no tuner would write, each against the interpreter.
 #include <fmt/format.h>
 
-#include "backends/cuda/detail/architecture.h"
+#include "backends/cuda/architecture.h"
 #include "backends/cuda/detail/names.h"
 #include "backends/cuda/tests/support.h"
-#include "ir/core/detail/calls.h"
+#include "ir/core/calls.h"
 #include "ir/formats/tvmscript.h"
 
 namespace tirproof::testing_cuda {

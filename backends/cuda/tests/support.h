@@ -9,8 +9,8 @@
 #include "backends/cuda/cubin.h"
 #include "backends/cuda/run.h"
 #include "backends/runtime/cuda_device.h"
-#include "harness/bench/detail/data.h"
-#include "harness/bench/detail/reference.h"
+#include "harness/bench/data.h"
+#include "harness/bench/reference.h"
 
 namespace tirproof::testing_cuda {
 

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "backends/llvm/detail/loop_passes.h"
-#include "backends/lower/detail/accesses.h"
+#include "backends/lower/accesses.h"
 
 namespace tirproof::detail::cpu {
 namespace {

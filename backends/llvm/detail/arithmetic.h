@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "backends/llvm/detail/builder.h"
-#include "backends/llvm/detail/target.h"
+#include "backends/llvm/target.h"
 #include "ir/core/expr.h"
 
 namespace tirproof::detail::cpu {

@@ -6,7 +6,7 @@
 
 #include <algorithm>
 #include <cctype>
-#include "backends/lower/detail/keywords.h"
+#include "backends/lower/keywords.h"
 
 namespace tirproof::detail::cpu {
 namespace {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "backends/llvm/detail/emitter.h"
-#include "backends/runtime/detail/thread_pool.h"
+#include "backends/runtime/thread_pool.h"
 
 namespace tirproof::detail::cpu {
 

@@ -8,7 +8,7 @@
 #include "backends/llvm/detail/arithmetic.h"
 #include "backends/llvm/detail/c_header.h"
 #include "backends/llvm/detail/loop_passes.h"
-#include "ir/core/error.h"
+#include "support/error.h"
 
 namespace tirproof::detail::cpu {
 namespace {

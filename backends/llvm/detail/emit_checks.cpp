@@ -6,8 +6,8 @@
 #include "backends/llvm/detail/arithmetic.h"
 #include "backends/llvm/detail/emitter.h"
 #include "backends/llvm/detail/overflow.h"
-#include "backends/lower/detail/checks.h"
-#include "ir/core/detail/signature.h"
+#include "backends/lower/checks.h"
+#include "ir/core/signature.h"
 
 namespace tirproof::detail::cpu {
 

@@ -6,8 +6,8 @@
 #include "backends/llvm/detail/arithmetic.h"
 #include "backends/llvm/detail/emitter.h"
 #include "backends/llvm/detail/loop_passes.h"
-#include "ir/core/detail/calls.h"
-#include "ir/core/error.h"
+#include "ir/core/calls.h"
+#include "support/error.h"
 
 namespace tirproof::detail::cpu {
 namespace {

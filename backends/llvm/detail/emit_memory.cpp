@@ -5,8 +5,8 @@
 #include "backends/llvm/detail/arithmetic.h"
 #include "backends/llvm/detail/emitter.h"
 #include "backends/llvm/detail/loop_passes.h"
-#include "backends/lower/detail/accesses.h"
-#include "backends/lower/detail/passes.h"
+#include "backends/lower/accesses.h"
+#include "backends/lower/passes.h"
 
 namespace tirproof::detail::cpu {
 namespace {

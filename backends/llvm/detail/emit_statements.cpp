@@ -4,9 +4,9 @@
 
 #include "backends/llvm/detail/arithmetic.h"
 #include "backends/llvm/detail/emitter.h"
-#include "backends/lower/detail/accesses.h"
-#include "backends/lower/detail/passes.h"
-#include "ir/core/error.h"
+#include "backends/lower/accesses.h"
+#include "backends/lower/passes.h"
+#include "support/error.h"
 
 namespace tirproof::detail::cpu {
 namespace {

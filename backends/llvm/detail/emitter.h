@@ -10,9 +10,9 @@
 #include <vector>
 
 #include "backends/llvm/detail/builder.h"
-#include "backends/llvm/detail/target.h"
-#include "backends/lower/detail/checks.h"
-#include "ir/core/detail/arith.h"
+#include "backends/llvm/target.h"
+#include "backends/lower/checks.h"
+#include "ir/arith/arith.h"
 
 namespace tirproof::detail::cpu {
 

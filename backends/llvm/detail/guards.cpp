@@ -3,8 +3,8 @@
 #include <set>
 
 #include "backends/llvm/detail/loop_passes.h"
-#include "backends/lower/detail/accesses.h"
-#include "backends/lower/detail/passes.h"
+#include "backends/lower/accesses.h"
+#include "backends/lower/passes.h"
 
 namespace tirproof::detail::cpu {
 namespace {

@@ -3,7 +3,7 @@
 #include <dlfcn.h>
 #include <fmt/format.h>
 
-#include "ir/core/error.h"
+#include "support/error.h"
 
 namespace tirproof::detail::cpu {
 namespace {

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "backends/llvm/detail/loop_passes.h"
-#include "backends/lower/detail/accesses.h"
-#include "ir/core/detail/calls.h"
-#include "ir/core/error.h"
+#include "backends/lower/accesses.h"
+#include "ir/core/calls.h"
+#include "support/error.h"
 
 namespace tirproof::detail::cpu {
 namespace {

@@ -1,6 +1,6 @@
 #include "backends/llvm/detail/loop_passes.h"
 
-#include "backends/lower/detail/passes.h"
+#include "backends/lower/passes.h"
 
 namespace tirproof::detail::cpu {
 

@@ -7,7 +7,7 @@
 #include <numbers>
 
 #include "backends/llvm/detail/arithmetic.h"
-#include "ir/core/detail/calls.h"
+#include "ir/core/calls.h"
 
 namespace tirproof::detail::cpu {
 namespace {

@@ -7,9 +7,9 @@
 #include <cmath>
 #include <utility>
 
-#include "backends/lower/detail/accesses.h"
-#include "backends/lower/detail/checks.h"
-#include "ir/core/detail/calls.h"
+#include "backends/lower/accesses.h"
+#include "backends/lower/checks.h"
+#include "ir/core/calls.h"
 
 namespace tirproof::detail::cpu {
 namespace {

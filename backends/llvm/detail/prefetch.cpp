@@ -4,8 +4,8 @@
 #include <algorithm>
 
 #include "backends/llvm/detail/loop_passes.h"
-#include "backends/lower/detail/accesses.h"
-#include "ir/core/error.h"
+#include "backends/lower/accesses.h"
+#include "support/error.h"
 
 namespace tirproof::detail::cpu {
 namespace {

@@ -4,7 +4,7 @@
 #include <bit>
 
 #include "backends/llvm/detail/emitter.h"
-#include "ir/core/detail/tile_kernel.h"
+#include "ir/gpu/tile_kernel.h"
 
 namespace tirproof::detail::cpu {
 namespace {

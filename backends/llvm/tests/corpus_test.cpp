@@ -5,9 +5,9 @@
 #include <filesystem>
 
 #include "backends/llvm/tests/support.h"
-#include "ir/core/detail/calls.h"
-#include "ir/core/detail/files.h"
+#include "ir/core/calls.h"
 #include "ir/core/visit.h"
+#include "support/files.h"
 
 namespace tirproof {
 namespace {

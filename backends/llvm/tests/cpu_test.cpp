@@ -6,8 +6,8 @@
 #include <thread>
 
 #include "backends/llvm/tests/support.h"
-#include "backends/runtime/detail/process.h"
-#include "ir/core/detail/files.h"
+#include "support/files.h"
+#include "support/process.h"
 
 namespace tirproof {
 namespace {

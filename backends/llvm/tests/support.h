@@ -7,9 +7,9 @@
 #include <string>
 
 #include "backends/llvm/cpu.h"
-#include "ir/core/error.h"
 #include "ir/formats/tvmscript.h"
 #include "ir/interp/interpreter.h"
+#include "support/error.h"
 
 namespace tirproof {
 

@@ -3,7 +3,7 @@
 #include <cfloat>
 
 #include "backends/llvm/tests/support.h"
-#include "ir/core/detail/calls.h"
+#include "ir/core/calls.h"
 
 namespace tirproof {
 namespace {

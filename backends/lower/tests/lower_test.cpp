@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "backends/lower/detail/passes.h"
+#include "backends/lower/passes.h"
 #include "ir/formats/tvmscript.h"
 #include "ir/interp/interpreter.h"
 

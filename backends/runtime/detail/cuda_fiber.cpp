@@ -5,7 +5,7 @@
 
 #include <cstdint>
 
-#include "ir/core/error.h"
+#include "support/error.h"
 
 namespace tirproof::detail::simulator {
 

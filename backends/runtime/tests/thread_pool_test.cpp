@@ -1,4 +1,4 @@
-#include "backends/runtime/detail/thread_pool.h"
+#include "backends/runtime/thread_pool.h"
 
 #include <gmock/gmock.h>
 

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "ir/core/error.h"
+#include "support/error.h"
 
 namespace tirproof::detail::tile {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backends/tile/detail/builder.h"
-#include "ir/core/detail/combiner.h"
+#include "ir/core/combiner.h"
 
 namespace tirproof::detail::tile {
 

@@ -7,7 +7,7 @@
 #include <numeric>
 #include <utility>
 
-#include "ir/core/error.h"
+#include "support/error.h"
 
 namespace tirproof::detail::tile {
 namespace {

@@ -6,7 +6,7 @@
 #include <iterator>
 #include <utility>
 
-#include "ir/core/error.h"
+#include "support/error.h"
 
 namespace tirproof::detail::tile {
 namespace {

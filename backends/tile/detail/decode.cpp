@@ -4,7 +4,7 @@
 #include <map>
 
 #include "backends/tile/detail/bytecode.h"
-#include "ir/core/error.h"
+#include "support/error.h"
 
 namespace tirproof::detail::tile {
 namespace {

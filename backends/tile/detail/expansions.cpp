@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "backends/tile/detail/arithmetic.h"
-#include "ir/core/detail/calls.h"
+#include "ir/core/calls.h"
 
 namespace tirproof::detail::tile {
 namespace {

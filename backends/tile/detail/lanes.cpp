@@ -7,9 +7,9 @@
 #include <cstring>
 #include <limits>
 
-#include "ir/core/detail/arith.h"
-#include "ir/core/detail/comparison.h"
-#include "ir/core/error.h"
+#include "ir/arith/arith.h"
+#include "ir/core/comparison.h"
+#include "support/error.h"
 
 namespace tirproof::detail::tile {
 namespace {

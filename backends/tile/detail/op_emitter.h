@@ -1,4 +1,4 @@
-// One tile op of a fused kernel (ir/core/detail/tile_kernel.h) as Tile ops. Its lane loops disappear: every
+// One tile op of a fused kernel (ir/gpu/tile_kernel.h) as Tile ops. Its lane loops disappear: every
 // expression becomes a tile over the lanes that it depends on.
 #pragma once
 
@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "backends/tile/detail/builder.h"
-#include "ir/core/detail/arith.h"
-#include "ir/core/detail/combiner.h"
-#include "ir/core/detail/tile_kernel.h"
+#include "ir/arith/arith.h"
+#include "ir/core/combiner.h"
+#include "ir/gpu/tile_kernel.h"
 
 namespace tirproof::detail::tile {
 

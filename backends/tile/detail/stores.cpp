@@ -8,7 +8,7 @@
 
 #include "backends/tile/detail/arithmetic.h"
 #include "backends/tile/detail/op_emitter.h"
-#include "ir/core/error.h"
+#include "support/error.h"
 
 namespace tirproof::detail::tile {
 namespace {

@@ -8,9 +8,9 @@
 
 #include "backends/tile/detail/bytecode.h"
 #include "backends/tile/run.h"
-#include "ir/core/error.h"
 #include "ir/formats/graph.h"
 #include "schedule/fuse_graph.h"
+#include "support/error.h"
 
 namespace tirproof::detail::tile {
 namespace {

@@ -9,7 +9,7 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "ir/core/error.h"
+#include "support/error.h"
 
 namespace tirproof::detail::bench {
 namespace {

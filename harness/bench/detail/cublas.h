@@ -5,7 +5,7 @@
 #include <memory>
 #include <span>
 
-#include "backends/cuda/detail/toolkit.h"
+#include "backends/cuda/toolkit.h"
 #include "backends/runtime/cuda_device.h"
 #include "ir/core/type.h"
 

@@ -5,8 +5,8 @@
 #include <cstdlib>
 #include <fstream>
 
-#include "harness/bench/detail/session.h"
-#include "ir/core/detail/cpus.h"
+#include "harness/bench/session.h"
+#include "support/cpus.h"
 
 namespace tirproof::detail::bench {
 namespace {

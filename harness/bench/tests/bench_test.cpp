@@ -4,14 +4,14 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "backends/runtime/detail/process.h"
-#include "harness/bench/detail/contest.h"
-#include "harness/bench/detail/cpu_bench.h"
-#include "harness/bench/detail/data.h"
-#include "harness/bench/detail/work.h"
+#include "harness/bench/contest.h"
+#include "harness/bench/cpu_bench.h"
+#include "harness/bench/data.h"
+#include "harness/bench/work.h"
 #include "harness/check/program.h"
 #include "harness/workloads/workloads.h"
-#include "ir/core/detail/files.h"
+#include "support/files.h"
+#include "support/process.h"
 
 namespace tirproof::detail::bench {
 namespace {

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <set>
 
-#include "schedule/detail/instances.h"
+#include "schedule/analysis/instances.h"
 
 namespace tirproof::detail::check {
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "schedule/detail/access.h"
+#include "schedule/analysis/access.h"
 #include "schedule/schedule.h"
 
 namespace tirproof::detail::check {

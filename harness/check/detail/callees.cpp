@@ -7,9 +7,9 @@
 #include <map>
 #include <set>
 
-#include "ir/core/detail/add_new.h"
 #include "ir/core/visit.h"
-#include "verify/detail/lowering/annotations.h"
+#include "support/add_new.h"
+#include "verify/annotations.h"
 
 namespace tirproof::detail::check {
 namespace {

@@ -11,9 +11,9 @@
 #include <set>
 
 #include "harness/check/detail/block_facts.h"
-#include "schedule/detail/instances.h"
-#include "schedule/detail/primitive.h"
-#include "schedule/detail/stages.h"
+#include "schedule/analysis/instances.h"
+#include "schedule/analysis/stages.h"
+#include "schedule/steps/primitive.h"
 
 namespace tirproof::detail::check {
 namespace {

@@ -9,10 +9,10 @@
 #include <nlohmann/json.hpp>
 #include <sstream>
 
-#include "backends/runtime/detail/process.h"
-#include "harness/check/detail/diff.h"
-#include "harness/check/detail/history.h"
+#include "harness/check/history.h"
 #include "schedule/trace.h"
+#include "support/diff.h"
+#include "support/process.h"
 
 namespace tirproof::detail::check {
 namespace {

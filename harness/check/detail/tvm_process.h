@@ -10,9 +10,9 @@
 #include <variant>
 #include <vector>
 
-#include "backends/runtime/detail/child_process.h"
-#include "harness/check/detail/json.h"
+#include "harness/check/json.h"
 #include "ir/formats/tvmscript.h"
+#include "support/child_process.h"
 
 namespace tirproof::detail::check {
 

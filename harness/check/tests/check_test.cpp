@@ -3,17 +3,17 @@
 
 #include <csignal>
 
-#include "harness/check/detail/diff.h"
-#include "harness/check/detail/workers.h"
 #include "harness/check/program.h"
 #include "harness/check/proof.h"
-#include "ir/core/detail/same_ir.h"
+#include "ir/core/same_ir.h"
 #include "schedule/trace.h"
+#include "support/diff.h"
+#include "support/workers.h"
 
 namespace tirproof {
 namespace {
 
-using namespace detail::check;
+using namespace detail;
 using testing::HasSubstr;
 using Status = WorkResult::Status;
 

@@ -1,7 +1,7 @@
 #include "harness/check/program.h"
 #include "harness/cli/flags.h"
-#include "ir/core/detail/outputs.h"
 #include "schedule/trace.h"
+#include "support/outputs.h"
 
 namespace tirproof::detail::cli {
 namespace {

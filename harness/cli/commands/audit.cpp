@@ -1,4 +1,4 @@
-#include "harness/check/detail/audit.h"
+#include "harness/check/audit.h"
 
 #include <fmt/format.h>
 #include <unistd.h>
@@ -8,15 +8,15 @@
 #include <map>
 #include <optional>
 
-#include "harness/check/detail/functions.h"
-#include "harness/check/detail/junit.h"
-#include "harness/check/detail/progress.h"
-#include "harness/check/detail/results_file.h"
-#include "harness/check/detail/text.h"
+#include "harness/check/functions.h"
+#include "harness/check/text.h"
 #include "harness/cli/flags.h"
 #include "harness/cli/keep_proved.h"
-#include "ir/core/detail/files.h"
-#include "ir/core/detail/outputs.h"
+#include "support/files.h"
+#include "support/junit.h"
+#include "support/outputs.h"
+#include "support/progress.h"
+#include "support/results_file.h"
 
 namespace tirproof::detail::cli {
 namespace {
@@ -76,7 +76,7 @@ public:
     const Scheduler scheduler = kept && scheduler_.empty() ? Scheduler::Tvm : scheduler_named(scheduler_);
     TraceProver().require(scheduler);
 
-    check::Progress progress("audit", cases.size());
+    Progress progress("audit", cases.size());
     check::audit(cases, options, scheduler, colour_output() && junit_.empty(),
                  [&](const Case& item, const AuditResult& result) {
                    progress.clear();
@@ -90,10 +90,10 @@ public:
 
     if (results_) results_->finish();
     const std::size_t records_kept = kept ? kept->add_to(outputs) : 0;
-    if (!junit_.empty()) outputs.add_named(junit_, check::junit_xml("tirproof audit", tests_));
+    if (!junit_.empty()) outputs.add_named(junit_, junit_xml("tirproof audit", tests_));
     outputs.write();
     if (json_) return status_;
-    summarise(cases, check::seconds_since(start));
+    summarise(cases, seconds_since(start));
     if (kept) fmt::print("kept {} records in {}\n", records_kept, keep_proved_);
     return status_;
   }
@@ -111,7 +111,7 @@ private:
     if (!out_.empty()) {
       const fs::path file = fs::path(out_) / "audit.jsonl";
       outputs.check_named(file);
-      results_.emplace(file, "audit", check::ResultsFile::Earlier::Replace);
+      results_.emplace(file, "audit", ResultsFile::Earlier::Replace);
       outputs.add_input(file);
     }
     outputs.check_named(junit_);
@@ -144,7 +144,7 @@ private:
   }
 
   void record(const Case& item, const AuditResult& result) {
-    using Test = check::JunitCase;
+    using Test = JunitCase;
     const bool broken = result.status == Status::BadInput || result.status == Status::Bug;
     ++counts_[result.status];
     unexpected_ += result.expected.empty() ? 0 : 1;
@@ -187,8 +187,8 @@ private:
   std::size_t unexpected_ = 0;
   std::string workload_shown_;
   std::map<Subject, std::size_t> subjects_;
-  std::optional<check::ResultsFile> results_;
-  std::vector<check::JunitCase> tests_;
+  std::optional<ResultsFile> results_;
+  std::vector<JunitCase> tests_;
 };
 
 }  // namespace

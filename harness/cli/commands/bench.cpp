@@ -5,16 +5,16 @@
 #include <filesystem>
 #include <utility>
 
-#include "harness/bench/detail/cpu_bench.h"
-#include "harness/bench/detail/cuda_bench.h"
-#include "harness/bench/detail/graph_bench.h"
-#include "harness/check/detail/progress.h"
-#include "harness/check/detail/results_file.h"
+#include "harness/bench/cpu_bench.h"
+#include "harness/bench/cuda_bench.h"
+#include "harness/bench/graph_bench.h"
 #include "harness/cli/flags.h"
-#include "harness/report/detail/report.h"
-#include "ir/core/detail/cpus.h"
-#include "ir/core/detail/files.h"
-#include "ir/core/detail/outputs.h"
+#include "harness/report/report.h"
+#include "support/cpus.h"
+#include "support/files.h"
+#include "support/outputs.h"
+#include "support/progress.h"
+#include "support/results_file.h"
 
 namespace tirproof::detail::cli {
 namespace {
@@ -36,8 +36,7 @@ void warn_if_busy() {
 class SavedRun {
 public:
   SavedRun(const fs::path& folder, const std::string& target)
-      : file_(folder / fmt::format("bench-{}.jsonl", target), "bench",
-              check::ResultsFile::Earlier::Continue) {
+      : file_(folder / fmt::format("bench-{}.jsonl", target), "bench", ResultsFile::Earlier::Continue) {
     if (!fs::is_regular_file(file_.path()) || fs::is_empty(file_.path())) return;
     try {
       has_earlier_ = report::supersedes(file_.path(), file_.path());
@@ -72,7 +71,7 @@ public:
   }
 
 private:
-  check::ResultsFile file_;
+  ResultsFile file_;
   bool has_earlier_ = false;
 };
 
@@ -116,7 +115,7 @@ public:
     std::optional<SavedRun> saved;
     if (!out_.empty()) saved.emplace(out_, target_);
     std::string lines;
-    std::optional<check::Progress> progress;
+    std::optional<Progress> progress;
     const auto on_line = [&](const std::string& line) {
       lines += line + '\n';
       if (saved) saved->append(line);

@@ -4,16 +4,14 @@
 
 #include <nlohmann/json.hpp>
 
-#include "harness/check/detail/functions.h"
-#include "harness/check/detail/json.h"
-#include "harness/check/detail/text.h"
+#include "harness/check/functions.h"
+#include "harness/check/json.h"
+#include "harness/check/text.h"
 #include "harness/cli/one_program.h"
-#include "ir/core/detail/add_new.h"
+#include "support/add_new.h"
 
 namespace tirproof::detail::cli {
 namespace {
-
-using check::Json;
 
 /// In the form that the printers of faults take.
 Counterexample as_fault(const Untruth& untruth) {
@@ -95,8 +93,8 @@ public:
       std::vector<std::string> assumptions;
       for (const Json& function : functions) add_new(assumptions, function["assumptions"]);
       json.update(
-          {{"seconds", check::seconds_since(start)}, {"assumptions", assumptions}, {"functions", functions}});
-      fmt::print("{}\n", check::json_line(json));
+          {{"seconds", seconds_since(start)}, {"assumptions", assumptions}, {"functions", functions}});
+      fmt::print("{}\n", json_line(json));
     }
     return status;
   }

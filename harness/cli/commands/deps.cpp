@@ -5,9 +5,9 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "harness/check/detail/functions.h"
-#include "harness/check/detail/json.h"
-#include "harness/check/detail/text.h"
+#include "harness/check/functions.h"
+#include "harness/check/json.h"
+#include "harness/check/text.h"
 #include "harness/cli/one_program.h"
 #include "verify/dependences.h"
 #include "verify/detail/obligations.h"
@@ -15,7 +15,6 @@
 namespace tirproof::detail::cli {
 namespace {
 
-using check::Json;
 using Lines = std::vector<std::string>;
 
 /// Rows whose cells are padded to their column, so that they line up.
@@ -185,7 +184,7 @@ public:
       }
       if (program.functions.size() > 1)
         text = fmt::format("{}\n{}\n", each.function.name, check::indented(text, 2));
-      fmt::print("{}", json_ ? check::json_line(json) + "\n" : text);
+      fmt::print("{}", json_ ? json_line(json) + "\n" : text);
     }
     return status;
   }

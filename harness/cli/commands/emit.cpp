@@ -5,13 +5,13 @@
 
 #include "backends/llvm/cpu.h"
 #include "backends/tile/cubin.h"
-#include "harness/check/detail/safety.h"
-#include "harness/check/detail/text.h"
+#include "harness/check/safety.h"
+#include "harness/check/text.h"
 #include "harness/cli/arguments.h"
 #include "harness/cli/cuda_outputs.h"
 #include "harness/cli/safety.h"
-#include "ir/core/detail/files.h"
-#include "ir/core/detail/specialize.h"
+#include "ir/core/specialize.h"
+#include "support/files.h"
 
 namespace tirproof::detail::cli {
 namespace {

@@ -2,12 +2,12 @@
 
 #include <nlohmann/json.hpp>
 
-#include "harness/check/detail/json.h"
+#include "harness/check/json.h"
 #include "harness/check/program.h"
 #include "harness/cli/fusion.h"
-#include "ir/core/detail/files.h"
-#include "ir/core/detail/outputs.h"
 #include "ir/formats/tvmscript.h"
+#include "support/files.h"
+#include "support/outputs.h"
 
 namespace tirproof::detail::cli {
 namespace {
@@ -52,7 +52,7 @@ public:
     const std::string text = outcome == Outcome::Proved ? print_tvmscript(kernels, dialect) : "";
     if (!out_.empty() && !text.empty()) write_file(out_, text);
     if (json_) {
-      fmt::print("{}\n", check::json_line(report(proof, text)));
+      fmt::print("{}\n", json_line(report(proof, text)));
     } else {
       if (out_.empty()) fmt::print("{}", text);
       if (proof) fmt::print(stderr, "{}", to_text(*proof));
@@ -61,8 +61,8 @@ public:
   }
 
 private:
-  check::Json report(const std::optional<Proof>& proof, const std::string& text) const {
-    check::Json json = proof ? check::json_of(*proof) : check::Json{{"format", 1}, {"verdict", "unchecked"}};
+  Json report(const std::optional<Proof>& proof, const std::string& text) const {
+    Json json = proof ? check::json_of(*proof) : Json{{"format", 1}, {"verdict", "unchecked"}};
     std::size_t kernels = 0;
     for (const FusedGraph& graph : fused_) {
       kernels += graph.splits.size() + 1;

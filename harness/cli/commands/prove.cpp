@@ -2,7 +2,7 @@
 
 #include <chrono>
 
-#include "harness/check/detail/functions.h"
+#include "harness/check/functions.h"
 #include "harness/check/program.h"
 #include "harness/check/repro.h"
 #include "harness/check/trace_prover.h"
@@ -41,7 +41,7 @@ public:
     for (const std::string& layout : layouts_) options.add_layout(layout);
 
     Proof proof = prove(options);
-    proof.seconds = check::seconds_since(start);
+    proof.seconds = seconds_since(start);
     fmt::print("{}", json_ ? to_json(proof) + "\n" : to_text(proof, colour_output()));
     if (!repro_.empty()) {
       std::vector<std::filesystem::path> inputs = {before_, after_, schedule_};

@@ -1,10 +1,10 @@
 #include <fmt/format.h>
 
-#include "harness/check/detail/text.h"
+#include "harness/check/text.h"
 #include "harness/cli/flags.h"
-#include "harness/sweep/detail/graph_campaign.h"
-#include "harness/sweep/detail/journal.h"
-#include "harness/sweep/detail/schedule_campaign.h"
+#include "harness/sweep/graph_campaign.h"
+#include "harness/sweep/journal.h"
+#include "harness/sweep/schedule_campaign.h"
 
 namespace tirproof::detail::cli {
 namespace {

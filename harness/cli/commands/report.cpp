@@ -1,12 +1,12 @@
-#include "harness/report/detail/report.h"
+#include "harness/report/report.h"
 
 #include <fmt/format.h>
 
 #include <array>
 
 #include "harness/cli/flags.h"
-#include "ir/core/detail/outputs.h"
-#include "ir/core/error.h"
+#include "support/error.h"
+#include "support/outputs.h"
 
 namespace tirproof::detail::cli {
 namespace {

@@ -7,16 +7,16 @@
 #include "backends/cuda/run.h"
 #include "backends/llvm/cpu.h"
 #include "backends/tile/run.h"
-#include "harness/check/detail/functions.h"
-#include "harness/check/detail/json.h"
-#include "harness/check/detail/safety.h"
-#include "harness/check/detail/text.h"
+#include "harness/check/functions.h"
+#include "harness/check/json.h"
+#include "harness/check/safety.h"
+#include "harness/check/text.h"
 #include "harness/cli/arguments.h"
 #include "harness/cli/kernel.h"
 #include "harness/cli/safety.h"
-#include "ir/core/detail/signature.h"
-#include "ir/formats/detail/npy_folder.h"
+#include "ir/core/signature.h"
 #include "ir/formats/npy.h"
+#include "ir/formats/npy_folder.h"
 #include "ir/interp/interpreter.h"
 
 namespace tirproof::detail::cli {
@@ -70,11 +70,11 @@ public:
       fmt::print(stderr, "note: noise stands in for {}\n", fmt::join(loaded.noise, ", "));
     const auto start = std::chrono::steady_clock::now();
     const std::optional<Failure> failure = execute(kernel, arguments);
-    check::Json json = {{"format", 1},
-                        {"target", target_},
-                        {"seconds", check::seconds_since(start)},
-                        {"noise", loaded.noise},
-                        {"unused", loaded.unused}};
+    Json json = {{"format", 1},
+                 {"target", target_},
+                 {"seconds", seconds_since(start)},
+                 {"noise", loaded.noise},
+                 {"unused", loaded.unused}};
     if (failure) {
       json["fault"] = failure->kind;
       json["summary"] = failure->text;
@@ -82,7 +82,7 @@ public:
     } else {
       json["outputs"] = save(kernel.function, arguments, outputs);
     }
-    if (json_) fmt::print("{}\n", check::json_line(json));
+    if (json_) fmt::print("{}\n", json_line(json));
     return failure ? Exit::Failed : Exit::Passed;
   }
 

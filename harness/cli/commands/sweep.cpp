@@ -1,9 +1,9 @@
 #include <fmt/format.h>
 
 #include "harness/cli/flags.h"
-#include "harness/sweep/detail/graph_campaign.h"
-#include "harness/sweep/detail/runner.h"
-#include "harness/sweep/detail/schedule_campaign.h"
+#include "harness/sweep/graph_campaign.h"
+#include "harness/sweep/runner.h"
+#include "harness/sweep/schedule_campaign.h"
 
 namespace tirproof::detail::cli {
 namespace {

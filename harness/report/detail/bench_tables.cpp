@@ -6,7 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "harness/report/detail/runs.h"
-#include "ir/core/error.h"
+#include "support/error.h"
 
 namespace tirproof::detail::report {
 namespace {

@@ -5,13 +5,11 @@
 #include <array>
 #include <cmath>
 
-#include "harness/check/detail/junit.h"
 #include "harness/report/detail/runs.h"
+#include "support/junit.h"
 
 namespace tirproof::detail::report {
 namespace {
-
-using check::escape_markup;
 
 constexpr double kWidth = 860;
 constexpr const char* kOurs = "#1f6fb2";

@@ -11,8 +11,8 @@
 #include <set>
 #include <sstream>
 
-#include "ir/core/detail/files.h"
-#include "ir/core/error.h"
+#include "support/error.h"
+#include "support/files.h"
 
 namespace tirproof::detail::report {
 namespace {

@@ -9,11 +9,10 @@
 #include <string>
 #include <vector>
 
-#include "harness/report/detail/report.h"
+#include "harness/report/report.h"
+#include "support/json.h"
 
 namespace tirproof::detail::report {
-
-using Json = nlohmann::ordered_json;
 
 struct ResultFile {
   std::filesystem::path path;

@@ -5,14 +5,13 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "harness/check/detail/junit.h"
-#include "harness/report/detail/report.h"
-#include "ir/core/detail/add_new.h"
+#include "harness/report/report.h"
+#include "support/add_new.h"
+#include "support/junit.h"
 
 namespace tirproof::detail::report {
 namespace {
 
-using check::escape_markup;
 using Row = std::vector<std::string>;
 using Escape = std::string (*)(std::string_view);
 

@@ -8,7 +8,7 @@
 #include <set>
 #include <span>
 
-#include "ir/core/error.h"
+#include "support/error.h"
 
 namespace tirproof::detail::report {
 namespace {

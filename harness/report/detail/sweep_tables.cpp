@@ -5,8 +5,8 @@
 #include <set>
 
 #include "harness/report/detail/records.h"
-#include "harness/sweep/detail/summary.h"
-#include "ir/core/error.h"
+#include "harness/sweep/summary.h"
+#include "support/error.h"
 
 namespace tirproof::detail::report {
 namespace {

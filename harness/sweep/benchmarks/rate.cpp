@@ -6,12 +6,12 @@
 
 #include <algorithm>
 
-#include "backends/runtime/detail/process.h"
-#include "harness/check/detail/functions.h"
-#include "harness/sweep/detail/generators.h"
-#include "harness/sweep/detail/runner.h"
-#include "harness/sweep/detail/schedule_campaign.h"
-#include "ir/core/detail/cpus.h"
+#include "harness/check/functions.h"
+#include "harness/sweep/detail/schedules/generators.h"
+#include "harness/sweep/runner.h"
+#include "harness/sweep/schedule_campaign.h"
+#include "support/cpus.h"
+#include "support/process.h"
 
 namespace tirproof::detail::sweep {
 namespace {
@@ -61,7 +61,7 @@ std::string beside_tvm() {
     const Specimen specimen(programs[plan.program], plan.trial.sizes, 0);
     plan.trial.actions = play(plan, specimen, Audience::Tvm).actions();
     const bool proved = court.hear(specimen, plan.trial).result.verdict == "proved";
-    const double our_seconds = check::seconds_since(start);
+    const double our_seconds = seconds_since(start);
     const TvmResult applied = court.tvm().apply(specimen.function(), plan.trial.actions);
     if (!proved || applied.crashed || std::ranges::count(applied.fates, Fate::Refused) != 0) continue;
     const Clock::time_point tvm_start = Clock::now();
@@ -69,7 +69,7 @@ std::string beside_tvm() {
     if (!court.tvm().run({specimen.function(), plan.trial.actions}, specimen.integers().inputs) ||
         counted++ == 0)
       continue;
-    theirs += check::seconds_since(tvm_start);
+    theirs += seconds_since(tvm_start);
     ours += our_seconds;
   }
   const double cases = kCasesBesideTvm - 1;

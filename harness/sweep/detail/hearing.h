@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "harness/sweep/detail/judge.h"
-#include "harness/sweep/detail/tvm_judge.h"
+#include "harness/sweep/detail/oracles/judge.h"
+#include "harness/sweep/detail/tvm/tvm_judge.h"
 #include "verify/prove.h"
 
 namespace tirproof::detail::sweep {

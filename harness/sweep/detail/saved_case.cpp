@@ -4,11 +4,11 @@
 
 #include <algorithm>
 
-#include "ir/core/detail/outputs.h"
-#include "ir/formats/detail/npy_folder.h"
 #include "ir/formats/npy.h"
-#include "schedule/detail/json_value.h"
+#include "ir/formats/npy_folder.h"
+#include "schedule/steps/json_value.h"
 #include "schedule/trace.h"
+#include "support/outputs.h"
 
 namespace tirproof::detail::sweep {
 namespace {

@@ -4,8 +4,8 @@
 #include <random>
 #include <set>
 
-#include "backends/runtime/detail/process.h"
-#include "harness/sweep/detail/graph_judge.h"
+#include "harness/sweep/detail/graphs/graph_judge.h"
+#include "support/process.h"
 
 namespace tirproof::detail::sweep {
 namespace {

@@ -4,15 +4,15 @@
 #include <csignal>
 #include <filesystem>
 
-#include "backends/runtime/detail/process.h"
-#include "harness/check/detail/results_file.h"
-#include "harness/sweep/detail/fence.h"
-#include "harness/sweep/detail/generators.h"
-#include "harness/sweep/detail/legality.h"
-#include "harness/sweep/detail/runner.h"
-#include "harness/sweep/detail/schedule_campaign.h"
-#include "schedule/detail/json_value.h"
+#include "harness/sweep/detail/cases/legality.h"
+#include "harness/sweep/detail/oracles/fence.h"
+#include "harness/sweep/detail/schedules/generators.h"
+#include "harness/sweep/runner.h"
+#include "harness/sweep/schedule_campaign.h"
+#include "schedule/steps/json_value.h"
 #include "schedule/trace.h"
+#include "support/process.h"
+#include "support/results_file.h"
 
 namespace tirproof::detail::sweep {
 namespace {
@@ -177,7 +177,7 @@ TEST(Runner, GoesOnAfterACrashAndAHang) {
 
 TEST(Runner, RefusesAFileThatAnotherSweepIsWriting) {
   const TemporaryFolder out;
-  const check::ResultsFile other(out.path() / "sweep.jsonl", "sweep", check::ResultsFile::Earlier::Continue);
+  const ResultsFile other(out.path() / "sweep.jsonl", "sweep", ResultsFile::Earlier::Continue);
   Treacherous campaign;
   EXPECT_THAT([&] { run_sweep(campaign, {.out = out.path()}); },
               testing::ThrowsMessage<InputError>(HasSubstr("another sweep is writing")));

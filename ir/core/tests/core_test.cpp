@@ -3,9 +3,9 @@
 
 #include <cmath>
 
-#include "ir/core/error.h"
 #include "ir/core/tensor.h"
 #include "ir/core/visit.h"
+#include "support/error.h"
 
 namespace tirproof {
 namespace {

@@ -1,7 +1,7 @@
 // Reads nv_tensor_ir graphs.
 #include "ir/formats/graph.h"
 
-#include "ir/formats/fuzz/fuzzing.h"
+#include "ir/formats/fuzzing.h"
 
 using namespace tirproof;
 

@@ -1,7 +1,7 @@
 // Reads .npy files. What is read must come back the same from being written.
 #include "ir/formats/npy.h"
 
-#include "ir/formats/fuzz/fuzzing.h"
+#include "ir/formats/fuzzing.h"
 
 using namespace tirproof;
 

@@ -1,5 +1,5 @@
 // Reads NumPy references, for a partner with a symbolic size.
-#include "ir/formats/fuzz/fuzzing.h"
+#include "ir/formats/fuzzing.h"
 #include "ir/formats/numpy_reference.h"
 
 using namespace tirproof;

@@ -1,6 +1,6 @@
 // Reads TVMScript. What is read must print as text that reads back as the same program.
-#include "ir/core/detail/same_ir.h"
-#include "ir/formats/fuzz/fuzzing.h"
+#include "ir/core/same_ir.h"
+#include "ir/formats/fuzzing.h"
 
 using namespace tirproof;
 

@@ -3,7 +3,7 @@
 
 #include <filesystem>
 
-#include "ir/core/detail/same_ir.h"
+#include "ir/core/same_ir.h"
 #include "ir/formats/numpy_reference.h"
 #include "ir/formats/tvmscript.h"
 

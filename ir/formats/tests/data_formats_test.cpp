@@ -4,9 +4,9 @@
 
 #include <cmath>
 
-#include "ir/core/error.h"
 #include "ir/formats/npy.h"
 #include "ir/formats/tvm_json.h"
+#include "support/error.h"
 
 namespace tirproof {
 namespace {

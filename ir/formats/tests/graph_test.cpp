@@ -5,9 +5,9 @@
 
 #include <cmath>
 
-#include "ir/core/detail/same_ir.h"
-#include "ir/core/error.h"
+#include "ir/core/same_ir.h"
 #include "ir/interp/interpreter.h"
+#include "support/error.h"
 
 namespace tirproof {
 namespace {

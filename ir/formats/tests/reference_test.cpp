@@ -2,9 +2,9 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "ir/core/error.h"
 #include "ir/formats/numpy_reference.h"
 #include "ir/formats/tvmscript.h"
+#include "support/error.h"
 
 namespace tirproof {
 namespace {

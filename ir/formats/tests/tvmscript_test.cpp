@@ -6,10 +6,10 @@
 
 #include <algorithm>
 
-#include "ir/core/detail/same_ir.h"
-#include "ir/core/error.h"
+#include "ir/core/same_ir.h"
 #include "ir/core/visit.h"
-#include "ir/formats/detail/python_expression.h"
+#include "ir/formats/evaluator/expression.h"
+#include "support/error.h"
 
 namespace tirproof {
 namespace {

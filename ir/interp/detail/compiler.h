@@ -1,5 +1,5 @@
 // Compiles statements: compile.cpp blocks and loops, and compile_kernels.cpp threads and the storage that
-// they own, as ir/core/detail/placement.h says.
+// they own, as ir/gpu/placement.h says.
 #pragma once
 
 #include <algorithm>
@@ -10,8 +10,8 @@
 #include <utility>
 #include <vector>
 
-#include "ir/core/detail/placement.h"
-#include "ir/core/detail/wmma.h"
+#include "ir/gpu/placement.h"
+#include "ir/gpu/wmma.h"
 #include "ir/interp/detail/expression_compiler.h"
 
 namespace tirproof::detail::interp {

@@ -5,7 +5,7 @@
 #include <optional>
 #include <utility>
 
-#include "ir/interp/detail/value.h"
+#include "ir/interp/value.h"
 
 namespace tirproof::detail::interp {
 namespace {

@@ -6,7 +6,8 @@
 #include <span>
 #include <vector>
 
-#include "ir/core/detail/arith.h"
+#include "ir/core/integers.h"
+#include "ir/core/visit.h"
 
 namespace tirproof::detail::interp {
 

@@ -6,7 +6,7 @@
 #include <memory>
 #include <vector>
 
-#include "ir/interp/detail/value.h"
+#include "ir/interp/value.h"
 
 namespace tirproof::detail::interp {
 

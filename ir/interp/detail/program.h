@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "ir/interp/detail/index.h"
-#include "ir/interp/detail/run.h"
+#include "ir/interp/run.h"
 
 namespace tirproof::detail::interp {
 

@@ -6,8 +6,8 @@
 #include <cmath>
 
 #include "ir/formats/tvmscript.h"
-#include "ir/interp/detail/compiled_map.h"
-#include "ir/interp/detail/run.h"
+#include "ir/interp/compiled_map.h"
+#include "ir/interp/run.h"
 
 namespace tirproof {
 namespace {

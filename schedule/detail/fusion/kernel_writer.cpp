@@ -6,7 +6,7 @@
 #include <string>
 #include <utility>
 
-#include "ir/core/detail/regions.h"
+#include "ir/arith/regions.h"
 
 namespace tirproof::detail::graph {
 namespace {

@@ -1,4 +1,4 @@
-// A plan as TensorIR, in the form of ir/core/detail/tile_kernel.h.
+// A plan as TensorIR, in the form of ir/gpu/tile_kernel.h.
 #pragma once
 
 #include "schedule/detail/fusion/plan.h"

@@ -5,8 +5,8 @@
 #include <unordered_set>
 #include <utility>
 
-#include "ir/core/error.h"
 #include "ir/core/visit.h"
+#include "support/error.h"
 
 namespace tirproof::detail::graph {
 namespace {

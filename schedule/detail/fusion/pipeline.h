@@ -7,9 +7,9 @@
 #include <unordered_map>
 #include <vector>
 
-#include "ir/core/detail/combiner.h"
-#include "ir/core/detail/tile_kernel.h"
+#include "ir/core/combiner.h"
 #include "ir/core/function.h"
+#include "ir/gpu/tile_kernel.h"
 
 namespace tirproof::detail::graph {
 

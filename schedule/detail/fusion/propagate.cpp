@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "ir/core/detail/arith.h"
+#include "ir/arith/arith.h"
 #include "schedule/detail/fusion/plan.h"
 
 namespace tirproof::detail::graph {

@@ -7,8 +7,8 @@
 #include <string>
 #include <string_view>
 
-#include "ir/core/error.h"
 #include "schedule/detail/fusion/cost.h"
+#include "support/error.h"
 
 namespace tirproof::detail::graph {
 namespace {

@@ -6,7 +6,7 @@
 #include <limits>
 #include <map>
 
-#include "ir/core/error.h"
+#include "support/error.h"
 #include "verify/detail/equations/folds.h"
 #include "verify/detail/execution/evaluator.h"
 #include "verify/detail/loops/accumulations.h"

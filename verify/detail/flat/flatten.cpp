@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
-#include "ir/core/detail/wmma.h"
-#include "ir/core/error.h"
+#include "ir/gpu/wmma.h"
+#include "support/error.h"
 #include "verify/detail/flat/recorder.h"
 
 namespace tirproof::detail::proof {

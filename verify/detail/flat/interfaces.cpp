@@ -5,8 +5,8 @@
 
 #include <algorithm>
 
-#include "ir/core/error.h"
 #include "ir/core/visit.h"
+#include "support/error.h"
 #include "verify/detail/flat/translate.h"
 #include "verify/detail/logic/interval.h"
 #include "verify/detail/loops/witness.h"

@@ -1,7 +1,7 @@
 // What the arguments of one function, or of a pair, stand for.
 #pragma once
 
-#include "verify/detail/assumptions.h"
+#include "verify/assumptions.h"
 #include "verify/detail/obligations.h"
 
 namespace tirproof::detail::proof {

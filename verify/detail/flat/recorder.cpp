@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <tuple>
 
-#include "ir/core/detail/add_new.h"
-#include "ir/core/error.h"
+#include "support/add_new.h"
+#include "support/error.h"
 
 namespace tirproof::detail::proof {
 namespace {

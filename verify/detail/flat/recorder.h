@@ -5,7 +5,7 @@
 #include <set>
 #include <unordered_set>
 
-#include "ir/core/detail/placement.h"
+#include "ir/gpu/placement.h"
 #include "verify/detail/flat/program.h"
 #include "verify/detail/flat/translate.h"
 

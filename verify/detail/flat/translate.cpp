@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
-#include "ir/core/detail/calls.h"
-#include "ir/core/error.h"
+#include "ir/core/calls.h"
 #include "ir/core/visit.h"
+#include "support/error.h"
 #include "verify/detail/logic/interval.h"
 
 namespace tirproof::detail::proof {

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "ir/core/detail/arith.h"
+#include "ir/core/integers.h"
 
 namespace tirproof::detail::proof {
 

@@ -5,7 +5,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "ir/core/detail/arith.h"
+#include "ir/core/integers.h"
+#include "ir/core/visit.h"
 
 namespace tirproof::detail::proof {
 

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <cctype>
 
-#include "ir/core/error.h"
+#include "support/error.h"
 #include "verify/detail/logic/interval.h"
 #include "verify/detail/logic/watchdog.h"
 

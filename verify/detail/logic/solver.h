@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "ir/core/detail/deadline.h"
+#include "support/deadline.h"
 #include "verify/detail/logic/term.h"
 
 namespace tirproof::detail::proof {

@@ -6,7 +6,7 @@
 #include <bit>
 #include <numeric>
 
-#include "ir/core/error.h"
+#include "support/error.h"
 #include "verify/detail/logic/interval.h"
 
 namespace tirproof::detail::proof {

@@ -17,7 +17,8 @@
 #include <utility>
 #include <vector>
 
-#include "ir/core/detail/arith.h"
+#include "ir/core/integers.h"
+#include "ir/core/visit.h"
 #include "verify/detail/logic/size_limits.h"
 
 namespace tirproof::detail::proof {

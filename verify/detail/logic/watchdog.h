@@ -9,7 +9,7 @@
 #include <thread>
 #include <utility>
 
-#include "ir/core/detail/deadline.h"
+#include "support/deadline.h"
 
 namespace tirproof::detail::proof {
 

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <set>
 
-#include "ir/core/detail/add_new.h"
+#include "support/add_new.h"
 #include "verify/detail/loops/checks.h"
 
 namespace tirproof::detail::proof {

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "ir/core/error.h"
+#include "support/error.h"
 #include "verify/detail/equations/folds.h"
 #include "verify/detail/loops/dataflow.h"
 

@@ -16,7 +16,7 @@
 #include <unordered_map>
 
 #include "ir/core/visit.h"
-#include "verify/detail/lowering/annotations.h"
+#include "verify/annotations.h"
 
 namespace tirproof::detail::proof {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "ir/core/detail/placement.h"
+#include "ir/gpu/placement.h"
 
 namespace tirproof::detail::proof {
 

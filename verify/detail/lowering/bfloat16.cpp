@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "ir/core/detail/calls.h"
-#include "ir/core/detail/literals.h"
-#include "ir/core/detail/placement.h"
+#include "ir/core/calls.h"
+#include "ir/core/literals.h"
 #include "ir/core/visit.h"
+#include "ir/gpu/placement.h"
 
 namespace tirproof::detail::proof {
 namespace {

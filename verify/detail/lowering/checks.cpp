@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "ir/core/detail/placement.h"
+#include "ir/gpu/placement.h"
+#include "verify/annotations.h"
 #include "verify/detail/loops/dataflow.h"
-#include "verify/detail/lowering/annotations.h"
 
 namespace tirproof::detail::proof {
 namespace {

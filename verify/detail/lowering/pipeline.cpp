@@ -15,7 +15,7 @@
 #include <numeric>
 #include <unordered_set>
 
-#include "verify/detail/lowering/annotations.h"
+#include "verify/annotations.h"
 #include "verify/detail/lowering/checks.h"
 
 namespace tirproof::detail::proof {

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <map>
 
-#include "ir/core/detail/combiner.h"
+#include "ir/core/combiner.h"
 #include "verify/detail/refute/explain.h"
 
 namespace tirproof::detail::refute {

@@ -7,8 +7,8 @@
 #include <map>
 #include <set>
 
-#include "ir/core/detail/add_new.h"
-#include "ir/core/detail/operators.h"
+#include "ir/core/operators.h"
+#include "support/add_new.h"
 #include "verify/detail/refute/explain.h"
 
 namespace tirproof::detail::refute {

@@ -7,7 +7,7 @@
 #include <set>
 #include <utility>
 
-#include "ir/core/detail/wmma.h"
+#include "ir/gpu/wmma.h"
 
 namespace tirproof::detail::refute {
 namespace {

@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <vector>
 
-#include "ir/interp/detail/run.h"
-#include "verify/detail/assumptions.h"
+#include "ir/interp/run.h"
+#include "verify/assumptions.h"
 #include "verify/prove.h"
 
 namespace tirproof::detail::refute {

@@ -9,7 +9,7 @@
 #include <map>
 #include <utility>
 
-#include "ir/core/detail/evaluation.h"
+#include "ir/core/evaluation.h"
 #include "verify/detail/refute/explain.h"
 #include "verify/detail/refute/provenance.h"
 #include "verify/detail/refute/sizes.h"

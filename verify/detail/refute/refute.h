@@ -6,8 +6,8 @@
 #include <optional>
 #include <vector>
 
-#include "ir/core/detail/deadline.h"
 #include "ir/core/visit.h"
+#include "support/deadline.h"
 #include "verify/prove.h"
 
 namespace tirproof::detail {

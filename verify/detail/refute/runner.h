@@ -6,8 +6,8 @@
 #include <memory>
 #include <vector>
 
-#include "verify/detail/refute/elements.h"
 #include "verify/detail/refute/settings.h"
+#include "verify/elements.h"
 
 namespace tirproof::detail::refute {
 

@@ -6,7 +6,8 @@
 #include <numeric>
 #include <utility>
 
-#include "verify/detail/refute/elements.h"
+#include "ir/arith/arith.h"
+#include "verify/elements.h"
 
 namespace tirproof::detail::refute {
 namespace {

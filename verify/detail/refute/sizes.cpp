@@ -4,6 +4,8 @@
 #include <cstdlib>
 #include <random>
 
+#include "ir/arith/arith.h"
+
 namespace tirproof::detail::refute {
 namespace {
 

@@ -6,10 +6,10 @@
 #include <bit>
 #include <utility>
 
-#include "ir/core/detail/regions.h"
-#include "ir/core/detail/tile_kernel.h"
-#include "ir/core/error.h"
+#include "ir/arith/regions.h"
 #include "ir/formats/detail/graph/literals.h"
+#include "ir/gpu/tile_kernel.h"
+#include "support/error.h"
 
 namespace tirproof::detail::graph {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <utility>
 
-#include "ir/core/detail/arith.h"
-#include "ir/core/error.h"
+#include "ir/arith/arith.h"
+#include "support/error.h"
 
 namespace tirproof::detail::graph {
 namespace {

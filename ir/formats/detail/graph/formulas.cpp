@@ -1,6 +1,6 @@
 #include "ir/formats/detail/graph/formulas.h"
 
-#include "ir/core/detail/calls.h"
+#include "ir/core/calls.h"
 
 namespace tirproof::detail::graph {
 namespace {

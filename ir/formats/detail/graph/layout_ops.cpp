@@ -6,11 +6,11 @@
 #include <numeric>
 #include <utility>
 
-#include "ir/core/detail/arith.h"
-#include "ir/core/error.h"
+#include "ir/arith/arith.h"
 #include "ir/formats/detail/graph/builder.h"
 #include "ir/formats/detail/graph/formulas.h"
 #include "ir/formats/detail/graph/literals.h"
+#include "support/error.h"
 
 namespace tirproof::detail::graph {
 namespace {

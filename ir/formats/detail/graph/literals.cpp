@@ -10,8 +10,8 @@
 #include <string>
 #include <utility>
 
-#include "ir/core/error.h"
 #include "ir/formats/detail/graph/scanner.h"
+#include "support/error.h"
 
 namespace tirproof::detail::graph {
 namespace {

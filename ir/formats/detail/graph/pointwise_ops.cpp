@@ -5,12 +5,12 @@
 #include <cmath>
 #include <numbers>
 
-#include "ir/core/detail/calls.h"
-#include "ir/core/detail/combiner.h"
-#include "ir/core/error.h"
+#include "ir/core/calls.h"
+#include "ir/core/combiner.h"
 #include "ir/formats/detail/graph/builder.h"
 #include "ir/formats/detail/graph/formulas.h"
 #include "ir/formats/detail/graph/literals.h"
+#include "support/error.h"
 
 namespace tirproof::detail::graph {
 namespace {

@@ -9,12 +9,12 @@
 #include <string>
 #include <utility>
 
-#include "ir/core/detail/calls.h"
-#include "ir/core/detail/combiner.h"
-#include "ir/core/error.h"
+#include "ir/core/calls.h"
+#include "ir/core/combiner.h"
 #include "ir/core/visit.h"
 #include "ir/formats/detail/graph/formulas.h"
 #include "ir/formats/detail/graph/literals.h"
+#include "support/error.h"
 
 namespace tirproof::detail::graph {
 namespace {

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "ir/core/error.h"
+#include "support/error.h"
 
 namespace tirproof::detail::graph {
 namespace {

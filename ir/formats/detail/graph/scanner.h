@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "ir/core/source.h"
+#include "support/source.h"
 
 namespace tirproof::detail::graph {
 

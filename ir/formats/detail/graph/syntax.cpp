@@ -7,8 +7,8 @@
 #include <functional>
 #include <utility>
 
-#include "ir/core/error.h"
 #include "ir/formats/detail/graph/scanner.h"
+#include "support/error.h"
 
 namespace tirproof::detail::graph {
 namespace {

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "ir/core/source.h"
+#include "support/source.h"
 
 namespace tirproof::detail::graph {
 

@@ -6,8 +6,8 @@
 #include <memory>
 #include <vector>
 
-#include "ir/core/detail/arith.h"
-#include "ir/formats/detail/tvmscript/evaluator.h"
+#include "ir/arith/arith.h"
+#include "ir/formats/evaluator/evaluator.h"
 
 namespace tirproof::detail::numpy {
 

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "ir/core/detail/comparison.h"
+#include "ir/core/comparison.h"
 #include "ir/formats/detail/numpy/reference_reader.h"
 
 namespace tirproof::detail::numpy {

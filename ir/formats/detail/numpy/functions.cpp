@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "ir/core/detail/calls.h"
+#include "ir/core/calls.h"
 #include "ir/formats/detail/numpy/reference_reader.h"
-#include "ir/formats/detail/tvmscript/tir_calls.h"
+#include "ir/formats/evaluator/tir_calls.h"
 
 namespace tirproof::detail::numpy {
 namespace {

@@ -4,8 +4,8 @@
 #include <cmath>
 #include <map>
 
-#include "ir/core/detail/calls.h"
-#include "ir/core/detail/comparison.h"
+#include "ir/core/calls.h"
+#include "ir/core/comparison.h"
 #include "ir/formats/detail/numpy/types.h"
 
 namespace tirproof::detail::numpy {

@@ -1,11 +1,11 @@
 // What Python's operators make of two numbers, of which one at least is not a constant of Python's.
-#include "ir/formats/detail/tvmscript/operators.h"
+#include "ir/formats/evaluator/operators.h"
 
 #include <fmt/format.h>
 
 #include <array>
 
-#include "ir/core/detail/calls.h"
+#include "ir/core/calls.h"
 #include "ir/formats/detail/numpy/numbers.h"
 
 namespace tirproof::detail::numpy {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ir/core/detail/calls.h"
-#include "ir/core/error.h"
+#include "ir/core/calls.h"
 #include "ir/formats/detail/numpy/types.h"
+#include "support/error.h"
 
 namespace tirproof::detail::numpy {
 namespace {

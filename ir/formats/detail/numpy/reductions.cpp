@@ -5,7 +5,7 @@
 #include <iterator>
 #include <utility>
 
-#include "ir/core/detail/combiner.h"
+#include "ir/core/combiner.h"
 #include "ir/formats/detail/numpy/reference_reader.h"
 
 namespace tirproof::detail::numpy {

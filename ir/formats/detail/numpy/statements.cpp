@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "ir/formats/detail/numpy/reference_reader.h"
-#include "ir/formats/detail/tvmscript/operators.h"
+#include "ir/formats/evaluator/operators.h"
 
 namespace tirproof::detail::numpy {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <utility>
 
-#include "ir/core/error.h"
+#include "support/error.h"
 
 namespace tirproof::detail::numpy {
 namespace {

@@ -4,11 +4,11 @@
 #include <algorithm>
 #include <charconv>
 
-#include "ir/core/detail/literals.h"
+#include "ir/core/literals.h"
 #include "ir/core/visit.h"
 #include "ir/formats/detail/tvm_json/reader.h"
 #include "ir/formats/detail/tvmscript/fingerprint.h"
-#include "ir/formats/detail/tvmscript/tir_calls.h"
+#include "ir/formats/evaluator/tir_calls.h"
 
 namespace tirproof::detail::tvm_json {
 namespace {

@@ -7,8 +7,8 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "ir/core/error.h"
-#include "ir/formats/detail/json_nesting.h"
+#include "ir/formats/json_nesting.h"
+#include "support/error.h"
 
 namespace tirproof::detail::tvm_json {
 namespace {

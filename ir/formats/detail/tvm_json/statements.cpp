@@ -1,8 +1,8 @@
 // The Reader's statements and functions.
 #include <fmt/format.h>
 
-#include "ir/core/detail/literals.h"
-#include "ir/core/detail/specialize.h"
+#include "ir/core/literals.h"
+#include "ir/core/specialize.h"
 #include "ir/formats/detail/tvm_json/reader.h"
 #include "ir/formats/detail/tvmscript/function_reader.h"
 

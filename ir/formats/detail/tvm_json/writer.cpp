@@ -4,10 +4,10 @@
 
 #include <cmath>
 
-#include "ir/core/detail/literals.h"
+#include "ir/core/literals.h"
 #include "ir/core/visit.h"
 #include "ir/formats/detail/tvm_json/node_graph.h"
-#include "ir/formats/detail/tvmscript/tir_calls.h"
+#include "ir/formats/evaluator/tir_calls.h"
 #include "ir/formats/tvm_json.h"
 
 namespace tirproof {

@@ -4,10 +4,10 @@
 #include <algorithm>
 #include <utility>
 
-#include "ir/core/detail/regions.h"
+#include "ir/arith/regions.h"
 #include "ir/formats/detail/tvmscript/function_reader.h"
-#include "ir/formats/detail/tvmscript/operators.h"
-#include "ir/formats/detail/tvmscript/tir_calls.h"
+#include "ir/formats/evaluator/operators.h"
+#include "ir/formats/evaluator/tir_calls.h"
 
 namespace tirproof::detail::tvmscript {
 namespace {

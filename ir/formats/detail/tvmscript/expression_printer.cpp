@@ -6,12 +6,12 @@
 #include <cctype>
 #include <cmath>
 
-#include "ir/core/detail/arith.h"
-#include "ir/core/detail/literals.h"
-#include "ir/core/detail/operators.h"
-#include "ir/formats/detail/python_lexer.h"
-#include "ir/formats/detail/tvmscript/operators.h"
-#include "ir/formats/detail/tvmscript/tir_calls.h"
+#include "ir/arith/arith.h"
+#include "ir/core/literals.h"
+#include "ir/core/operators.h"
+#include "ir/formats/evaluator/operators.h"
+#include "ir/formats/evaluator/tir_calls.h"
+#include "ir/formats/python/lexer.h"
 
 namespace tirproof::detail::tvmscript {
 namespace {

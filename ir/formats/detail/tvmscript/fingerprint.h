@@ -4,7 +4,7 @@
 #include <string>
 
 #include "ir/core/stmt.h"
-#include "ir/formats/detail/tvmscript/evaluator.h"
+#include "ir/formats/evaluator/evaluator.h"
 
 namespace tirproof::detail::tvmscript {
 

@@ -7,8 +7,8 @@
 
 #include "ir/core/function.h"
 #include "ir/core/visit.h"
-#include "ir/formats/detail/tvmscript/evaluator.h"
 #include "ir/formats/detail/tvmscript/suite.h"
+#include "ir/formats/evaluator/evaluator.h"
 #include "ir/formats/tvmscript.h"
 
 namespace tirproof::detail::tvmscript {

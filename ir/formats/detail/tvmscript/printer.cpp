@@ -6,11 +6,11 @@
 #include <cmath>
 
 #include "ir/core/visit.h"
-#include "ir/formats/detail/python_lexer.h"
 #include "ir/formats/detail/tvmscript/expression_printer.h"
 #include "ir/formats/detail/tvmscript/fingerprint.h"
 #include "ir/formats/detail/tvmscript/function_reader.h"
 #include "ir/formats/detail/tvmscript/surroundings.h"
+#include "ir/formats/python/lexer.h"
 #include "ir/formats/tvmscript.h"
 
 namespace tirproof {

@@ -3,11 +3,11 @@
 
 #include <algorithm>
 
-#include "ir/core/detail/literals.h"
-#include "ir/core/detail/specialize.h"
+#include "ir/core/literals.h"
+#include "ir/core/specialize.h"
 #include "ir/formats/detail/tvmscript/fingerprint.h"
 #include "ir/formats/detail/tvmscript/function_reader.h"
-#include "ir/formats/detail/tvmscript/tir_calls.h"
+#include "ir/formats/evaluator/tir_calls.h"
 
 namespace tirproof::detail::tvmscript {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "ir/formats/detail/tvmscript/evaluator.h"
+#include "ir/formats/evaluator/evaluator.h"
 
 namespace tirproof::detail::tvmscript {
 namespace {

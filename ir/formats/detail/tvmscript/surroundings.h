@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "ir/formats/detail/tvmscript/evaluator.h"
+#include "ir/formats/evaluator/evaluator.h"
 
 namespace tirproof::detail::tvmscript {
 

@@ -4,11 +4,11 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
-#include "ir/core/error.h"
 #include "ir/core/visit.h"
 #include "ir/formats/numpy_reference.h"
 #include "ir/formats/tvmscript.h"
 #include "ir/interp/interpreter.h"
+#include "support/error.h"
 
 namespace {
 

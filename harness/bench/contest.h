@@ -1,0 +1,65 @@
+// What is timed together, on any target: one program at one shape, and its variants.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "harness/bench/session.h"
+#include "ir/core/safety.h"
+#include "ir/core/tensor.h"
+#include "schedule/fuse_graph.h"
+
+namespace tirproof::detail::bench {
+
+constexpr std::string_view kNaive = "naive";
+
+struct Variant {
+  std::string name;
+  /// A schedule, or with `is_scheduled` a program. The naive variant has neither.
+  Source source;
+  bool is_scheduled = false;
+  /// For a graph, in place of a source.
+  std::optional<FuseOptions> fusion;
+};
+
+struct Contest {
+  std::string workload;
+  std::string shape;
+  /// The shape's constants, for a workload of the corpora: libraries have baselines for those alone.
+  std::optional<Sizes> library_sizes;
+  Module module;
+  /// In `module`.
+  Function program;
+  /// The filter has been applied to these.
+  std::vector<Variant> variants;
+};
+
+/// What the options ask for on `target`, without those where the filter wants no variant and none of
+/// `baselines`. A schedule's top-level constants get the values in `machine`, as they do those of its shape.
+/// Reads every file, and throws InputError if one is bad, if nothing is left, or if the arguments
+/// that a program would be timed on break an assumption of its proofs.
+std::vector<Contest> plan_contests(const Session& session, std::string_view target,
+                                   const std::vector<std::string>& baselines, const Sizes& machine = {});
+
+struct ProvedVariant {
+  /// All but the target, the threads and the timer.
+  Entry entry;
+  /// Empty if it must not run.
+  std::optional<Function> function;
+  /// The steps that laid a parameter out anew.
+  std::vector<Step> layouts;
+  /// What its kernel need not check.
+  Safety safety;
+};
+
+/// Applies and proves. Throws InputError for a schedule that cannot be applied.
+ProvedVariant prove_variant(Prover& prover, const Contest& contest, const Variant& variant,
+                            const Options& options);
+
+/// With the workload, the shape, and the operations and bytes that the program needs.
+Entry entry_for(const Contest& contest, std::string variant, const Options& options);
+
+}  // namespace tirproof::detail::bench

@@ -1,0 +1,115 @@
+// One run of `bench`, on any target: what was asked for, and the lines of results so far.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "harness/bench/timing.h"
+#include "harness/check/proof.h"
+
+namespace tirproof::detail::bench {
+
+struct Contest;
+
+struct Options {
+  /// Names in the corpora, workload folders or program files; none for all of the corpora.
+  std::vector<std::string> workloads;
+  /// Files to time in place of the ladders: schedules, and programs that are already scheduled.
+  std::vector<std::string> schedules;
+  std::vector<std::string> afters;
+  /// In place of the ladders' shapes.
+  std::vector<std::string> shapes;
+  /// Of a program's symbolic sizes.
+  Sizes sizes;
+  /// For external calls.
+  std::vector<std::string> libraries;
+  /// Searched for in "workload/shape/variant".
+  std::string filter;
+  bool quick = false;
+  /// Whether a kernel whose verdict is unknown is timed, if its results are right.
+  bool time_unknown = false;
+  std::vector<int> threads{1};
+  ProofOptions proof;
+  TimingOptions timing;
+};
+
+using Details = std::map<std::string, std::variant<double, std::string>>;
+
+/// One line of results.
+struct Entry {
+  std::string workload;
+  std::string shape;
+  std::string variant;
+  bool baseline = false;
+  std::string target = "cpu";
+  int threads = 1;
+  /// "proved", "refuted", "unknown" or "wrong"; empty for a baseline that is right.
+  std::string verdict;
+  std::optional<Equivalence> equivalence;
+  std::optional<double> proof_seconds;
+  double flops = 0;
+  double bytes = 0;
+  /// Why it is not timed, or what a reader should know.
+  std::string note;
+  /// Each becomes a column of the report.
+  Details details;
+  /// The flags that ask for this variant, if it is one of a range. The fastest of those is noted as the best.
+  std::string choice;
+  /// Empty if it is not to be timed.
+  Timer timer;
+};
+
+struct Ceiling {
+  /// "fma" in operations a second, or "memory" in bytes.
+  std::string name;
+  std::string target = "cpu";
+  int threads = 1;
+  double per_second = 0;
+  double spread = 0;
+};
+
+class Session {
+public:
+  struct Listener {
+    /// Each line of results, without its end.
+    std::function<void(const std::string&)> on_line;
+    /// What is about to be done, and how many of how many shapes are finished.
+    std::function<void(std::string_view what, std::size_t done, std::size_t total)> on_progress;
+  };
+
+  /// Throws InputError for a filter that is no regular expression.
+  Session(Options options, Listener listener);
+
+  const Options& options() const { return options_; }
+  bool wants(std::string_view workload, std::string_view shape, std::string_view variant) const;
+  void announce(std::string_view what, std::size_t done, std::size_t total) const;
+
+  /// The machine's line: the host and the way of timing, `more`, and how many shapes are to follow.
+  void add_machine(Details more, const std::vector<Contest>& contests);
+  void add(const Ceiling& ceiling);
+  /// Times those that have a timer against each other, and adds a line for each.
+  void add_timed(const std::vector<Entry>& entries);
+
+  /// Refuted if any kernel was refuted or wrong, or else unknown if any was.
+  Outcome outcome() const { return outcome_; }
+
+private:
+  struct Filter;
+
+  Options options_;
+  Listener listener_;
+  std::shared_ptr<const Filter> filter_;
+  Outcome outcome_ = Outcome::Proved;
+};
+
+/// The processor, the system, our version and the date.
+Details describe_host();
+
+}  // namespace tirproof::detail::bench

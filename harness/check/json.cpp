@@ -1,0 +1,99 @@
+#include "harness/check/json.h"
+
+#include <fmt/format.h>
+
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+namespace tirproof::detail::check {
+namespace {
+
+// JSON has no NaN or infinity, so they are strings.
+Json number(double value) { return std::isfinite(value) ? Json(value) : Json(fmt::format("{}", value)); }
+
+void add_place(Json& json, const SourcePos& pos) {
+  if (!pos) return;
+  json["file"] = pos.file->name();
+  json["line"] = pos.line;
+}
+
+void add_failure(Json& json, const FunctionProof& proof) {
+  const Verdict& verdict = proof.verdict;
+  if (const auto& found = verdict.counterexample) {
+    json["fault"] = to_string(found->fault.kind);
+    json["in"] = found->in == Side::Before ? "before" : "after";
+    json["counterexample"] = json_of(*found);
+    json["step"] = nullptr;
+  } else {
+    json["reason"] = verdict.reason;
+    json["doubt"] = to_string(verdict.doubt);
+  }
+  if (!proof.step) return;
+  json["step"] = proof.step->number;
+  json["step_text"] = proof.step->text;
+  json["step_diff"] = proof.step->diff;
+  if (proof.step->pos) json["step_line"] = proof.step->pos.line;
+}
+
+Json json_of(const FunctionProof& proof) {
+  const Verdict& verdict = proof.verdict;
+  Json json = {{"name", verdict.function}, {"verdict", to_string(verdict.outcome)}};
+  if (verdict.outcome == Outcome::Proved) {
+    json["equivalence"] = to_string(verdict.equivalence);
+  } else {
+    add_failure(json, proof);
+  }
+  json["unchanged"] = verdict.unchanged;
+  json["seconds"] = verdict.seconds;
+  json["assumptions"] = verdict.assumptions;
+  json["warnings"] = verdict.warnings;
+  return json;
+}
+
+}  // namespace
+
+Json json_of(const Counterexample& counterexample) {
+  const Fault& fault = counterexample.fault;
+  Json json = {{"summary", fault.summary}, {"buffer", fault.buffer}, {"element", fault.element}};
+  if (fault.kind == FaultKind::Value) {
+    json["before"] = number(counterexample.before_value);
+    json["after"] = number(counterexample.after_value);
+  }
+  json["sizes"] = counterexample.sizes;
+  json["seed"] = counterexample.seed;
+  json["instances"] = Json::array();
+  for (const Instance& instance : fault.instances) {
+    Json place = Json::object();
+    add_place(place, instance.pos);
+    place["text"] = instance.pos.text();
+    place["iteration"] = Json::array();
+    for (const auto& [loop, value] : instance.iteration)
+      place["iteration"].push_back(Json::array({loop, value}));
+    json["instances"].push_back(std::move(place));
+  }
+  json["explanation"] = counterexample.explanation;
+  return json;
+}
+
+Json json_of(const Proof& proof) {
+  Json json = {{"format", 1}, {"verdict", to_string(proof.outcome())}};
+  if (const FunctionProof* failure = proof.failure()) {
+    add_failure(json, *failure);
+  } else if (proof.outcome() == Outcome::Proved) {
+    json["equivalence"] = to_string(proof.equivalence());
+  }
+  json["subject"] = proof.subject == Subject::Pair  ? "pair"
+                    : proof.subject == Subject::Tvm ? "tvm"
+                                                    : "replay";
+  if (proof.subject == Subject::Tvm) json["tvm_version"] = proof.tvm_version;
+  json["seconds"] = proof.seconds;
+  json["assumptions"] = proof.assumptions;
+  json["warnings"] = proof.warnings;
+  json["functions"] = Json::array();
+  for (const FunctionProof& function : proof.functions) json["functions"].push_back(json_of(function));
+  return json;
+}
+
+}  // namespace tirproof::detail::check
+
+std::string tirproof::to_json(const Proof& proof) { return detail::json_line(detail::check::json_of(proof)); }

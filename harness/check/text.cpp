@@ -1,0 +1,149 @@
+#include "harness/check/text.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "support/diff.h"
+
+namespace tirproof::detail::check {
+namespace {
+
+// Two files of one name, in different folders, keep their whole paths.
+std::vector<std::string> places_of(const std::vector<Instance>& instances) {
+  const auto base_name = [](const Instance& instance) {
+    return std::filesystem::path(instance.pos.file->name()).filename().string();
+  };
+  std::vector<std::string> places;
+  for (const Instance& instance : instances) {
+    if (!instance.pos) {
+      places.emplace_back("(scheduled)");
+      continue;
+    }
+    const bool ambiguous = std::ranges::any_of(instances, [&](const Instance& other) {
+      return other.pos && other.pos.file->name() != instance.pos.file->name() &&
+             base_name(other) == base_name(instance);
+    });
+    places.push_back(ambiguous ? instance.pos.file_and_line()
+                               : fmt::format("{}:{}", base_name(instance), instance.pos.line));
+  }
+  return places;
+}
+
+template <typename Pairs>
+std::string assignments(const Pairs& values) {
+  std::vector<std::string> parts;
+  for (const auto& [name, value] : values) parts.push_back(fmt::format("{} = {}", name, value));
+  return fmt::format("{}", fmt::join(parts, ", "));
+}
+
+std::string step_text(const BrokenStep& step, Outcome outcome, bool colour) {
+  std::string text =
+      fmt::format("  {} step {}{}: {}\n", outcome == Outcome::Refuted ? "broken by" : "not proved from",
+                  step.number, step.pos ? fmt::format(" ({})", step.pos.file_and_line()) : "", step.text);
+  for (const std::string_view line : split_lines(step.diff)) {
+    const bool changed = line.starts_with('+') || line.starts_with('-');
+    text += fmt::format("    {}\n", painted(line, line.starts_with('+') ? Outcome::Proved : Outcome::Refuted,
+                                            colour && changed));
+  }
+  return text;
+}
+
+std::string module_text(const Proof& proof, bool colour) {
+  std::size_t width = 0;
+  for (const FunctionProof& function : proof.functions)
+    width = std::max(width, function.verdict.function.size());
+  std::string text;
+  for (const FunctionProof& function : proof.functions) {
+    text += fmt::format("{:{}}  {}", function.verdict.function, std::min<std::size_t>(width, 48),
+                        verdict_text(function, colour));
+  }
+  const auto count = [&](Outcome outcome, bool unchanged) {
+    return std::ranges::count_if(proof.functions, [&](const FunctionProof& function) {
+      return function.verdict.outcome == outcome && function.verdict.unchanged == unchanged;
+    });
+  };
+  return text + fmt::format("\n{}: {} functions: {} proved, {} unchanged, {} refuted, {} unknown ({})\n",
+                            painted(to_string(proof.outcome()), proof.outcome(), colour),
+                            proof.functions.size(), count(Outcome::Proved, false),
+                            count(Outcome::Proved, true), count(Outcome::Refuted, false),
+                            count(Outcome::Unknown, false), duration_text(proof.seconds));
+}
+
+}  // namespace
+
+std::string painted(std::string_view text, Outcome outcome, bool colour) {
+  if (!colour) return std::string(text);
+  const int code = outcome == Outcome::Proved ? 32 : outcome == Outcome::Refuted ? 31 : 33;
+  return fmt::format("\x1b[{}m{}\x1b[0m", code, text);
+}
+
+std::string duration_text(double seconds) {
+  if (seconds >= 1) return fmt::format("{:.1f} s", seconds);
+  return fmt::format("{:.{}f} ms", seconds * 1e3, seconds < 0.01 ? 1 : 0);
+}
+
+std::string indented(std::string_view text, int spaces) {
+  std::string result;
+  for (const std::string_view line : split_lines(text))
+    result += line.empty() ? "\n" : fmt::format("{:{}}{}\n", "", spaces, line);
+  return result;
+}
+
+std::string counterexample_details(const Counterexample& counterexample) {
+  const std::vector<Instance>& instances = counterexample.fault.instances;
+  const std::vector<std::string> places = places_of(instances);
+  std::size_t width = 0;
+  for (const std::string& place : places) width = std::max(width, place.size());
+  std::string text;
+  for (std::size_t i = 0; i < instances.size(); ++i) {
+    text += fmt::format("  {:{}}  {}\n", places[i], width, instances[i].pos.text());
+    if (counterexample.fault.kind != FaultKind::Value && !instances[i].iteration.empty())
+      text += fmt::format("  {:{}}  at {}\n", "", width, assignments(instances[i].iteration));
+  }
+  for (const std::string& line : counterexample.explanation) text += fmt::format("  {}\n", line);
+  if (!counterexample.sizes.empty()) text += fmt::format("  with {}\n", assignments(counterexample.sizes));
+  return text;
+}
+
+std::string verdict_text(const FunctionProof& proof, bool colour) {
+  const Verdict& verdict = proof.verdict;
+  const std::string word = painted(to_string(verdict.outcome), verdict.outcome, colour);
+  if (verdict.outcome == Outcome::Proved) {
+    if (verdict.unchanged) return fmt::format("{}: unchanged\n", word);
+    return fmt::format("{}: {} ({})\n", word, to_string(verdict.equivalence), duration_text(verdict.seconds));
+  }
+  std::string text;
+  if (const auto& found = verdict.counterexample) {
+    text = fmt::format("{}: {}{}\n{}", word, found->in == Side::Before ? "BEFORE is itself at fault: " : "",
+                       found->fault.summary, counterexample_details(*found));
+  } else {
+    text = fmt::format("{}: {}\n", word, verdict.reason);
+  }
+  return proof.step ? text + step_text(*proof.step, verdict.outcome, colour) : text;
+}
+
+}  // namespace tirproof::detail::check
+
+namespace tirproof {
+
+std::string to_text(const Proof& proof, bool colour) {
+  using namespace detail::check;
+  std::string text =
+      proof.functions.size() == 1 ? verdict_text(proof.functions[0], colour) : module_text(proof, colour);
+  if (proof.outcome() == Outcome::Proved || proof.functions.size() > 1) {
+    for (const std::string& assumption : proof.assumptions)
+      text += fmt::format("  assuming: {}\n", assumption);
+  }
+  for (const std::string& warning : proof.warnings)
+    text += fmt::format("  {}: {}\n", painted("warning", Outcome::Unknown, colour), warning);
+  if (proof.subject == Subject::Replay)
+    text += "  this covers tirproof's replay of the schedule; TVM's own result was not checked\n";
+  if (proof.subject == Subject::Tvm)
+    text += fmt::format("  this covers what TVM {} makes of the schedule\n", proof.tvm_version);
+  return text;
+}
+
+}  // namespace tirproof

@@ -1,0 +1,65 @@
+// A call of a primitive that names its blocks and loops, so that it still means something when the calls
+// before it are dropped, and so that TVM can make it too.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "ir/core/tensor.h"
+#include "schedule/schedule.h"
+#include "support/error.h"
+
+namespace tirproof::detail::sweep {
+
+/// Its arguments are JSON values, among which these objects stand for what JSON lacks:
+///
+///   {"block": "product"}                              a block
+///   {"block": "product", "loop": "j_1", "depth": 2}   one of its loops
+///   {"map": "lambda i, j: (j, i)"}                    an index map
+///   {"previous": true}                                what the action before returned
+struct Action {
+  std::string primitive;
+  Value::List arguments;
+  Value::Dict keywords;
+};
+
+inline Value index_map(std::string text) { return Value::Dict{{"map", std::move(text)}}; }
+inline Value previous_result() { return Value::Dict{{"previous", true}}; }
+
+/// Puts objects in place of the references to the function's blocks and loops.
+Value designate(const Function& function, const Value& value);
+
+/// Where a block or loop has lost its name, the one with the most similar name stands in. Throws InputError
+/// if the step is refused.
+Value perform(Schedule& schedule, const Action& action, const Value& previous);
+
+/// [primitive, arguments, keywords] for each
+Value to_value(const std::vector<Action>& actions);
+/// Throws InputError.
+std::vector<Action> actions_from(const Value& value);
+
+/// A member of a JSON object, or an InputError that names it.
+const Value& member(const Value& object, std::string_view key);
+template <typename Kind>
+const Kind& member_as(const Value& object, std::string_view key) {
+  if (const Kind* found = member(object, key).as<Kind>()) return *found;
+  throw InputError("\"" + std::string(key) + "\" has the wrong type");
+}
+
+/// One case: everything that a shrinker may make smaller.
+struct Trial {
+  Sizes sizes;
+  std::vector<Action> actions;
+  /// Compile it as `run` would: fully optimised, with contraction and threads. That takes ten times as long.
+  bool optimize = false;
+  /// Round-trip through TVM 0.20's dialect, and through a JSON trace.
+  bool old_dialect = false;
+  bool json_trace = false;
+};
+
+/// Those of corpora/intrinsics/sweep.py.
+std::string_view intrinsics_text();
+/// An empty schedule that knows them.
+Schedule start_schedule(const Function& function);
+
+}  // namespace tirproof::detail::sweep

@@ -1,0 +1,185 @@
+#include "harness/sweep/graph_campaign.h"
+
+#include <fmt/format.h>
+#include <rapidcheck.h>
+
+#include <nlohmann/json.hpp>
+#include <utility>
+
+#include "backends/tile/cubin.h"
+#include "harness/sweep/detail/graphs/graph_judge.h"
+#include "harness/sweep/detail/oracles/targets.h"
+#include "harness/sweep/runner.h"
+#include "ir/formats/graph.h"
+#include "ir/formats/npy.h"
+#include "support/error.h"
+#include "support/files.h"
+#include "support/outputs.h"
+
+namespace tirproof::detail::sweep {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Raise it whenever a seed comes to mean other graphs.
+constexpr int kGeneratorVersion = 1;
+constexpr int kMostOps = 12;
+constexpr int kMostShrinks = 400;
+constexpr const char* kGraphFile = "graph.mlir";
+
+rc::Gen<GraphCase> graphs() {
+  return rc::gen::exec([] {
+    const Chooser choose = [](std::int64_t count) {
+      return *rc::gen::resize(rc::kNominalSize, rc::gen::inRange<std::int64_t>(0, count));
+    };
+    return draw_graph(choose, kMostOps);
+  });
+}
+
+fs::path folder_of(const fs::path& path) { return fs::is_directory(path) ? path : path.parent_path(); }
+
+// `tirproof run` takes the graph and inputs/ as they are.
+void write_case(const fs::path& folder, const GraphCase& graph, const GraphSweep& sweep,
+                const Finding& finding) {
+  Outputs outputs;
+  outputs.add_side(folder / kGraphFile, graph.text);
+  const nlohmann::ordered_json json{{"format", 1},
+                                    {"property", finding.property},
+                                    {"detail", finding.detail},
+                                    {"tile_sizes", graph.options.tile_sizes},
+                                    {"reduction_tile_size", graph.options.reduction_tile_size.value_or(0)},
+                                    {"exact", graph.options.keep_order},
+                                    {"seed", sweep.seed},
+                                    {"cuda_simulator", sweep.cuda_simulator},
+                                    {"assemble", sweep.assemble},
+                                    {"device", sweep.device}};
+  outputs.add_side(folder / "case.json", json.dump(2) + "\n");
+  for (std::size_t i = 0; i < graph.inputs.size(); ++i)
+    outputs.add_side(folder / fmt::format("inputs/in{}.npy", i), encode_npy(graph.inputs[i]));
+  for (std::size_t i = 0; i < graph.expected.size(); ++i) {
+    outputs.add_side(folder / fmt::format("expected/result{}.npy", i), encode_npy(graph.expected[i]));
+    outputs.add_side(folder / fmt::format("doubts/result{}.npy", i), encode_npy(graph.doubts[i]));
+  }
+  outputs.write();
+}
+
+class GraphCampaign : public Campaign {
+public:
+  explicit GraphCampaign(const GraphSweep& options) : options_(options) {}
+
+  Settings settings() const override {
+    return {{"generator", fmt::format("graphs {}", kGeneratorVersion)},
+            {"seed", std::to_string(options_.seed)},
+            {"target", options_.device           ? "cuda"
+                       : options_.cuda_simulator ? "cuda-sim"
+                                                 : "cpu"},
+            {"assemble", options_.assemble ? "yes" : "no"}};
+  }
+
+  std::vector<std::string> primitives() const override {
+    std::vector<std::string> names{"binary_select", "broadcast", "cmp",   "concatenate", "constant",
+                                   "convert",       "dim",       "iota",  "matmul",      "reduce",
+                                   "reduce_ud",     "reshape",   "slice", "splat",       "transpose"};
+    for (const PointwiseOp& op : pointwise_ops()) names.emplace_back(op.name);
+    return names;
+  }
+
+  CaseResult outline(std::int64_t index) const override { return {.index = index, .workload = "graph"}; }
+
+  CaseResult run(std::int64_t index) override {
+    CaseResult result = judge(drawn(index).value());
+    result.index = index;
+    return result;
+  }
+
+  // A case that may crash is saved as it is.
+  SavedCase save(std::int64_t index, const Finding& finding, const fs::path& folder, bool isolate) override {
+    rc::Shrinkable<GraphCase> smallest = drawn(index);
+    Finding last = finding;
+    write_case(folder, smallest.value(), options_, last);
+    rc::Seq<rc::Shrinkable<GraphCase>> candidates = smallest.shrinks();
+    for (int tries = 0; !isolate && tries < kMostShrinks; ++tries) {
+      const auto candidate = candidates.next();
+      if (!candidate) break;
+      const std::optional<Finding> found = judge(candidate->value()).finding;
+      if (!found || found->property != finding.property) continue;
+      smallest = *candidate;
+      last = *found;
+      candidates = smallest.shrinks();
+    }
+    const GraphCase graph = smallest.value();
+    fs::remove_all(folder);
+    write_case(folder, graph, options_, last);
+    return {fmt::format("{} ops", graph.ops.size()), graph.ops, last.detail};
+  }
+
+private:
+  rc::Shrinkable<GraphCase> drawn(std::int64_t index) const {
+    return graphs()(rc::Random({options_.seed, static_cast<std::uint64_t>(index), 0, 0}), rc::kNominalSize);
+  }
+
+  CaseResult judge(const GraphCase& graph) {
+    if (!prover_) prover_.emplace();
+    if (options_.device && !context_) context_ = target_named("cuda").hold();
+    CaseResult result = judge_graph(*prover_, graph, options_);
+    // A fault may have spoilt it.
+    if (result.finding) context_.reset();
+    return result;
+  }
+
+  GraphSweep options_;
+  /// Made in the worker, since it may start a thread.
+  std::optional<Prover> prover_;
+  std::shared_ptr<void> context_;
+};
+
+}  // namespace
+
+std::unique_ptr<Campaign> graph_campaign(const GraphSweep& options) {
+  if (options.assemble && !find_tile_assembler())
+    throw InputError("--assemble needs tileiras; docs/tile.md says where it is looked for");
+  if (options.device) target_named("cuda").require();
+  return std::make_unique<GraphCampaign>(options);
+}
+
+bool is_graph_case(const fs::path& path) { return fs::exists(folder_of(path) / kGraphFile); }
+
+CaseResult replay_graph_case(const fs::path& path, std::chrono::milliseconds timeout) {
+  const fs::path folder = folder_of(path);
+  GraphCase graph{.text = read_file(folder / kGraphFile), .options = {.allow_split = true}};
+  GraphSweep sweep;
+  try {
+    const auto json = nlohmann::json::parse(read_file(folder / "case.json"));
+    if (json.at("format") != 1)
+      throw InputError(fmt::format("{} is of another format than 1", folder.string()));
+    json.at("tile_sizes").get_to(graph.options.tile_sizes);
+    if (const std::int64_t size = json.at("reduction_tile_size")) graph.options.reduction_tile_size = size;
+    graph.options.keep_order = json.at("exact");
+    sweep = {json.at("seed"), json.at("cuda_simulator"), json.at("assemble"), json.value("device", false)};
+  } catch (const nlohmann::json::exception& error) {
+    throw InputError(fmt::format("{}: {}", (folder / "case.json").string(), error.what()));
+  }
+  const Module module = read_graphs(source_from_file(folder / kGraphFile));
+  for (const Param& param : module.function().params) {
+    const auto read = [&](const char* kind, Type type) {
+      return read_npy(folder / kind / (param.name() + ".npy"), type);
+    };
+    if (!param.name().starts_with("result")) {
+      graph.inputs.push_back(read("inputs", param.type()));
+      continue;
+    }
+    graph.expected.push_back(read("expected", param.type()));
+    graph.doubts.push_back(read("doubts", Type::Float64));
+    if (graph.doubts.back().shape() != graph.expected.back().shape())
+      throw InputError(
+          fmt::format("in {}, the doubts of {} have another shape", folder.string(), param.name()));
+  }
+  if (sweep.device) target_named("cuda").require();
+  const auto judge = [&] {
+    Prover prover;
+    return to_line(judge_graph(prover, graph, sweep));
+  };
+  return result_of(run_apart(judge, timeout));
+}
+
+}  // namespace tirproof::detail::sweep

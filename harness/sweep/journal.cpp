@@ -1,0 +1,139 @@
+#include "harness/sweep/journal.h"
+
+#include <fmt/format.h>
+
+#include <cerrno>
+#include <charconv>
+#include <cmath>
+#include <cstring>
+#include <fstream>
+#include <nlohmann/json.hpp>
+
+#include "harness/check/json.h"
+#include "support/error.h"
+
+namespace tirproof::detail::sweep {
+namespace {
+
+constexpr std::string_view kHeaderStart = R"({"format":1,"kind":"sweep",)";
+
+Header header_from(const Json& json) {
+  return {json.at("settings"), json.at("count"), Shard::parse(json.at("shard").get<std::string>()),
+          json.at("primitives")};
+}
+
+CaseResult case_from(const Json& json) {
+  CaseResult result{json.at("index"), json.at("workload"), json.at("shape"),   json.at("verdict"),
+                    json.at("note"),  json.at("ran_on"),   json.at("applied"), json.at("refused")};
+  if (result.index < 0) throw InputError("a case has a negative index");
+  if (json.contains("finding"))
+    result.finding = Finding{json.at("finding"), json.at("detail"), json.at("clue")};
+  result.seconds = json.at("seconds");
+  result.unbuilt = json.value("unbuilt", "");
+  result.doubted = json.value("doubted", "");
+  return result;
+}
+
+}  // namespace
+
+Shard Shard::parse(std::string_view text) {
+  Shard shard{-1, 0};
+  const char* const end = text.data() + text.size();
+  const char* next = std::from_chars(text.data(), end, shard.number).ptr;
+  if (next != end && *next == '/') next = std::from_chars(next + 1, end, shard.of).ptr;
+  if (next != end || shard.of < 1 || shard.number < 0 || shard.number > shard.of)
+    throw InputError(fmt::format("`{}` is not a shard: give I/N with I from 0 to N, such as 0/4", text));
+  shard.number %= shard.of;
+  return shard;
+}
+
+std::string Shard::file_stem() const { return of == 1 ? "sweep" : fmt::format("sweep-{}-of-{}", number, of); }
+
+std::string to_line(const Header& header) {
+  return json_line({{"format", 1},
+                    {"kind", "sweep"},
+                    {"settings", header.settings},
+                    {"count", header.count},
+                    {"shard", fmt::format("{}/{}", header.shard.number, header.shard.of)},
+                    {"primitives", header.primitives}});
+}
+
+std::string to_line(const CaseResult& result) {
+  Json json = {{"format", 1},
+               {"kind", "sweep-case"},
+               {"index", result.index},
+               {"workload", result.workload},
+               {"shape", result.shape},
+               {"verdict", result.verdict},
+               {"note", result.note},
+               {"ran_on", result.ran_on},
+               {"applied", result.applied},
+               {"refused", result.refused},
+               {"seconds", std::round(result.seconds * 1e5) / 1e5}};
+  if (!result.unbuilt.empty()) json["unbuilt"] = result.unbuilt;
+  if (!result.doubted.empty()) json["doubted"] = result.doubted;
+  if (result.finding) {
+    json["finding"] = result.finding->property;
+    json["detail"] = result.finding->detail;
+    json["clue"] = result.finding->clue;
+  }
+  return json_line(json);
+}
+
+std::string to_line(const SavedRecord& saved) {
+  return json_line({{"format", 1},
+                    {"kind", "sweep-saved"},
+                    {"index", saved.index},
+                    {"folder", saved.folder},
+                    {"shape", saved.shrunk.shape},
+                    {"steps", saved.shrunk.steps},
+                    {"detail", saved.shrunk.detail}});
+}
+
+void JournalReader::read_line(std::string_view line) const {
+  try {
+    const Json json = Json::parse(line);
+    if (json.at("format") != 1) throw InputError("only \"format\": 1 is known");
+    const std::string kind = json.at("kind");
+    if (kind == "sweep") {
+      on_header(header_from(json));
+    } else if (kind == "sweep-case") {
+      on_case(case_from(json));
+    } else if (kind == "sweep-saved") {
+      on_saved(
+          {json.at("index"), json.at("folder"), {json.at("shape"), json.at("steps"), json.at("detail")}});
+    } else {
+      throw InputError(fmt::format("a sweep writes no line of the kind `{}`", kind));
+    }
+  } catch (const Json::exception& error) {
+    const std::string_view what = error.what();
+    throw InputError(fmt::format("this is no result of a sweep: {}", what.substr(what.find(' ') + 1)));
+  }
+}
+
+std::uintmax_t JournalReader::read_file(const std::filesystem::path& path) const {
+  std::ifstream file(path, std::ios::binary);
+  if (!file) throw InputError(fmt::format("cannot read {}: {}", path.string(), std::strerror(errno)));
+  std::uintmax_t length = 0;
+  std::int64_t number = 1;
+  for (std::string line; std::getline(file, line) && !file.eof(); ++number) {
+    try {
+      if (!line.empty()) read_line(line);
+    } catch (const InputError& error) {
+      throw InputError(fmt::format("{}:{}: {}", path.string(), number, error.cause()));
+    }
+    length += line.size() + 1;
+  }
+  return length;
+}
+
+bool is_journal(const std::filesystem::path& path) {
+  std::string line;
+  std::ifstream file(path, std::ios::binary);
+  std::getline(file, line);
+  // A kill may have cut the header short, and an editor may have laid it out anew.
+  const Json json = Json::parse(line, nullptr, /*allow_exceptions=*/false);
+  return line.starts_with(kHeaderStart) || (json.is_object() && json.value("kind", Json()) == "sweep");
+}
+
+}  // namespace tirproof::detail::sweep

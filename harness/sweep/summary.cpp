@@ -1,0 +1,184 @@
+#include "harness/sweep/summary.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "harness/check/json.h"
+#include "harness/check/text.h"
+#include "harness/sweep/detail/oracles/targets.h"
+#include "support/junit.h"
+
+namespace tirproof::detail::sweep {
+namespace {
+
+void count(Counts& counts, const CaseResult& result) {
+  ++counts.cases;
+  counts.proved += result.verdict == "proved" ? 1 : 0;
+  counts.refuted += result.verdict == "refuted" ? 1 : 0;
+  counts.unknown += result.verdict == "unknown" ? 1 : 0;
+  counts.findings += result.finding ? 1 : 0;
+  counts.seconds += result.seconds;
+}
+
+Json json_of(const Counts& counts) {
+  return {{"cases", counts.cases},
+          {"proved", counts.proved},
+          {"refuted", counts.refuted},
+          {"unknown", counts.unknown},
+          {"findings", counts.findings}};
+}
+
+std::string counted(std::int64_t number, std::string_view noun) {
+  return fmt::format("{} {}{}", number, noun, number == 1 ? "" : "s");
+}
+
+bool builds_with_tvm(const Header& header) {
+  const auto target = header.settings.find("target");
+  return target != header.settings.end() && target->second == kTvmTarget;
+}
+
+}  // namespace
+
+std::uint64_t stable_hash(std::string_view text) {
+  std::uint64_t hash = 0xcbf29ce484222325;
+  for (const char byte : text) hash = (hash ^ static_cast<unsigned char>(byte)) * 0x100000001b3;
+  return hash;
+}
+
+std::string FoundCase::text() const {
+  const bool shrunk = saved && !saved->folder.empty();
+  std::string text = fmt::format("{}: case {}, {} {}", result.finding->property, result.index,
+                                 result.workload, shrunk ? saved->shrunk.shape : result.shape);
+  if (shrunk && !saved->shrunk.steps.empty())
+    text += fmt::format(", after {}", fmt::join(saved->shrunk.steps, ", "));
+  std::string rest = shrunk ? saved->shrunk.detail : result.finding->detail;
+  if (!rest.ends_with('\n')) rest += '\n';
+  if (shrunk) rest += fmt::format("tirproof replay {}\n", (beside / saved->folder).string());
+  if (saved && !shrunk) rest += fmt::format("not saved: {}\n", saved->shrunk.detail);
+  return text + "\n" + check::indented(rest, 2);
+}
+
+std::string FoundCase::json() const {
+  Json json = {{"format", 1},           {"finding", result.finding->property},
+               {"index", result.index}, {"workload", result.workload},
+               {"shape", result.shape}, {"detail", result.finding->detail}};
+  if (saved && !saved->folder.empty()) {
+    json["shape"] = saved->shrunk.shape;
+    json["detail"] = saved->shrunk.detail;
+    json["steps"] = saved->shrunk.steps;
+    json["case"] = (beside / saved->folder).string();
+  }
+  return json_line(json);
+}
+
+Summary::Summary(Header header) : header_(std::move(header)) {
+  for (const std::string& name : header_.primitives) primitives_[name];
+}
+
+void Summary::add(const CaseResult& result, const std::filesystem::path& beside) {
+  if (result.index >= header_.count || has(result.index)) return;
+  if (result.index >= std::ssize(seen_)) seen_.resize(result.index + 1);
+  seen_[result.index] = true;
+  count(total_, result);
+  count(workloads_[result.workload], result);
+  if (!result.ran_on.empty()) ++ran_on_[result.ran_on];
+  if (!result.unbuilt.empty()) ++unbuilt_[result.unbuilt];
+  if (!result.doubted.empty()) ++doubted_[result.doubted];
+  for (auto name = result.applied.begin(); name != result.applied.end(); ++name) {
+    ++primitives_[*name].applied;
+    if (std::find(result.applied.begin(), name, *name) == name) count(primitives_[*name].in, result);
+  }
+  for (const std::string& name : result.refused) ++primitives_[name].refused;
+  if (result.finding) findings_[result.index] = {result, {}, beside};
+  digest_ += stable_hash(fmt::format("{} {} {} {} {} {}", result.index, result.workload, result.shape,
+                                     fmt::join(result.applied, ","), result.verdict,
+                                     result.finding ? result.finding->property : ""));
+}
+
+void Summary::add(const SavedRecord& saved) {
+  if (const auto found = findings_.find(saved.index); found != findings_.end()) found->second.saved = saved;
+}
+
+std::uintmax_t Summary::add_file(const std::filesystem::path& path) {
+  return JournalReader{.on_case = [&](const CaseResult& result) { add(result, path.parent_path()); },
+                       .on_saved = [&](const SavedRecord& saved) { add(saved); }}
+      .read_file(path);
+}
+
+std::string Summary::digest() const { return fmt::format("{:016x}", digest_); }
+
+std::string Summary::text(double seconds) const {
+  const auto row = [](std::string_view name, const auto&... cells) {
+    return fmt::format("{:<24}", name) + (fmt::format("{:>9}", cells) + ...) + "\n";
+  };
+  std::string text = row("primitive", "applied", "refused", "cases", "proved", "unknown", "findings");
+  for (const auto& [name, counts] : primitives_) {
+    text += row(name, counts.applied, counts.refused, counts.in.cases, counts.in.proved, counts.in.unknown,
+                counts.in.findings);
+  }
+  text += "\n" + row("workload", "cases", "proved", "refuted", "unknown", "findings");
+  for (const auto& [name, counts] : workloads_)
+    text += row(name, counts.cases, counts.proved, counts.refuted, counts.unknown, counts.findings);
+  if (builds_with_tvm(header_)) {
+    const auto built = ran_on_.find(kTvmTarget);
+    text += fmt::format("\n{:>7} built and run by TVM\n", built == ran_on_.end() ? 0 : built->second);
+    for (const auto& [why, cases] : unbuilt_) text += fmt::format("{:>7} not built: {}\n", cases, why);
+    for (const auto& [kernel, cases] : doubted_)
+      text += fmt::format("{:>7} unknown for TVM's lowering, and its kernel is {}\n", cases, kernel);
+  }
+  return text + fmt::format("\n{}, {}: {} proved, {} refuted, {} unknown ({})\n",
+                            counted(total_.cases, "case"), counted(total_.findings, "finding"), total_.proved,
+                            total_.refuted, total_.unknown, check::duration_text(seconds));
+}
+
+std::string Summary::json(double seconds) const {
+  Json json = {{"format", 1}};
+  json.update(json_of(total_));
+  json["seconds"] = seconds;
+  json["digest"] = digest();
+  json["settings"] = header_.settings;
+  json["ran_on"] = ran_on_;
+  if (builds_with_tvm(header_)) json.update({{"unbuilt", unbuilt_}, {"doubted", doubted_}});
+  json["workloads"] = json["primitives"] = Json::object();
+  for (const auto& [name, counts] : workloads_) json["workloads"][name] = json_of(counts);
+  for (const auto& [name, counts] : primitives_) {
+    Json& entry = json["primitives"][name] = {{"applied", counts.applied}, {"refused", counts.refused}};
+    entry.update(json_of(counts.in));
+  }
+  return json_line(json);
+}
+
+std::string Summary::junit() const {
+  using Status = JunitCase::Status;
+  std::vector<JunitCase> tests;
+  for (const auto& [name, counts] : workloads_) {
+    if (counts.findings == 0) tests.push_back({.name = name, .seconds = counts.seconds});
+  }
+  for (const auto& [index, found] : findings_) {
+    tests.push_back({fmt::format("{}/{}", found.result.workload, index), Status::Failed, found.text(),
+                     found.result.seconds});
+  }
+  return junit_xml("tirproof " + header_.shard.file_stem(), tests);
+}
+
+std::vector<std::string> gaps_in(const Summary& summary, const std::set<std::int64_t>& present) {
+  const Header& header = summary.header();
+  std::vector<std::string> gaps;
+  for (Shard shard{0, header.shard.of}; shard.number < std::min(shard.of, header.count); ++shard.number) {
+    std::int64_t done = 0;
+    for (std::int64_t index = shard.number; index < header.count; index += shard.of)
+      done += summary.has(index) ? 1 : 0;
+    const std::int64_t share = shard.share_of(header.count);
+    if (done == share) continue;
+    const std::string name = shard.of == 1 ? "the sweep" : fmt::format("shard {}/{}", shard.number, shard.of);
+    gaps.push_back(present.contains(shard.number)
+                       ? fmt::format("{} is unfinished: {} of its {} cases ran", name, done, share)
+                       : name + " is missing");
+  }
+  return gaps;
+}
+
+}  // namespace tirproof::detail::sweep

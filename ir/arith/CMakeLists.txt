@@ -1,0 +1,1 @@
+tirproof_library(arith PUBLIC tirproof::core)

@@ -1,0 +1,1 @@
+tirproof_library(gpu PUBLIC tirproof::core)

@@ -1,0 +1,416 @@
+#include "ir/interp/value.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <utility>
+
+#include "ir/core/calls.h"
+#include "ir/core/comparison.h"
+#include "ir/core/integers.h"
+
+namespace tirproof::detail::interp {
+namespace {
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+constexpr double kUlp = std::numeric_limits<double>::epsilon();
+
+/// Rounds up, so that the bound stays one.
+float as_doubt(double bound) {
+  if (bound == 0) return 0;
+  if (!(bound < 1e38)) return Value::kUnknown;
+  return std::max(static_cast<float>(bound * (1 + 1e-6)), std::numeric_limits<float>::min());
+}
+
+Value derived(std::int64_t bits, double doubt, Value a, Value b = {}) {
+  return {bits, as_doubt(doubt), std::max(a.unwritten, b.unwritten)};
+}
+
+Value derived_real(double real, double doubt, Value a, Value b = {}) {
+  return derived(std::bit_cast<std::int64_t>(real), doubt, a, b);
+}
+
+/// The ends of what a float may really be.
+std::pair<double, double> ends(Value value) {
+  if (value.doubt == 0) return {value.real(), value.real()};
+  return {std::nextafter(value.real() - value.doubt, -kInfinity),
+          std::nextafter(value.real() + value.doubt, kInfinity)};
+}
+
+Value rounded(Type type, Rounding rounding, Value value) {
+  if (rounding == Rounding::Real || type == Type::Float64) return value;
+  const double result = round_to(type, value.real());
+  if (value.doubt == 0 || !value.known() || !std::isfinite(value.real())) {
+    return derived_real(result, value.doubt, value);
+  }
+  const auto [low, high] = ends(value);
+  const double spread = round_to(type, high) - round_to(type, low);
+  // A value that was widened on its way here may have been rounded already. Then this changes nothing, and
+  // the doubt must still reach the number that a program without either conversion has.
+  const double lost = std::abs(result - value.real());
+  const bool rounded_before = lost != 0 && lost <= value.doubt;
+  return derived_real(result, rounded_before ? std::max(spread, lost + value.doubt) : spread, value);
+}
+
+double real_binary(Op op, double a, double b) {
+  switch (op) {
+  case Op::Add: return a + b;
+  case Op::Sub: return a - b;
+  case Op::Mul: return a * b;
+  case Op::Div: return a / b;
+  case Op::Mod: return std::fmod(a, b);
+  case Op::FloorDiv: return std::floor(a / b);
+  case Op::FloorMod: return a - std::floor(a / b) * b;
+  case Op::Min: return a < b ? a : b;
+  default: return a > b ? a : b;
+  }
+}
+
+/// What `sum = a + b` lost, exactly.
+double sum_error(double a, double b, double sum) {
+  const double b_part = sum - a;
+  return std::abs((a - (sum - b_part)) + (b - b_part));
+}
+
+double doubt_of(Op op, Value a, Value b, double result) {
+  const double x = a.real(), y = b.real(), both = double{a.doubt} + b.doubt;
+  // The sign of such a zero depends on the order of a reduction, and a division would make much of it.
+  const bool reduces = op == Op::Add || op == Op::Min || op == Op::Max;
+  if (reduces && x == 0 && y == 0 && (op == Op::Add ? std::signbit(result) : a.bits != b.bits))
+    return both + std::numeric_limits<float>::min();
+  if (op == Op::Min || op == Op::Max) {
+    // Which NaNs survive depends on the order of the operands.
+    if (std::isnan(x) || std::isnan(y)) return kInfinity;
+    if (std::abs(x - y) > both) return result == x ? a.doubt : b.doubt;
+    return std::max(a.doubt, b.doubt);
+  }
+  if (!std::isfinite(x) || !std::isfinite(y)) {
+    const Value& finite = std::isfinite(x) ? a : b;
+    const bool sure = op == Op::Add || op == Op::Sub || finite.doubt < std::abs(finite.real());
+    return both == 0 || (sure && both < kInfinity) ? 0 : kInfinity;
+  }
+  if (!std::isfinite(result)) return op == Op::Div && y == 0 && both == 0 ? 0 : kInfinity;
+  switch (op) {
+  case Op::Add: return both + sum_error(x, y, result);
+  case Op::Sub: return both + sum_error(x, -y, result);
+  case Op::Mul: {
+    const double lost = std::abs(std::fma(x, y, -result));
+    return both == 0 ? lost : lost + std::abs(x) * b.doubt + (std::abs(y) + b.doubt) * a.doubt;
+  }
+  case Op::Div: {
+    if (std::abs(y) <= b.doubt) return kInfinity;
+    return (std::abs(std::fma(result, y, -x)) + a.doubt + std::abs(result) * b.doubt) /
+           (std::abs(y) - b.doubt);
+  }
+  default: return both == 0 ? 0 : kInfinity;
+  }
+}
+
+Value float_binary(Op op, Type type, Rounding rounding, Value a, Value b) {
+  const double both = double{a.doubt} + b.doubt;
+  if (is_comparison(op)) {
+    // As for min and max: which NaN a compare-and-select keeps depends on the order of a reduction.
+    const bool unordered =
+        rounding == Rounding::Real && op != Op::Eq && op != Op::Ne && std::isunordered(a.real(), b.real());
+    const bool sure = !unordered && (both == 0 || std::abs(a.real() - b.real()) > both);
+    return derived(compare(op, a.real(), b.real()) ? 1 : 0, sure ? 0 : kInfinity, a, b);
+  }
+  const double result = real_binary(op, a.real(), b.real());
+  if (rounding == Rounding::Machine) return derived_real(round_to(type, result), both, a, b);
+  return rounded(type, rounding, derived_real(result, doubt_of(op, a, b, result), a, b));
+}
+
+std::int64_t truncated(Type type, double real) {
+  if (type == Type::UInt64 && real >= 0x1p63 && real < 0x1p64) {
+    return static_cast<std::int64_t>(static_cast<std::uint64_t>(real));
+  }
+  return std::abs(real) < 0x1p63 ? wrap(type, static_cast<std::int64_t>(real)) : 0;
+}
+
+Value float_to_integer(Type to, Value value) {
+  const auto [low, high] = ends(value);
+  if (to == Type::Bool) {
+    return derived(value.real() != 0 ? 1 : 0, value.doubt == 0 || low > 0 || high < 0 ? 0 : kInfinity, value);
+  }
+  // Out of the type's range the result is undefined.
+  const double top = std::ldexp(1, bits(to) - (is_signed(to) ? 1 : 0));
+  const bool sure =
+      std::trunc(low) == std::trunc(high) && std::trunc(low) >= (is_signed(to) ? -top : 0) && high < top;
+  return derived(truncated(to, value.real()), sure ? 0 : kInfinity, value);
+}
+
+Value reinterpret(Type result, Type operand, Value value, Value /*unused*/) {
+  Tensor from(operand, {}), to(result, {});
+  set_element(from, 0, value);
+  std::copy_n(static_cast<const std::byte*>(from.data()), bytes(result), static_cast<std::byte*>(to.data()));
+  const bool sure =
+      value.doubt == 0 && (!is_float(operand) || round_to(operand, value.real()) == value.real());
+  return derived(element_of(to, 0).bits, sure ? 0 : kInfinity, value);
+}
+
+std::uint64_t low_bits(Type type, Value value) {
+  return static_cast<std::uint64_t>(value.bits) & (~std::uint64_t{0} >> (64 - bits(type)));
+}
+
+Value of_bits(Type type, std::uint64_t pattern, Value a, Value b) {
+  const auto result = static_cast<std::int64_t>(type == Type::Bool ? pattern & 1U : pattern);
+  return derived(wrap(type, result), a.doubt + b.doubt, a, b);
+}
+
+Value shift(Type type, Value a, Value b, bool left) {
+  if (b.bits < 0 || b.bits >= bits(type)) return derived(0, kInfinity, a, b);
+  if (left) return of_bits(type, low_bits(type, a) << b.bits, a, b);
+  return of_bits(type,
+                 is_signed(type) ? static_cast<std::uint64_t>(a.bits >> b.bits) : low_bits(type, a) >> b.bits,
+                 a, b);
+}
+
+Value test(bool holds, Value a) { return derived(holds ? 1 : 0, a.known() ? 0 : kInfinity, a); }
+
+template <double (*Function)(double)>
+double unary(double x, double /*unused*/, double /*unused*/) {
+  return Function(x);
+}
+
+template <double (*Function)(double, double)>
+double dyadic(double x, double y, double /*unused*/) {
+  return Function(x, y);
+}
+
+double power_of_ten(double x) { return std::pow(10.0, x); }
+double reciprocal_root(double x) { return 1 / std::sqrt(x); }
+double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
+double scale_by_power_of_two(double x, double y) { return x * std::exp2(y); }
+
+using Maths = std::pair<std::string_view, decltype(Builtin::maths)>;
+constexpr Maths kMaths[] = {
+    {"exp", unary<std::exp>},
+    {"exp2", unary<std::exp2>},
+    {"exp10", unary<power_of_ten>},
+    {"log", unary<std::log>},
+    {"log2", unary<std::log2>},
+    {"log10", unary<std::log10>},
+    {"log1p", unary<std::log1p>},
+    {"sqrt", unary<std::sqrt>},
+    {"rsqrt", unary<reciprocal_root>},
+    {"sigmoid", unary<sigmoid>},
+    {"erf", unary<std::erf>},
+    {"sin", unary<std::sin>},
+    {"cos", unary<std::cos>},
+    {"tan", unary<std::tan>},
+    {"asin", unary<std::asin>},
+    {"acos", unary<std::acos>},
+    {"atan", unary<std::atan>},
+    {"sinh", unary<std::sinh>},
+    {"cosh", unary<std::cosh>},
+    {"tanh", unary<std::tanh>},
+    {"asinh", unary<std::asinh>},
+    {"acosh", unary<std::acosh>},
+    {"atanh", unary<std::atanh>},
+    {"fabs", unary<std::fabs>},
+    {"floor", unary<std::floor>},
+    {"ceil", unary<std::ceil>},
+    {"trunc", unary<std::trunc>},
+    {"round", unary<std::nearbyint>},
+    {"nearbyint", unary<std::nearbyint>},
+    {"pow", dyadic<std::pow>},
+    {"fmod", dyadic<std::fmod>},
+    {"atan2", dyadic<std::atan2>},
+    {"hypot", dyadic<std::hypot>},
+    {"copysign", dyadic<std::copysign>},
+    {"ldexp", dyadic<scale_by_power_of_two>},
+    {"fma", [](double x, double y, double z) { return std::fma(x, y, z); }},
+};
+
+Value next_after(Type type, Type /*operand*/, Value a, Value b) {
+  const double x = round_to(type, a.real()), y = b.real();
+  double result = std::nextafter(x, y);
+  // The nearest other value of a narrow type is at the first power of two that rounding keeps.
+  for (double step = y > x ? 0x1p-150 : -0x1p-150; x != y && round_to(type, result) == x; step *= 2) {
+    result = std::isinf(x) ? std::copysign(type == Type::Float16 ? 0x1p16 : 0x1p128, x) + step : x + step;
+  }
+  return derived_real(round_to(type, result), a.doubt + b.doubt == 0 && x == a.real() ? 0 : kInfinity, a, b);
+}
+
+using Other = std::pair<std::string_view, decltype(Builtin::other)>;
+constexpr Other kOthers[] = {
+    {"isnan", [](Type, Type, Value a, Value) { return test(std::isnan(a.real()), a); }},
+    {"isinf", [](Type, Type, Value a, Value) { return test(std::isinf(a.real()), a); }},
+    {"isfinite", [](Type, Type, Value a, Value) { return test(std::isfinite(a.real()), a); }},
+    {"bitwise_and", [](Type type, Type, Value a, Value b) { return of_bits(type, a.bits & b.bits, a, b); }},
+    {"bitwise_or", [](Type type, Type, Value a, Value b) { return of_bits(type, a.bits | b.bits, a, b); }},
+    {"bitwise_xor", [](Type type, Type, Value a, Value b) { return of_bits(type, a.bits ^ b.bits, a, b); }},
+    {"bitwise_not", [](Type type, Type, Value a, Value b) { return of_bits(type, ~a.bits, a, b); }},
+    {"shift_left", [](Type type, Type, Value a, Value b) { return shift(type, a, b, true); }},
+    {"shift_right", [](Type type, Type, Value a, Value b) { return shift(type, a, b, false); }},
+    {"popcount", [](Type type, Type of, Value a,
+                    Value b) { return of_bits(type, std::popcount(low_bits(of, a)), a, b); }},
+    {"clz", [](Type type, Type of, Value a,
+               Value b) { return of_bits(type, std::countl_zero(low_bits(of, a)) - (64 - bits(of)), a, b); }},
+    {"nextafter", next_after},
+    {"reinterpret", reinterpret},
+};
+
+/// Doubts are small, so a function's values at their ends bound it.
+double doubt_of(const Builtin& builtin, std::span<const Value> args, std::array<double, 3> at,
+                double result) {
+  double doubt = !std::isfinite(result) || result == std::trunc(result) ? 0 : 4 * kUlp * std::abs(result);
+  for (std::size_t i = 0; i < args.size(); ++i) {
+    if (args[i].doubt == 0) continue;
+    if (!(args[i].doubt < 0.05)) return kInfinity;
+    const auto [low, high] = ends(args[i]);
+    for (const double end : {low, high}) {
+      at[i] = end;
+      doubt += std::abs(builtin.maths(at[0], at[1], at[2]) - result) + 4 * kUlp * std::abs(result);
+    }
+    at[i] = args[i].real();
+  }
+  return doubt;
+}
+
+}  // namespace
+
+Value element_of(const Tensor& tensor, std::int64_t index) {
+  return is_float(tensor.type()) ? Value::of_real(tensor.get(index)) : Value{tensor.get_int(index)};
+}
+
+void set_element(Tensor& tensor, std::int64_t index, Value value) {
+  if (is_float(tensor.type())) {
+    tensor.set(index, value.real());
+  } else {
+    tensor.set_int(index, value.bits);
+  }
+}
+
+double to_double(Type type, Value value) {
+  if (type == Type::UInt64) return static_cast<double>(static_cast<std::uint64_t>(value.bits));
+  return is_float(type) ? value.real() : static_cast<double>(value.bits);
+}
+
+bool surely_differ(Type type, Value a, Value b) {
+  if (a.unwritten != 0 || b.unwritten != 0) return (a.unwritten == 0) != (b.unwritten == 0);
+  if (a.bits == b.bits || !a.known() || !b.known()) return false;
+  if (!is_float(type)) return true;
+  if (std::isnan(a.real()) || std::isnan(b.real())) return std::isnan(a.real()) != std::isnan(b.real());
+  return std::abs(a.real() - b.real()) > double{a.doubt} + b.doubt;
+}
+
+std::int64_t integer_binary(Op op, Type type, std::int64_t a, std::int64_t b) {
+  const auto x = static_cast<std::uint64_t>(a), y = static_cast<std::uint64_t>(b);
+  const auto wrapped = [&](std::uint64_t result) { return wrap(type, static_cast<std::int64_t>(result)); };
+  const bool full = type == Type::UInt64;
+  switch (op) {
+  case Op::Add: return wrapped(x + y);
+  case Op::Sub: return wrapped(x - y);
+  case Op::Mul: return wrapped(x * y);
+  case Op::Div: return full ? wrapped(x / y) : b == -1 ? wrapped(0 - x) : a / b;
+  case Op::FloorDiv: return full ? wrapped(x / y) : b == -1 ? wrapped(0 - x) : floor_div(a, b);
+  case Op::Mod: return full ? wrapped(x % y) : b == -1 ? 0 : a % b;
+  case Op::FloorMod: {
+    const std::int64_t rest = integer_binary(Op::Mod, type, a, b);
+    return !full && rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
+  }
+  case Op::Min: return (full ? x < y : a < b) ? a : b;
+  case Op::Max: return (full ? x > y : a > b) ? a : b;
+  case Op::And: return a & b;
+  case Op::Or: return a | b;
+  default: return (full ? compare(op, x, y) : compare(op, a, b)) ? 1 : 0;
+  }
+}
+
+Value binary(Op op, Type type, Rounding rounding, Value a, Value b) {
+  if (is_float(type)) return float_binary(op, type, rounding, a, b);
+  if (op == Op::And || op == Op::Or) {
+    for (const Value& side : {a, b}) {
+      if (side.known() && side.unwritten == 0 && side.bits == (op == Op::Or ? 1 : 0)) return side;
+    }
+  }
+  if (op >= Op::Div && op <= Op::FloorMod && b.bits == 0) return derived(0, kInfinity, a, b);
+  return {integer_binary(op, type, a.bits, b.bits), a.doubt + b.doubt, std::max(a.unwritten, b.unwritten)};
+}
+
+Value convert(Type from, Type to, Rounding rounding, Value value) {
+  if (!is_float(to)) {
+    return is_float(from) ? float_to_integer(to, value) : derived(wrap(to, value.bits), value.doubt, value);
+  }
+  if (!is_float(from)) {
+    // Straight to float32, since going through a double would round a large integer twice.
+    const bool direct = to == Type::Float32 && from != Type::UInt64;
+    const double real = direct ? static_cast<float>(value.bits) : round_to(to, to_double(from, value));
+    return derived_real(real, value.doubt, value);
+  }
+  const bool narrows = bits(to) <= bits(from);
+  if (narrows && rounding != Rounding::Real) return rounded(to, rounding, value);
+  if (rounding == Rounding::Machine || !std::isfinite(value.real())) return value;
+  // The doubt takes in the rounding that is left out here, since the other program may make it.
+  const double lost = std::abs(round_to(narrows ? to : from, value.real()) - value.real());
+  return derived_real(value.real(), value.doubt + lost, value);
+}
+
+Builtin find_builtin(std::string_view name) {
+  const auto* maths = std::ranges::find(kMaths, name, &Maths::first);
+  if (maths != std::end(kMaths)) return {.maths = maths->second};
+  const auto* other = std::ranges::find(kOthers, name, &Other::first);
+  return other == std::end(kOthers) ? Builtin{} : Builtin{.other = other->second};
+}
+
+Builtin find_c_function(std::string_view name, std::size_t arity) {
+  if (name.starts_with("__nv_")) name.remove_prefix(5);
+  if (!find_pure_call(name) && name.ends_with('f')) name.remove_suffix(1);
+  const PureCall* known = find_pure_call(name);
+  // C's `round` takes ties away from zero, and its `ldexp` takes an integer.
+  if (!known || std::cmp_not_equal(known->arity, arity) || name == "round" || name == "ldexp") return {};
+  return {.maths = find_builtin(name).maths};
+}
+
+Value call(const Builtin& builtin, Type result, Type operand, Rounding rounding,
+           std::span<const Value> args) {
+  if (builtin.other) return builtin.other(result, operand, args[0], args.size() > 1 ? args[1] : Value{});
+  std::array<double, 3> at{};
+  Value taint;
+  for (std::size_t i = 0; i < args.size(); ++i) {
+    at[i] = args[i].real();
+    taint = derived(0, taint.doubt + args[i].doubt, taint, args[i]);
+  }
+  const double real = builtin.maths(at[0], at[1], at[2]);
+  if (rounding == Rounding::Machine) return derived_real(round_to(result, real), taint.doubt, taint);
+  return rounded(result, rounding, derived_real(real, doubt_of(builtin, args, at, real), taint));
+}
+
+Value constant_value(const Expr& expr, const ExprMap<Value>& variables) {
+  std::vector<Value> args;
+  for (const Expr& arg : expr.args()) args.push_back(constant_value(arg, variables));
+  const Type operand = args.empty() ? expr.type() : expr.arg(0).type();
+  switch (expr.op()) {
+  case Op::Int: return {expr.int_value()};
+  case Op::Float: return Value::of_real(expr.float_value());
+  case Op::Var: return variables.contains(expr) ? variables.at(expr) : Value::unknown();
+  case Op::Not: return binary(Op::Eq, operand, Rounding::Machine, args[0], {});
+  case Op::Cast: return convert(operand, expr.type(), Rounding::Machine, args[0]);
+  case Op::Select:
+  case Op::IfThenElse: return args[0].known() ? args[args[0].bits != 0 ? 1 : 2] : args[0];
+  case Op::Call: {
+    const Builtin builtin = find_builtin(expr.name());
+    return builtin ? call(builtin, expr.type(), operand, Rounding::Machine, args) : Value::unknown();
+  }
+  default:
+    return is_binary(expr.op()) ? binary(expr.op(), operand, Rounding::Machine, args[0], args[1])
+                                : Value::unknown();
+  }
+}
+
+Value call_arbitrary(std::string_view name, Type result, std::span<const Value> args) {
+  std::uint64_t seed = 0;
+  for (const char letter : name) seed = seed * 131 + static_cast<unsigned char>(letter);
+  Value taint;
+  for (const Value& arg : args) {
+    const std::int64_t bits = arg.real() == 0 && arg.bits < 0 ? 0 : arg.bits;
+    seed = std::bit_cast<std::uint64_t>(noise_at(Noise::Reals, Type::Float64, seed, 0, bits));
+    taint = derived(0, arg.doubt == 0 ? taint.doubt : kInfinity, taint, arg);
+  }
+  const double number = noise_at(Noise::SmallIntegers, result, seed, 0, 0);
+  return is_float(result) ? derived_real(number, taint.doubt, taint)
+                          : derived(static_cast<std::int64_t>(number), taint.doubt, taint);
+}
+
+}  // namespace tirproof::detail::interp
