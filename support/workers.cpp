@@ -75,7 +75,10 @@ public:
     if (ReplyHeader header{}; receive_all(socket(), &header, sizeof header)) {
       result.status = header.threw != 0 ? Status::Crashed : Status::Done;
       result.output.resize(header.size);
-      if (receive_all(socket(), result.output.data(), header.size)) return result;
+      if (receive_all(socket(), result.output.data(), header.size)) {
+        if (header.threw != 0) process_.kill();
+        return result;
+      }
     }
     const int status = process_.kill();
     result.status = Status::Crashed;

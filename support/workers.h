@@ -27,8 +27,8 @@ struct WorkerOptions {
 };
 
 /// Calls `work(0)`, ... `work(count - 1)` in workers, and `on_result` here, in order of index, until it
-/// returns false. An exception from `work` counts as a crash. The caller must not have started any thread,
-/// and so should make its Prover inside `work`.
+/// returns false. An exception from `work` counts as a crash, and ends its worker too. The caller must not
+/// have started any thread, and so should make its Prover inside `work`.
 void run_in_workers(std::size_t count, const WorkerOptions& options,
                     const std::function<std::string(std::size_t)>& work,
                     const std::function<bool(const WorkResult&)>& on_result);

@@ -53,7 +53,7 @@ public:
   template <typename... Arguments>
   void call(const char* name, Arguments... arguments) {
     const int code = attempt(name, arguments...);
-    if (code != 0) throw InputError(fmt::format("the CUDA driver's {} failed: {}", name, describe(code)));
+    if (code != 0) throw DeviceError(fmt::format("the CUDA driver's {} failed: {}", name, describe(code)));
   }
 
   std::string describe(int code) {

@@ -25,8 +25,15 @@ private:
   Missing missing_;
 };
 
+/// A call of the driver failed. If a kernel's fault was the cause, every later call in this process fails
+/// too, and a forked child is no better off, so the process must end.
+class DeviceError : public InputError {
+public:
+  using InputError::InputError;
+};
+
 /// The first device. It owns the memory and the modules that it hands out, and frees them when it goes.
-/// A call that fails throws an InputError with the call's name and the driver's words. Use it on one thread.
+/// A call that fails throws a DeviceError with the call's name and the driver's words. Use it on one thread.
 class CudaDevice {
 public:
   using Address = std::uint64_t;

@@ -121,10 +121,7 @@ private:
   CaseResult judge(const GraphCase& graph) {
     if (!prover_) prover_.emplace();
     if (options_.device && !context_) context_ = target_named("cuda").hold();
-    CaseResult result = judge_graph(*prover_, graph, options_);
-    // A fault may have spoilt it.
-    if (result.finding) context_.reset();
-    return result;
+    return judge_graph(*prover_, graph, options_);
   }
 
   GraphSweep options_;

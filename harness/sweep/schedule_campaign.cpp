@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "backends/runtime/cuda_device.h"
 #include "harness/sweep/detail/schedules/generators.h"
 #include "harness/sweep/runner.h"
 #include "schedule/steps/json_value.h"
@@ -90,8 +91,6 @@ public:
     const std::vector<std::string> refused = write_actions(plan);
     if (!held_) held_ = target_named(options_.rules.target).hold();
     CaseResult result = court_.hear(specimen_for(plan), plan.trial).result;
-    // A fault may have spoilt it.
-    if (result.finding) held_.reset();
     result.workload = programs_[plan.program].name;
     result.shape = programs_[plan.program].shape_text(plan.trial.sizes);
     if (!by_tvm()) result.refused = refused;
@@ -103,6 +102,7 @@ public:
     Plan plan = plan_of(index);
     isolate ? write_actions_apart(plan) : void(write_actions(plan));
     CaseRecord record{programs_[plan.program], options_.rules, plan.trial, finding};
+    if (!isolate && !held_) held_ = target_named(options_.rules.target).hold();
     // TVM refuses much of a trace, and finding that out by shrinking is slow.
     if (by_tvm() && !isolate) record.trial.actions = court_.schedule(specimen_for(plan), plan.trial).actions;
     shrink_record(record, isolate);
@@ -197,6 +197,8 @@ private:
           return false;
         record.finding = *finding;
         return true;
+      } catch (const DeviceError&) {
+        throw;
       } catch (const InputError&) {
         // The user's program does not take these sizes.
         return false;

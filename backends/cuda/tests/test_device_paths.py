@@ -90,6 +90,32 @@ def test_sweep_runs_on_the_device_or_says_why_not(tirproof, stand_in, tmp_path):
     assert idle.returncode == 1
 
 
+def test_a_fault_costs_one_case_and_one_worker(tirproof, stand_in, tmp_path):
+    sweep = ["sweep", "add", "transpose", "--target", "cuda", "--count", 6, "--jobs", 1, "--json"]
+    faulty = {**stand_in, "STAND_IN_FAULT": "add_kernel", "STAND_IN_TRACE": "1"}
+    done = tirproof(*sweep, "--max-alike", 0, "--out", tmp_path, env=faulty)
+    cases = [json.loads(line) for line in (tmp_path / "sweep.jsonl").read_text().splitlines()[1:]]
+    assert [case["workload"] for case in cases[:5]] == ["transpose", "add", "transpose", "add", "add"]
+    assert [case.get("finding", case["ran_on"]) for case in cases] == [
+        "cuda",
+        "crash",
+        "cuda",
+        "crash",
+        "crash",
+        "",
+    ]
+    # One to look for the device, one for the first worker, and one after each fault.
+    assert done.stderr.count("a new context") == 5
+
+    found = json.loads(
+        tirproof(*sweep, "--max-alike", 1, "--out", tmp_path, env=faulty).stdout.splitlines()[0]
+    )
+    assert "cuCtxSynchronize" in found["detail"]
+    assert (found["shape"], found["steps"]) == ("1x1", ["bind"])
+    assert tirproof("replay", found["case"], env=faulty).returncode == 1
+    assert tirproof("replay", found["case"], env=stand_in).returncode == 0
+
+
 def test_a_sweep_of_graphs_runs_on_the_device(tirproof, stand_in, tmp_path):
     sweep = ["sweep", "--graphs", "--target", "cuda", "--count", 2, "--json", "--out"]
     done = tirproof(*sweep, tmp_path / "none", env=NOTHING)

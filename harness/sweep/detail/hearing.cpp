@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "backends/runtime/cuda_device.h"
 #include "ir/formats/tvmscript.h"
 
 namespace tirproof::detail::sweep {
@@ -29,6 +30,8 @@ Hearing guarded(const auto& action) {
   Hearing hearing;
   try {
     action(hearing);
+  } catch (const DeviceError&) {
+    throw;
   } catch (const std::exception& error) {
     hearing.result.finding = Finding{"exception", error.what(), first_words(error.what())};
   }

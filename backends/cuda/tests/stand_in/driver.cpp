@@ -4,20 +4,28 @@
 //   STAND_IN_FAIL=NAME   each call whose name starts so fails
 //   STAND_IN_DEVICES=0   there is no device
 //   STAND_IN_IDLE=1      kernels do nothing
+//   STAND_IN_FAULT=TEXT  the kernels of a module whose source has this text fault
+//   STAND_IN_TRACE=1     it says on standard error when it makes a context
+//
+// As with a real driver, once a kernel's fault has been reported every call on the context fails for the life
+// of the process, and a child that was forked after cuInit can make no call at all.
 #include <cublas_v2.h>
 #include <cuda.h>
 #include <nvrtc.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <map>
+#include <optional>
 #include <string>
 
 #include "backends/runtime/cuda_simulator.h"
 
 struct CUfunc_st {
+  /// Null if it is to fault.
   const tirproof::SimulatedModule* module;
   std::string name;
   std::ptrdiff_t parameters = 0;
@@ -25,7 +33,7 @@ struct CUfunc_st {
 };
 
 struct CUmod_st {
-  tirproof::SimulatedModule simulated;
+  std::optional<tirproof::SimulatedModule> simulated;
   std::string source;
   std::map<std::string, CUfunc_st> functions;
 };
@@ -51,6 +59,8 @@ struct Gpu {
   /// Between two events work is only counted, so that timing it takes no time.
   bool timing = false;
   bool faulted = false;
+  bool fault_reported = false;
+  pid_t process = getpid();
 
   bool holds(CUdeviceptr address, std::size_t bytes) const {
     auto found = allocations.upper_bound(address);
@@ -75,6 +85,8 @@ template <typename Action>
 CUresult attempt(std::string_view name, Action action, bool needs_context = true) {
   const char* failing = std::getenv("STAND_IN_FAIL");
   if (failing != nullptr && name.starts_with(failing)) return CUDA_ERROR_UNKNOWN;
+  if (gpu().process != getpid()) return CUDA_ERROR_NOT_INITIALIZED;
+  if (needs_context && gpu().fault_reported) return CUDA_ERROR_ILLEGAL_ADDRESS;
   if (needs_context && gpu().contexts == 0) return CUDA_ERROR_INVALID_CONTEXT;
   if constexpr (std::is_void_v<decltype(action())>) {
     action();
@@ -125,11 +137,12 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice
 }
 
 CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice) {
+  if (gpu().contexts == 0 && std::getenv("STAND_IN_TRACE") != nullptr) std::fputs("a new context\n", stderr);
   return attempt(__func__, [&] { *context = reinterpret_cast<CUcontext>(&++gpu().contexts); }, false);
 }
 
 CUresult cuDevicePrimaryCtxRelease(CUdevice) {
-  if (--gpu().contexts == 0 && (!gpu().allocations.empty() || gpu().modules != 0))
+  if (--gpu().contexts == 0 && !gpu().fault_reported && (!gpu().allocations.empty() || gpu().modules != 0))
     std::fputs("the stand-in saw a leak\n", stderr);
   return CUDA_SUCCESS;
 }
@@ -138,7 +151,8 @@ CUresult cuCtxSetCurrent(CUcontext context) {
   return attempt(__func__, [&] { return context != nullptr; });
 }
 CUresult cuCtxSynchronize() {
-  return attempt(__func__, [] { return !gpu().faulted; });
+  gpu().fault_reported = gpu().faulted;
+  return attempt(__func__, [] {});
 }
 
 CUresult cuMemAlloc(CUdeviceptr* address, size_t bytes) {
@@ -171,8 +185,10 @@ CUresult cuMemcpyDtoD(CUdeviceptr to, CUdeviceptr from, size_t bytes) {
 
 CUresult cuModuleLoadData(CUmodule* module, const void* image) {
   return attempt(__func__, [&] {
-    *module = new CUmod_st{tirproof::SimulatedModule(static_cast<const char*>(image)),
-                           static_cast<const char*>(image)};
+    *module = new CUmod_st{.source = static_cast<const char*>(image)};
+    const char* fault = std::getenv("STAND_IN_FAULT");
+    if (fault == nullptr || (*module)->source.find(fault) == std::string::npos)
+      (*module)->simulated.emplace((*module)->source);
     ++gpu().modules;
   });
 }
@@ -188,7 +204,8 @@ CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* 
     if (start == std::string::npos) return false;
     // Each parameter has a line of its own.
     const std::string signature = module->source.substr(start, module->source.find(')', start) - start);
-    *function = &(module->functions[name] = {&module->simulated, name, std::ranges::count(signature, '\n')});
+    *function = &(module->functions[name] = {module->simulated ? &*module->simulated : nullptr, name,
+                                             std::ranges::count(signature, '\n')});
     return true;
   });
 }
@@ -212,7 +229,7 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
                                       {block_x, block_y, block_z},
                                       shared_bytes,
                                       std::vector<void*>(arguments, arguments + function->parameters)};
-    gpu().faulted |= function->module->launch(launch, options).has_value();
+    gpu().faulted |= function->module == nullptr || function->module->launch(launch, options).has_value();
     return true;
   });
 }

@@ -8,6 +8,7 @@
 
 #include "backends/cuda/run.h"
 #include "backends/llvm/cpu.h"
+#include "backends/runtime/cuda_device.h"
 #include "backends/tile/cubin.h"
 #include "backends/tile/run.h"
 #include "harness/sweep/detail/oracles/targets.h"
@@ -43,6 +44,8 @@ public:
   CaseResult judge() {
     try {
       all_stages();
+    } catch (const DeviceError&) {
+      throw;
     } catch (const Error& error) {
       result_.finding = {property_, error.what()};
     }
