@@ -104,10 +104,6 @@ std::vector<bool> variables_among_lets(const Function& function) {
   return found;
 }
 
-std::string short_name(const Function& function) {
-  return function.name.substr(function.name.rfind('.') + 1);
-}
-
 }  // namespace
 
 const Attribute* find_annotation(const Attributes& annotations, std::string_view key) {
@@ -115,6 +111,10 @@ const Attribute* find_annotation(const Attributes& annotations, std::string_view
     if (without_dialect(own) == key) return &value;
   }
   return nullptr;
+}
+
+std::string short_name(const Function& function) {
+  return function.name.substr(function.name.rfind('.') + 1);
 }
 
 std::optional<std::string> symbol_of(const Function& function) {

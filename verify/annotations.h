@@ -12,6 +12,8 @@ namespace tirproof::detail::proof {
 /// With or without a dialect's prefix.
 const Attribute* find_annotation(const Attributes& annotations, std::string_view key);
 
+/// Without the name of its module.
+std::string short_name(const Function& function);
 /// The name that a built module exports it by; none if it is private.
 std::optional<std::string> symbol_of(const Function& function);
 

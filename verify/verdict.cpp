@@ -12,20 +12,28 @@ std::string to_string(Outcome outcome) {
 }
 
 std::string to_string(Equivalence equivalence) {
-  return equivalence == Equivalence::Exact ? "exact" : "reassociated";
+  switch (equivalence) {
+  case Equivalence::Exact: return "exact";
+  case Equivalence::Reassociated: break;
+  }
+  return "reassociated";
 }
 
-std::string to_string(Doubt doubt) {
+std::string to_string(UnknownReason doubt) {
   switch (doubt) {
-  case Doubt::Unmodelled: return "unmodelled";
-  case Doubt::OpenObligation: return "open obligation";
-  case Doubt::Budget: return "budget";
-  case Doubt::Unmatched: return "unmatched";
-  case Doubt::Lowering: return "lowering";
-  case Doubt::Scheduler: return "scheduler";
-  case Doubt::NotExact: break;
+  case UnknownReason::Unmodelled: return "unmodelled";
+  case UnknownReason::OpenObligation: return "open obligation";
+  case UnknownReason::Budget: return "budget";
+  case UnknownReason::Unmatched: return "unmatched";
+  case UnknownReason::Lowering: return "lowering";
+  case UnknownReason::Scheduler: return "scheduler";
+  case UnknownReason::NotExact: break;
   }
   return "not exact";
+}
+
+std::string reason_at(const SourcePos& pos, const std::string& cause) {
+  return pos ? pos.file_and_line() + ": " + cause : cause;
 }
 
 }  // namespace tirproof

@@ -1,19 +1,21 @@
 // What a proof attempt concludes.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "support/error.h"
 #include "verify/counterexample.h"
 
 namespace tirproof {
 
 enum class Outcome : std::uint8_t { Proved, Refuted, Unknown };
+/// From the strongest to the weakest.
 enum class Equivalence : std::uint8_t { Exact, Reassociated };
-/// Why a verdict is unknown.
-enum class Doubt : std::uint8_t {
+enum class UnknownReason : std::uint8_t {
   Unmodelled,
   OpenObligation,
   Budget,
@@ -23,9 +25,16 @@ enum class Doubt : std::uint8_t {
   Scheduler,  // TVM's scheduler may give another program than our replay
 };
 
+/// What two proofs show together.
+constexpr Equivalence weakest(Equivalence a, Equivalence b) { return std::max(a, b); }
+
 std::string to_string(Outcome outcome);
 std::string to_string(Equivalence equivalence);
-std::string to_string(Doubt doubt);
+std::string to_string(UnknownReason doubt);
+
+/// For an unknown verdict: "after.py:12: cause", or the cause alone if it has no position.
+std::string reason_at(const SourcePos& pos, const std::string& cause);
+inline std::string reason_of(const Error& error) { return reason_at(error.pos(), error.cause()); }
 
 /// The verdict on one function.
 struct Verdict {
@@ -42,7 +51,7 @@ struct Verdict {
   std::optional<Counterexample> counterexample;
 
   // If unknown:
-  Doubt doubt = Doubt::OpenObligation;
+  UnknownReason doubt = UnknownReason::OpenObligation;
   std::string reason;
 
   std::vector<std::string> assumptions;

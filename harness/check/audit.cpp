@@ -38,7 +38,7 @@ std::string describe_workload(const TuningRecord& record) {
                      fmt::join(blocks, ", "));
 }
 
-Proof unknown(const Case& item, Doubt doubt, std::string reason) {
+Proof unknown(const Case& item, UnknownReason doubt, std::string reason) {
   return {.subject = item.database ? Subject::Replay : Subject::Pair,
           .functions = {{.verdict = {.function = "main", .doubt = doubt, .reason = std::move(reason)}}}};
 }
@@ -109,7 +109,7 @@ AuditResult audit_one(std::optional<Provers>& provers, const Case& item, const P
       if (!provers) provers.emplace();
       proof = prove_case(*provers, item, options, scheduler, result.workload);
     } catch (const Unsupported& limit) {
-      proof = unknown(item, Doubt::Unmodelled, limit.what());
+      proof = unknown(item, UnknownReason::Unmodelled, limit.what());
     }
     result.seconds = seconds_since(start);
     conclude(result, item, proof, expectation, colour);
@@ -153,7 +153,8 @@ void audit(const std::vector<Case>& cases, const ProofOptions& options, Schedule
     if (done.status == WorkResult::Status::Done) {
       result = decode(done.output);
     } else if (done.status == WorkResult::Status::TimedOut) {
-      conclude(result, item, unknown(item, Doubt::Budget, "the proof was " + done.output), {}, colour);
+      conclude(result, item, unknown(item, UnknownReason::Budget, "the proof was " + done.output), {},
+               colour);
     } else if (done.signal == SIGKILL) {
       fail(result, item, Status::BadInput, "the proof was killed, as by a system that is out of memory");
     } else {

@@ -79,7 +79,7 @@ private:
       const Verdict hop = between(reached, next).verdict;
       if (hop.outcome != Outcome::Proved) continue;
       reached = next;
-      if (hop.equivalence == Equivalence::Reassociated) joined.equivalence = hop.equivalence;
+      joined.equivalence = weakest(joined.equivalence, hop.equivalence);
       joined.new_layout |= hop.new_layout;
       add_new(joined.assumptions, hop.assumptions);
       joined.warnings = hop.warnings;

@@ -57,7 +57,7 @@ std::vector<Match> match(const Module& before, const Module& after, const std::s
 
 FunctionProof unmatched(const Match& match) {
   const Function& present = match.before != nullptr ? *match.before : *match.after;
-  FunctionProof proof{.verdict = {.function = present.name, .doubt = Doubt::Unmatched}};
+  FunctionProof proof{.verdict = {.function = present.name, .doubt = UnknownReason::Unmatched}};
   proof.verdict.reason =
       fmt::format("{} has no function `{}`, which is at {}", match.before != nullptr ? "AFTER" : "BEFORE",
                   present.name, present.pos ? present.pos.file_and_line() : "no line");
@@ -72,7 +72,7 @@ void require_same_symbol(FunctionProof& proof) {
                                    now = detail::proof::symbol_of(proof.after);
   if (proof.verdict.outcome != Outcome::Proved || !was || was == now) return;
   proof.verdict.outcome = Outcome::Unknown;
-  proof.verdict.doubt = Doubt::Unmatched;
+  proof.verdict.doubt = UnknownReason::Unmatched;
   proof.verdict.reason = fmt::format("it is exported as `{}` before, and {} after", *was,
                                      now ? fmt::format("as `{}`", *now) : "is private");
 }

@@ -36,9 +36,9 @@ Outcome Proof::outcome() const {
 }
 
 Equivalence Proof::equivalence() const {
-  const bool exact = std::ranges::all_of(
-      functions, [](const FunctionProof& f) { return f.verdict.equivalence == Equivalence::Exact; });
-  return exact ? Equivalence::Exact : Equivalence::Reassociated;
+  Equivalence all = Equivalence::Exact;
+  for (const FunctionProof& function : functions) all = weakest(all, function.verdict.equivalence);
+  return all;
 }
 
 }  // namespace tirproof

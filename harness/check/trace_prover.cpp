@@ -58,7 +58,7 @@ void doubt(Proof& proof, const Schedule& schedule, const Step* step, const std::
       continue;
     verdict.outcome = Outcome::Unknown;
     verdict.unchanged = false;
-    verdict.doubt = Doubt::Scheduler;
+    verdict.doubt = UnknownReason::Scheduler;
     verdict.reason = reason;
     if (step != nullptr) function.step = describe_step(*step, schedule.steps());
   }

@@ -104,7 +104,8 @@ TEST(Corpus, EveryWrongScheduleIsRefusedOrComesOutRight) {
     }
     // These are right as written, and TVM's lowering is what spoils them.
     if (folder.parent_path().filename() == "soundness") {
-      EXPECT_EQ(prove_schedule(shared_prover(), *schedule).functions[0].verdict.doubt, Doubt::Lowering);
+      EXPECT_EQ(prove_schedule(shared_prover(), *schedule).functions[0].verdict.doubt,
+                UnknownReason::Lowering);
       continue;
     }
     ProofOptions as_written;

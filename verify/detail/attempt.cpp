@@ -47,7 +47,7 @@ public:
     if (pair_) prove();
     // The interpreter runs the text, so it is for that reading to say what went wrong.
     if (!proved() && deviates() && !reading_.is_last_try) return {std::move(verdict_), true};
-    if (!proved() && verdict_.doubt != Doubt::Unmatched && engines_.counterexamples) {
+    if (!proved() && verdict_.doubt != UnknownReason::Unmatched && engines_.counterexamples) {
       verdict_.counterexample = find_counterexample(reading_.before, reading_.after, leads_, options_, end);
       if (verdict_.counterexample) verdict_.outcome = Outcome::Refuted;
     }
@@ -80,7 +80,7 @@ private:
       verdict_.reason = open.what();
       leads_ = open.leads;
     } catch (const Unsupported& error) {
-      verdict_.doubt = Doubt::Unmodelled;
+      verdict_.doubt = UnknownReason::Unmodelled;
       verdict_.reason = reason_of(error);
     }
   }

@@ -39,9 +39,9 @@ void Obligations::be_thorough() {
 
 void Obligations::check_deadline() const {
   constexpr std::size_t kMaxTerms = 4'000'000;
-  if (deadline_.passed()) throw OpenObligation("the time ran out", Doubt::Budget);
+  if (deadline_.passed()) throw OpenObligation("the time ran out", UnknownReason::Budget);
   if (terms.size() > kMaxTerms)
-    throw OpenObligation(fmt::format("the proof grew past {} terms", kMaxTerms), Doubt::Budget);
+    throw OpenObligation(fmt::format("the proof grew past {} terms", kMaxTerms), UnknownReason::Budget);
 }
 
 // What is assumed of all elements is instantiated at those that the goal has.
@@ -111,7 +111,8 @@ bool Obligations::holds(std::string_view name, Term goal) {
   if (validity == Validity::Valid) write(name, query);
   if (validity == Validity::Undecided) check_deadline();
   if (validity == Validity::Undecided && --patience_ < 0) {
-    throw OpenObligation(fmt::format("{}: the solver gave up on too many queries", name), Doubt::Budget);
+    throw OpenObligation(fmt::format("{}: the solver gave up on too many queries", name),
+                         UnknownReason::Budget);
   }
   return validity == Validity::Valid;
 }
@@ -122,10 +123,10 @@ void Obligations::require(std::string_view name, Term goal, const std::function<
   const auto answer = answers_.find(goal);
   if (answer != answers_.end() && answer->second == Validity::Undecided) {
     throw OpenObligation(fmt::format("{}: the solver gave up on whether {}", name, suspicion.summary),
-                         Doubt::Budget);
+                         UnknownReason::Budget);
   }
   throw OpenObligation(fmt::format("{} is open: it was not ruled out that {}", name, suspicion.summary),
-                       Doubt::OpenObligation, {lead_from(goal, suspicion)});
+                       UnknownReason::OpenObligation, {lead_from(goal, suspicion)});
 }
 
 Answer Obligations::example(Term condition, const TermList& watched) {
@@ -208,10 +209,6 @@ Term Obligations::defined(Term term) {
       needed.push_back(defined(unfold(term)));
   }
   return defined_[term] = terms.all(needed);
-}
-
-std::string reason_of(const Error& error) {
-  return error.pos() ? fmt::format("{}: {}", error.pos().file_and_line(), error.cause()) : error.cause();
 }
 
 std::filesystem::path smt_prefix(const ProveOptions& options, const Function& function) {

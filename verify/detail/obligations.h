@@ -15,11 +15,11 @@ namespace tirproof::detail::proof {
 /// A proof stops at the first of these.
 class OpenObligation : public std::runtime_error {
 public:
-  explicit OpenObligation(const std::string& reason, Doubt why = Doubt::OpenObligation,
+  explicit OpenObligation(const std::string& reason, UnknownReason why = UnknownReason::OpenObligation,
                           std::vector<Lead> found = {})
       : std::runtime_error(reason), doubt(why), leads(std::move(found)) {}
 
-  Doubt doubt;
+  UnknownReason doubt;
   std::vector<Lead> leads;
 };
 
@@ -129,8 +129,6 @@ private:
 std::string where(const Place& place);
 /// The functions of a module share the folder, so each file starts with its function's name.
 std::filesystem::path smt_prefix(const ProveOptions& options, const Function& function);
-/// For an unknown verdict: the line and the cause.
-std::string reason_of(const Error& error);
 
 // As verdicts list them.
 constexpr const char* kNoAliasing = "parameters do not alias";

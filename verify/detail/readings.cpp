@@ -16,7 +16,7 @@
 namespace tirproof::detail::proof {
 namespace {
 
-Verdict unknown(Verdict verdict, Doubt doubt, std::string reason) {
+Verdict unknown(Verdict verdict, UnknownReason doubt, std::string reason) {
   verdict.outcome = Outcome::Unknown;
   verdict.counterexample.reset();
   verdict.doubt = doubt;
@@ -37,10 +37,10 @@ public:
     } catch (const OpenObligation& open) {
       verdict = unknown(verdict, open.doubt, open.what());
     } catch (const Unsupported& error) {
-      verdict = unknown(verdict, Doubt::Unmodelled, reason_of(error));
+      verdict = unknown(verdict, UnknownReason::Unmodelled, reason_of(error));
     }
     if (options_.exact && verdict.outcome == Outcome::Proved && verdict.equivalence != Equivalence::Exact) {
-      verdict = unknown(verdict, Doubt::NotExact,
+      verdict = unknown(verdict, UnknownReason::NotExact,
                         "they are equal up to reassociation, but were not shown to round alike");
     }
     verdict.new_layout = !options_.layouts.empty();
@@ -74,7 +74,7 @@ private:
     if (given.unmodelled && same_ir(given, after, FunctionAttributes::Ignore)) {
       throw OpenObligation(unmodelled_annotation(given, after).value_or("its symbol or its layout changes") +
                                ", and it is not modelled",
-                           Doubt::Unmodelled);
+                           UnknownReason::Unmodelled);
     }
     given.root();
     after.root();
@@ -97,7 +97,7 @@ private:
     const bool differs = verdict.counterexample && verdict.counterexample->fault.kind == FaultKind::Value;
     if (verdict.outcome != Outcome::Proved && !differs) return verdict;
     if (const auto reason = unmodelled_annotation(before, after))
-      return unknown(verdict, Doubt::Lowering, *reason);
+      return unknown(verdict, UnknownReason::Lowering, *reason);
     return with_wide_bfloat16(before, after, std::move(verdict));
   }
 
@@ -123,7 +123,7 @@ private:
       weaken(verdict, std::string(kHow));
     if (proved || wide.outcome == Outcome::Refuted) return verdict;
     return unknown(
-        verdict, Doubt::Lowering,
+        verdict, UnknownReason::Lowering,
         fmt::format("if each operation rounds, {}; but {}, and then {}",
                     verdict.counterexample->fault.summary, kHow,
                     wide.outcome == Outcome::Proved ? "they are equal" : "no difference was found"));
@@ -155,15 +155,15 @@ private:
     if (!tvm.leaves_text_open) return std::move(tvm.verdict);
 
     if (Verdict written = as_written(3); written.outcome != Outcome::Proved) return written;
-    if (tvm.verdict.outcome == Outcome::Proved || tvm.verdict.doubt == Doubt::Lowering)
+    if (tvm.verdict.outcome == Outcome::Proved || tvm.verdict.doubt == UnknownReason::Lowering)
       return std::move(tvm.verdict);
     reading.is_last_try = true;
     const Engines execution{.equations = false, .execution = engines.execution, .counterexamples = false};
     Verdict last =
         attempt_reading(solver_, reading, options_, execution, after_quarters(4), after_quarters(4)).verdict;
-    if (last.outcome == Outcome::Proved || last.doubt == Doubt::Lowering) return last;
+    if (last.outcome == Outcome::Proved || last.doubt == UnknownReason::Lowering) return last;
     return unknown(
-        tvm.verdict, Doubt::Lowering,
+        tvm.verdict, UnknownReason::Lowering,
         fmt::format("they are equal as written, but TVM {}, and then {}",
                     reading.is_rewritten ? "loads both arms of a T.Select that differs between vector lanes, "
                                            "or whose loads all stand in an inner choice"

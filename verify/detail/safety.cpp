@@ -70,7 +70,8 @@ bool assumes_data_fits(const Program& program) {
 /// A function that is safe as written is safe as TVM builds it too. Throws OpenObligation or Unsupported.
 void require_safe_in_tvm(Obligations& obligations, const Function& given, const Interface& interface) {
   if (is_reference(given)) return;
-  if (const auto reason = unmodelled_annotation(given, given)) throw OpenObligation(*reason, Doubt::Lowering);
+  if (const auto reason = unmodelled_annotation(given, given))
+    throw OpenObligation(*reason, UnknownReason::Lowering);
   const Function function = with_explicit_evaluation(given, GuardingSelects::AsInTvm);
   const Program program = flatten(obligations.terms, function, interface, Lowering::Tvm);
   std::vector<std::string> premises;
@@ -80,7 +81,7 @@ void require_safe_in_tvm(Obligations& obligations, const Function& given, const 
   } catch (const OpenObligation& open) {
     check_relocations(obligations, program, interface);
     throw OpenObligation(std::string("it is safe as written, but as TVM lowers it, ") + open.what(),
-                         Doubt::Lowering);
+                         UnknownReason::Lowering);
   }
   // `check` has tested all regions already.
   check_lowering(obligations, function, program, {});
@@ -171,7 +172,7 @@ CheckResult check_alone(SolverContext& context, const Function& given, const Pro
     verdict.reason = open.what();
     leads = open.leads;
   } catch (const Unsupported& error) {
-    verdict.doubt = Doubt::Unmodelled;
+    verdict.doubt = UnknownReason::Unmodelled;
     verdict.reason = reason_of(error);
   }
   if (!safe && function.body)

@@ -60,7 +60,7 @@ TEST_F(Lowered, ASunkBufferLosesWhatItCarriesIfItsWindowMoves) {
   EXPECT_EQ(judge(apart, merged), "lowering");
   EXPECT_THAT(last.reason, HasSubstr("TVM allocates X inside the loop i"));
   EXPECT_EQ(judge(merged, apart), "lowering");
-  EXPECT_EQ(check_function(function_of(merged)).verdict.doubt, Doubt::Lowering);
+  EXPECT_EQ(check_function(function_of(merged)).verdict.doubt, UnknownReason::Lowering);
   EXPECT_EQ(judge(apart, with(merged, "sblock_alloc", "alloc")), "exact");
   options.lowering = Lowering::Tirproof;
   EXPECT_EQ(judge(apart, merged), "exact");
@@ -116,7 +116,7 @@ TEST_F(Lowered, TheLanesOfAVectorShareWhatIsAllocatedInsideIt) {
   EXPECT_EQ(judge(with(variable, "x =", "x: T.let ="), variable), "lowering");
   EXPECT_EQ(judge(kCopy, "for i in T.vectorized(8):\n  x = i\n  B[i] = A[x]"), "lowering");
   const Function reprinted = read_tvmscript(print_tvmscript(function_of(variable))).function();
-  EXPECT_EQ(prover.prove(function_of(kCopy), reprinted).doubt, Doubt::Lowering);
+  EXPECT_EQ(prover.prove(function_of(kCopy), reprinted).doubt, UnknownReason::Lowering);
   EXPECT_EQ(judge(with(kCopy, "A[i]", "A[0]"), with(variable, "A[i]", "A[0]")), "exact");
   const std::string outside =
       "X = T.alloc_buffer((8,))\nfor i in T.vectorized(8):\n  X[i] = A[i]\n  B[i] = X[i]";

@@ -289,7 +289,7 @@ TEST_F(Proofs, ParametersAreMatchedByPosition) {
   const char* swapped = R"(B: T.Buffer((8,), "float32"), A: T.Buffer((8,), "float32"))";
   EXPECT_EQ(judge(function_of(kVectors, kCopy), function_of(swapped, kCopy)), "value");
   EXPECT_EQ(judge(function_of(kVectors, kCopy), function_of(kRows, kRowSums)), "unknown");
-  EXPECT_EQ(last.doubt, Doubt::Unmatched);
+  EXPECT_EQ(last.doubt, UnknownReason::Unmatched);
 }
 
 TEST_F(Proofs, OverwrittenStoresAndRecursionsStillOweTheirSources) {
@@ -464,7 +464,7 @@ TEST_F(Proofs, ExactRefusesAReassociatedProof) {
       Prover().prove(function_of(kRows, kRowSums),
                      function_of(kRows, with(kRowSums, "A[i, k]", "A[i, 7 - k]")), {.exact = true});
   EXPECT_EQ(verdict.outcome, Outcome::Unknown);
-  EXPECT_EQ(verdict.doubt, Doubt::NotExact);
+  EXPECT_EQ(verdict.doubt, UnknownReason::NotExact);
 }
 
 TEST_F(Proofs, ATimeOutIsNoProof) {
@@ -473,7 +473,7 @@ TEST_F(Proofs, ATimeOutIsNoProof) {
       Prover().prove(function_of(kSymbolic, copy), function_of(kSymbolic, with(copy, "range", "T.parallel")),
                      {.timeout = {}});
   EXPECT_EQ(verdict.outcome, Outcome::Unknown);
-  EXPECT_EQ(verdict.doubt, Doubt::Budget);
+  EXPECT_EQ(verdict.doubt, UnknownReason::Budget);
 }
 
 // Any of these stores may be the source of any later read.
@@ -485,7 +485,7 @@ TEST_F(Proofs, TheTimeOutHoldsAmongVeryManyStores) {
                      function_of(kSymbolic, with(body, "T.float32(2)", R"(T.Cast("float32", 2))")),
                      {.timeout = std::chrono::milliseconds(200)});
   EXPECT_EQ(verdict.outcome, Outcome::Unknown);
-  EXPECT_EQ(verdict.doubt, Doubt::Budget);
+  EXPECT_EQ(verdict.doubt, UnknownReason::Budget);
   EXPECT_EQ(verdict.reason, "the time ran out");
 }
 

@@ -40,9 +40,8 @@ std::set<std::string> names_used(const Function& function) {
 std::vector<std::vector<std::size_t>> call_graph(const std::vector<const Function*>& functions) {
   std::multimap<std::string, std::size_t> named;
   for (std::size_t i = 0; i < functions.size(); ++i) {
-    const std::string& name = functions[i]->name;
-    if (name.empty()) continue;
-    named.emplace(name.substr(name.rfind('.') + 1), i);
+    if (functions[i]->name.empty()) continue;
+    named.emplace(proof::short_name(*functions[i]), i);
     if (const auto symbol = proof::symbol_of(*functions[i])) named.emplace(*symbol, i);
   }
   std::vector<std::vector<std::size_t>> callees(functions.size());
@@ -63,14 +62,14 @@ bool inherit(Verdict& caller, const Verdict& callee) {
   caller.unchanged = false;
   if (callee.outcome != Outcome::Proved || callee.new_layout) {
     caller.outcome = Outcome::Unknown;
-    caller.doubt = callee.outcome == Outcome::Unknown ? callee.doubt : Doubt::Unmodelled;
+    caller.doubt = callee.outcome == Outcome::Unknown ? callee.doubt : UnknownReason::Unmodelled;
     caller.reason = fmt::format("it calls {}, which {}", callee.function,
                                 callee.outcome == Outcome::Proved ? "now takes a parameter in another layout"
                                 : callee.outcome == Outcome::Refuted ? "is refuted"
                                                                      : "is not proved");
     return true;
   }
-  caller.equivalence = std::max(caller.equivalence, callee.equivalence);
+  caller.equivalence = weakest(caller.equivalence, callee.equivalence);
   add_new(caller.assumptions, callee.assumptions);
   return old != std::tuple(caller.unchanged, caller.equivalence, caller.assumptions.size());
 }

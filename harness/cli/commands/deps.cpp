@@ -10,7 +10,6 @@
 #include "harness/check/text.h"
 #include "harness/cli/one_program.h"
 #include "verify/dependences.h"
-#include "verify/detail/obligations.h"
 
 namespace tirproof::detail::cli {
 namespace {
@@ -177,7 +176,7 @@ public:
         text = fmt::format("between blocks\n{}\nloops\n{}\ninnermost strides, in elements\n{}",
                            blocks_text(found), loops_text(found), strides_text(found));
       } catch (const Unsupported& error) {
-        const std::string reason = proof::reason_of(error);
+        const std::string reason = reason_of(error);
         json.update({{"verdict", "unknown"}, {"reason", reason}});
         text = fmt::format("unknown: {}\n", reason);
         status = Exit::Unknown;

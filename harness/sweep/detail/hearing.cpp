@@ -140,7 +140,7 @@ void Court::judge_build(const Specimen& specimen, const Function& after, Hearing
   const TvmProgram program =
       hearing.schedule ? TvmProgram{after} : TvmProgram{specimen.function(), hearing.actions};
   const Verdict& verdict = *hearing.verdict;
-  if (verdict.outcome == Outcome::Unknown && verdict.doubt == Doubt::Lowering)
+  if (verdict.outcome == Outcome::Unknown && verdict.doubt == UnknownReason::Lowering)
     hearing.result.doubted = try_in_tvm(tvm(), specimen, program, timeout_);
   if (verdict.outcome != Outcome::Proved) return;
   BuildJudgement judgement = judge_tvm_build(tvm(), specimen, program, after, verdict.equivalence, timeout_);

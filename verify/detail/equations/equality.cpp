@@ -51,7 +51,7 @@ Term Equality::same(Term a, Term b) {
   if (++steps_ % 256 == 0) obligations_.check_deadline();
   const std::size_t most_steps = obligations_.is_brief() ? kBriefSteps : kMaxSteps;
   if (steps_ > most_steps || depth_ > kMaxDepth || terms_.size() > most_terms_)
-    throw OpenObligation("VALUE: the equations grew too large to compare", Doubt::Budget);
+    throw OpenObligation("VALUE: the equations grew too large to compare", UnknownReason::Budget);
   const Temporarily deeper(depth_, depth_ + 1);
   const Term result = compare(a, b);
   return conditions_[key] = result;

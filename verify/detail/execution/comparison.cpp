@@ -21,7 +21,8 @@ public:
   Term of(Term value) {
     if (value->kind != Kind::Operation && value->kind != Kind::Case) return value;
     if (const auto known = known_.find(value); known != known_.end()) return known->second;
-    if (++depth_ > kMaxDepth) throw OpenObligation("VALUE: the values are nested too deeply", Doubt::Budget);
+    if (++depth_ > kMaxDepth)
+      throw OpenObligation("VALUE: the values are nested too deeply", UnknownReason::Budget);
     const auto combiner = combiner_of(value);
     const Term result =
         combiner && !(exact_ && is_float(value->type)) ? regrouped(*combiner, value) : rebuilt(value);
@@ -59,7 +60,8 @@ private:
     TermList operands, open{value};
     while (!open.empty()) {
       if (++steps_ % 4096 == 0) obligations_.check_deadline();
-      if (steps_ > 50'000'000) throw OpenObligation("VALUE: the sums have too many operands", Doubt::Budget);
+      if (steps_ > 50'000'000)
+        throw OpenObligation("VALUE: the sums have too many operands", UnknownReason::Budget);
       const Term next = open.back();
       open.pop_back();
       if (combiner_of(next) == combiner) {
@@ -108,7 +110,7 @@ std::vector<std::array<Term, 2>> final_values(Terms& terms, const FlatPair& pair
     double size = 1;
     for (const Term extent : first.shape) size *= static_cast<double>(extent->number);
     if (size > 1e6)
-      throw OpenObligation("a parameter with a new layout is too large to go through", Doubt::Budget);
+      throw OpenObligation("a parameter with a new layout is too large to go through", UnknownReason::Budget);
     elements.resize(static_cast<std::size_t>(size));
     std::iota(elements.begin(), elements.end(), 0);
   }
@@ -121,7 +123,7 @@ std::vector<std::array<Term, 2>> final_values(Terms& terms, const FlatPair& pair
     std::int64_t flat = 0;
     for (std::size_t i = 0; i < moved.size(); ++i) {
       if (!moved[i]->is_constant())
-        throw OpenObligation("a layout depends on an argument", Doubt::Unmodelled);
+        throw OpenObligation("a layout depends on an argument", UnknownReason::Unmodelled);
       flat = flat * second.shape[i]->number + moved[i]->number;
     }
     const auto last = [&](const FinalState& state, std::int64_t at) {

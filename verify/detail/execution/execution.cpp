@@ -89,7 +89,7 @@ private:
     constexpr std::size_t kMaxSteps = 100'000'000;
     if (steps_ >> 12U != (steps_ + steps) >> 12U) obligations_.check_deadline();
     if ((steps_ += steps) > kMaxSteps)
-      throw OpenObligation("too many pairs of instances to order", Doubt::Budget);
+      throw OpenObligation("too many pairs of instances to order", UnknownReason::Budget);
   }
 
   void run(std::span<const Statement> statements, std::size_t depth) {

@@ -121,7 +121,7 @@ void move_elements(Obligations& obligations, std::size_t param, const TermList& 
 }
 
 [[noreturn]] void mismatch(const std::string& cause) {
-  throw OpenObligation("the signatures differ: " + cause, Doubt::Unmatched);
+  throw OpenObligation("the signatures differ: " + cause, UnknownReason::Unmatched);
 }
 
 /// For each axis its declared stride, or null unless the sizes fix that at another than the compact one.

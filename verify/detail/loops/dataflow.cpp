@@ -79,7 +79,7 @@ Dataflow::Stored& Dataflow::stored(const Access& store) {
   if (entry.open) entry.value = recursive_reference(store, entry);
   if (entry.value) return entry;
   if (open_stores_ > kMaxNesting)
-    throw OpenObligation("too many stores depend on each other in one loop", Doubt::Budget);
+    throw OpenObligation("too many stores depend on each other in one loop", UnknownReason::Budget);
   obligations_.check_deadline();
   entry.open = true;
   ++open_stores_;

@@ -237,7 +237,7 @@ bool is_pipelined(const For& loop) {
 
 void fail_in_lowering(const SourcePos& pos, std::string_view reason) {
   throw OpenObligation(pos ? fmt::format("{}: {}", pos.file_and_line(), reason) : std::string(reason),
-                       Doubt::Lowering);
+                       UnknownReason::Lowering);
 }
 
 }  // namespace tirproof::detail::proof

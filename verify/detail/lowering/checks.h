@@ -1,5 +1,5 @@
 // What TVM's lowering takes for granted of a program. Each function throws an OpenObligation, with
-// Doubt::Lowering, at the first thing that it cannot show.
+// UnknownReason::Lowering, at the first thing that it cannot show.
 #pragma once
 
 #include "verify/detail/labels.h"

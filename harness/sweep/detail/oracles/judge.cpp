@@ -41,7 +41,7 @@ public:
       judgement_.finding = verdict_.outcome == Outcome::Refuted ? judge_refutation() : judge_result();
     } catch (const Unsupported&) {
       // The judges agree if none of them models the program.
-      if (verdict_.outcome != Outcome::Unknown || verdict_.doubt != Doubt::Unmodelled) throw;
+      if (verdict_.outcome != Outcome::Unknown || verdict_.doubt != UnknownReason::Unmodelled) throw;
     }
     return std::move(judgement_);
   }
