@@ -23,6 +23,11 @@ struct Argument {
   bool required = false;
   /// If not empty, the values that it accepts.
   std::vector<std::string> choices;
+
+  void add_choice(const std::string& choice, const std::string& meaning) {
+    choices.push_back(choice);
+    help += "\n  " + choice + ": " + meaning;
+  }
 };
 
 struct Usage {

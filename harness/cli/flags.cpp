@@ -7,10 +7,8 @@
 #include <cmath>
 #include <cstdlib>
 
-#include "schedule/trace.h"
 #include "support/cpus.h"
 #include "support/files.h"
-#include "support/workers.h"
 
 namespace tirproof::detail::cli {
 
@@ -61,6 +59,14 @@ Argument scheduler_flag(std::string& scheduler) {
           "Whose result of a trace to prove; by default TVM's, where a TVM is found",
           false,
           {"tvm", "tirproof"}};
+}
+
+Argument target_flag(std::string& name, bool (*can_use)(const Target& target)) {
+  Argument flag{"--target", &name, fmt::format("Where to run; {} by default", name)};
+  for (const Target& target : targets()) {
+    if (can_use(target)) flag.add_choice(target.name, target.help);
+  }
+  return flag;
 }
 
 Dialect dialect_named(const std::string& name) { return name == "0.20" ? Dialect::Tvm020 : Dialect::Current; }
@@ -116,22 +122,64 @@ ProofOptions ProofFlags::options() const {
   return result;
 }
 
+std::vector<Argument> FuseFlags::arguments() {
+  return {{"--tile-size", &tile_sizes_, "For a graph: a power of two, once for each non-reduction dimension"},
+          {"--reduction-tile-size", &reduction_tile_sizes_,
+           "For a graph: a power of two, shared among the dimensions of each reduction"},
+          {"--allow-split", &allow_split_, "For a graph: make several kernels where one is not possible"}};
+}
+
+FuseOptions FuseFlags::options(bool exact) const {
+  if (reduction_tile_sizes_.size() > 1)
+    throw InputError("--reduction-tile-size is given once; the reduced dimensions share it");
+  FuseOptions options{.tile_sizes = tile_sizes_, .allow_split = allow_split_, .keep_order = exact};
+  if (!reduction_tile_sizes_.empty()) options.reduction_tile_size = reduction_tile_sizes_[0];
+  return options;
+}
+
+std::vector<Argument> ProgramFlags::arguments() {
+  return {{"PROGRAM", &files.program, "TVMScript, or a graph", true},
+          {"--schedule", &files.schedule, "First apply this trace or script"},
+          function_flag(proof.function),
+          assume_flag(proof.assumptions),
+          intrinsic_flag(proof.intrinsics),
+          timeout_flag(proof.timeout)};
+}
+
+std::vector<Argument> KernelFlags::arguments() {
+  return joined({{{"FILE", &files_.program, "TVMScript, or a graph", true},
+                  {"--schedule", &files_.schedule, "Apply this trace or script first, and prove the result"},
+                  {"--unchecked", &unchecked_, "Go on without a proof"}},
+                 fusion_.arguments(),
+                 proof_.arguments()});
+}
+
+check::Kernel KernelFlags::load(const Target& target) const {
+  check::Kernel kernel = check::load_kernel(
+      files_, {proof_.options(), fusion_.options(proof_.exact), target.fusing, unchecked_});
+  print_splits(kernel.splits);
+  if (kernel.proof) require_proved(*kernel.proof);
+  return kernel;
+}
+
+Outputs KernelFlags::outputs() const {
+  Outputs outputs({files_.program, files_.schedule});
+  for (const std::string& file : proof_.intrinsics) outputs.add_input(file);
+  return outputs;
+}
+
 std::vector<Argument> joined(std::initializer_list<std::vector<Argument>> lists) {
   std::vector<Argument> all;
   for (const std::vector<Argument>& list : lists) all.insert(all.end(), list.begin(), list.end());
   return all;
 }
 
-Schedule scheduled(Module program, const std::string& schedule_file, const ProofOptions& options) {
-  Schedule schedule(std::move(program));
-  if (!options.function.empty()) schedule.work_on(options.function);
-  for (const auto& intrinsic : options.intrinsics) schedule.add_intrinsic(intrinsic);
-  if (!schedule_file.empty()) apply_script(schedule, source_from_file(schedule_file));
-  return schedule;
+void print_splits(const std::vector<std::string>& splits) {
+  for (const std::string& why : splits) fmt::print(stderr, "note: one more kernel, since {}\n", why);
 }
 
 void require_proved(const Proof& proof) {
-  if (proof.outcome() != Outcome::Proved) throw Unproved{proof};
+  if (proof.outcome() != Outcome::Proved) throw check::Unproved{proof};
   for (const std::string& warning : proof.warnings) fmt::print(stderr, "warning: {}\n", warning);
 }
 

@@ -7,9 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "harness/check/proof.h"
 #include "harness/cli/command.h"
-#include "ir/core/tensor.h"
+#include "harness/targets/targets.h"
 #include "ir/formats/tvmscript.h"
 
 namespace tirproof::detail::cli {
@@ -25,6 +24,8 @@ Argument library_flag(std::vector<std::string>& libraries);
 Argument dialect_flag(std::string& dialect);
 Argument lowering_flag(std::string& lowering);
 Argument scheduler_flag(std::string& scheduler);
+/// Its choices are the targets that the command `can_use`.
+Argument target_flag(std::string& name, bool (*can_use)(const Target& target));
 
 /// From the value of --dialect.
 Dialect dialect_named(const std::string& name);
@@ -51,16 +52,47 @@ struct ProofFlags {
   ProofOptions options() const;
 };
 
-std::vector<Argument> joined(std::initializer_list<std::vector<Argument>> lists);
+/// --tile-size, --reduction-tile-size and --allow-split.
+class FuseFlags {
+public:
+  std::vector<Argument> arguments();
+  /// An exact proof needs each reduction's terms kept in order.
+  FuseOptions options(bool exact) const;
 
-/// The program with a schedule file applied, unproved; with an empty name, as it is.
-Schedule scheduled(Module program, const std::string& schedule_file, const ProofOptions& options);
-
-/// Ends a command that will not go on with an unproved program.
-struct Unproved {
-  Proof proof;
+private:
+  std::vector<std::int64_t> tile_sizes_;
+  std::vector<std::int64_t> reduction_tile_sizes_;
+  bool allow_split_ = false;
 };
 
+/// Of the commands that analyse one program without comparing it to another.
+struct ProgramFlags {
+  check::ProgramFiles files;
+  ProofFlags proof{.lowering = "tvm"};
+
+  std::vector<Argument> arguments();
+};
+
+/// Of the commands that compile one function.
+class KernelFlags {
+public:
+  std::vector<Argument> arguments();
+  /// `load_kernel`, whose notes and warnings it prints.
+  check::Kernel load(const Target& target) const;
+  /// With the files that `load` reads as its inputs.
+  Outputs outputs() const;
+
+private:
+  check::ProgramFiles files_;
+  bool unchecked_ = false;
+  FuseFlags fusion_;
+  ProofFlags proof_;
+};
+
+std::vector<Argument> joined(std::initializer_list<std::vector<Argument>> lists);
+
+/// Says on standard error why a fused graph is several kernels, if it is.
+void print_splits(const std::vector<std::string>& splits);
 /// Throws Unproved, or else prints the proof's warnings.
 void require_proved(const Proof& proof);
 

@@ -35,7 +35,7 @@ Exit run(int argc, char** argv) {
     const Exit status = std::get<Command*>(parsed)->run();
     if (std::fflush(stdout) == 0) return status;
     return report("error", fmt::format("cannot write the output: {}", std::strerror(errno)), Exit::BadInput);
-  } catch (const Unproved& stop) {
+  } catch (const check::Unproved& stop) {
     fmt::print(stderr, "{}stopped, since the result is not proved; --unchecked goes on anyway\n",
                to_text(stop.proof));
     return exit_for(stop.proof.outcome());

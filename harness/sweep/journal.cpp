@@ -9,8 +9,8 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
-#include "harness/check/json.h"
 #include "support/error.h"
+#include "support/json.h"
 
 namespace tirproof::detail::sweep {
 namespace {
@@ -30,7 +30,7 @@ CaseResult case_from(const Json& json) {
     result.finding = Finding{json.at("finding"), json.at("detail"), json.at("clue")};
   result.seconds = json.at("seconds");
   result.unbuilt = json.value("unbuilt", "");
-  result.doubted = json.value("doubted", "");
+  result.unproved_build = json.value("doubted", "");
   return result;
 }
 
@@ -71,11 +71,11 @@ std::string to_line(const CaseResult& result) {
                {"refused", result.refused},
                {"seconds", std::round(result.seconds * 1e5) / 1e5}};
   if (!result.unbuilt.empty()) json["unbuilt"] = result.unbuilt;
-  if (!result.doubted.empty()) json["doubted"] = result.doubted;
+  if (!result.unproved_build.empty()) json["doubted"] = result.unproved_build;
   if (result.finding) {
     json["finding"] = result.finding->property;
     json["detail"] = result.finding->detail;
-    json["clue"] = result.finding->clue;
+    json["clue"] = result.finding->signature;
   }
   return json_line(json);
 }

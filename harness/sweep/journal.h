@@ -4,13 +4,54 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "harness/sweep/campaign.h"
-
 namespace tirproof::detail::sweep {
+
+/// A disagreement between oracles, or a crash.
+struct Finding {
+  /// Which property failed, such as "wrong-proof"; docs/sweep.md lists them.
+  std::string property;
+  std::string detail;
+  /// Findings of one property and one signature probably have one cause: the primitive to blame, say.
+  std::string signature;
+};
+
+struct CaseResult {
+  std::int64_t index = 0;
+  std::string workload;
+  std::string shape;
+  /// "proved", "refuted" or "unknown"; empty if the case ended before it had one.
+  std::string verdict;
+  /// The verdict's equivalence, fault or reason.
+  std::string note;
+  /// The target that ran it; empty if it has a fault that makes it unfit to run.
+  std::string ran_on;
+  /// The primitives that took effect, in order, and those that were tried and refused.
+  std::vector<std::string> applied;
+  std::vector<std::string> refused;
+  std::optional<Finding> finding;
+  double seconds = 0;
+  /// Why the target refused a case that it was to run, in words that are the same for like cases.
+  std::string unbuilt;
+  /// If it is unknown only because of TVM's lowering, what TVM's kernel is: "right", "wrong" or "unbuilt".
+  std::string unproved_build;
+};
+
+/// A finding after shrinking.
+struct SavedCase {
+  std::string shape;
+  /// The primitives of the steps that change the program.
+  std::vector<std::string> steps;
+  std::string detail;
+};
+
+/// All that decides the cases. A sweep resumes, and shards merge, only where these are equal.
+using Settings = std::map<std::string, std::string>;
 
 /// The cases whose index is `number` modulo `of`.
 struct Shard {

@@ -6,9 +6,8 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "harness/check/json.h"
 #include "harness/check/text.h"
-#include "harness/sweep/detail/oracles/targets.h"
+#include "support/json.h"
 #include "support/junit.h"
 
 namespace tirproof::detail::sweep {
@@ -20,24 +19,17 @@ void count(Counts& counts, const CaseResult& result) {
   counts.refuted += result.verdict == "refuted" ? 1 : 0;
   counts.unknown += result.verdict == "unknown" ? 1 : 0;
   counts.findings += result.finding ? 1 : 0;
+  counts.unbuilt += result.unbuilt.empty() ? 0 : 1;
   counts.seconds += result.seconds;
 }
 
 Json json_of(const Counts& counts) {
-  return {{"cases", counts.cases},
-          {"proved", counts.proved},
-          {"refuted", counts.refuted},
-          {"unknown", counts.unknown},
-          {"findings", counts.findings}};
+  return {{"cases", counts.cases},     {"proved", counts.proved},     {"refuted", counts.refuted},
+          {"unknown", counts.unknown}, {"findings", counts.findings}, {"refused_by_target", counts.unbuilt}};
 }
 
 std::string counted(std::int64_t number, std::string_view noun) {
   return fmt::format("{} {}{}", number, noun, number == 1 ? "" : "s");
-}
-
-bool builds_with_tvm(const Header& header) {
-  const auto target = header.settings.find("target");
-  return target != header.settings.end() && target->second == kTvmTarget;
 }
 
 }  // namespace
@@ -86,7 +78,7 @@ void Summary::add(const CaseResult& result, const std::filesystem::path& beside)
   count(workloads_[result.workload], result);
   if (!result.ran_on.empty()) ++ran_on_[result.ran_on];
   if (!result.unbuilt.empty()) ++unbuilt_[result.unbuilt];
-  if (!result.doubted.empty()) ++doubted_[result.doubted];
+  if (!result.unproved_build.empty()) ++unproved_build_[result.unproved_build];
   for (auto name = result.applied.begin(); name != result.applied.end(); ++name) {
     ++primitives_[*name].applied;
     if (std::find(result.applied.begin(), name, *name) == name) count(primitives_[*name].in, result);
@@ -110,6 +102,16 @@ std::uintmax_t Summary::add_file(const std::filesystem::path& path) {
 
 std::string Summary::digest() const { return fmt::format("{:016x}", digest_); }
 
+std::vector<std::string> Summary::notes() const {
+  std::vector<std::string> notes;
+  for (const auto& [target, cases] : ran_on_) notes.push_back(fmt::format("{} on {}", cases, target));
+  if (!notes.empty()) notes = {fmt::format("ran {}", fmt::join(notes, ", "))};
+  for (const auto& [why, cases] : unbuilt_) notes.push_back(fmt::format("{} not built: {}", cases, why));
+  for (const auto& [kernel, cases] : unproved_build_)
+    notes.push_back(fmt::format("{} unknown for TVM's lowering, and its kernel is {}", cases, kernel));
+  return notes;
+}
+
 std::string Summary::text(double seconds) const {
   const auto row = [](std::string_view name, const auto&... cells) {
     return fmt::format("{:<24}", name) + (fmt::format("{:>9}", cells) + ...) + "\n";
@@ -122,16 +124,10 @@ std::string Summary::text(double seconds) const {
   text += "\n" + row("workload", "cases", "proved", "refuted", "unknown", "findings");
   for (const auto& [name, counts] : workloads_)
     text += row(name, counts.cases, counts.proved, counts.refuted, counts.unknown, counts.findings);
-  if (builds_with_tvm(header_)) {
-    const auto built = ran_on_.find(kTvmTarget);
-    text += fmt::format("\n{:>7} built and run by TVM\n", built == ran_on_.end() ? 0 : built->second);
-    for (const auto& [why, cases] : unbuilt_) text += fmt::format("{:>7} not built: {}\n", cases, why);
-    for (const auto& [kernel, cases] : doubted_)
-      text += fmt::format("{:>7} unknown for TVM's lowering, and its kernel is {}\n", cases, kernel);
-  }
-  return text + fmt::format("\n{}, {}: {} proved, {} refuted, {} unknown ({})\n",
+  for (const std::string& note : notes()) text += "\n" + note;
+  return text + fmt::format("\n\n{}, {}: {} proved, {} refuted, {} unknown; {} refused by the target ({})\n",
                             counted(total_.cases, "case"), counted(total_.findings, "finding"), total_.proved,
-                            total_.refuted, total_.unknown, check::duration_text(seconds));
+                            total_.refuted, total_.unknown, total_.unbuilt, check::duration_text(seconds));
 }
 
 std::string Summary::json(double seconds) const {
@@ -141,7 +137,8 @@ std::string Summary::json(double seconds) const {
   json["digest"] = digest();
   json["settings"] = header_.settings;
   json["ran_on"] = ran_on_;
-  if (builds_with_tvm(header_)) json.update({{"unbuilt", unbuilt_}, {"doubted", doubted_}});
+  json["unbuilt"] = unbuilt_;
+  json["doubted"] = unproved_build_;
   json["workloads"] = json["primitives"] = Json::object();
   for (const auto& [name, counts] : workloads_) json["workloads"][name] = json_of(counts);
   for (const auto& [name, counts] : primitives_) {

@@ -19,6 +19,8 @@ struct Counts {
   std::int64_t refuted = 0;
   std::int64_t unknown = 0;
   std::int64_t findings = 0;
+  /// Refused by the target.
+  std::int64_t unbuilt = 0;
   /// Summed over the cases.
   double seconds = 0;
 };
@@ -57,9 +59,8 @@ public:
   const Counts& total() const { return total_; }
   const std::map<std::string, Counts>& workloads() const { return workloads_; }
   const std::map<std::string, PrimitiveCounts>& primitives() const { return primitives_; }
-  const std::map<std::string, std::int64_t>& ran_on() const { return ran_on_; }
-  /// The cases that TVM was to run and did not build, by reason.
-  const std::map<std::string, std::int64_t>& unbuilt() const { return unbuilt_; }
+  /// A line on where the cases ran, and one for each reason why some did not run on the target.
+  std::vector<std::string> notes() const;
   const std::map<std::int64_t, FoundCase>& findings() const { return findings_; }
   /// A hash of every case's workload, shape, steps and outcome, whatever their order.
   std::string digest() const;
@@ -78,7 +79,7 @@ private:
   std::map<std::string, PrimitiveCounts> primitives_;
   std::map<std::string, std::int64_t> ran_on_;
   std::map<std::string, std::int64_t> unbuilt_;
-  std::map<std::string, std::int64_t> doubted_;
+  std::map<std::string, std::int64_t> unproved_build_;
   std::map<std::int64_t, FoundCase> findings_;
   std::uint64_t digest_ = 0;
 };

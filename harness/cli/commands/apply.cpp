@@ -1,4 +1,3 @@
-#include "harness/check/program.h"
 #include "harness/cli/flags.h"
 #include "schedule/trace.h"
 #include "support/outputs.h"
@@ -31,7 +30,7 @@ public:
     for (const std::string& file : flags_.intrinsics) outputs.add_input(file);
     outputs.check_named(out_);
     const ProofOptions options = flags_.options();
-    const Schedule schedule = scheduled(read_program(source_from_file(program_)), schedule_, options);
+    const Schedule schedule = check::load_schedule({program_, schedule_}, options);
     if (!unchecked_ && !schedule.steps().empty()) {
       Prover prover;
       require_proved(prove_schedule(prover, schedule, options));

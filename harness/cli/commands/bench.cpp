@@ -5,9 +5,7 @@
 #include <filesystem>
 #include <utility>
 
-#include "harness/bench/cpu_bench.h"
-#include "harness/bench/cuda_bench.h"
-#include "harness/bench/graph_bench.h"
+#include "harness/bench/session.h"
 #include "harness/cli/flags.h"
 #include "harness/report/report.h"
 #include "support/cpus.h"
@@ -91,7 +89,7 @@ public:
                  library_flag(options_.libraries),
                  {"--filter", &options_.filter,
                   "Only where this regular expression occurs in workload/shape/variant"},
-                 {"--target", &target_, "Where the kernels run", false, {"cpu", "cuda", "tile"}},
+                 target_flag(target_, [](const Target& target) { return target.bench != nullptr; }),
                  {"--arch", &arch_,
                   "The GPU that --target cuda compiles for when there is no device; sm_90 by default"},
                  {"--quick", &options_.quick, "A few kernels with few repetitions"},
@@ -111,7 +109,8 @@ public:
 
   Exit run() override {
     settle_options();
-    if (target_ == "cpu" && !options_.timing.cpu_time) warn_if_busy();
+    const Target& target = target_named(target_);
+    if (target.is_native && !options_.timing.cpu_time) warn_if_busy();
     std::optional<SavedRun> saved;
     if (!out_.empty()) saved.emplace(out_, target_);
     std::string lines;
@@ -129,9 +128,7 @@ public:
       progress->update(done, what);
     };
     bench::Session session(options_, {on_line, on_progress});
-    if (target_ == "cpu") bench::bench_cpu(session);
-    if (target_ == "cuda") bench::bench_cuda(session, arch_);
-    if (target_ == "tile") bench::bench_tile(session);
+    target.bench(session, arch_);
     progress.reset();
     if (saved) saved->finish();
     if (!json_) fmt::print("{}", render(report::report_of(lines), report::Format::Terminal));

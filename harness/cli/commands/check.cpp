@@ -7,7 +7,7 @@
 #include "harness/check/functions.h"
 #include "harness/check/json.h"
 #include "harness/check/text.h"
-#include "harness/cli/one_program.h"
+#include "harness/cli/flags.h"
 #include "support/add_new.h"
 
 namespace tirproof::detail::cli {
@@ -68,21 +68,22 @@ public:
   Usage usage() override {
     return {"Prove one program free of bounds faults, races, unwritten reads, and untrue labels and regions",
             "tirproof check program.py --assume '1 <= n <= 4096'",
-            joined({program_.arguments(), {program_.lowering(), json_flag(json_)}})};
+            joined({program_.arguments(), {lowering_flag(program_.proof.lowering), json_flag(json_)}})};
   }
 
   Exit run() override {
     const auto start = std::chrono::steady_clock::now();
-    const OneProgram program = program_.load();
+    const ProofOptions options = program_.proof.options();
+    const std::vector<DescribedFunction> loaded = check::load_functions(program_.files, options);
     std::optional<CheckResult> worst;
     Exit status = Exit::Passed;
     Json functions = Json::array();
-    for (const DescribedFunction& each : program.functions) {
-      CheckResult result = check_function(each.function, program.options);
+    for (const DescribedFunction& each : loaded) {
+      CheckResult result = check_function(each.function, options);
       add_new(result.verdict.assumptions, each.assumed);
       add_verdict(functions.emplace_back(Json{{"name", each.function.name}}), result);
       if (!json_)
-        fmt::print("{}{}", program.functions.size() > 1 ? each.function.name + "  " : "",
+        fmt::print("{}{}", loaded.size() > 1 ? each.function.name + "  " : "",
                    text_of(result, colour_output()));
       const Exit earlier = std::exchange(status, combined(status, exit_for(result.verdict.outcome)));
       if (!worst || status != earlier) worst = std::move(result);
@@ -100,7 +101,7 @@ public:
   }
 
 private:
-  OneProgramFlags program_;
+  ProgramFlags program_;
   bool json_ = false;
 };
 

@@ -8,7 +8,7 @@
 #include "harness/check/functions.h"
 #include "harness/check/json.h"
 #include "harness/check/text.h"
-#include "harness/cli/one_program.h"
+#include "harness/cli/flags.h"
 #include "verify/dependences.h"
 
 namespace tirproof::detail::cli {
@@ -165,13 +165,14 @@ public:
   }
 
   Exit run() override {
-    const OneProgram program = program_.load();
+    const ProofOptions options = program_.proof.options();
+    const std::vector<DescribedFunction> loaded = check::load_functions(program_.files, options);
     Exit status = Exit::Passed;
-    for (const DescribedFunction& each : program.functions) {
+    for (const DescribedFunction& each : loaded) {
       Json json = {{"format", 1}, {"function", each.function.name}};
       std::string text;
       try {
-        const Dependences found = find_dependences(each.function, program.options);
+        const Dependences found = find_dependences(each.function, options);
         json.update(json_of(found));
         text = fmt::format("between blocks\n{}\nloops\n{}\ninnermost strides, in elements\n{}",
                            blocks_text(found), loops_text(found), strides_text(found));
@@ -181,15 +182,14 @@ public:
         text = fmt::format("unknown: {}\n", reason);
         status = Exit::Unknown;
       }
-      if (program.functions.size() > 1)
-        text = fmt::format("{}\n{}\n", each.function.name, check::indented(text, 2));
+      if (loaded.size() > 1) text = fmt::format("{}\n{}\n", each.function.name, check::indented(text, 2));
       fmt::print("{}", json_ ? json_line(json) + "\n" : text);
     }
     return status;
   }
 
 private:
-  OneProgramFlags program_;
+  ProgramFlags program_;
   bool json_ = false;
 };
 

@@ -4,7 +4,7 @@
 
 #include "harness/check/json.h"
 #include "harness/check/program.h"
-#include "harness/cli/fusion.h"
+#include "harness/cli/flags.h"
 #include "ir/formats/tvmscript.h"
 #include "support/files.h"
 #include "support/outputs.h"
@@ -38,7 +38,7 @@ public:
     for (const Function& graph : graphs.functions) {
       fused_.push_back(fuse_graph(graph, fusion_.options(options.exact)));
       kernels.functions.push_back(fused_.back().function);
-      print_splits(fused_.back());
+      print_splits(fused_.back().splits);
     }
     std::optional<Proof> proof;
     if (!unchecked_) {

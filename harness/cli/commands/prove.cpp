@@ -54,12 +54,12 @@ public:
 
 private:
   Proof prove(const ProofOptions& options) const {
-    const Source before = source_from_file(before_);
     if (!schedule_.empty()) {
-      const Schedule schedule = scheduled(read_program(before), schedule_, options);
+      const Schedule schedule = check::load_schedule({before_, schedule_}, options);
       Prover prover;
       return TraceProver().prove(prover, schedule, options, scheduler_named(scheduler_));
     }
+    const Source before = source_from_file(before_);
     const Module after = read_program(source_from_file(after_));
     const Module original = read_before(before, after);
     Prover prover;

@@ -2,9 +2,7 @@
 
 #include "harness/check/text.h"
 #include "harness/cli/flags.h"
-#include "harness/sweep/graph_campaign.h"
-#include "harness/sweep/journal.h"
-#include "harness/sweep/schedule_campaign.h"
+#include "harness/sweep/sweep.h"
 
 namespace tirproof::detail::cli {
 namespace {
@@ -20,16 +18,7 @@ public:
   }
 
   Exit run() override {
-    if (sweep::is_graph_case(path_))
-      return report(sweep::replay_graph_case(path_, timeout_of(timeout_)), "a graph");
-    const sweep::CaseRecord record = sweep::read_case(path_);
-    // A missing TVM is the user's to mend, and no finding.
-    sweep::require_tvm(record.rules);
-    return report(sweep::replay(record, timeout_of(timeout_)), record.finding.property);
-  }
-
-private:
-  Exit report(const sweep::CaseResult& result, std::string_view saved_as) const {
+    const auto [result, saved_as] = sweep::replay(path_, timeout_of(timeout_));
     if (json_) {
       fmt::print("{}\n", sweep::to_line(result));
     } else if (result.finding) {
@@ -39,12 +28,13 @@ private:
       fmt::print("not run: {} {} is {}, but {}; it was saved as {}\n", result.workload, result.shape,
                  result.verdict, result.unbuilt, saved_as);
     } else {
-      fmt::print("passed: {} {} is {}, and every judge agrees; it was saved as {}\n", result.workload,
+      fmt::print("passed: {} {} is {}, and every oracle agrees; it was saved as {}\n", result.workload,
                  result.shape, result.verdict, saved_as);
     }
     return result.finding ? Exit::Failed : result.unbuilt.empty() ? Exit::Passed : Exit::Unknown;
   }
 
+private:
   std::string path_;
   double timeout_ = 60;
   bool json_ = false;

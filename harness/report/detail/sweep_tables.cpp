@@ -33,19 +33,15 @@ std::string title_of(const sweep::Header& header) {
 }
 
 Table by_workload(const Summary& summary) {
-  Table table{title_of(summary.header()),
-              columns("workload", {"cases", "proved", "refuted", "unknown", "findings"})};
+  Table table{title_of(summary.header()), columns("workload", {"cases", "proved", "refuted", "unknown",
+                                                               "findings", "refused by the target"})};
   const auto add = [&](const std::string& name, const sweep::Counts& counts) {
-    table.rows.push_back(
-        row(name, counts.cases, counts.proved, counts.refuted, counts.unknown, counts.findings));
+    table.rows.push_back(row(name, counts.cases, counts.proved, counts.refuted, counts.unknown,
+                             counts.findings, counts.unbuilt));
   };
   for (const auto& [name, counts] : summary.workloads()) add(name, counts);
   add("all", summary.total());
-  std::vector<std::string> runs;
-  for (const auto& [target, cases] : summary.ran_on()) runs.push_back(fmt::format("{} on {}", cases, target));
-  if (!runs.empty()) table.notes.push_back(fmt::format("ran {}", fmt::join(runs, ", ")));
-  for (const auto& [why, cases] : summary.unbuilt())
-    table.notes.push_back(fmt::format("{} not built: {}", cases, why));
+  table.notes = summary.notes();
   table.notes.push_back("digest " + summary.digest());
   return table;
 }

@@ -6,11 +6,11 @@
 
 #include <algorithm>
 
-#include "harness/check/functions.h"
+#include "harness/sweep/detail/case_runner.h"
+#include "harness/sweep/detail/runner.h"
 #include "harness/sweep/detail/schedules/generators.h"
-#include "harness/sweep/runner.h"
-#include "harness/sweep/schedule_campaign.h"
 #include "support/cpus.h"
+#include "support/deadline.h"
 #include "support/process.h"
 
 namespace tirproof::detail::sweep {
@@ -23,7 +23,7 @@ constexpr int kRounds = 7;
 constexpr int kCasesBesideTvm = 61;
 
 SweepResult sweep(std::int64_t count, int jobs, const std::filesystem::path& out = TemporaryFolder().path()) {
-  return run_sweep(*schedule_campaign({.rules = {.seed = 1}}), {.out = out, .count = count, .jobs = jobs});
+  return run_sweep({.cases = {.seed = 1}, .out = out, .count = count, .jobs = jobs});
 }
 
 // A core's speed drifts, so one job and two take turns, and the medians count.
@@ -37,36 +37,37 @@ void print_speeds() {
   }
   std::ranges::sort(rates);
   std::ranges::sort(gains);
-  fmt::print("| Schedules a second on one core, through all judges | {:.0f} | 25 |\n", rates[kRounds / 2]);
+  fmt::print("| Schedules a second on one core, through all oracles | {:.0f} | 25 |\n", rates[kRounds / 2]);
   fmt::print("| Two jobs against one, the median of {} rounds | {:.2f}x ({:.2f} to {:.2f}) | 1.8x |\n",
              kRounds, gains[kRounds / 2], gains.front(), gains.back());
 }
 
 /// In a process of its own, which may start threads and has its own peak of memory.
 void print_from_child(const std::function<std::string()>& measure) {
-  fmt::print("{}\n", run_apart(measure, std::chrono::hours(3)).output);
+  fmt::print("{}\n", run_in_child(measure, std::chrono::hours(3)).output);
 }
 
 // Both sides get the CPU schedules that are proved, and that TVM accepts whole and compiles. We are timed for
-// drawing each and for all three judges. TVM is not timed for starting or for parsing the workload.
+// drawing each and for all three oracles. TVM is not timed for starting or for parsing the workload.
 std::string beside_tvm() {
-  std::vector<Program> programs;
+  std::vector<SweptProgram> programs;
   for (const Reference& reference : references()) programs.push_back(load_program(reference.workload));
-  Court court({}, std::chrono::minutes(1));
+  CaseRunner runner({});
   double ours = 0;
   double theirs = 0;
   for (int index = 0, counted = 0; counted < kCasesBesideTvm; ++index) {
     const Clock::time_point start = Clock::now();
     Plan plan = draw_plan(programs, {.gpu_percent = 0}, 0, index);
-    const Specimen specimen(programs[plan.program], plan.trial.sizes, 0);
-    plan.trial.actions = play(plan, specimen, Audience::Tvm).actions();
-    const bool proved = court.hear(specimen, plan.trial).result.verdict == "proved";
+    const SizedProgram sized(programs[plan.program], plan.test_case.sizes, 0);
+    plan.test_case.actions = generate_schedule(plan, sized, /*for_tvm=*/true).actions();
+    const bool proved = runner.run(sized, plan.test_case).result.verdict == "proved";
     const double our_seconds = seconds_since(start);
-    const TvmResult applied = court.tvm().apply(specimen.function(), plan.trial.actions);
-    if (!proved || applied.crashed || std::ranges::count(applied.fates, Fate::Refused) != 0) continue;
+    const TvmResult applied = runner.tvm().apply(sized.function(), plan.test_case.actions);
+    if (!proved || applied.crashed || std::ranges::count(applied.statuses, StepStatus::Refused) != 0)
+      continue;
     const Clock::time_point tvm_start = Clock::now();
     // The first of them warms both up.
-    if (!court.tvm().run({specimen.function(), plan.trial.actions}, specimen.integers().inputs) ||
+    if (!runner.tvm().run({sized.function(), plan.test_case.actions}, sized.integers().inputs) ||
         counted++ == 0)
       continue;
     theirs += seconds_since(tvm_start);
@@ -76,7 +77,7 @@ std::string beside_tvm() {
   return fmt::format(
       "| Against TVM {}'s schedule, compile and run, on the same {} schedules | {:.1f}x ({:.0f} and {:.1f} a "
       "second) | 3x |",
-      court.tvm().version(), cases, theirs / ours, cases / ours, cases / theirs);
+      runner.tvm().version(), cases, theirs / ours, cases / ours, cases / theirs);
 }
 
 double peak_mebibytes(int whose) {

@@ -37,17 +37,17 @@ std::string laid_out(const Value& value, int depth) {
 }
 
 Value to_value(const CaseRecord& record) {
-  const Trial& trial = record.trial;
+  const TestCase& test_case = record.test_case;
   return Value::Dict{{"finding", record.finding.property},
                      {"workload", record.program.reference != nullptr ? Value(record.program.name) : Value()},
-                     {"sizes", Value::Dict(trial.sizes.begin(), trial.sizes.end())},
-                     {"seed", static_cast<std::int64_t>(record.rules.seed)},
-                     {"target", record.rules.target},
-                     {"scheduler", record.rules.scheduler},
-                     {"optimize", trial.optimize},
-                     {"old_dialect", trial.old_dialect},
-                     {"json_trace", trial.json_trace},
-                     {"actions", to_value(trial.actions)}};
+                     {"sizes", Value::Dict(test_case.sizes.begin(), test_case.sizes.end())},
+                     {"seed", static_cast<std::int64_t>(record.options.seed)},
+                     {"target", record.options.target->name},
+                     {"scheduler", record.options.by_tvm ? "tvm" : "tirproof"},
+                     {"optimize", test_case.optimize},
+                     {"old_dialect", test_case.old_dialect},
+                     {"json_trace", test_case.json_trace},
+                     {"actions", to_value(test_case.actions)}};
 }
 
 CaseRecord record_from(const Value& json, const fs::path& folder) {
@@ -57,65 +57,65 @@ CaseRecord record_from(const Value& json, const fs::path& folder) {
                         ? program_from("before", source_from_file(folder / "before.py"), {})
                         : load_program(member_as<std::string>(sweep, "workload")),
                     {static_cast<std::uint64_t>(member_as<std::int64_t>(sweep, "seed")),
-                     target_named(member_as<std::string>(sweep, "target")).name,
-                     member_as<std::string>(sweep, "scheduler")},
+                     &target_named(member_as<std::string>(sweep, "target")),
+                     member_as<std::string>(sweep, "scheduler") == "tvm"},
                     {{},
                      actions_from(member(sweep, "actions")),
                      member_as<bool>(sweep, "optimize"),
                      member_as<bool>(sweep, "old_dialect"),
                      member_as<bool>(sweep, "json_trace")},
                     {member_as<std::string>(sweep, "finding"), member_as<std::string>(json, "why")}};
-  record.rules.fail_on_unknown = record.finding.property == "unknown";
+  if (!can_sweep(*record.options.target)) throw InputError("its target runs no schedules");
+  record.options.fail_on_unknown = record.finding.property == "unknown";
   for (const Dimension& dimension : record.program.dimensions)
-    record.trial.sizes[dimension.name] = member_as<std::int64_t>(member(sweep, "sizes"), dimension.name);
-  if (!record.program.fits(record.trial.sizes)) throw InputError("the sizes make no program");
+    record.test_case.sizes[dimension.name] = member_as<std::int64_t>(member(sweep, "sizes"), dimension.name);
+  if (!record.program.fits(record.test_case.sizes)) throw InputError("the sizes make no program");
   return record;
 }
 
 }  // namespace
 
-void write_case(const fs::path& folder, const CaseRecord& record, const Specimen& specimen,
-                const Hearing& hearing, const Value::Dict& evidence) {
-  const Function& before = specimen.function();
-  const Dialect dialect = record.trial.old_dialect && record.finding.property.ends_with("round-trip")
+void write_case(const fs::path& folder, const CaseRecord& record, const SizedProgram& sized,
+                const CaseReport& report, const Value::Dict& evidence) {
+  const Function& before = sized.function();
+  const Dialect dialect = record.test_case.old_dialect && record.finding.property.ends_with("round-trip")
                               ? Dialect::Tvm020
                               : Dialect::Current;
   Outputs outputs({record.program.source->name()});
-  const TvmResult from_tvm = hearing.from_tvm.value_or(TvmResult{});
+  const TvmResult from_tvm = report.from_tvm.value_or(TvmResult{});
   outputs.add_side(folder / "before.py",
                    from_tvm.before.empty() ? print_tvmscript(before, dialect) : from_tvm.before);
   const std::string after =
-      hearing.schedule ? print_tvmscript(hearing.schedule->function(), dialect) : from_tvm.after;
-  const std::string trace = hearing.schedule ? print_trace(*hearing.schedule, dialect) : from_tvm.trace;
+      report.schedule ? print_tvmscript(report.schedule->function(), dialect) : from_tvm.after;
+  const std::string trace = report.schedule ? print_trace(*report.schedule, dialect) : from_tvm.trace;
   if (!after.empty()) outputs.add_side(folder / "after.py", after);
   if (!trace.empty()) outputs.add_side(folder / "schedule.py", trace);
-  if (std::ranges::count(record.trial.actions, "tensorize", &Action::primitive) != 0)
+  if (std::ranges::count(record.test_case.actions, "tensorize", &Action::primitive) != 0)
     outputs.add_side(folder / "intrinsic.py", std::string(intrinsics_text()));
-  const Arguments& inputs = hearing.wrong_build
-                                ? hearing.wrong_build->inputs
-                                : (hearing.witness ? hearing.witness->probe : specimen.reals()).inputs;
+  const Arguments& inputs = report.wrong_build
+                                ? report.wrong_build->inputs
+                                : (report.failing_input ? report.failing_input->test : sized.reals()).inputs;
   for (std::size_t p = 0; p < inputs.size(); ++p)
     outputs.add_side(npy_path(folder / "inputs", before.params[p]), encode_npy(inputs[p]));
 
-  const bool is_wrong = hearing.witness || (hearing.wrong_build && record.finding.property == "wrong-proof");
+  const bool is_wrong =
+      report.failing_input || (report.wrong_build && record.finding.property == "wrong-proof");
   Value::Dict json = {{"format", 1}, {"expect", is_wrong ? "refuted" : "proved"}};
-  if (hearing.witness) json.emplace_back("fault", to_string(hearing.witness->fault.kind));
+  if (report.failing_input) json.emplace_back("fault", to_string(report.failing_input->fault.kind));
   json.emplace_back("why", record.finding.detail);
-  json.emplace_back("evidence", hearing.witness
-                                    ? fmt::format("Interpreted against {}: {}.", specimen.reference_name(),
-                                                  hearing.witness->fault.summary)
-                                : hearing.result.ran_on.empty()
+  json.emplace_back("evidence", report.failing_input
+                                    ? fmt::format("Interpreted against {}: {}.", sized.reference_name(),
+                                                  report.failing_input->fault.summary)
+                                : report.result.ran_on.empty()
                                     ? "None: the case ended before it was run."
-                                    : fmt::format("Interpreted, it matches {}.", specimen.reference_name()));
+                                    : fmt::format("Interpreted, it matches {}.", sized.reference_name()));
   json.insert(json.end(), evidence.begin(), evidence.end());
   json.emplace_back("sweep", to_value(record));
   outputs.add_side(folder / "case.json", laid_out(json, 0) + "\n");
   outputs.write();
 }
 
-CaseRecord read_case(const fs::path& path) {
-  std::error_code shown_by_reading;
-  const fs::path file = fs::is_directory(path, shown_by_reading) ? path / "case.json" : path;
+CaseRecord read_case(const fs::path& file) {
   const Source source = source_from_file(file);
   try {
     return record_from(sched::parse_json(source->text()), file.parent_path());

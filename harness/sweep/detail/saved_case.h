@@ -3,24 +3,24 @@
 
 #include <filesystem>
 
-#include "harness/sweep/detail/hearing.h"
+#include "harness/sweep/detail/case_runner.h"
 
 namespace tirproof::detail::sweep {
 
 /// What "sweep" holds in case.json.
 struct CaseRecord {
-  Program program;
-  Rules rules;
-  Trial trial;
+  SweptProgram program;
+  CaseOptions options;
+  TestCase test_case;
   Finding finding;
 };
 
-/// Writes before.py, case.json and inputs/, and what the hearing got to of after.py, schedule.py and
+/// Writes before.py, case.json and inputs/, and as far as the case got, after.py, schedule.py and
 /// intrinsic.py. `evidence` is added to the interpreter's.
-void write_case(const std::filesystem::path& folder, const CaseRecord& record, const Specimen& specimen,
-                const Hearing& hearing, const Value::Dict& evidence = {});
+void write_case(const std::filesystem::path& folder, const CaseRecord& record, const SizedProgram& sized,
+                const CaseReport& report, const Value::Dict& evidence = {});
 
-/// From a folder or its case.json. Throws InputError.
-CaseRecord read_case(const std::filesystem::path& path);
+/// From a case.json. Throws InputError.
+CaseRecord read_case(const std::filesystem::path& file);
 
 }  // namespace tirproof::detail::sweep

@@ -20,7 +20,7 @@ MOST_STEPS = 8
 
 INTRODUCTION = """# Wrong programs that TVM makes
 
-{scheduler} applied {traces} random CPU traces, skipping the steps that it refused, and tirproof judged each
+{scheduler} applied {traces} random CPU traces, skipping the steps that it refused, and tirproof tested each
 result. These counts do not depend on the machine.
 
 ```sh

@@ -12,7 +12,7 @@ from pathlib import Path
 INTRODUCTION = """# Proved programs, built and run by TVM
 
 Of {cases} random schedules, {compiler} compiled each that was proved for `llvm`, and ran it.
-[docs/sweep.md](../docs/sweep.md#tvm-as-a-judge) has the method, and says how a difference is traced.
+[docs/sweep.md](../docs/sweep.md#tvm-as-an-oracle) has the method, and says how a difference is traced.
 `./dev results tvm-builds` makes this page from:
 
 ```sh
@@ -32,10 +32,10 @@ by sweeping a program written to probe its pass.
 | Fault | Pass | What goes wrong | Cases |
 |---|---|---|--:|"""
 
-DOUBTED = """
+UNPROVED = """
 ## Unknown because of TVM's lowering
 
-These are right for tirproof's own back ends. TVM built them too, which shows how often the doubt was needed.
+These are right for tirproof's own back ends. TVM built them too, to show how often its kernel is wrong.
 """
 
 
@@ -54,7 +54,7 @@ def main(sweep: Path, faults: Path) -> None:
 
     ran = Counter(case.get("finding") for case in cases if case["ran_on"] == "tvm")
     unbuilt = Counter(case["unbuilt"] for case in cases if "unbuilt" in case)
-    doubted = Counter(case["doubted"] for case in cases if "doubted" in case)
+    unproved = Counter(case["doubted"] for case in cases if "doubted" in case)
     others = [case for case in cases if case["ran_on"] != "tvm" and not {"unbuilt", "doubted"} & case.keys()]
     rest = Counter(
         f"The finding `{it['finding']}`" if "finding" in it else it["verdict"].title() for it in others
@@ -65,7 +65,7 @@ def main(sweep: Path, faults: Path) -> None:
         ("... and wrong by a fault of TVM's", ran["tvm-miscompile"]),
         ("... and wrong by a fault of ours", ran.total() - ran[None] - ran["tvm-miscompile"]),
         ("Proved, and not built", unbuilt.total()),
-        ("Unknown because of TVM's lowering", doubted.total()),
+        ("Unknown because of TVM's lowering", unproved.total()),
     ]
     print_counts("Outcome", outcomes + rest.most_common())
 
@@ -80,8 +80,8 @@ def main(sweep: Path, faults: Path) -> None:
 
     print("\n## Not built\n")
     print_counts("Reason", unbuilt.most_common())
-    print(DOUBTED)
-    print_counts("TVM's kernel", doubted.most_common())
+    print(UNPROVED)
+    print_counts("TVM's kernel", unproved.most_common())
 
 
 if __name__ == "__main__":

@@ -4,7 +4,8 @@
 #include <random>
 #include <set>
 
-#include "harness/sweep/detail/graphs/graph_judge.h"
+#include "harness/sweep/detail/graphs/graph_oracle.h"
+#include "harness/sweep/detail/graphs/graph_suite.h"
 #include "support/process.h"
 
 namespace tirproof::detail::sweep {
@@ -20,10 +21,10 @@ GraphCase drawn(std::uint64_t seed) {
 
 TEST(RandomGraphs, NoneIsWrongAndNineInTenBecomeOneProvedKernel) {
   constexpr int kCases = 60;
-  const auto campaign = graph_campaign({.seed = 1});
+  const auto suite = graph_suite({.seed = 1});
   int fused = 0;
   for (int index = 0; index < kCases; ++index) {
-    const CaseResult result = campaign->run(index);
+    const CaseResult result = suite->run(index);
     EXPECT_FALSE(result.finding) << index << ": " << result.finding->detail;
     fused += result.workload == "graph" && result.verdict == "proved" ? 1 : 0;
   }
@@ -40,10 +41,10 @@ TEST(RandomGraphs, UseEveryOpAndPinDownMostElements) {
     ops.insert(graph.ops.begin(), graph.ops.end());
     for (std::size_t r = 0; r < graph.expected.size(); ++r) {
       for (std::int64_t i = 0; i < graph.expected[r].size(); ++i, ++elements)
-        pinned += graph.doubts[r].get(i) <= 0.01 * std::abs(graph.expected[r].get(i)) ? 1 : 0;
+        pinned += graph.tolerances[r].get(i) <= 0.01 * std::abs(graph.expected[r].get(i)) ? 1 : 0;
     }
   }
-  EXPECT_THAT(ops, testing::UnorderedElementsAreArray(graph_campaign({})->primitives()));
+  EXPECT_THAT(ops, testing::UnorderedElementsAreArray(graph_suite({})->primitives()));
   EXPECT_GT(pinned / elements, 0.9);
   RecordProperty("pinned", std::to_string(pinned / elements));
 }
@@ -57,7 +58,7 @@ TEST(RandomGraphs, AnOpThatComputesSomethingElseIsFound) {
     const std::size_t place = graph.text.find("= sub ");
     if (place == std::string::npos) continue;
     graph.text.replace(place, 5, "= add");
-    const auto finding = judge_graph(prover, graph, {}).finding;
+    const auto finding = check_graph(prover, graph, {}).finding;
     ++changed;
     found += finding && finding->property == "wrong-reading" ? 1 : 0;
   }
@@ -68,12 +69,12 @@ TEST(RandomGraphs, AnOpThatComputesSomethingElseIsFound) {
 TEST(RandomGraphs, ASavedCaseReplays) {
   const TemporaryFolder scratch;
   const std::filesystem::path folder = scratch.path() / "case";
-  const auto campaign = graph_campaign({.seed = 1});
-  const SavedCase saved = campaign->save(3, {kCrash, "signal 11"}, folder, /*isolate=*/true);
-  ASSERT_TRUE(is_graph_case(folder / "case.json"));
-  const CaseResult again = replay_graph_case(folder, std::chrono::minutes(1));
+  // It has no time to shrink.
+  const auto suite = graph_suite({.seed = 1, .timeout = {}});
+  const SavedCase saved = suite->save(3, {kCrash, "signal 11"}, folder, /*isolate=*/true);
+  const CaseResult again = replay(folder / "case.json", std::chrono::minutes(1)).result;
   EXPECT_FALSE(again.finding);
-  EXPECT_EQ(again.verdict, campaign->run(3).verdict);
+  EXPECT_EQ(again.verdict, suite->run(3).verdict);
   EXPECT_FALSE(saved.steps.empty());
 }
 

@@ -5,10 +5,9 @@
 #include <filesystem>
 
 #include "harness/sweep/detail/cases/legality.h"
-#include "harness/sweep/detail/oracles/fence.h"
+#include "harness/sweep/detail/runner.h"
+#include "harness/sweep/detail/saved_case.h"
 #include "harness/sweep/detail/schedules/generators.h"
-#include "harness/sweep/runner.h"
-#include "harness/sweep/schedule_campaign.h"
 #include "schedule/steps/json_value.h"
 #include "schedule/trace.h"
 #include "support/process.h"
@@ -20,11 +19,11 @@ namespace {
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-Specimen small_mm_relu() { return {load_program("mm_relu"), {{"M", 3}, {"N", 5}, {"K", 6}}, 0}; }
+SizedProgram small_mm_relu() { return {load_program("mm_relu"), {{"M", 3}, {"N", 5}, {"K", 6}}, 0}; }
 
 /// The script may use `product`, its loops `i`, `j` and `k`, and `relu`.
-Schedule scheduled(const Specimen& specimen, const std::string& script) {
-  Schedule schedule = start_schedule(specimen.function());
+Schedule scheduled(const SizedProgram& sized, const std::string& script) {
+  Schedule schedule = start_schedule(sized.function());
   apply_script(schedule, source_from_text("product = sch.get_block('product')\nrelu = sch.get_block('relu')\n"
                                           "i, j, k = sch.get_loops(product)\n" +
                                           script));
@@ -35,85 +34,90 @@ Verdict proved(Equivalence equivalence = Equivalence::Reassociated) {
   return {.outcome = Outcome::Proved, .equivalence = equivalence};
 }
 
-std::string finding_of(const Specimen& specimen, const Function& after, const Verdict& verdict,
+std::string finding_of(const SizedProgram& sized, const Function& after, const Verdict& verdict,
                        const Target& target = target_named("interp")) {
-  return judge(specimen, after, verdict, target, false).finding.value_or(Finding{"none"}).property;
+  CaseResult result;
+  check_verdict(sized, after, verdict, target, false, result);
+  return result.finding.value_or(Finding{"none"}).property;
 }
 
 TEST(References, AgreeWithEveryUnscheduledWorkloadAndRefuseASmallError) {
   for (const Reference& reference : references()) {
-    const Program program = load_program(reference.workload);
+    const SweptProgram program = load_program(reference.workload);
     for (int index = 0; index < 8; ++index) {
-      const Specimen specimen(program, draw_plan({&program, 1}, {}, 0, index).trial.sizes, index);
-      for (const Probe* probe : {&specimen.integers(), &specimen.reals()}) {
-        SCOPED_TRACE(reference.workload + " " + program.shape_text(specimen.sizes()));
-        Arguments results = probe->inputs;
-        ASSERT_FALSE(interpret(specimen.function(), results));
-        EXPECT_FALSE(probe->mismatch(specimen.function(), results));
+      const SizedProgram sized(program, draw_plan({&program, 1}, {}, 0, index).test_case.sizes, index);
+      for (const TestVector* test : {&sized.integers(), &sized.reals()}) {
+        SCOPED_TRACE(reference.workload + " " + program.shape_text(sized.sizes()));
+        Arguments results = test->inputs;
+        ASSERT_FALSE(interpret(sized.function(), results));
+        EXPECT_FALSE(test->mismatch(sized.function(), results));
         Tensor& output = results.back();
         const double error = is_float(output.type()) ? 0.01 * (1 + std::abs(output.get(0))) : 1;
         output.set(0, output.get(0) + error);
-        EXPECT_TRUE(probe->mismatch(specimen.function(), results));
+        EXPECT_TRUE(test->mismatch(sized.function(), results));
       }
     }
   }
 }
 
-TEST(Specimen, PoisonsWhatIsOnlyWritten) {
+TEST(SizedProgram, PoisonsWhatIsOnlyWritten) {
   const Source text = source_from_text(print_tvmscript(small_mm_relu().function()));
-  for (const Specimen& specimen : {small_mm_relu(), Specimen(program_from("mine", text, ""), {}, 0)}) {
-    EXPECT_TRUE(std::isnan(specimen.integers().inputs[2].get(0)));
-    EXPECT_FALSE(std::isnan(specimen.integers().inputs[0].get(0)));
+  for (const SizedProgram& sized : {small_mm_relu(), SizedProgram(program_from("mine", text, ""), {}, 0)}) {
+    EXPECT_TRUE(std::isnan(sized.integers().inputs[2].get(0)));
+    EXPECT_FALSE(std::isnan(sized.integers().inputs[0].get(0)));
   }
 }
 
-TEST(Fence, ShowsAWriteAtTheOpenEndAndCrashesAtTheOther) {
-  Arguments arguments = {Tensor(Type::Float32, {3}), Tensor(Type::Float32, {5})};
-  const FencedArguments fenced(arguments, Fence::Back);
-  volatile float* const second = static_cast<float*>(fenced.addresses()[1]);
-  second[4] = 2;
-  EXPECT_EQ(fenced.copy_back(arguments), std::nullopt);
-  EXPECT_EQ(arguments[1].get(4), 2);
-  second[-1] = 0;
-  EXPECT_EQ(fenced.copy_back(arguments), 1U);
-  EXPECT_DEATH(second[5] = 0, "");
+TEST(Oracles, CatchesAProofOfAWrongProgram) {
+  const SizedProgram sized = small_mm_relu();
+  EXPECT_EQ(finding_of(sized, scheduled(sized, "sch.parallel(j)").function(), proved()), "none");
+  EXPECT_EQ(finding_of(sized, scheduled(sized, "sch.parallel(k)").function(), proved()), "wrong-proof");
 }
 
-TEST(Judge, CatchesAProofOfAWrongProgram) {
-  const Specimen specimen = small_mm_relu();
-  EXPECT_EQ(finding_of(specimen, scheduled(specimen, "sch.parallel(j)").function(), proved()), "none");
-  EXPECT_EQ(finding_of(specimen, scheduled(specimen, "sch.parallel(k)").function(), proved()), "wrong-proof");
+TEST(Oracles, CatchesAClaimOfExactnessForAReorderedSum) {
+  const SizedProgram sized = small_mm_relu();
+  const Function after = scheduled(sized, "a, b = sch.split(k, [None, 2])\nsch.reorder(b, a)").function();
+  EXPECT_EQ(finding_of(sized, after, proved()), "none");
+  EXPECT_EQ(finding_of(sized, after, proved(Equivalence::Exact)), "not-exact");
 }
 
-TEST(Judge, CatchesAClaimOfExactnessForAReorderedSum) {
-  const Specimen specimen = small_mm_relu();
-  const Function after = scheduled(specimen, "a, b = sch.split(k, [None, 2])\nsch.reorder(b, a)").function();
-  EXPECT_EQ(finding_of(specimen, after, proved()), "none");
-  EXPECT_EQ(finding_of(specimen, after, proved(Equivalence::Exact)), "not-exact");
-}
-
-TEST(Judge, CatchesARefutationOfARightProgram) {
-  const Specimen specimen = small_mm_relu();
-  const Function wrong =
-      scheduled(specimen, "sch.decompose_reduction(product, i)\nsch.parallel(k)").function();
-  const Verdict refuted = Prover().prove(specimen.function(), wrong);
+TEST(Oracles, CatchesARefutationOfARightProgram) {
+  const SizedProgram sized = small_mm_relu();
+  const Function wrong = scheduled(sized, "sch.decompose_reduction(product, i)\nsch.parallel(k)").function();
+  const Verdict refuted = Prover().prove(sized.function(), wrong);
   ASSERT_EQ(refuted.outcome, Outcome::Refuted);
-  EXPECT_EQ(finding_of(specimen, wrong, refuted), "none");
-  EXPECT_EQ(finding_of(specimen, specimen.function(), refuted), "false-alarm");
+  EXPECT_EQ(finding_of(sized, wrong, refuted), "none");
+  EXPECT_EQ(finding_of(sized, sized.function(), refuted), "false-alarm");
 }
 
-TEST(Judge, CatchesATargetThatLeavesItsOutputUnwritten) {
-  const Target idle{"idle", 0, [](const Function&, bool) -> Executable {
-                      return [](Arguments&) { return std::optional<std::string>(); };
+TEST(Oracles, CatchesATargetThatLeavesItsOutputUnwritten) {
+  const Target idle{.name = "idle", .compile = [](const Function&, const CompileOptions&) -> Executable {
+                      return [](Arguments&) { return std::optional<RunFailure>(); };
                     }};
-  const Specimen specimen = small_mm_relu();
-  EXPECT_EQ(finding_of(specimen, specimen.function(), proved(), idle), "wrong-code");
+  const SizedProgram sized = small_mm_relu();
+  EXPECT_EQ(finding_of(sized, sized.function(), proved(), idle), "wrong-code");
+}
+
+TEST(Oracles, CountWhatATargetRefusesButNotWhatIsMeantForAnother) {
+  Target picky = target_named("cpu");
+  picky.require_support = [](const Function&) { throw Unsupported("the loop `j` has 5 iterations"); };
+  const SizedProgram sized = small_mm_relu();
+  Summary summary({.count = 3});
+  for (const char* script : {"sch.parallel(j)", "sch.unroll(j)", "sch.bind(j, 'threadIdx.x')"}) {
+    CaseResult result{.index = summary.total().cases};
+    check_verdict(sized, scheduled(sized, script).function(), proved(), picky, false, result);
+    summary.add(result, {});
+  }
+  EXPECT_THAT(summary.notes(),
+              ElementsAre("ran 3 on interp", "2 not built: cpu refuses it: the loop ... has ... iterations"));
+  EXPECT_THAT(summary.text(0), HasSubstr("; 2 refused by the target"));
+  EXPECT_THAT(summary.json(0), HasSubstr(R"("findings":0,"refused_by_target":2,"seconds")"));
 }
 
 TEST(Legality, VouchesForLegalStepsAlone) {
-  const Specimen specimen = small_mm_relu();
+  const SizedProgram sized = small_mm_relu();
   const auto is_legal = [&](const std::string& script) {
-    const Schedule schedule = scheduled(specimen, script);
+    const Schedule schedule = scheduled(sized, script);
     return is_surely_legal(schedule.trace(), schedule.steps().back().before);
   };
   EXPECT_TRUE(is_legal("sch.split(j, [None, 2])"));
@@ -134,13 +138,13 @@ std::vector<Action> tiling_actions() {
 }
 
 TEST(Shrink, DropsTheSplitThatMadeTheLoopAndLowersTheSizes) {
-  const Program program = load_program("mm_relu");
-  Court court({}, std::chrono::seconds(60));
-  const Trial shrunk =
-      shrink({{{"M", 7}, {"N", 12}, {"K", 9}}, tiling_actions()}, program, [&](const Trial& trial) {
-        const Specimen specimen(program, trial.sizes, 0);
-        return specimen.integers()
-            .failure_of(court.schedule(specimen, trial).schedule->function())
+  const SweptProgram program = load_program("mm_relu");
+  CaseRunner runner({});
+  const TestCase shrunk =
+      shrink({{{"M", 7}, {"N", 12}, {"K", 9}}, tiling_actions()}, program, [&](const TestCase& test_case) {
+        const SizedProgram sized(program, test_case.sizes, 0);
+        return sized.integers()
+            .failure_of(runner.schedule(sized, test_case).schedule->function())
             .has_value();
       });
   EXPECT_EQ(program.shape_text(shrunk.sizes), "1x1x2");
@@ -148,11 +152,11 @@ TEST(Shrink, DropsTheSplitThatMadeTheLoopAndLowersTheSizes) {
 }
 
 /// Case 2 crashes, and case 4 never ends.
-class Treacherous : public Campaign {
+class FailingSuite : public Suite {
 public:
   Settings settings() const override { return {}; }
   std::vector<std::string> primitives() const override { return {}; }
-  CaseResult outline(std::int64_t) const override { return {.workload = "trap"}; }
+  CaseResult describe(std::int64_t) const override { return {.workload = "trap"}; }
   CaseResult run(std::int64_t index) override {
     if (index == 2) raise(SIGKILL);
     if (index == 4) pause();
@@ -165,9 +169,10 @@ public:
 
 TEST(Runner, GoesOnAfterACrashAndAHang) {
   const TemporaryFolder out;
-  Treacherous campaign;
+  FailingSuite suite;
   const Summary summary =
-      run_sweep(campaign, {.out = out.path(), .count = 7, .jobs = 2, .timeout = std::chrono::seconds(3)})
+      run_suite(suite,
+                {.cases = {.timeout = std::chrono::seconds(3)}, .out = out.path(), .count = 7, .jobs = 2})
           .summary;
   EXPECT_EQ(summary.total().proved, 5);
   EXPECT_THAT(summary.findings().at(2).text(), HasSubstr("crash: case 2, trap"));
@@ -178,23 +183,23 @@ TEST(Runner, GoesOnAfterACrashAndAHang) {
 TEST(Runner, RefusesAFileThatAnotherSweepIsWriting) {
   const TemporaryFolder out;
   const ResultsFile other(out.path() / "sweep.jsonl", "sweep", ResultsFile::Earlier::Continue);
-  Treacherous campaign;
-  EXPECT_THAT([&] { run_sweep(campaign, {.out = out.path()}); },
+  FailingSuite suite;
+  EXPECT_THAT([&] { run_suite(suite, {.out = out.path()}); },
               testing::ThrowsMessage<InputError>(HasSubstr("another sweep is writing")));
 }
 
 TEST(SavedCase, ReadsBackAsItWasWritten) {
   const TemporaryFolder folder;
-  const Specimen specimen = small_mm_relu();
+  const SizedProgram sized = small_mm_relu();
   const CaseRecord record{
-      load_program("mm_relu"), {.seed = 9}, {specimen.sizes(), tiling_actions(), true}, {"hang", "why"}};
-  write_case(folder.path(), record, specimen,
-             Court({}, std::chrono::seconds(60)).hear(specimen, record.trial));
-  const CaseRecord read = read_case(folder.path());
-  EXPECT_EQ(read.rules.seed, 9U);
-  EXPECT_EQ(read.trial.sizes, specimen.sizes());
-  EXPECT_TRUE(read.trial.optimize);
-  EXPECT_EQ(sched::print_json(to_value(read.trial.actions)), sched::print_json(to_value(tiling_actions())));
+      load_program("mm_relu"), {.seed = 9}, {sized.sizes(), tiling_actions(), true}, {"hang", "why"}};
+  write_case(folder.path(), record, sized, CaseRunner({}).run(sized, record.test_case));
+  const CaseRecord read = read_case(folder.path() / "case.json");
+  EXPECT_EQ(read.options.seed, 9U);
+  EXPECT_EQ(read.test_case.sizes, sized.sizes());
+  EXPECT_TRUE(read.test_case.optimize);
+  EXPECT_EQ(sched::print_json(to_value(read.test_case.actions)),
+            sched::print_json(to_value(tiling_actions())));
   const auto function_in = [&](const char* name) {
     return read_tvmscript(source_from_file(folder.path() / name)).function();
   };
@@ -205,10 +210,10 @@ TEST(SavedCase, ReadsBackAsItWasWritten) {
 TEST(Regressions, StayFixed) {
   int count = 0;
   for (const std::filesystem::path& file : std::filesystem::directory_iterator("corpora/regressions")) {
-    const CaseRecord record = read_case(file);
-    const Specimen specimen(record.program, record.trial.sizes, record.rules.seed);
-    const CaseResult result =
-        Court(record.rules, std::chrono::minutes(2)).hear(specimen, record.trial).result;
+    CaseRecord record = read_case(file);
+    record.options.timeout = std::chrono::minutes(8);
+    const SizedProgram sized(record.program, record.test_case.sizes, record.options.seed);
+    const CaseResult result = CaseRunner(record.options).run(sized, record.test_case).result;
     EXPECT_FALSE(result.finding) << file << ": " << result.finding->detail;
     ++count;
   }

@@ -24,8 +24,8 @@ Value each(const Value::List& items, const auto& change) {
   return changed;
 }
 
-// Primitives name what they make by adding to a name, so the longest shared start is the nearest kin.
-std::ptrdiff_t kinship(std::string_view a, std::string_view b) {
+// Primitives name what they make by adding to a name, so the longest shared start is the best match.
+std::ptrdiff_t similarity(std::string_view a, std::string_view b) {
   return a == b ? PTRDIFF_MAX : std::ranges::mismatch(a, b).in1 - a.begin();
 }
 
@@ -35,9 +35,9 @@ Stmt block_like(const Function& function, const std::string& name) {
   visit(function.body, [&](const Stmt& stmt) {
     const auto* block = stmt.as<Block>();
     if (block == nullptr || (stmt.same_as(function.body) && name != block->name)) return;
-    if (const std::ptrdiff_t likeness = kinship(name, block->name); likeness > closest) {
+    if (const std::ptrdiff_t score = similarity(name, block->name); score > closest) {
       best = stmt;
-      closest = likeness;
+      closest = score;
     }
   });
   if (!best) throw InputError("there is no block");
@@ -48,7 +48,7 @@ Stmt loop_like(const Site& block, const std::string& name, std::int64_t depth) {
   const std::vector<Stmt> loops = block.is_root() ? std::vector<Stmt>{} : block.loops();
   if (loops.empty()) throw InputError("the block has no loop");
   return *std::ranges::max_element(loops, {}, [&](const Stmt& loop) {
-    return std::pair(kinship(name, loop.as<For>()->var.name()), -std::abs(&loop - loops.data() - depth));
+    return std::pair(similarity(name, loop.as<For>()->var.name()), -std::abs(&loop - loops.data() - depth));
   });
 }
 
@@ -67,9 +67,9 @@ Value resolve(const Function& function, const Value& value, const Value& previou
 
 }  // namespace
 
-Value designate(const Function& function, const Value& value) {
+Value by_name(const Function& function, const Value& value) {
   if (const auto* items = value.as<Value::List>())
-    return each(*items, [&](const Value& item) { return designate(function, item); });
+    return each(*items, [&](const Value& item) { return by_name(function, item); });
   if (value.as<BlockRef>() == nullptr && value.as<LoopRef>() == nullptr) return value;
   const Site site = sched::Call{.function = function}.site_of(value);
   if (value.as<BlockRef>() != nullptr) return Value::Dict{{"block", site.block().name}};

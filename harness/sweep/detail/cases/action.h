@@ -26,8 +26,8 @@ struct Action {
 inline Value index_map(std::string text) { return Value::Dict{{"map", std::move(text)}}; }
 inline Value previous_result() { return Value::Dict{{"previous", true}}; }
 
-/// Puts objects in place of the references to the function's blocks and loops.
-Value designate(const Function& function, const Value& value);
+/// Puts such objects in place of the references to the function's blocks and loops.
+Value by_name(const Function& function, const Value& value);
 
 /// Where a block or loop has lost its name, the one with the most similar name stands in. Throws InputError
 /// if the step is refused.
@@ -46,8 +46,8 @@ const Kind& member_as(const Value& object, std::string_view key) {
   throw InputError("\"" + std::string(key) + "\" has the wrong type");
 }
 
-/// One case: everything that a shrinker may make smaller.
-struct Trial {
+/// Everything that a shrinker may make smaller.
+struct TestCase {
   Sizes sizes;
   std::vector<Action> actions;
   /// Compile it as `run` would: fully optimised, with contraction and threads. That takes ten times as long.

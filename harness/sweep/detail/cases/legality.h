@@ -1,7 +1,7 @@
 // Steps that are legal beyond doubt.
 //
 // If a primitive has a bug, the prover refutes its result and the compiled code differs from Eigen: all three
-// judges agree. What shows the bug is knowing that the step should have kept the program right.
+// oracles agree. What shows the bug is knowing that the step should have kept the program right.
 #pragma once
 
 #include <span>

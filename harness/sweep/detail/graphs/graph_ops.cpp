@@ -6,7 +6,7 @@
 #include <numeric>
 #include <utility>
 
-#include "harness/sweep/detail/graphs/graph_draft.h"
+#include "harness/sweep/detail/graphs/graph_builder.h"
 
 namespace tirproof::detail::sweep {
 namespace {
@@ -20,13 +20,13 @@ std::string list(const Shape& numbers) { return fmt::format("[{}]", fmt::join(nu
 std::string array(const Shape& numbers) { return fmt::format("array<i64: {}>", fmt::join(numbers, ", ")); }
 bool is_static(const Layout& layout) { return std::ranges::count(layout.dynamic, true) == 0; }
 
-Node& define(GraphDraft& graph, Type type, const Layout& layout,
+Node& define(GraphBuilder& graph, Type type, const Layout& layout,
              const std::function<Element(const Shape&)>& element) {
   return graph.define(layout, Array::build(type, layout.shape, element));
 }
 
 // One `dim` for each `?` of `like`.
-std::string dynamic_dims(GraphDraft& graph, const Node& like) {
+std::string dynamic_dims(GraphBuilder& graph, const Node& like) {
   std::vector<std::string> names;
   for (std::size_t d = 0; d < like.layout.rank(); ++d) {
     if (!like.layout.dynamic[d]) continue;
@@ -36,7 +36,7 @@ std::string dynamic_dims(GraphDraft& graph, const Node& like) {
   return names.empty() ? "" : fmt::format(" dynamic_dims({})", fmt::join(names, ", "));
 }
 
-Node& filled(GraphDraft& graph, Type type, const Node& like) {
+Node& filled(GraphBuilder& graph, Type type, const Node& like) {
   const Layout& layout = like.layout;
   const Real value = graph.any_value(type);
   const std::int64_t kind = graph.below(3);
@@ -61,7 +61,7 @@ Node& filled(GraphDraft& graph, Type type, const Node& like) {
   return out;
 }
 
-Node& broadcast(GraphDraft& graph, Node& a, const Layout& layout, const std::string& extents = {}) {
+Node& broadcast(GraphBuilder& graph, Node& a, const Layout& layout, const std::string& extents = {}) {
   Node& out = define(graph, a.type(), layout, [&](const Shape& at) { return a.array.at(at); });
   a.used = true;
   graph.add_op(out.name, "broadcast", fmt::format("{}{} : {}", a.name, extents, arrow(a, out)));
@@ -79,7 +79,7 @@ bool grows_to(const Layout& small, const Layout& large) {
 
 // Another operand for an op that has yet to be added: an earlier tensor, a broadcast, a filled one or an
 // input.
-Node& partner(GraphDraft& graph, Type type, const Node& like) {
+Node& partner(GraphBuilder& graph, Type type, const Node& like) {
   const bool room = graph.ops_left() >= 2 + std::ranges::count(like.layout.dynamic, true);
   const std::int64_t kind = graph.below(6);
   const auto known = graph.tensors_where([&](const Node& node) {
@@ -100,7 +100,7 @@ Node& partner(GraphDraft& graph, Type type, const Node& like) {
                                       : broadcast(graph, *found, like.layout, dynamic_dims(graph, like));
 }
 
-bool takes(GraphDraft& graph, const PointwiseOp& op, const Node& a) {
+bool takes(GraphBuilder& graph, const PointwiseOp& op, const Node& a) {
   if (op.takes == Operands::Truths || a.type() == Type::Bool)
     return op.takes == Operands::Truths && a.type() == Type::Bool;
   if (op.takes == Operands::Numbers || !is_float(a.type())) return op.takes == Operands::Numbers;
@@ -109,7 +109,7 @@ bool takes(GraphDraft& graph, const PointwiseOp& op, const Node& a) {
   return op.takes == Operands::Floats || std::ranges::none_of(a.array.elements, negative) || graph.one_in(3);
 }
 
-void add_pointwise(GraphDraft& graph, Node& a) {
+void add_pointwise(GraphBuilder& graph, Node& a) {
   std::vector<const PointwiseOp*> ops;
   const int arity = graph.one_in(2) ? 2 : 1;
   for (const PointwiseOp& op : pointwise_ops()) {
@@ -133,7 +133,7 @@ void add_pointwise(GraphDraft& graph, Node& a) {
                fmt::format("{}{} : {}", has_beta ? "<" + attribute + "> " : "", a.name, type), attribute);
 }
 
-void add_comparison(GraphDraft& graph, Node& a) {
+void add_comparison(GraphBuilder& graph, Node& a) {
   std::string predicate = graph.one_of({"lt", "le", "gt", "ge", "eq", "ne"});
   if (is_float(a.type())) predicate = graph.one_of({"o", "u"}) + predicate;
   if (predicate == "ne") predicate = "neq";
@@ -145,29 +145,29 @@ void add_comparison(GraphDraft& graph, Node& a) {
   graph.add_op(out.name, "cmp", fmt::format("{} {} {} : {}", a.name, predicate, b.name, a.type_text()));
 }
 
-void add_selection(GraphDraft& graph, Node& a) {
+void add_selection(GraphBuilder& graph, Node& a) {
   Node& condition = a.type() == Type::Bool ? a : partner(graph, Type::Bool, a);
   Node& first = a.type() == Type::Bool ? partner(graph, graph.any_type(), a) : a;
   Node& second = partner(graph, first.type(), first);
   const Node& out = define(graph, first.type(), a.layout, [&](const Shape& at) {
     const Element& holds = condition.array.at(at);
-    return holds.doubt != 0 ? holds : (holds.value != 0 ? first : second).array.at(at);
+    return holds.tolerance != 0 ? holds : (holds.value != 0 ? first : second).array.at(at);
   });
   graph.add_op(out, "binary_select", {&condition, &first, &second},
                fmt::format("{}, {}, {} : {}", condition.name, first.name, second.name, out.type_text()));
 }
 
-void add_conversion(GraphDraft& graph, Node& a) {
+void add_conversion(GraphBuilder& graph, Node& a) {
   const Type type = graph.any_type();
   Array values = Array::build(type, a.layout.shape,
                               [&](const Shape& at) { return convert(a.type(), type, a.array.at(at)); });
-  const auto undefined = [](const Element& element) { return element.doubt != 0; };
+  const auto undefined = [](const Element& element) { return element.tolerance != 0; };
   if (type == a.type() || (is_integer(type) && std::ranges::any_of(values.elements, undefined))) return;
   const Node& out = graph.define(a.layout, std::move(values));
   graph.add_op(out, "convert", {&a}, fmt::format("{} : {}", a.name, arrow(a, out)));
 }
 
-void add_broadcast(GraphDraft& graph, Node& a) {
+void add_broadcast(GraphBuilder& graph, Node& a) {
   Layout layout = a.layout;
   for (std::size_t d = 0; d < layout.rank(); ++d) {
     if (layout.shape[d] == 1 && !layout.dynamic[d]) layout.shape[d] = graph.any_extent();
@@ -175,7 +175,7 @@ void add_broadcast(GraphDraft& graph, Node& a) {
   if (layout != a.layout && layout.size() <= kMostElements) broadcast(graph, a, layout);
 }
 
-void add_transpose(GraphDraft& graph, Node& a) {
+void add_transpose(GraphBuilder& graph, Node& a) {
   Shape order(a.layout.rank());
   std::iota(order.begin(), order.end(), 0);
   for (std::int64_t d = std::ssize(order); d > 1; --d) std::swap(order[d - 1], order[graph.below(d)]);
@@ -195,7 +195,7 @@ void add_transpose(GraphDraft& graph, Node& a) {
                "permutation = " + array(order));
 }
 
-void add_slice(GraphDraft& graph, Node& a) {
+void add_slice(GraphBuilder& graph, Node& a) {
   Shape starts;
   Shape limits;
   Shape steps;
@@ -218,7 +218,7 @@ void add_slice(GraphDraft& graph, Node& a) {
 }
 
 // Any factors of the size, in any order. The `?` extents together become part of one dimension.
-void add_reshape(GraphDraft& graph, Node& a) {
+void add_reshape(GraphBuilder& graph, Node& a) {
   const auto rank = graph.one_of<std::size_t>({2, 1, 2, 3, 3, 4});
   Layout layout{Shape(rank, 1), std::vector<bool>(rank)};
   const std::int64_t open = graph.below(std::ssize(layout.shape));
@@ -238,7 +238,7 @@ void add_reshape(GraphDraft& graph, Node& a) {
   graph.add_op(out, "reshape", {&a}, fmt::format("{} : {}", a.name, arrow(a, out)));
 }
 
-void add_concatenation(GraphDraft& graph, Node& a) {
+void add_concatenation(GraphBuilder& graph, Node& a) {
   if (a.layout.size() * 3 > kMostElements) return;
   const std::int64_t along = graph.below(std::ssize(a.layout.shape));
   std::vector<Node*> parts{&a};
@@ -276,7 +276,7 @@ struct Reduction {
   Layout kept;
   Shape folded;
 
-  Reduction(GraphDraft& graph, const Layout& layout) : kept(layout), folded(layout.rank(), 1) {
+  Reduction(GraphBuilder& graph, const Layout& layout) : kept(layout), folded(layout.rank(), 1) {
     const std::int64_t surely = graph.below(std::ssize(folded));
     for (std::int64_t d = 0; d < std::ssize(folded); ++d) {
       if (d != surely && !graph.one_in(5)) continue;
@@ -296,7 +296,7 @@ struct Reduction {
   }
 };
 
-void add_reduction(GraphDraft& graph, Node& a) {
+void add_reduction(GraphBuilder& graph, Node& a) {
   const std::string_view mode =
       graph.one_of({"add", "add", "max", "min", "mul", "avg", "amax", "norm1", "norm2", "mul_no_zeros"});
   if ((a.type() == Type::Bool && mode != "max" && mode != "min") || (mode == "norm2" && !is_float(a.type())))
@@ -312,7 +312,7 @@ void add_reduction(GraphDraft& graph, Node& a) {
 }
 
 // The first of the greatest elements that are above 0, and what another tensor has in its place.
-void add_coupled_reduction(GraphDraft& graph, Node& a) {
+void add_coupled_reduction(GraphBuilder& graph, Node& a) {
   if (!is_float(a.type())) return;
   Node& b = partner(graph, Type::Int32, a);
   const Reduction reduction(graph, a.layout);
@@ -324,7 +324,7 @@ void add_coupled_reduction(GraphDraft& graph, Node& a) {
       Element item;
       for (std::size_t i = 0; i < keys.size(); ++i) {
         const Element wins = compare("ogt", keys[i], best);
-        if (wins.doubt != 0) return wins;
+        if (wins.tolerance != 0) return wins;
         if (wins.value != 0) std::tie(best, item) = std::pair(keys[i], items[i]);
       }
       return item;
@@ -345,7 +345,7 @@ void add_coupled_reduction(GraphDraft& graph, Node& a) {
                            b.type_text(), keys.type_text(), items.type_text()));
 }
 
-void add_user_reduction(GraphDraft& graph, Node& a) {
+void add_user_reduction(GraphBuilder& graph, Node& a) {
   if (a.type() == Type::Bool) return;
   if (graph.one_in(3)) return add_coupled_reduction(graph, a);
   const bool sums = bits(a.type()) != 16 && !graph.one_in(2);
@@ -370,7 +370,7 @@ void add_user_reduction(GraphDraft& graph, Node& a) {
                            arrow(a, out)));
 }
 
-void add_matmul(GraphDraft& graph, Node& a) {
+void add_matmul(GraphBuilder& graph, Node& a) {
   const std::size_t rank = a.layout.rank();
   if (rank < 2 || (!is_float(a.type()) && bits(a.type()) != 8)) return;
   const Type type = !is_float(a.type())                            ? Type::Int32
@@ -408,7 +408,7 @@ void add_matmul(GraphDraft& graph, Node& a) {
           terms.emplace_back(apply(times, accumulator_of(type), left.array.at(row), right.array.at(column)));
       // A matrix unit may add the product without rounding it.
       const Real exact = left.array.at(row).value * right.array.at(column).value;
-      if (std::isfinite(exact)) term.doubt += std::abs(exact - term.value);
+      if (std::isfinite(exact)) term.tolerance += std::abs(exact - term.value);
     }
     return reduce("add", type, accumulator_of(type), std::move(terms));
   });
@@ -420,7 +420,7 @@ void add_matmul(GraphDraft& graph, Node& a) {
 }  // namespace
 
 GraphCase draw_graph(const Chooser& choose, int most_ops) {
-  GraphDraft graph(choose, most_ops);
+  GraphBuilder graph(choose, most_ops);
   while (graph.ops_left() > 0) {
     const auto add = graph.one_of(
         {add_pointwise,      add_pointwise, add_pointwise,  add_pointwise, add_pointwise, add_conversion,

@@ -103,16 +103,16 @@ Real on_integers(const PointwiseOp& op, Type type, Real a, Real b) {
 
 // The ends of what an element may be. The sign of a zero is never known.
 std::array<Real, 2> ends(Element a) {
-  if (a.value == 0 && a.doubt == 0) return {-0.0L, 0.0L};
-  return {a.value - a.doubt, a.value + a.doubt};
+  if (a.value == 0 && a.tolerance == 0) return {-0.0L, 0.0L};
+  return {a.value - a.tolerance, a.value + a.tolerance};
 }
 
-// `exact` is within `doubt` of what a program holds before it rounds.
-Element rounded(Type type, Real exact, Real doubt) {
+// `exact` is within `tolerance` of what a program holds before it rounds.
+Element rounded(Type type, Real exact, Real tolerance) {
   const auto round = [&](Real value) -> Real { return round_to(type, static_cast<double>(value)); };
   const Real value = round(exact);
-  if (doubt == 0) return {value};
-  const Real spread = std::max(value - round(exact - doubt), round(exact + doubt) - value);
+  if (tolerance == 0) return {value};
+  const Real spread = std::max(value - round(exact - tolerance), round(exact + tolerance) - value);
   return std::isfinite(value) && std::isfinite(spread) ? Element{value, spread} : kUnknown;
 }
 
@@ -122,32 +122,34 @@ Real smallest_normal(Type type) {
 
 Element on_floats(const PointwiseOp& op, Type type, Element a, Element b) {
   constexpr Real kWidest = 0.05;  // beyond this, a function's ends may not bound it
-  const bool certain = a.doubt + b.doubt == 0;
+  const bool certain = a.tolerance + b.tolerance == 0;
   const bool monotone = op.accuracy == Exact && op.name != "div" && op.name != "reciprocal";
-  if (!certain && (op.accuracy == Steps || (!monotone && a.doubt + b.doubt > kWidest))) return kUnknown;
+  if (!certain && (op.accuracy == Steps || (!monotone && a.tolerance + b.tolerance > kWidest)))
+    return kUnknown;
   const Real exact = op.function(a.value, b.value);
-  Real doubt = 0;
+  Real tolerance = 0;
   for (const Real x : ends(a)) {
     for (const Real y : ends(b)) {
       const Real other = op.function(x, y);
       if (other == exact || (certain && std::isnan(other) && std::isnan(exact))) continue;
       if (!std::isfinite(other - exact)) return kUnknown;
-      doubt = std::max(doubt, std::abs(other - exact));
+      tolerance = std::max(tolerance, std::abs(other - exact));
     }
   }
   // A pole may lie between the ends.
-  if (!monotone && doubt > std::max(kWidest, std::abs(exact) / 4)) return kUnknown;
+  if (!monotone && tolerance > std::max(kWidest, std::abs(exact) / 4)) return kUnknown;
   if (!std::isfinite(exact)) return op.accuracy == Formula ? kUnknown : Element{exact};
   // A double does not hold an exact result, so rounding it again could be off.
   if (op.accuracy < Library && type == Type::Float64 && static_cast<double>(exact) != exact)
-    doubt += rounding_bound(1, type) * std::abs(exact) / 1024;
+    tolerance += rounding_bound(1, type) * std::abs(exact) / 1024;
   if (op.accuracy >= Library) {
     const Type working = op.name == "add_square" ? type : accumulator_of(type);
     const Real size = std::abs(exact) + (op.accuracy == Formula ? 1 + std::abs(a.value) : 0);
-    doubt = 2 * doubt + rounding_bound(op.name == "add_square" ? 2 : kLibraryRoundings, working) * size +
-            smallest_normal(type);
+    tolerance = 2 * tolerance +
+                rounding_bound(op.name == "add_square" ? 2 : kLibraryRoundings, working) * size +
+                smallest_normal(type);
   }
-  return rounded(type, exact, doubt);
+  return rounded(type, exact, tolerance);
 }
 
 // Any order of the terms stays within gamma(n) of the sum of their magnitudes. Few bits add up exactly.
@@ -155,18 +157,18 @@ Element sum(Type type, const std::vector<Element>& terms) {
   constexpr Real kGrain = 1 << 8;
   Real total = 0;
   Real size = 0;
-  Real doubt = 0;
+  Real tolerance = 0;
   bool coarse = true;
   for (const Element& term : terms) {
     total += term.value;
-    size += std::abs(term.value) + term.doubt;
-    doubt += term.doubt;
-    coarse = coarse && term.doubt == 0 && std::trunc(term.value * kGrain) == term.value * kGrain;
+    size += std::abs(term.value) + term.tolerance;
+    tolerance += term.tolerance;
+    coarse = coarse && term.tolerance == 0 && std::trunc(term.value * kGrain) == term.value * kGrain;
   }
-  if (std::isnan(total) && doubt == 0) return {total};
+  if (std::isnan(total) && tolerance == 0) return {total};
   if (!std::isfinite(round_to(type, static_cast<double>(size)))) return kUnknown;
   if (coarse && size * kGrain * rounding_bound(1, type) < 1) return {total};
-  return rounded(type, total, doubt + rounding_bound(std::ssize(terms) + 1, type) * size);
+  return rounded(type, total, tolerance + rounding_bound(std::ssize(terms) + 1, type) * size);
 }
 
 // Some order of the factors may leave the type's range, if the large ones or the small ones alone do.
@@ -177,11 +179,11 @@ Element product(Type type, const std::vector<Element>& terms) {
   Real small = 1;
   Real growth = 1 + rounding_bound(std::ssize(terms) + 1, type);
   for (const Element& term : terms) {
-    if (!std::isfinite(term.value) || (term.value == 0 && term.doubt != 0)) return kUnknown;
+    if (!std::isfinite(term.value) || (term.value == 0 && term.tolerance != 0)) return kUnknown;
     total *= term.value;
     if (term.value == 0) continue;
     (std::abs(term.value) > 1 ? large : small) *= std::abs(term.value);
-    growth *= 1 + term.doubt / std::abs(term.value);
+    growth *= 1 + term.tolerance / std::abs(term.value);
   }
   return large * growth < kRange && small * kRange > 1 ? rounded(type, total, std::abs(total) * (growth - 1))
                                                        : kUnknown;
@@ -219,9 +221,9 @@ Tensor Array::values() const {
   return tensor;
 }
 
-Tensor Array::doubts() const {
+Tensor Array::tolerances() const {
   Tensor tensor(Type::Float64, shape);
-  for (std::int64_t i = 0; i < tensor.size(); ++i) tensor.set(i, static_cast<double>(elements[i].doubt));
+  for (std::int64_t i = 0; i < tensor.size(); ++i) tensor.set(i, static_cast<double>(elements[i].tolerance));
   return tensor;
 }
 
@@ -235,13 +237,13 @@ std::span<const PointwiseOp> pointwise_ops() { return kOps; }
 Type accumulator_of(Type type) { return is_float(type) && bits(type) == 16 ? Type::Float32 : type; }
 
 Element apply(const PointwiseOp& op, Type type, Element a, Element b) {
-  if (std::isinf(a.doubt + b.doubt)) return kUnknown;
+  if (std::isinf(a.tolerance + b.tolerance)) return kUnknown;
   return is_float(type) ? on_floats(op, type, a, b) : Element{on_integers(op, type, a.value, b.value)};
 }
 
 Element compare(std::string_view predicate, Element a, Element b) {
-  const Real doubt = a.doubt + b.doubt;
-  if (doubt != 0 && !(std::abs(a.value - b.value) > doubt)) return kUnknown;
+  const Real tolerance = a.tolerance + b.tolerance;
+  if (tolerance != 0 && !(std::abs(a.value - b.value) > tolerance)) return kUnknown;
   const auto truth = [](bool holds) { return Element{holds ? 1.0L : 0.0L}; };
   if (std::isunordered(a.value, b.value)) return truth(predicate[0] == 'u');
   if (predicate.ends_with("ne") || predicate == "neq") return truth(a.value != b.value);
@@ -250,15 +252,16 @@ Element compare(std::string_view predicate, Element a, Element b) {
 }
 
 Element convert(Type from, Type to, Element a) {
-  if (std::isinf(a.doubt)) return kUnknown;
+  if (std::isinf(a.tolerance)) return kUnknown;
   if (to == Type::Bool) return compare("one", a, {});
   if (is_float(to))
-    return rounded(to, a.value,
-                   std::abs(a.value) > 0x1p53L && !is_float(from) ? std::abs(a.value) * 0x1p-52L : a.doubt);
+    return rounded(
+        to, a.value,
+        std::abs(a.value) > 0x1p53L && !is_float(from) ? std::abs(a.value) * 0x1p-52L : a.tolerance);
   if (!is_float(from)) return {wrapped(to, pattern_of(a.value))};
-  const Real whole = std::trunc(a.value - a.doubt);
+  const Real whole = std::trunc(a.value - a.tolerance);
   const bool defined =
-      whole == std::trunc(a.value + a.doubt) && whole >= min_value(to) && whole <= max_value(to);
+      whole == std::trunc(a.value + a.tolerance) && whole >= min_value(to) && whole <= max_value(to);
   return defined ? Element{whole} : kUnknown;
 }
 
@@ -266,8 +269,8 @@ Element reduce(std::string_view mode, Type type, Type accumulator, std::vector<E
   for (Element& term : terms) {
     if (mode == "amax" || mode == "norm1") term = apply(op_named("abs"), type, term, {});
     if (mode == "norm2") term = apply(op_named("mul"), accumulator, term, term);
-    if (mode == "mul_no_zeros" && std::abs(term.value) <= term.doubt)
-      term = term.doubt == 0 ? Element{1} : kUnknown;
+    if (mode == "mul_no_zeros" && std::abs(term.value) <= term.tolerance)
+      term = term.tolerance == 0 ? Element{1} : kUnknown;
   }
   const bool orders = mode == "min" || mode.ends_with("max");
   const PointwiseOp& op = op_named(orders                    ? mode.substr(mode.size() - 3)

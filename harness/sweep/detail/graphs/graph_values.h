@@ -21,7 +21,7 @@ struct Element {
   Real value = 0;
   /// How far a right program may be from `value`, by its rounding, its order of summation or its maths
   /// library.
-  Real doubt = 0;
+  Real tolerance = 0;
 };
 
 struct Array {
@@ -33,7 +33,7 @@ struct Array {
   static Array build(Type type, Shape shape, const std::function<Element(const Shape& index)>& element);
   const Element& at(const Shape& index) const;
   Tensor values() const;
-  Tensor doubts() const;
+  Tensor tolerances() const;
 };
 
 Real real_at(const Tensor& tensor, std::int64_t index);
@@ -64,7 +64,7 @@ std::span<const PointwiseOp> pointwise_ops();
 Element apply(const PointwiseOp& op, Type type, Element a, Element b);
 /// `predicate` is as `cmp` spells it.
 Element compare(std::string_view predicate, Element a, Element b);
-/// The doubt is infinite where the conversion may be undefined.
+/// The tolerance is infinite where the conversion may be undefined.
 Element convert(Type from, Type to, Element a);
 /// `mode` is one of `reduce`'s. Sums and products are rounded to `accumulator` at each step.
 Element reduce(std::string_view mode, Type type, Type accumulator, std::vector<Element> terms);

@@ -9,7 +9,7 @@ namespace {
 
 /// RapidCheck's full size: at it, numbers take their whole range.
 constexpr int kFullSize = rc::kNominalSize;
-constexpr std::size_t kMostMoves = 14;
+constexpr std::size_t kMostMutations = 14;
 /// The product of a case's sizes. Faults show at small shapes, and time goes with this.
 constexpr double kMostVolume = 900;
 
@@ -26,7 +26,7 @@ rc::Gen<std::int64_t> extent(const Dimension& dimension) {
   return rc::gen::elementOf(std::move(extents));
 }
 
-rc::Gen<Sizes> shape(const Program& program, const Sizes& fixed) {
+rc::Gen<Sizes> shape(const SweptProgram& program, const Sizes& fixed) {
   return rc::gen::exec([&] {
     constexpr int kMostTries = 200;
     Sizes sizes;
@@ -43,18 +43,20 @@ rc::Gen<Sizes> shape(const Program& program, const Sizes& fixed) {
   });
 }
 
-rc::Gen<PlannedMove> move(bool gpu, bool for_lowering) {
-  std::vector<void (*)(Draft&)> urn;
-  for (const std::vector<Move>& family :
-       {loop_moves(), block_moves(), gpu_moves(), for_lowering ? lowering_moves() : std::vector<Move>{}}) {
-    for (const Move& move : family) urn.insert(urn.end(), gpu ? move.gpu_weight : move.cpu_weight, move.play);
+rc::Gen<PlannedMutation> mutation(bool gpu, bool for_lowering) {
+  std::vector<void (*)(ScheduleBuilder&)> weighted;
+  for (const std::vector<Mutation>& family :
+       {loop_mutations(), block_mutations(), gpu_mutations(),
+        for_lowering ? lowering_mutations() : std::vector<Mutation>{}}) {
+    for (const Mutation& mutation : family)
+      weighted.insert(weighted.end(), gpu ? mutation.gpu_weight : mutation.cpu_weight, mutation.apply);
   }
   return rc::gen::apply(
-      [urn](std::size_t drawn, std::uint64_t seed) { return PlannedMove{urn[drawn], seed}; },
-      rc::gen::inRange<std::size_t>(0, urn.size()), rc::gen::arbitrary<std::uint64_t>());
+      [weighted](std::size_t drawn, std::uint64_t seed) { return PlannedMutation{weighted[drawn], seed}; },
+      rc::gen::inRange<std::size_t>(0, weighted.size()), rc::gen::arbitrary<std::uint64_t>());
 }
 
-rc::Gen<Plan> plan(std::span<const Program> programs, const PlanOptions& options, std::uint64_t turn) {
+rc::Gen<Plan> plan(std::span<const SweptProgram> programs, const PlanOptions& options, std::uint64_t turn) {
   return rc::gen::exec([programs, &options, turn] {
     Plan plan{.program = *rc::gen::inRange<std::size_t>(0, programs.size())};
     rc::Gen<Sizes> sizes = shape(programs[plan.program], options.fixed);
@@ -63,12 +65,12 @@ rc::Gen<Plan> plan(std::span<const Program> programs, const PlanOptions& options
                                 *rc::gen::inRange<std::uint64_t>(0, options.shapes_in_turn), 1};
       sizes = rc::gen::just(sizes(rc::Random(key), kFullSize).value());
     }
-    plan.trial = {
+    plan.test_case = {
         .sizes = *sizes, .optimize = *chance(3), .old_dialect = *chance(30), .json_trace = *chance(30)};
     plan.gpu = *chance(options.gpu_percent);
-    plan.reckless = *chance(options.reckless_percent);
-    plan.moves = *rc::gen::container<std::vector<PlannedMove>>(
-        *rc::gen::inRange<std::size_t>(2, kMostMoves + 1), move(plan.gpu, options.for_lowering));
+    plan.keeps_illegal = *chance(options.illegal_percent);
+    plan.mutations = *rc::gen::container<std::vector<PlannedMutation>>(
+        *rc::gen::inRange<std::size_t>(2, kMostMutations + 1), mutation(plan.gpu, options.for_lowering));
     return plan;
   });
 }
@@ -88,31 +90,54 @@ rc::Seq<std::vector<Action>> fewer(const std::vector<Action>& actions) {
   return rc::seq::fromContainer(std::move(candidates));
 }
 
-rc::Seq<Trial> smaller(const Trial& trial, const Program& program) {
-  std::vector<Trial> simpler;
-  if (trial.optimize) simpler.emplace_back(trial).optimize = false;
+rc::Seq<TestCase> smaller(const TestCase& test_case, const SweptProgram& program) {
+  std::vector<TestCase> simpler;
+  if (test_case.optimize) simpler.emplace_back(test_case).optimize = false;
   for (const Dimension& dimension : program.dimensions) {
-    rc::seq::forEach(rc::shrink::towards(trial.sizes.at(dimension.name), dimension.least),
+    rc::seq::forEach(rc::shrink::towards(test_case.sizes.at(dimension.name), dimension.least),
                      [&](std::int64_t size) {
-                       simpler.emplace_back(trial).sizes[dimension.name] = size;
+                       simpler.emplace_back(test_case).sizes[dimension.name] = size;
                        if (!program.fits(simpler.back().sizes)) simpler.pop_back();
                      });
   }
-  for (std::size_t i = 0; i < trial.actions.size(); ++i) {
-    if (!trial.actions[i].keywords.empty()) simpler.emplace_back(trial).actions[i].keywords.clear();
+  for (std::size_t i = 0; i < test_case.actions.size(); ++i) {
+    if (!test_case.actions[i].keywords.empty()) simpler.emplace_back(test_case).actions[i].keywords.clear();
   }
-  const auto with_actions = [trial](std::vector<Action> actions) {
-    Trial shorter = trial;
+  const auto with_actions = [test_case](std::vector<Action> actions) {
+    TestCase shorter = test_case;
     shorter.actions = std::move(actions);
     return shorter;
   };
-  return rc::seq::concat(rc::seq::map(fewer(trial.actions), with_actions),
+  return rc::seq::concat(rc::seq::map(fewer(test_case.actions), with_actions),
                          rc::seq::fromContainer(std::move(simpler)));
+}
+
+void attempt(void (*mutation)(ScheduleBuilder&), ScheduleBuilder& builder) {
+  try {
+    mutation(builder);
+  } catch (const Discard&) {  // NOLINT(bugprone-empty-catch)
+  }
+}
+
+enum class Effect : std::uint8_t { Harmless, Breaks, Unusable };
+
+// Surely legal steps are taken for harmless unseen, or the interpreter would hide the primitives' bugs.
+Effect effect_of(const ScheduleBuilder& earlier, const ScheduleBuilder& now, const SizedProgram& sized,
+                 double most_cost) {
+  if (now.schedule().steps().size() == earlier.schedule().steps().size()) return Effect::Harmless;
+  if (sized.cost_of(now.function()) > most_cost) return Effect::Unusable;
+  if (now.unverified_steps() == earlier.unverified_steps()) return Effect::Harmless;
+  try {
+    return sized.integers().failure_of(now.function()) ? Effect::Breaks : Effect::Harmless;
+  } catch (const Unsupported&) {
+    // It has no meaning, as when two loops bind one thread axis with different extents.
+    return Effect::Unusable;
+  }
 }
 
 }  // namespace
 
-Plan draw_plan(std::span<const Program> programs, const PlanOptions& options, std::uint64_t seed,
+Plan draw_plan(std::span<const SweptProgram> programs, const PlanOptions& options, std::uint64_t seed,
                std::int64_t index) {
   const rc::Random random(rc::Random::Key{seed, static_cast<std::uint64_t>(index), 0, 0});
   constexpr std::int64_t kCasesInTurn = 2000;
@@ -121,9 +146,43 @@ Plan draw_plan(std::span<const Program> programs, const PlanOptions& options, st
       .value();
 }
 
-Trial shrink(const Trial& trial, const Program& program, const std::function<bool(const Trial&)>& fails) {
+ScheduleBuilder generate_schedule(const Plan& plan, const SizedProgram& sized, bool for_tvm,
+                                  const ActionWatcher& watcher) {
+  constexpr int kTriesOfAMutation = 3;
+  constexpr std::size_t kStepsToBindTheRest = 5;
+  const double most_cost = std::max(6000.0, 4 * sized.cost_of(sized.function()));
+  ScheduleBuilder builder(sized.function(), plan.gpu, for_tvm);
+  builder.watcher = watcher;
+  try {
+    if (plan.gpu) builder.limit_steps(kMostSteps - kStepsToBindTheRest);
+    bool broken = false;
+    for (const PlannedMutation& mutation : plan.mutations) {
+      builder.rng = Rng(mutation.seed);
+      ScheduleBuilder earlier = builder;
+      for (int tries = 0; tries < kTriesOfAMutation && builder.actions().size() == earlier.actions().size();
+           ++tries)
+        attempt(mutation.apply, builder);
+      const Effect effect = effect_of(earlier, builder, sized, most_cost);
+      if (effect == Effect::Unusable || (effect == Effect::Breaks && !plan.keeps_illegal)) {
+        earlier.refused() = std::move(builder.refused());
+        builder = std::move(earlier);
+      }
+      // One mutation after the one that broke it may yet hide the fault, or mend it. TVM will have refused
+      // most such mutations, so its schedule goes on.
+      if (broken && !for_tvm) break;
+      broken |= effect == Effect::Breaks && plan.keeps_illegal;
+    }
+    builder.limit_steps(kMostSteps);
+    if (plan.gpu) attempt(bind_the_rest, builder);
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): it recurs when the case is run
+  }
+  return builder;
+}
+
+TestCase shrink(const TestCase& test_case, const SweptProgram& program,
+                const std::function<bool(const TestCase&)>& fails) {
   const auto tree =
-      rc::shrinkable::shrinkRecur(trial, [&](const Trial& next) { return smaller(next, program); });
+      rc::shrinkable::shrinkRecur(test_case, [&](const TestCase& next) { return smaller(next, program); });
   return rc::shrinkable::findLocalMin(tree, fails).first;
 }
 

@@ -24,15 +24,14 @@ bool any_store(const Function& function, const auto& test) {
 }
 
 // No build can leave this pass out, so it is known by what it writes.
-bool divides_by_a_negative(const Culprit& culprit, const Function& program) {
+bool divides_by_a_negative(const FaultyPass& faulty, const Function& program) {
   static const std::regex division(R"((//|%) (T\.int64\()?-\d)");
-  return !culprit.fault && culprit.pass != "VectorizeLoop" &&
-         std::regex_search(culprit.flattened, division) &&
+  return !faulty.fault && faulty.pass != "VectorizeLoop" && std::regex_search(faulty.flattened, division) &&
          !std::regex_search(print_tvmscript(program), division);
 }
 
-bool maps_one_intermediate_to_another(const Culprit& culprit, const Function& program) {
-  return culprit.pass == "StorageRewrite" && any_store(program, [&](const Store& store) {
+bool maps_one_intermediate_to_another(const FaultyPass& faulty, const Function& program) {
+  return faulty.pass == "StorageRewrite" && any_store(program, [&](const Store& store) {
            return !sched::is_parameter(program, store.buffer) && any_node(store.value, [&](const Expr& node) {
              return node.op() == Op::Load && node.buffer() != store.buffer &&
                     !sched::is_parameter(program, node.buffer());
@@ -40,7 +39,7 @@ bool maps_one_intermediate_to_another(const Culprit& culprit, const Function& pr
          });
 }
 
-bool adds_and_subtracts_floats(const Culprit& culprit, const Function& program) {
+bool adds_and_subtracts_floats(const FaultyPass& faulty, const Function& program) {
   const auto is_float_op = [](const Expr& node, Op op) { return node.op() == op && is_float(node.type()); };
   const auto mixes = [&](const Expr& node) {
     return std::ranges::any_of(node.args(), [&](const Expr& operand) {
@@ -48,7 +47,7 @@ bool adds_and_subtracts_floats(const Culprit& culprit, const Function& program) 
              (is_float_op(node, Op::Add) && is_float_op(operand, Op::Sub));
     });
   };
-  return culprit.pass == "StmtSimplify" &&
+  return faulty.pass == "StmtSimplify" &&
          any_store(program, [&](const Store& store) { return any_node(store.value, mixes); });
 }
 
@@ -57,7 +56,7 @@ struct KnownFault {
   const char* name;
   const char* pass;
   const char* summary;
-  bool (*matches)(const Culprit& culprit, const Function& program);
+  bool (*matches)(const FaultyPass& faulty, const Function& program);
 };
 
 constexpr std::array kKnownFaults = {
@@ -75,14 +74,14 @@ constexpr std::array kKnownFaults = {
 
 }  // namespace
 
-std::optional<TvmFault> tvm_fault_of(const Culprit& culprit, const Function& program) {
+std::optional<TvmFault> tvm_fault_of(const FaultyPass& faulty, const Function& program) {
   // An annotation may ask any pass for another meaning.
-  if (culprit.needs_annotations) return std::nullopt;
+  if (faulty.needs_annotations) return std::nullopt;
   for (const KnownFault& known : kKnownFaults) {
-    if (known.matches(culprit, program)) return TvmFault{known.name, known.pass, known.summary};
+    if (known.matches(faulty, program)) return TvmFault{known.name, known.pass, known.summary};
   }
-  if (std::ranges::count(kOptimisations, culprit.pass) == 0) return std::nullopt;
-  return TvmFault{"unlisted-in-" + culprit.pass, culprit.pass,
+  if (std::ranges::count(kOptimisations, faulty.pass) == 0) return std::nullopt;
+  return TvmFault{"unlisted-in-" + faulty.pass, faulty.pass,
                   "an optimisation changes the result, in a way that is not yet listed"};
 }
 

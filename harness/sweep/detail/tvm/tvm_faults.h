@@ -9,10 +9,10 @@
 namespace tirproof::detail::sweep {
 
 /// In place of a pass, where builds of one kind do not always give one result.
-constexpr const char* kUnsteady = "unsteady";
+constexpr const char* kNondeterministic = "unsteady";
 
 /// Where in TVM's pipeline a right program goes wrong.
-struct Culprit {
+struct FaultyPass {
   /// Empty if the kernel is wrong without any pass that can be left out.
   std::string pass;
   /// What the interpreter finds in the pass's result. Absent if only the kernel shows it.
@@ -31,6 +31,6 @@ struct TvmFault {
 };
 
 /// Empty if the blame is ours, as it is whenever there is doubt. `program` is what TVM was to build.
-std::optional<TvmFault> tvm_fault_of(const Culprit& culprit, const Function& program);
+std::optional<TvmFault> tvm_fault_of(const FaultyPass& faulty, const Function& program);
 
 }  // namespace tirproof::detail::sweep

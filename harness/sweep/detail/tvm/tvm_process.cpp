@@ -109,10 +109,10 @@ TvmResult TvmProcess::apply(const Function& function, const std::vector<Action>&
   TvmResult result{.before = member_as<std::string>(*reply, "before"),
                    .after = member_as<std::string>(*reply, "after"),
                    .trace = member_as<std::string>(*reply, "trace")};
-  for (const std::string& fate : member(*reply, "fates").list_of<std::string>())
-    result.fates.push_back(fate == "refused"   ? Fate::Refused
-                           : fate == "changed" ? Fate::Changed
-                                               : Fate::Applied);
+  for (const std::string& status : member(*reply, "fates").list_of<std::string>())
+    result.statuses.push_back(status == "refused"   ? StepStatus::Refused
+                              : status == "changed" ? StepStatus::Changed
+                                                    : StepStatus::Applied);
   return result;
 }
 
@@ -131,7 +131,7 @@ TvmBuild TvmProcess::build(const TvmProgram& program, const std::vector<Argument
     } else if (kind_of(event) == "run") {
       const Value& run = member(event, "run");
       if (const auto overrun = member(run, "overrun").list_of<std::int64_t>(); !overrun.empty()) {
-        build.mishap = "wrote outside " + program.function.params.at(overrun[0]).name();
+        build.failure = "wrote outside " + program.function.params.at(overrun[0]).name();
         return build;
       }
       build.results.push_back(decoded(member(run, "arguments"), inputs.at(build.results.size())));
@@ -144,7 +144,7 @@ TvmBuild TvmProcess::build(const TvmProgram& program, const std::vector<Argument
           : reached == "built"
               ? "failed: " + why.substr(0, why.find('\n'))
               : fmt::format("cannot {} it: {}", reached.empty() ? "read" : "build", gist_of(why));
-      reached == "built" ? build.mishap = ending : build.unbuilt = "TVM " + ending;
+      reached == "built" ? build.failure = ending : build.unbuilt = "TVM " + ending;
     }
   }
   return build;

@@ -12,16 +12,13 @@
 
 namespace tirproof::detail::sweep {
 
-/// The finding that TVM made a wrong program.
-constexpr const char* kWrongTvm = "wrong-tvm";
-
-enum class Fate : std::uint8_t { Refused, Applied, Changed };
+enum class StepStatus : std::uint8_t { Refused, Applied, Changed };
 
 struct TvmResult {
   /// TVM took its process down, and there is nothing else to tell.
   bool crashed = false;
   /// One for each action.
-  std::vector<Fate> fates;
+  std::vector<StepStatus> statuses;
   /// As TVM prints them. It cannot print every trace.
   std::string before;
   std::string after;
@@ -40,7 +37,7 @@ struct TvmBuild {
   /// The arguments after each run that ended well, in order.
   std::vector<Arguments> results;
   /// What the next run did instead: "crashed (Segmentation fault)", "wrote outside B".
-  std::string mishap;
+  std::string failure;
 };
 
 /// The program as a pass left it.

@@ -1,0 +1,104 @@
+#include "harness/check/kernel.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cctype>
+
+#include "harness/check/functions.h"
+#include "harness/check/program.h"
+#include "harness/check/safety.h"
+#include "ir/gpu/tile_kernel.h"
+#include "schedule/trace.h"
+
+namespace tirproof::detail::check {
+namespace {
+
+Schedule scheduled(Module program, const std::string& file, const ProofOptions& options) {
+  Schedule schedule(std::move(program));
+  if (!options.function.empty()) schedule.work_on(options.function);
+  for (const auto& intrinsic : options.intrinsics) schedule.add_intrinsic(intrinsic);
+  if (!file.empty()) apply_script(schedule, source_from_file(file));
+  return schedule;
+}
+
+bool is_to_be_fused(const Function& function, const ProgramFiles& files, const KernelOptions& options) {
+  const FuseOptions& fusion = options.fusion;
+  if (!fusion.tile_sizes.empty() || fusion.reduction_tile_size || fusion.allow_split) return true;
+  if (options.fusing == Fusing::All)
+    return find_attribute(function.attributes, graph::kTiledAttribute) == nullptr;
+  return options.fusing == Fusing::Graphs && is_unfused_graph(function) && files.schedule.empty();
+}
+
+/// A name from TVM's JSON may be any text, which an assumption could not spell.
+bool is_identifier(const std::string& name) {
+  return !name.empty() && std::isdigit(static_cast<unsigned char>(name[0])) == 0 &&
+         std::ranges::all_of(name, [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; });
+}
+
+}  // namespace
+
+Schedule load_schedule(const ProgramFiles& files, const ProofOptions& options) {
+  return scheduled(read_program(source_from_file(files.program)), files.schedule, options);
+}
+
+std::vector<DescribedFunction> load_functions(const ProgramFiles& files, const ProofOptions& options) {
+  const Module module = files.schedule.empty() ? read_program(source_from_file(files.program))
+                                               : load_schedule(files, options).module();
+  std::vector<const Function*> chosen;
+  if (options.function.empty()) {
+    for (const Function& function : module.functions) {
+      if (!function.unmodelled || function.unmodelled->construct != "a Relax function")
+        chosen.push_back(&function);
+    }
+  } else {
+    chosen.push_back(&module.function(options.function));
+  }
+  if (chosen.empty()) throw InputError(files.program + " has no TensorIR function");
+  require_options_apply(chosen, options);
+  std::vector<DescribedFunction> functions;
+  for (const Function* function : chosen) {
+    DescribedFunction& each = functions.emplace_back();
+    each.function = described(*function, options.intrinsics, each.assumed);
+  }
+  return functions;
+}
+
+Kernel load_kernel(const ProgramFiles& files, KernelOptions options) {
+  const Module program = read_program(source_from_file(files.program));
+  const Schedule schedule = scheduled(program, files.schedule, options.proof);
+  options.proof.lowering = Lowering::Tirproof;
+  options.proof.function = schedule.function().name;
+  Kernel kernel{program.function(options.proof.function), schedule.function(), options};
+  kernel.function.root();  // It throws for a function that is not modelled.
+  require_options_apply({&kernel.original}, options.proof);
+  const bool fuses = is_to_be_fused(kernel.function, files, options);
+  if (fuses) {
+    FusedGraph fused = fuse_graph(kernel.function, options.fusion);
+    kernel.function = std::move(fused.function);
+    kernel.splits = std::move(fused.splits);
+  }
+  if (options.unchecked || (!fuses && schedule.steps().empty())) return kernel;
+  Prover prover;
+  kernel.proof = fuses ? prove_modules(prover, {{kernel.original}}, {{kernel.function}}, options.proof)
+                       : prove_schedule(prover, schedule, options.proof);
+  if (kernel.proof->outcome() != Outcome::Proved) throw Unproved{*kernel.proof};
+  return kernel;
+}
+
+std::vector<Precondition> Kernel::preconditions() const {
+  return preconditions_of(function, options.proof.assumptions);
+}
+
+SafetyResult Kernel::safety(const Sizes& known) const {
+  if (options.unchecked) return {};
+  ProofOptions given = options.proof;
+  for (const auto& [name, value] : known) {
+    if (is_identifier(name)) given.assumptions.push_back(fmt::format("{} == {}", name, value));
+  }
+  // "Unchanged" is said without looking at the function.
+  const auto is_unchanged = [](const FunctionProof& each) { return each.verdict.unchanged; };
+  return safety_of(function, given, proof && std::ranges::none_of(proof->functions, is_unchanged));
+}
+
+}  // namespace tirproof::detail::check

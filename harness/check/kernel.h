@@ -1,0 +1,65 @@
+// From files to the function that is to be analysed or compiled: read, scheduled or fused, and proved.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "harness/check/proof.h"
+#include "ir/core/tensor.h"
+#include "schedule/fuse_graph.h"
+#include "verify/check.h"
+
+namespace tirproof::detail::check {
+
+struct ProgramFiles {
+  /// TVMScript, or a graph.
+  std::string program;
+  /// A trace or a script; it may be empty.
+  std::string schedule;
+};
+
+/// It proves nothing.
+Schedule load_schedule(const ProgramFiles& files, const ProofOptions& options);
+
+/// The TensorIR functions that `options` asks for, scheduled without a proof and with external calls
+/// described; never none. What is assumed of each is in a verdict's words.
+std::vector<DescribedFunction> load_functions(const ProgramFiles& files, const ProofOptions& options);
+
+/// Thrown rather than go on with a program that is refuted or unknown.
+struct Unproved {
+  Proof proof;
+};
+
+/// Which functions are fused though no option of fusion is given.
+enum class Fusing : std::uint8_t { None, Graphs, All };
+
+struct KernelOptions {
+  ProofOptions proof;
+  FuseOptions fusion;
+  Fusing fusing = Fusing::Graphs;
+  /// Nothing is proved, and no fault is sought.
+  bool unchecked = false;
+};
+
+struct Kernel {
+  /// As the file has it, and as it is to be compiled.
+  Function original;
+  Function function;
+  KernelOptions options;
+  /// Absent if nothing was done to the function, or if it is unchecked.
+  std::optional<Proof> proof;
+  /// As in FusedGraph.
+  std::vector<std::string> splits;
+
+  std::vector<Precondition> preconditions() const;
+  /// What is proved of the function where its sizes and scalars have the `known` values, and a fault there if
+  /// a short search finds one.
+  SafetyResult safety(const Sizes& known) const;
+};
+
+/// Reads one function, schedules or fuses it, and proves the result for our own back ends. Throws Unproved.
+Kernel load_kernel(const ProgramFiles& files, KernelOptions options);
+
+}  // namespace tirproof::detail::check

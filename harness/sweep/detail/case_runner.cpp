@@ -1,0 +1,150 @@
+#include "harness/sweep/detail/case_runner.h"
+
+#include <fmt/format.h>
+
+#include "backends/runtime/cuda_device.h"
+#include "ir/formats/tvmscript.h"
+
+namespace tirproof::detail::sweep {
+namespace {
+
+std::string note_on(const Verdict& verdict) {
+  switch (verdict.outcome) {
+  case Outcome::Proved: return to_string(verdict.equivalence);
+  case Outcome::Refuted: return to_string(verdict.counterexample->fault.kind);
+  case Outcome::Unknown: break;
+  }
+  return verdict.reason;
+}
+
+std::string first_words(std::string_view text) {
+  constexpr std::size_t kMost = 24;
+  return std::string(text.substr(0, std::min(kMost, text.find_first_of("0123456789`"))));
+}
+
+Function read_result(const TvmResult& result) {
+  return read_tvmscript(source_from_text(result.after, "after.py")).function();
+}
+
+CaseReport reported(const auto& action) {
+  CaseReport report;
+  try {
+    action(report);
+  } catch (const DeviceError&) {
+    throw;
+  } catch (const std::exception& error) {
+    report.result.finding = Finding{"exception", error.what(), first_words(error.what())};
+  }
+  return report;
+}
+
+}  // namespace
+
+CaseReport CaseRunner::run(const SizedProgram& sized, const TestCase& test_case) {
+  if (!device_ && options_.target->open_device != nullptr) device_ = options_.target->open_device();
+  return reported([&](CaseReport& report) {
+    apply(sized, test_case, report);
+    if (report.schedule || !report.from_tvm->crashed) ask_oracles(sized, test_case, report);
+  });
+}
+
+CaseReport CaseRunner::schedule(const SizedProgram& sized, const TestCase& test_case) {
+  return reported([&](CaseReport& report) { apply(sized, test_case, report); });
+}
+
+CaseReport CaseRunner::find_wrong_tvm(const SizedProgram& sized, const TestCase& test_case) {
+  return reported([&](CaseReport& report) {
+    apply(sized, test_case, report);
+    if (report.from_tvm->crashed) return;
+    const std::optional<Fault> fault = sized.integers().failure_of(read_result(*report.from_tvm));
+    if (!fault) return;
+    report.failing_input = FailingInput{sized.integers(), *fault};
+    report.result.finding = blame_tvm(sized, report);
+  });
+}
+
+TvmProcess& CaseRunner::tvm() {
+  if (!tvm_) tvm_ = std::make_unique<TvmProcess>();
+  return *tvm_;
+}
+
+void CaseRunner::apply(const SizedProgram& sized, const TestCase& test_case, CaseReport& report) {
+  if (options_.by_tvm) {
+    const TvmResult& result = report.from_tvm.emplace(tvm().apply(sized.function(), test_case.actions));
+    if (result.crashed) report.result.note = "TVM crashed";
+    for (std::size_t i = 0; i < result.statuses.size(); ++i) {
+      const Action& action = test_case.actions[i];
+      (result.statuses[i] == StepStatus::Refused ? report.result.refused : report.result.applied)
+          .push_back(action.primitive);
+      if (result.statuses[i] != StepStatus::Refused) report.actions.push_back(action);
+      if (result.statuses[i] == StepStatus::Changed) report.steps.push_back({action.primitive});
+    }
+    return;
+  }
+  Schedule& schedule = report.schedule.emplace(start_schedule(sized.function()));
+  Value previous;
+  for (const Action& action : test_case.actions) {
+    report.actions.push_back(action);
+    const std::size_t recorded = schedule.trace().size();
+    try {
+      previous = perform(schedule, action, previous);
+    } catch (const InputError&) {
+      report.actions.pop_back();
+      continue;
+    }
+    const bool changed = schedule.steps().size() > report.steps.size();
+    if (changed) report.steps.push_back(schedule.trace().back());
+    // A primitive that could have changed the program and did not has not really been applied.
+    for (std::size_t i = recorded; i < schedule.trace().size(); ++i) {
+      const std::string& name = schedule.trace()[i].primitive;
+      if (changed || name.starts_with("get_") || name.starts_with("sample_") || name == "enter_postproc" ||
+          name == "set_axis_separator")
+        report.result.applied.push_back(name);
+    }
+  }
+}
+
+Finding CaseRunner::blame_tvm(const SizedProgram& sized, const CaseReport& report) {
+  const std::vector<Action>& actions = report.actions;
+  Fault fault = report.failing_input->fault;
+  const std::int64_t wrong = first_failing(std::ssize(actions), [&](std::int64_t count) {
+    const TvmResult partial = tvm().apply(sized.function(), {actions.begin(), actions.begin() + count});
+    const std::optional<Fault> found = report.failing_input->test.failure_of(read_result(partial));
+    fault = found.value_or(fault);
+    return found.has_value();
+  });
+  const std::string primitive = wrong > 0 ? actions[wrong - 1].primitive : "printing";
+  return {kWrongTvm, fmt::format("TVM accepts {}, but after it {}", primitive, fault.summary),
+          fmt::format("{} {}", primitive, to_string(fault.kind))};
+}
+
+void CaseRunner::ask_oracles(const SizedProgram& sized, const TestCase& test_case, CaseReport& report) {
+  const Target& target = *options_.target;
+  const Function after = report.schedule ? report.schedule->function() : read_result(*report.from_tvm);
+  if (!prover_) prover_.emplace();
+  const Verdict verdict =
+      prover_->prove(sized.function(), after, {.timeout = timeout(), .lowering = target.lowering});
+  CaseResult& result = report.result;
+  result.verdict = to_string(verdict.outcome);
+  result.note = note_on(verdict);
+  if (after.unmodelled) return;
+
+  report.failing_input = check_verdict(sized, after, verdict, target, test_case.optimize, result);
+  std::optional<Finding>& finding = result.finding;
+  if (!finding && report.failing_input) {
+    finding = report.schedule ? blame_legal_step(*report.schedule, report.steps, report.failing_input->test)
+                              : blame_tvm(sized, report);
+  }
+  if (!finding && report.schedule) finding = check_round_trips(sized.function(), *report.schedule, test_case);
+  if (!finding && !report.failing_input && target.lowering == Lowering::Tvm) {
+    const TvmProgram program =
+        report.schedule ? TvmProgram{after} : TvmProgram{sized.function(), report.actions};
+    report.wrong_build = check_tvm_build(tvm(), sized, program, after, verdict, timeout(), result);
+    if (verdict.outcome == Outcome::Proved && result.unbuilt.empty()) result.ran_on = target.name;
+    if (report.wrong_build) finding = report.wrong_build->finding;
+  }
+  if (!finding && options_.fail_on_unknown && verdict.outcome == Outcome::Unknown)
+    finding = Finding{"unknown", verdict.reason, first_words(verdict.reason)};
+}
+
+}  // namespace tirproof::detail::sweep

@@ -1,0 +1,79 @@
+// Property testing of schedules and of tensor graphs: random cases go to independent oracles, and one on
+// which they disagree is shrunk and saved. Both functions fork, so the caller must not have started a thread.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "harness/sweep/summary.h"
+#include "harness/targets/targets.h"
+
+namespace tirproof::detail::sweep {
+
+/// How each case is run.
+struct CaseOptions {
+  /// It decides the inputs too.
+  std::uint64_t seed = 0;
+  const Target* target = &target_named("cpu");
+  /// Real TVM applies the schedules.
+  bool by_tvm = false;
+  /// An unknown verdict is a finding too.
+  bool fail_on_unknown = false;
+  /// For graphs: `tileiras` must accept the bytecode, and on a device its kernel must be right.
+  bool assemble = false;
+  /// A case that takes longer is a hang.
+  std::chrono::milliseconds timeout = std::chrono::minutes(1);
+};
+
+struct SweepOptions {
+  /// Random graphs, in place of random schedules of workloads.
+  bool graphs = false;
+  /// Names, folders or files; none for every workload that has an Eigen reference.
+  std::vector<std::string> workloads;
+  std::string function;
+  /// Sizes that are not random.
+  Sizes sizes;
+  CaseOptions cases;
+
+  /// Gets STEM.jsonl, STEM.json, STEM.xml and findings/, where STEM is the shard's.
+  std::filesystem::path out;
+  /// Over all shards.
+  std::int64_t count = 1000;
+  Shard shard;
+  int jobs = 1;
+  /// Stop after this many findings; 0 for never.
+  std::int64_t max_findings = 0;
+  /// Of the findings with one property and one signature, only so many are shrunk and saved.
+  std::int64_t max_alike = 10;
+  /// Gets each finding once it is shrunk and saved, those of an earlier run included.
+  std::function<void(const FoundCase&)> on_finding = [](const FoundCase&) {};
+};
+
+struct SweepResult {
+  Summary summary;
+  /// The cases that an earlier run had done.
+  std::int64_t resumed = 0;
+  /// Of this run, by the clock.
+  double seconds = 0;
+};
+
+/// Whether a sweep takes it as its target. Every sweep of graphs runs the Tile targets by itself.
+inline bool can_sweep(const Target& target) { return target.fusing != check::Fusing::All; }
+
+/// Throws InputError or Unsupported for what cannot be swept here, and if `out` holds another sweep's
+/// results.
+SweepResult run_sweep(const SweepOptions& options);
+
+struct Replay {
+  CaseResult result;
+  std::string saved_as;
+};
+
+/// Runs a saved case again, from its folder or a file in it. Throws InputError.
+Replay replay(const std::filesystem::path& path, std::chrono::milliseconds timeout);
+
+}  // namespace tirproof::detail::sweep
