@@ -2,12 +2,12 @@
 
 #include <fmt/format.h>
 
+#include <unicode/utf8.h>
 #include <algorithm>
+#include "support/text.h"
 
 namespace tirproof {
 namespace {
-
-bool continues_character(char byte) { return (static_cast<unsigned char>(byte) & 0xC0U) == 0x80U; }
 
 std::string describe(const std::string& cause, const SourcePos& pos) {
   if (!pos) return cause;
@@ -17,12 +17,11 @@ std::string describe(const std::string& cause, const SourcePos& pos) {
   const std::size_t caret = std::min<std::size_t>(std::max(pos.column, 1) - 1, line.size());
   std::size_t begin = caret > kContext ? caret - kContext : 0;
   std::size_t end = std::min(line.size(), caret + kContext);
-  while (begin < caret && continues_character(line[begin])) ++begin;
-  while (end > caret && end < line.size() && continues_character(line[end])) --end;
+  while (begin < caret && U8_IS_TRAIL(line[begin])) ++begin;
+  while (end > caret && end < line.size() && U8_IS_TRAIL(line[end])) --end;
 
   const auto characters = [&](std::size_t from) {
-    return std::count_if(line.begin() + from, line.begin() + caret,
-                         [](char c) { return !continues_character(c); });
+    return detail::count_characters(line.substr(from, caret - from));
   };
   std::string shown(line.substr(begin, end - begin));
   std::replace_if(shown.begin(), shown.end(), [](unsigned char c) { return c < ' '; }, ' ');

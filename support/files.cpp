@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <charconv>
 #include <cstdio>
+#include <cstdlib>
 #include <cstring>
 #include <memory>
 #include <thread>
@@ -116,6 +117,22 @@ void write_file(const fs::path& path, std::string_view bytes) {
     fs::remove(temporary, ignored);
     throw;
   }
+}
+
+TemporaryFolder::TemporaryFolder() {
+  const char* chosen = std::getenv("TMPDIR");
+  const std::string parent = chosen != nullptr && *chosen != '\0' ? chosen : "/tmp";
+  std::string name = parent + "/tirproof-XXXXXX";
+  if (mkdtemp(name.data()) == nullptr) {
+    throw InputError(fmt::format("cannot make a folder in {}: {}; set TMPDIR to another place", parent,
+                                 std::strerror(errno)));
+  }
+  path_ = name;
+}
+
+TemporaryFolder::~TemporaryFolder() {
+  std::error_code ignored;
+  fs::remove_all(path_, ignored);
 }
 
 }  // namespace tirproof::detail

@@ -1,4 +1,4 @@
-// Whole files.
+// Whole files, and temporary folders.
 #pragma once
 
 #include <cstddef>
@@ -18,5 +18,19 @@ void write_file(const std::filesystem::path& path, std::string_view bytes);
 std::filesystem::path resolve_links(const std::filesystem::path& path);
 /// Whether `path` leads to a device, a pipe or an open descriptor, as /dev/stdout does.
 bool is_stream(const std::filesystem::path& path);
+
+/// A new folder, removed with all that it holds.
+class TemporaryFolder {
+public:
+  TemporaryFolder();
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+  ~TemporaryFolder();
+
+  const std::filesystem::path& path() const { return path_; }
+
+private:
+  std::filesystem::path path_;
+};
 
 }  // namespace tirproof::detail

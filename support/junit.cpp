@@ -3,56 +3,62 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
+#include <pugixml.hpp>
+#include <sstream>
 
-#include "support/json.h"
+#include "support/text.h"
 
 namespace tirproof::detail {
+namespace {
+
+// pugixml writes whatever it is given, also what XML forbids.
+std::string allowed_in_xml(std::string_view text) {
+  std::string allowed;
+  for (std::size_t at = 0; at < text.size();) {
+    const char32_t code = next_character(text, at);
+    const bool forbidden = (code < ' ' && code != '\n' && code != '\t') || code == 0xFFFE || code == 0xFFFF;
+    append_character(allowed, forbidden ? U'\uFFFD' : code);
+  }
+  return allowed;
+}
+
+}  // namespace
 
 std::string escape_markup(std::string_view text) {
-  std::string valid = Json::parse(json_line(text));
-  for (const std::string_view forbidden : {"\uFFFE", "\uFFFF"}) {
-    for (std::size_t at = 0; (at = valid.find(forbidden, at)) != std::string::npos;)
-      valid.replace(at, forbidden.size(), "\uFFFD");
-  }
-  std::string escaped;
-  for (const char c : valid) {
-    switch (c) {
-    case '&': escaped += "&amp;"; break;
-    case '<': escaped += "&lt;"; break;
-    case '>': escaped += "&gt;"; break;
-    case '"': escaped += "&quot;"; break;
-    case '\'': escaped += "&#39;"; break;
-    default:
-      if (static_cast<unsigned char>(c) < ' ' && c != '\n' && c != '\t') {
-        escaped += "\uFFFD";
-      } else {
-        escaped += c;
-      }
-    }
-  }
-  return escaped;
+  pugi::xml_document document;
+  document.append_child(pugi::node_pcdata).set_value(allowed_in_xml(text).c_str());
+  std::ostringstream escaped;
+  document.print(escaped, "", pugi::format_raw);
+  return escaped.str();
 }
 
 std::string junit_xml(std::string_view suite, const std::vector<JunitCase>& cases) {
   using Status = JunitCase::Status;
-  std::string xml = fmt::format(
-      "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuite name=\"{}\" tests=\"{}\" failures=\"{}\" "
-      "errors=\"{}\">\n",
-      escape_markup(suite), cases.size(), std::ranges::count(cases, Status::Failed, &JunitCase::status),
-      std::ranges::count(cases, Status::Error, &JunitCase::status));
+  const auto set = [](pugi::xml_node node, const char* key, const auto& value) {
+    node.append_attribute(key) = allowed_in_xml(fmt::to_string(value)).c_str();
+  };
+  pugi::xml_document document;
+  const pugi::xml_node declaration = document.append_child(pugi::node_declaration);
+  set(declaration, "version", "1.0");
+  set(declaration, "encoding", "UTF-8");
+  pugi::xml_node root = document.append_child("testsuite");
+  set(root, "name", suite);
+  set(root, "tests", cases.size());
+  set(root, "failures", std::ranges::count(cases, Status::Failed, &JunitCase::status));
+  set(root, "errors", std::ranges::count(cases, Status::Error, &JunitCase::status));
   for (const JunitCase& test : cases) {
-    xml += fmt::format(R"(  <testcase classname="{}" name="{}" time="{:.4f}")", escape_markup(suite),
-                       escape_markup(test.name), test.seconds);
-    if (test.status == Status::Passed) {
-      xml += "/>\n";
-      continue;
-    }
-    xml += fmt::format(
-        "><{0} message=\"{1}\">{2}</{0}></testcase>\n", test.status == Status::Failed ? "failure" : "error",
-        escape_markup(test.details.substr(0, test.details.find('\n'))), escape_markup(test.details));
+    pugi::xml_node node = root.append_child("testcase");
+    set(node, "classname", suite);
+    set(node, "name", test.name);
+    set(node, "time", fmt::format("{:.4f}", test.seconds));
+    if (test.status == Status::Passed) continue;
+    const pugi::xml_node problem = node.append_child(test.status == Status::Failed ? "failure" : "error");
+    set(problem, "message", test.details.substr(0, test.details.find('\n')));
+    problem.text() = allowed_in_xml(test.details).c_str();
   }
-  return xml + "</testsuite>\n";
+  std::ostringstream xml;
+  document.save(xml, "  ");
+  return xml.str();
 }
 
 }  // namespace tirproof::detail

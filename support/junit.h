@@ -7,7 +7,7 @@
 
 namespace tirproof::detail {
 
-/// As text in XML or HTML, between tags or in quotes. Bytes that are no UTF-8, and characters that XML
+/// As text between the tags of XML or HTML. Bytes that are no UTF-8, and characters that XML
 /// forbids, become U+FFFD.
 std::string escape_markup(std::string_view text);
 

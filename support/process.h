@@ -1,27 +1,69 @@
-// Other programs and libraries, found at run time.
+// The one way to start a process. It ends when this one does, even if this one is killed.
 #pragma once
 
+#include <unistd.h>
+
+#include <cstdint>
 #include <filesystem>
-#include <memory>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "support/deadline.h"
+
 namespace tirproof::detail {
 
-/// A new folder, removed with all that it holds.
-class TemporaryFolder {
+/// One end of the socket between a process and its child.
+class Connection {
 public:
-  TemporaryFolder();
-  TemporaryFolder(const TemporaryFolder&) = delete;
-  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
-  ~TemporaryFolder();
+  Connection(const Connection&) = delete;
+  Connection& operator=(const Connection&) = delete;
 
-  const std::filesystem::path& path() const { return path_; }
+  int socket() const { return socket_; }
+  /// False if the other end is gone.
+  bool send(std::string_view bytes) const;
+  /// Fewer only if the other end is gone.
+  std::string read(std::size_t count = std::string::npos);
+  /// The next line, without its end. Empty if the other end is gone, or once the deadline has passed.
+  std::optional<std::string> read_line(const Deadline& deadline = {});
+
+protected:
+  Connection() = default;
+  ~Connection();
+
+  int socket_ = -1;
 
 private:
-  std::filesystem::path path_;
+  bool read_more();
+
+  std::string unread_;
+};
+
+class ChildProcess : public Connection {
+public:
+  /// Where a program finds its end of the socket. Its other standard streams are /dev/null.
+  enum class Channel : std::uint8_t { OutputAndErrors, Descriptor3 };
+
+  /// Runs `command`, whose first word is a path or is on $PATH, with no shell and without the environment
+  /// variables `unset`. All that it starts ends with it. Throws InputError if it cannot start.
+  ChildProcess(const std::vector<std::string>& command, Channel channel,
+               const std::vector<std::string>& unset = {});
+  /// Runs `body` in a copy of this process, which must have only one thread. Throws Unsupported if it cannot.
+  explicit ChildProcess(const std::function<void(Connection& parent)>& body);
+  ~ChildProcess();
+
+  bool running() const { return pid_ != 0; }
+  /// Each returns the status, as waitpid gives it.
+  int wait();
+  int kill();
+
+private:
+  pid_t parent_ = getpid();
+  pid_t pid_ = 0;
+  pid_t guard_ = 0;
+  int lifeline_ = -1;
 };
 
 /// Searches $PATH, unless the name holds a slash.
@@ -37,14 +79,8 @@ struct ProcessResult {
   std::string output;
 };
 
-/// Runs `command`, whose first word is a path, with no shell and without the environment variables `unset`.
-/// Throws InputError if it cannot start.
+/// Runs a ChildProcess to its end.
 ProcessResult run_process(const std::vector<std::string>& command,
                           const std::vector<std::string>& unset = {});
-
-/// Null, with the loader's words in `why`, if it cannot be loaded. The last copy unloads it, unless `pinned`.
-std::shared_ptr<void> open_library(const std::string& name, std::string& why, bool pinned = false);
-/// Null if the library has no such symbol.
-void* find_symbol(const std::shared_ptr<void>& library, const char* name);
 
 }  // namespace tirproof::detail

@@ -7,12 +7,12 @@
 
 #include <cerrno>
 #include <cstring>
-#include <fstream>
 #include <nlohmann/json.hpp>
 #include <utility>
 
 #include "support/error.h"
 #include "support/files.h"
+#include "support/json.h"
 
 namespace tirproof::detail {
 namespace {
@@ -21,11 +21,7 @@ namespace fs = std::filesystem;
 
 void require_ours(const fs::path& path, std::string_view command) {
   std::error_code absent;
-  if (fs::file_size(path, absent) == 0 || absent) return;
-  std::string line;
-  std::getline(std::ifstream(path, std::ios::binary), line);
-  const auto first = nlohmann::json::parse(line, nullptr, false);
-  if (first.is_object() && first.contains("format") && first.at("format") == 1) return;
+  if (fs::file_size(path, absent) == 0 || absent || !first_record(path).empty()) return;
   throw InputError(fmt::format("{} holds no results of `{}`, and would be lost; give another --out",
                                path.string(), command));
 }

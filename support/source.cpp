@@ -6,42 +6,13 @@
 
 #include "support/error.h"
 #include "support/files.h"
+#include "support/text.h"
 
 namespace tirproof {
 namespace {
 
-void append_utf8(std::string& text, char32_t code) {
-  if (code < 0x80) {
-    text += static_cast<char>(code);
-    return;
-  }
-  const int tail = code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-  text += static_cast<char>((0xFF80U >> tail) | (code >> (6 * tail)));
-  for (int i = tail - 1; i >= 0; --i) text += static_cast<char>(0x80U | ((code >> (6 * i)) & 0x3FU));
-}
-
-// PowerShell's redirection writes UTF-16.
-std::string from_utf16(std::string_view bytes, bool little_endian) {
-  const auto unit = [&](std::size_t at) -> char32_t {
-    const auto first = static_cast<unsigned char>(bytes[at]);
-    const auto second = static_cast<unsigned char>(bytes[at + 1]);
-    return little_endian ? first | second << 8 : first << 8 | second;
-  };
-  std::string text;
-  for (std::size_t at = 2; at + 1 < bytes.size(); at += 2) {
-    char32_t code = unit(at);
-    if (code >= 0xD800 && code < 0xDC00 && at + 3 < bytes.size()) {
-      at += 2;
-      code = 0x10000 + ((code & 0x3FFU) << 10) + (unit(at) & 0x3FFU);
-    }
-    append_utf8(text, code);
-  }
-  return text;
-}
-
-// In place, as the text may be a large part of the memory.
+// Takes out carriage returns and colour codes. In place, as the text may be a large part of the memory.
 void clean(std::string& text) {
-  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
   const std::string_view bytes = text;
   std::size_t end = std::min({bytes.find('\r'), bytes.find('\x1B'), bytes.size()});
   for (std::size_t at = end; at < bytes.size(); ++at) {
@@ -68,8 +39,7 @@ SourceFile::SourceFile(std::string name, std::string bytes)
   if (text_.size() > kMaxBytes) {
     throw InputError(fmt::format("{}: larger than the limit of {} MiB a file", name_, kMaxBytes >> 20));
   }
-  const bool little_endian = text_.starts_with("\xFF\xFE");
-  if (little_endian || text_.starts_with("\xFE\xFF")) text_ = from_utf16(text_, little_endian);
+  text_ = detail::decode_text(text_, name_);
   clean(text_);
   line_starts_.push_back(0);
   std::size_t lines = 0;

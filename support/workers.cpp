@@ -2,11 +2,9 @@
 
 #include <fmt/format.h>
 #include <poll.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <cstring>
 #include <map>
 #include <memory>
@@ -14,7 +12,7 @@
 #include <utility>
 #include <vector>
 
-#include "support/child_process.h"
+#include "support/process.h"
 
 namespace tirproof::detail {
 namespace {
@@ -23,40 +21,28 @@ using Clock = std::chrono::steady_clock;
 using Status = WorkResult::Status;
 using Work = std::function<std::string(std::size_t)>;
 
-struct ReplyHeader {
-  std::uint64_t threw;
-  std::uint64_t size;
-};
+// A request is a line with the index. A reply is a line with the size of the output, and then the output. A
+// worker that threw says so by a mark before the size, and is replaced: what failed may stay broken in its
+// process, as CUDA does.
+constexpr std::string_view kThrew = "!";
 
-bool receive_all(int socket, void* data, std::size_t size) {
-  for (char* rest = static_cast<char*>(data); size > 0;) {
-    const ssize_t received = recv(socket, rest, size, 0);
-    if (received < 0 && errno == EINTR) continue;
-    if (received <= 0) return false;
-    rest += received;
-    size -= static_cast<std::size_t>(received);
-  }
-  return true;
-}
-
-void serve(int socket, const Work& work) {
-  for (std::size_t index = 0; receive_all(socket, &index, sizeof index);) {
-    ReplyHeader header{};
+void serve(Connection& parent, const Work& work) {
+  while (const std::optional<std::string> index = parent.read_line()) {
+    std::string_view mark;
     std::string output;
     try {
-      output = work(index);
+      output = work(std::stoull(*index));
     } catch (const std::exception& error) {
-      header.threw = 1;
+      mark = kThrew;
       output = error.what();
     }
-    header.size = output.size();
-    if (!send_all(socket, &header, sizeof header) || !send_all(socket, output.data(), output.size())) break;
+    parent.send(fmt::format("{}{}\n{}", mark, output.size(), output));
   }
 }
 
 class Worker {
 public:
-  explicit Worker(const Work& work) : process_([&](int socket) { serve(socket, work); }) {}
+  explicit Worker(const Work& work) : process_([&](Connection& parent) { serve(parent, work); }) {}
 
   int socket() const { return process_.socket(); }
   bool busy() const { return item_.has_value(); }
@@ -67,16 +53,18 @@ public:
   void start(std::size_t index, std::chrono::milliseconds timeout) {
     item_ = index;
     deadline_ = Clock::now() + timeout;
-    send_all(socket(), &index, sizeof index);
+    process_.send(fmt::format("{}\n", index));
   }
 
   WorkResult finish() {
     WorkResult result{.index = *std::exchange(item_, std::nullopt)};
-    if (ReplyHeader header{}; receive_all(socket(), &header, sizeof header)) {
-      result.status = header.threw != 0 ? Status::Crashed : Status::Done;
-      result.output.resize(header.size);
-      if (receive_all(socket(), result.output.data(), header.size)) {
-        if (header.threw != 0) process_.kill();
+    if (const std::optional<std::string> header = process_.read_line()) {
+      const bool threw = header->starts_with(kThrew);
+      const std::size_t size = std::stoull(header->substr(threw ? kThrew.size() : 0));
+      result.status = threw ? Status::Crashed : Status::Done;
+      result.output = process_.read(size);
+      if (result.output.size() == size) {
+        if (threw) process_.kill();
         return result;
       }
     }

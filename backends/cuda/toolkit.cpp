@@ -9,6 +9,7 @@
 
 #include "backends/runtime/cuda_device.h"
 #include "support/process.h"
+#include "support/shared_library.h"
 
 namespace tirproof::detail::cuda {
 namespace {

@@ -1,2 +1,5 @@
-tirproof_library(runtime PUBLIC tirproof::core PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+set(Boost_USE_STATIC_LIBS ON)
+find_package(Boost CONFIG REQUIRED COMPONENTS context)
+
+tirproof_library(runtime PUBLIC tirproof::core PRIVATE Boost::context Threads::Threads)
 tirproof_calls_generated_code(thread_pool.cpp)

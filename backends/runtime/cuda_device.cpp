@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "support/process.h"
+#include "support/shared_library.h"
 
 namespace tirproof {
 namespace {

@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <cstdlib>
 
 #include "backends/runtime/detail/cuda_grid.h"
@@ -10,6 +9,8 @@
 #include "support/error.h"
 #include "support/files.h"
 #include "support/process.h"
+#include "support/shared_library.h"
+#include "support/text.h"
 
 namespace tirproof {
 namespace {
@@ -52,9 +53,7 @@ std::string entry_for(std::string_view line) {
 std::string host_source(std::string_view cuda_source) {
   std::string text = simulator::prelude() + "#line 1 \"kernels.cu\"\n";
   std::string entries;
-  while (!cuda_source.empty()) {
-    const std::string_view line = cuda_source.substr(0, cuda_source.find('\n'));
-    cuda_source.remove_prefix(std::min(cuda_source.size(), line.size() + 1));
+  for (const std::string_view line : detail::split_lines(cuda_source)) {
     text += translate_line(line) + '\n';
     entries += entry_for(line);
   }
@@ -120,12 +119,10 @@ SimulatedModule::SimulatedModule(std::string_view cuda_source) {
 #endif
   // Unwritten local arrays then hold huge numbers, not what the last thread left. GCC knows it from
   // version 12.
-  command.emplace_back("-ftrivial-auto-var-init=pattern");
-  detail::ProcessResult result = detail::run_process(command);
-  if (result.status != 0 && result.output.find(command.back()) != npos) {
-    command.pop_back();
-    result = detail::run_process(command);
-  }
+  const std::string fill = "-ftrivial-auto-var-init=pattern";
+  if (detail::run_process({command[0], fill, "-E", "-xc++", "/dev/null"}).status == 0)
+    command.push_back(fill);
+  const detail::ProcessResult result = detail::run_process(command);
   if (result.status != 0) {
     throw InternalError(fmt::format("{} could not compile the kernels for the simulator (status {}):\n{}",
                                     command[0], result.status, result.output.substr(0, 4000)));

@@ -60,7 +60,7 @@ Proof prove_case(Provers& provers, const Case& item, ProofOptions options, Sched
 }
 
 void set_json(AuditResult& result, const Case& item, const Json& verdict) {
-  Json json = {{"format", 1}, {"case", item.name}};
+  Json json = make_record({{"case", item.name}});
   json.update(verdict);
   if (item.database) json["line"] = item.line;
   if (!result.workload.empty()) json["workload"] = result.workload;

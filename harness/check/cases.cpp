@@ -55,12 +55,12 @@ void search(const fs::path& folder, const fs::path& name, std::vector<fs::path> 
 }
 
 template <typename Enum>
-Enum one_of(const Json& word, std::initializer_list<Enum> choices, const fs::path& file) {
+Enum one_of(const Json& word, std::initializer_list<Enum> choices) {
   for (const Enum choice : choices) {
     if (word == to_string(choice)) return choice;
   }
-  throw InputError(fmt::format("{}: {} is neither `{}` nor `{}`", file.string(), json_line(word),
-                               to_string(choices.begin()[0]), to_string(choices.begin()[1])));
+  throw InputError(fmt::format("{} is neither `{}` nor `{}`", json_line(word), to_string(choices.begin()[0]),
+                               to_string(choices.begin()[1])));
 }
 
 }  // namespace
@@ -92,19 +92,15 @@ Expectation read_expectation(const fs::path& folder) {
   const fs::path file = folder / "case.json";
   Expectation expectation;
   if (!fs::exists(file)) return expectation;
-  try {
-    const Json json = Json::parse(source_from_file(file)->text());
-    expectation.outcome = one_of(json.value("expect", Json("proved")),
-                                 {Outcome::Proved, Outcome::Refuted, Outcome::Unknown}, file);
+  read_json(file, [&](const Json& json) {
+    expectation.outcome =
+        one_of(json.value("expect", Json("proved")), {Outcome::Proved, Outcome::Refuted, Outcome::Unknown});
     if (const Json word = json.value("equivalence", Json()); !word.is_null())
-      expectation.equivalence = one_of(word, {Equivalence::Exact, Equivalence::Reassociated}, file);
+      expectation.equivalence = one_of(word, {Equivalence::Exact, Equivalence::Reassociated});
     expectation.assumptions = json.value("assume", std::vector<std::string>());
     for (const auto& [name, map] : json.value("layouts", std::map<std::string, std::string>()))
       expectation.layouts.push_back(fmt::format("{}={}", name, map));
-  } catch (const Json::exception& error) {
-    const std::string_view what = error.what();
-    throw InputError(fmt::format("{}: {}", file.string(), what.substr(what.find("] ") + 2)));
-  }
+  });
   return expectation;
 }
 

@@ -76,7 +76,7 @@ Json json_of(const Counterexample& counterexample) {
 }
 
 Json json_of(const Proof& proof) {
-  Json json = {{"format", 1}, {"verdict", to_string(proof.outcome())}};
+  Json json = make_record({{"verdict", to_string(proof.outcome())}});
   if (const FunctionProof* failure = proof.failure()) {
     add_failure(json, *failure);
   } else if (proof.outcome() == Outcome::Proved) {

@@ -89,15 +89,14 @@ Tensor positions_of(const InputRule& rule, const Sizes& sizes) {
 
 void add_repro(Outputs& outputs, const fs::path& directory, const Function& before, const Function& after,
                const Counterexample& counterexample) {
-  Json json = {{"format", 1},
-               {"fault", to_string(counterexample.fault.kind)},
-               {"in", counterexample.in == Side::Before ? "before" : "after"},
-               {"summary", counterexample.fault.summary},
-               {"details", detail::check::counterexample_details(counterexample)},
-               {"param", counterexample.param},
-               {"element", counterexample.fault.element},
-               {"sizes", counterexample.sizes},
-               {"seed", counterexample.seed}};
+  Json json = detail::make_record({{"fault", to_string(counterexample.fault.kind)},
+                                   {"in", counterexample.in == Side::Before ? "before" : "after"},
+                                   {"summary", counterexample.fault.summary},
+                                   {"details", detail::check::counterexample_details(counterexample)},
+                                   {"param", counterexample.param},
+                                   {"element", counterexample.fault.element},
+                                   {"sizes", counterexample.sizes},
+                                   {"seed", counterexample.seed}});
   json["gpu"]["before"] = add_program(outputs, directory, "before", before);
   json["gpu"]["after"] = add_program(outputs, directory, "after", after);
 

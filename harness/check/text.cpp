@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "support/diff.h"
+#include "support/text.h"
 
 namespace tirproof::detail::check {
 namespace {

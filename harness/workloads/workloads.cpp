@@ -7,27 +7,14 @@
 #include <nlohmann/json.hpp>
 
 #include "support/error.h"
-#include "support/files.h"
+#include "support/json.h"
+#include "support/text.h"
 
 namespace tirproof {
 namespace {
 
 namespace fs = std::filesystem;
-
-/// Calls `read` on the file's contents, and puts the file's name on any error.
-void read_json(const fs::path& path, const auto& read) {
-  const std::string text = detail::read_file(path, SourceFile::kMaxBytes);
-  try {
-    const auto json = nlohmann::json::parse(text);
-    if (json.at("format") != 1) throw InputError("only \"format\": 1 is known");
-    read(json);
-  } catch (const nlohmann::json::exception& error) {
-    const std::string_view what = error.what();
-    throw InputError(fmt::format("{}: {}", path.string(), what.substr(what.find(' ') + 1)));
-  } catch (const InputError& error) {
-    throw InputError(fmt::format("{}: {}", path.string(), error.cause()));
-  }
-}
+using detail::Json;
 
 std::vector<std::string> stems_in(const fs::path& folder, const auto& wanted) {
   std::vector<std::string> stems;
@@ -59,9 +46,8 @@ std::size_t assigned_number(std::string_view line, std::string_view name, std::s
 
 Source with_constants(const Source& source, const Sizes& constants) {
   std::string text;
-  for (std::string_view rest = source->text(); !rest.empty();) {
-    std::string line(rest.substr(0, rest.find('\n')));
-    rest.remove_prefix(std::min(line.size() + 1, rest.size()));
+  for (const std::string_view written : detail::split_lines(source->text())) {
+    std::string line(written);
     for (const auto& [name, value] : constants) {
       std::size_t start = 0;
       if (const std::size_t length = assigned_number(line, name, start))
@@ -91,8 +77,9 @@ std::vector<LadderRun> Workload::ladder(std::string_view target) const {
   std::vector<LadderRun> runs;
   const fs::path path = folder / target / "ladder.json";
   if (!fs::exists(path)) return runs;
-  read_json(path, [&](const nlohmann::json& json) {
-    for (const nlohmann::json& run : json.at("runs")) {
+  detail::read_json(path, [&](const Json& json) {
+    detail::require_format(json);
+    for (const Json& run : json.at("runs")) {
       runs.push_back(
           {parse_shape(run.at("shape").get<std::string>()), run.at("variants"), run.value("quick", false)});
     }
@@ -140,7 +127,8 @@ Workload load_workload(const std::string& name) {
                                  fmt::join(workload_names(), ", ")));
   }
   workload.name = fs::canonical(workload.folder).filename().string();
-  read_json(workload.folder / "workload.json", [&](const nlohmann::json& json) {
+  detail::read_json(workload.folder / "workload.json", [&](const Json& json) {
+    detail::require_format(json);
     workload.summary = json.value("summary", "");
     workload.sizes = json.at("sizes");
   });

@@ -1,4 +1,6 @@
-tirproof_library(formats PUBLIC tirproof::core PRIVATE tirproof::arith tirproof::gpu nlohmann_json::nlohmann_json
+find_package(Boost CONFIG REQUIRED)
+
+tirproof_library(formats PUBLIC tirproof::core PRIVATE tirproof::arith tirproof::gpu nlohmann_json::nlohmann_json Boost::headers
   TEST_LINKS tirproof::interp)
 
 if(TIRPROOF_TESTS)

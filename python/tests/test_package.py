@@ -215,7 +215,7 @@ def test_text_that_is_no_utf8_loses_no_verdict_or_error(tmp_path):
     path = tmp_path / os.fsdecode(b"gr\xf6\xdfe.py")
     text = (EPILOGUE / "after.py").read_bytes().replace(b"\n", b"  # gr\xf6\xdfe\n")
     path.write_bytes(text)
-    assert "# gr\ufffd\ufffde" in str(tirproof.prove(EPILOGUE / "before.py", path))
+    assert r"# gr\xF6\xDFe" in str(tirproof.prove(EPILOGUE / "before.py", path))
     path.write_bytes(text.replace(b"in T.grid", b"in in"))
     with pytest.raises(tirproof.InputError, match="gr\ufffd\ufffde"):
         tirproof.Program(path)

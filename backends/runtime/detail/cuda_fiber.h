@@ -1,45 +1,48 @@
 // Threads that take turns on one real thread.
 #pragma once
 
+#include <boost/context/fiber.hpp>
 #include <cstddef>
+#include <functional>
 #include <span>
-
-#ifndef __x86_64__
-#include <ucontext.h>
-#endif
+#include <vector>
 
 namespace tirproof::detail::simulator {
 
-/// A place to resume. It may not move once it is in use.
-class Fiber {
+/// Fibers that each call `body` again and again. Their stacks lie side by side, and only the pages that are
+/// touched take memory. No stack is ever unwound, as a kernel's frames have no tables for that.
+class Fibers {
 public:
-  /// The next switch to this fiber calls `entry`, which must never return.
-  void start(std::span<std::byte> stack, void (*entry)(void*), void* argument);
-  /// Keeps the caller's place in this fiber, and resumes the other.
-  void switch_to(Fiber& other);
+  Fibers(std::size_t count, std::size_t bytes_each, std::function<void()> body);
+  Fibers(const Fibers&) = delete;
+  Fibers& operator=(const Fibers&) = delete;
+  ~Fibers();
+
+  std::span<std::byte> stacks() const { return stacks_; }
+
+  /// Runs that fiber until it calls `suspend`.
+  void resume(std::size_t index) {
+    boost::context::fiber& fiber = fibers_[index].fiber;
+    if (!fiber) start(index);
+    fiber = std::move(fiber).resume();
+  }
+  void suspend() { caller_ = std::move(caller_).resume(); }
 
 private:
-#ifdef __x86_64__
-  void* stack_pointer_ = nullptr;
-#else
-  ucontext_t context_{};
-#endif
-};
+  // A fiber's destructor would unwind its stack.
+  union Suspended {
+    Suspended() : fiber() {}
+    ~Suspended() {}
+    boost::context::fiber fiber;
+  };
 
-/// Stacks side by side. Only the pages that are touched take memory.
-class Stacks {
-public:
-  Stacks(std::size_t count, std::size_t bytes_each);
-  Stacks(const Stacks&) = delete;
-  Stacks& operator=(const Stacks&) = delete;
-  ~Stacks();
+  void start(std::size_t index);
 
-  std::span<std::byte> all() const { return all_; }
-  std::span<std::byte> operator[](std::size_t index) const { return all_.subspan(index * pitch_, pitch_); }
-
-private:
   std::size_t pitch_;
-  std::span<std::byte> all_;
+  std::span<std::byte> stacks_;
+  std::function<void()> body_;
+  std::vector<Suspended> fibers_;
+  boost::context::fiber caller_;
 };
 
 }  // namespace tirproof::detail::simulator

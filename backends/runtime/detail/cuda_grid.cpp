@@ -36,10 +36,9 @@ Index to_index(const Triple& triple) { return {triple[0], triple[1], triple[2]};
 enum class State : std::uint8_t { New, Ready, AtBarrier, AtWarpCall, Returned };
 
 struct Thread {
-  Fiber fiber;
   Triple place{};
   State state = State::New;
-  std::size_t stack = 0;
+  std::size_t fiber = 0;
   /// Of the barrier or the warp's call that it waits at.
   int line = 0;
   /// Its part in that call.
@@ -58,16 +57,16 @@ public:
         launch_(launch),
         threads_(std::size_t{launch.block[0]} * launch.block[1] * launch.block[2]),
         arrived_((threads_.size() + kLanes - 1) / kLanes),
-        stacks_(threads_.size(), kStackSlack + 2 * options.local_bytes),
+        fibers_(threads_.size(), kStackSlack + 2 * options.local_bytes, [this] { run_thread(); }),
         memory_(options.global_memory, launch.dynamic_shared_bytes),
         random_(options.seed) {
     block_shape = to_index(launch.block);
     grid_shape = to_index(launch.grid);
-    stacks = reinterpret_cast<std::uintptr_t>(stacks_.all().data());
-    stack_bytes = stacks_.all().size();
+    stacks = reinterpret_cast<std::uintptr_t>(fibers_.stacks().data());
+    stack_bytes = fibers_.stacks().size();
     for (std::size_t id = 0; id < threads_.size(); ++id) {
       threads_[id].place = unflatten(id, launch.block);
-      free_stacks_.push_back(id);
+      free_fibers_.push_back(id);
     }
     access = [](Machine* m, auto... a) { return static_cast<Grid*>(m)->on_access(a...); };
     shared_array = [](Machine* m, auto... a) { return static_cast<Grid*>(m)->on_shared_array(a...); };
@@ -123,15 +122,14 @@ private:
     Thread& next = threads_[id];
     if (next.state == State::New) {
       // Threads that never wait all use the same stack, which stays in the cache.
-      next.stack = free_stacks_.back();
-      free_stacks_.pop_back();
-      next.fiber.start(stacks_[next.stack], [](void* grid) { static_cast<Grid*>(grid)->run_thread(); }, this);
+      next.fiber = free_fibers_.back();
+      free_fibers_.pop_back();
     }
     next.state = State::Ready;
     running_ = id;
     thread = to_index(next.place);
-    scheduler_.switch_to(next.fiber);
-    if (next.state == State::Returned) free_stacks_.push_back(next.stack);
+    fibers_.resume(next.fiber);
+    if (next.state == State::Returned) free_fibers_.push_back(next.fiber);
     if (!fault_ && !memory_.settle()) report(memory_.fault());
   }
 
@@ -142,7 +140,7 @@ private:
 
   void wait(State state) {
     threads_[running_].state = state;
-    threads_[running_].fiber.switch_to(scheduler_);
+    fibers_.suspend();
   }
 
   /// Called when no thread can run. False if all have returned, or if they have diverged.
@@ -344,11 +342,10 @@ private:
   std::vector<Thread> threads_;
   /// For each warp, the lanes that wait at one of its calls.
   std::vector<unsigned> arrived_;
-  Stacks stacks_;
-  std::vector<std::size_t> free_stacks_;
+  Fibers fibers_;
+  std::vector<std::size_t> free_fibers_;
   CheckedMemory memory_;
   std::mt19937_64 random_;
-  Fiber scheduler_;
   /// The last runs first.
   std::vector<ThreadId> ready_;
   ThreadId running_ = 0;

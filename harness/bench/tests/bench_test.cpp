@@ -11,7 +11,6 @@
 #include "harness/check/program.h"
 #include "harness/workloads/workloads.h"
 #include "support/files.h"
-#include "support/process.h"
 
 namespace tirproof::detail::bench {
 namespace {

@@ -11,8 +11,8 @@
 
 #include "harness/check/history.h"
 #include "schedule/trace.h"
-#include "support/diff.h"
 #include "support/process.h"
+#include "support/text.h"
 
 namespace tirproof::detail::check {
 namespace {
@@ -137,7 +137,7 @@ void TvmProcess::start(const std::stop_token& stop) {
   try {
     child_ = std::make_unique<ChildProcess>(command, ChildProcess::Channel::Descriptor3);
     const Json greeting =
-        Json::parse(child_->read_line(Clock::now() + kTimeToStart, stop).value_or("{}"), nullptr, false);
+        Json::parse(child_->read_line({Clock::now() + kTimeToStart, stop}).value_or("{}"), nullptr, false);
     if (greeting.contains("version")) {
       found = {.version = greeting.at("version"),
                .dialect = greeting.at("older") == true ? Dialect::Tvm020 : Dialect::Current};
@@ -166,7 +166,7 @@ TvmAnswer TvmProcess::request(const Json& message, const std::vector<Instruction
     const std::scoped_lock lock(mutex_);
     if (!child_) start(options.stop);
     const auto deadline = Clock::now() + std::max(options.timeout, kLeastTimeToApply);
-    if (child_ && child_->send(json_line(message) + "\n")) line = child_->read_line(deadline, options.stop);
+    if (child_ && child_->send(json_line(message) + "\n")) line = child_->read_line({deadline, options.stop});
     if (!line) {
       child_.reset();
       return TvmFailure{.kind = Kind::Lost, .what = Clock::now() > deadline ? "hangs" : "crashes"};

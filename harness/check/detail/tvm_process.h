@@ -12,7 +12,7 @@
 
 #include "harness/check/json.h"
 #include "ir/formats/tvmscript.h"
-#include "support/child_process.h"
+#include "support/process.h"
 
 namespace tirproof::detail::check {
 

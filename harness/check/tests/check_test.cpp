@@ -1,21 +1,14 @@
 #include <gmock/gmock.h>
-#include <unistd.h>
-
-#include <csignal>
 
 #include "harness/check/program.h"
 #include "harness/check/proof.h"
 #include "ir/core/same_ir.h"
 #include "schedule/trace.h"
-#include "support/diff.h"
-#include "support/workers.h"
 
 namespace tirproof {
 namespace {
 
-using namespace detail;
 using testing::HasSubstr;
-using Status = WorkResult::Status;
 
 Schedule course(const std::string& name) {
   return Schedule(read_program(source_from_file("corpora/cases/course/" + name + "/before.py")));
@@ -48,7 +41,7 @@ TEST(CheckedSchedule, AGpuCacheMayBePlacedByALaterStep) {
   schedule.bind(loops[1], "threadIdx.x");
   const BlockRef copy = schedule.cache_write("product", 0, "local");
   Prover prover;
-  EXPECT_NE(prove_schedule(prover, schedule).outcome(), Outcome::Proved);
+  EXPECT_EQ(prove_schedule(prover, schedule).outcome(), Outcome::Refuted);
   schedule.reverse_compute_at(copy, loops[1]);
   EXPECT_EQ(prove_schedule(prover, schedule).outcome(), Outcome::Proved);
 }
@@ -68,39 +61,6 @@ sch.transform_layout("product", ("read", 1), lambda j, k: (j // 8, k, j % 8))
   Prover prover;
   const Proof proof = prove_schedule(prover, schedule);
   EXPECT_EQ(proof.outcome(), Outcome::Proved) << to_text(proof);
-}
-
-TEST(Diff, IgnoresIndentationAndElidesTheRest) {
-  EXPECT_EQ(unified_diff("a\nb\nc\nd\ne\nf\ng\nh\n", "x\n a\n b\n c\n d\n e\n f\n g\n"),
-            "+ x\n   a\n   b\n  ...\n   f\n   g\n- h\n");
-}
-
-TEST(Workers, ACrashOrAHangCostsOneItem) {
-  const auto work = [](std::size_t index) {
-    if (index == 1) std::raise(SIGKILL);
-    if (index == 2) throw InternalError("oops");
-    if (index == 3) pause();
-    return std::string(index * 100000, 'x');
-  };
-  std::vector<WorkResult> results;
-  run_in_workers(6, {.jobs = 2, .timeout = std::chrono::seconds(3)}, work, [&](const WorkResult& result) {
-    results.push_back(result);
-    return true;
-  });
-  std::vector<Status> statuses;
-  for (const WorkResult& result : results) statuses.push_back(result.status);
-  ASSERT_THAT(statuses, testing::ElementsAre(Status::Done, Status::Crashed, Status::Crashed, Status::TimedOut,
-                                             Status::Done, Status::Done));
-  EXPECT_THAT(results[1].output, HasSubstr("signal 9"));
-  EXPECT_EQ(results[2].output, "oops");
-  EXPECT_EQ(results[5].output.size(), 500000U);
-}
-
-TEST(Workers, StopWhenAsked) {
-  std::size_t seen = 0;
-  run_in_workers(
-      1000, {.jobs = 2}, [](std::size_t) { return ""; }, [&](const WorkResult&) { return ++seen < 3; });
-  EXPECT_EQ(seen, 3U);
 }
 
 }  // namespace

@@ -3,37 +3,18 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <cmath>
-#include <cstring>
-#include <fstream>
 #include <nlohmann/json.hpp>
 #include <set>
-#include <sstream>
 
 #include "support/error.h"
 #include "support/files.h"
+#include "support/text.h"
 
 namespace tirproof::detail::report {
 namespace {
 
 namespace fs = std::filesystem;
-
-std::string_view trimmed(std::string_view line) { return line.substr(0, line.find_last_not_of(" \t\r") + 1); }
-
-void take(Json& record, const std::string& place,
-          const std::function<void(Json&, const std::string&)>& action) {
-  if (!record.is_object() || !record.contains("format"))
-    throw InputError(fmt::format("{}: a result is one JSON object a line, with \"format\": 1", place));
-  if (record["format"] != 1) {
-    throw InputError(fmt::format("{}: format {} is not known to this tirproof, which reads 1", place,
-                                 record["format"].is_structured() ? "" : record["format"].dump()));
-  }
-  // A table library gives every record the keys of all.
-  for (auto member = record.begin(); member != record.end();)
-    member = member->is_null() ? record.erase(member) : ++member;
-  action(record, place);
-}
 
 ResultFile sorted_out(ResultFile file, Report& report) {
   std::size_t& others = file.others;
@@ -103,33 +84,8 @@ bool is_of_sweep(const Json& record) {
 
 std::optional<std::string> each_record(const ResultFile& file,
                                        const std::function<void(Json&, const std::string&)>& action) {
-  std::istringstream piped(file.text.value_or(""));
-  std::ifstream stored;
-  if (!file.text) stored.open(file.path, std::ios::binary);
-  if (!stored) throw InputError(fmt::format("cannot read {}: {}", file.path.string(), std::strerror(errno)));
-  std::istream& stream = file.text ? static_cast<std::istream&>(piped) : stored;
-  std::int64_t number = 0;
-  for (std::string text; std::getline(stream, text);) {
-    const std::string place = fmt::format("{}:{}", file.path.string(), ++number);
-    const std::string_view first = trimmed(text);
-    if (first.empty() || first == "\xEF\xBB\xBF") continue;
-    // A formatter opens a value on a line of its own, and closes it at the margin.
-    const bool is_spread = first.ends_with('{') || first.ends_with('[');
-    const bool may_be_cut = number > 1;
-    for (std::string line; is_spread && std::getline(stream, line);) {
-      ++number;
-      text += line;
-      if (line.starts_with('}') || line.starts_with(']')) break;
-    }
-    Json value = Json::parse(text, nullptr, false);
-    if (value.is_discarded() && stream.eof() && may_be_cut) return place;
-    if (!value.is_array()) {
-      take(value, place, action);
-      continue;
-    }
-    for (Json& record : value) take(record, place, action);
-  }
-  return std::nullopt;
+  const std::string text = decode_text(file.text ? *file.text : read_file(file.path), file.path.native());
+  return detail::each_record(file.path.string(), text, action);
 }
 
 std::vector<ResultFile> read_result_files(const std::vector<fs::path>& paths, Report& report) {

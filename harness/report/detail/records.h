@@ -27,9 +27,7 @@ struct ResultFile {
   std::size_t others = 0;
 };
 
-/// Gives each record, without its null members. A record is a line, or as many as a formatter spread it over.
-/// Returns the place of a last one that a killed run left unfinished. Throws InputError for any other bad
-/// one.
+/// As in support/json.h.
 std::optional<std::string> each_record(const ResultFile& file,
                                        const std::function<void(Json&, const std::string& place)>& action);
 bool is_of_sweep(const Json& record);

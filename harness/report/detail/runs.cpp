@@ -8,8 +8,6 @@
 #include <set>
 #include <span>
 
-#include "support/error.h"
-
 namespace tirproof::detail::report {
 namespace {
 
@@ -113,7 +111,7 @@ std::vector<Run> runs_of(const std::vector<ResultFile>& files) {
   std::vector<Run> runs;
   for (const ResultFile& file : files) {
     std::span<const Json> rest = file.bench;
-    try {
+    read_at(file.path.string(), [&] {
       while (!rest.empty()) {
         // Sorting may have put a file's only machine anywhere.
         const auto first = std::ranges::find_if(rest, is_machine);
@@ -121,10 +119,7 @@ std::vector<Run> runs_of(const std::vector<ResultFile>& files) {
         runs.push_back(run_of({rest.begin(), next}, file.path));
         rest = {next, rest.end()};
       }
-    } catch (const Json::exception& error) {
-      throw InputError(
-          fmt::format("{}: a result has a missing or mistyped key: {}", file.path.string(), error.what()));
-    }
+    });
   }
   return runs;
 }

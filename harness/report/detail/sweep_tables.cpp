@@ -86,11 +86,7 @@ Sweep& sweep_of(Sweeps& sweeps, const sweep::Header& header) {
 }
 
 void read_record(const sweep::JournalReader& reader, const Json& record, const std::string& place) {
-  try {
-    reader.read_line(record.dump());
-  } catch (const InputError& error) {
-    throw InputError(fmt::format("{}: {}", place, error.cause()));
-  }
+  read_at(place, [&] { reader.read_line(record.dump()); });
 }
 
 // A case belongs to the header before it, or to its file's only sweep if the lines were sorted.
@@ -109,8 +105,8 @@ void add_cases(const ResultFile& file, Sweeps& sweeps) {
       .on_header = [&](const auto& header) { current = &sweep_of(sweeps, header); },
       .on_case = [&](const auto& result) { summary().add(result, file.path.parent_path()); },
       .on_saved = [&](const auto& saved) { summary().add(saved); }};
-  each_record(file, [&](const Json& record, const std::string& place) {
-    if (is_of_sweep(record)) read_record(reader, record, place);
+  each_record(file, [&](const Json& record, const std::string&) {
+    if (is_of_sweep(record)) reader.read_line(record.dump());
   });
 }
 

@@ -11,7 +11,7 @@
 #include "harness/sweep/detail/schedules/generators.h"
 #include "support/cpus.h"
 #include "support/deadline.h"
-#include "support/process.h"
+#include "support/files.h"
 
 namespace tirproof::detail::sweep {
 namespace {

@@ -8,7 +8,6 @@
 #include "harness/sweep/detail/schedules/generators.h"
 #include "schedule/steps/json_value.h"
 #include "support/files.h"
-#include "support/process.h"
 
 namespace tirproof::detail::sweep {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "harness/sweep/detail/graphs/graph_oracle.h"
 #include "harness/sweep/detail/graphs/graph_suite.h"
-#include "support/process.h"
+#include "support/files.h"
 
 namespace tirproof::detail::sweep {
 namespace {

@@ -10,7 +10,7 @@
 #include "harness/sweep/detail/schedules/generators.h"
 #include "schedule/steps/json_value.h"
 #include "schedule/trace.h"
-#include "support/process.h"
+#include "support/files.h"
 #include "support/results_file.h"
 
 namespace tirproof::detail::sweep {

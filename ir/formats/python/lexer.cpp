@@ -9,6 +9,7 @@
 
 #include "ir/formats/python/syntax.h"
 #include "support/error.h"
+#include "support/text.h"
 
 namespace tirproof::detail::python {
 namespace {
@@ -25,50 +26,17 @@ bool is_format_prefix(std::string_view prefix) {
   return prefix.find_first_of("fF") != std::string_view::npos;
 }
 
-struct Character {
-  char32_t code = 0;
-  /// Zero if the bytes are not UTF-8.
-  std::size_t length = 0;
-};
-
-Character first_character(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  const std::size_t length = lead >= 0xF5 ? 0 : lead >= 0xF0 ? 4 : lead >= 0xE0 ? 3 : lead >= 0xC2 ? 2 : 0;
-  if (length == 0 || length > text.size()) return {};
-  char32_t code = lead & (0x7FU >> length);
-  for (const char byte : text.substr(1, length - 1)) {
-    if ((static_cast<unsigned char>(byte) & 0xC0U) != 0x80U) return {};
-    code = code << 6 | (static_cast<unsigned char>(byte) & 0x3FU);
-  }
-  return {code, length};
-}
-
-// Without Unicode's tables, this refuses what editors and web pages slip in: spaces, quotes, dashes, symbols.
-bool may_be_in_name(char32_t code) {
-  if (code < 0xC0) return code == 0xAA || code == 0xB5 || code == 0xBA;
-  return code != 0xD7 && code != 0xF7 && !(code >= 0x2000 && code <= 0x206F) &&
-         !(code >= 0x2190 && code <= 0x2BFF) && !(code >= 0x3000 && code <= 0x3004) && code != 0xFEFF &&
-         !(code >= 0xFF00 && code <= 0xFF1F) && code < 0x1F000;
-}
-
 std::size_t name_length(std::string_view text) {
-  std::size_t at = 0;
-  while (at < text.size()) {
-    if (is_letter(text[at]) || is_digit(text[at])) {
+  std::size_t end = 0;
+  for (std::size_t at = 0; at < text.size(); end = at) {
+    if (is_ascii(text[at])) {
+      if (!is_letter(text[at]) && (at == 0 || !is_digit(text[at]))) break;
       ++at;
-      continue;
+    } else if (!(end == 0 ? starts_identifier : continues_identifier)(next_character(text, at))) {
+      break;
     }
-    const Character character = is_ascii(text[at]) ? Character{} : first_character(text.substr(at));
-    if (character.length == 0 || !may_be_in_name(character.code)) break;
-    at += character.length;
   }
-  return at;
-}
-
-void append_utf8(std::string& text, std::uint32_t code) {
-  const int tail = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-  text += static_cast<char>(tail == 0 ? code : (0xFF80U >> tail) | (code >> (6 * tail)));
-  for (int i = tail - 1; i >= 0; --i) text += static_cast<char>(0x80U | ((code >> (6 * i)) & 0x3FU));
+  return end;
 }
 
 }  // namespace
@@ -85,7 +53,19 @@ bool is_keyword(std::string_view name) {
 }
 
 bool is_identifier(std::string_view name) {
-  return !name.empty() && !is_digit(name[0]) && name_length(name) == name.size() && !is_keyword(name);
+  return !name.empty() && name_length(name) == name.size() && !is_keyword(name);
+}
+
+std::string to_identifier(std::string_view name) {
+  if (std::ranges::all_of(name, is_ascii) && is_identifier(name)) return std::string(name);
+  // Python reads a name in normal form KC, so one in another form might fall together with a second.
+  const std::string normal = composed(name);
+  std::string kept;
+  for (std::size_t at = 0; at < normal.size();) {
+    const char32_t code = next_character(normal, at);
+    append_character(kept, continues_identifier(code) && !is_compatibility_character(code) ? code : '_');
+  }
+  return name_length(kept) == 0 ? "v" + kept : is_keyword(kept) ? kept + "_" : kept;
 }
 
 Lexer::Lexer(const Source& source) : source_(&source), text_(source->text()) {}
@@ -262,10 +242,8 @@ void Lexer::fail_on_brackets(const Token& token) const {
 Token::Kind Lexer::scan_name(const Token& token) {
   const std::string_view name = text_.substr(at_, name_length(text_.substr(at_)));
   if (name.empty()) {
-    const Character character = first_character(text_.substr(at_));
-    if (character.length == 0) fail(token, "this is not UTF-8 text");
     fail(token, fmt::format("the character U+{:04X} may stand only in a string or a comment",
-                            static_cast<std::uint32_t>(character.code)));
+                            static_cast<std::uint32_t>(next_character(text_, at_))));
   }
   at_ += name.size();
   if (is_quote(peek()) && is_string_prefix(name)) {
@@ -334,6 +312,8 @@ void Lexer::scan_symbol(const Token& token) {
   case ':':
   case '!': length += peek(length) == '=' || (c == '-' && peek(1) == '>') ? 1 : 0; break;
   default:
+    // This is how decode_text leaves a stray byte.
+    if (c == '\\' && peek(1) == 'x') fail(token, "this is not UTF-8 text");
     fail(token, c > ' ' && c < 0x7F
                     ? fmt::format("`{}` is not Python", c)
                     : fmt::format("the byte 0x{:02X} is not Python; is this a text file?", c));
@@ -397,7 +377,7 @@ void decode_escapes(std::string_view text, std::string& out) {
     std::uint32_t code = 0;
     const auto parsed = std::from_chars(digits.data(), digits.data() + digits.size(), code, octal ? 8 : 16);
     if (parsed.ec == std::errc{} && code <= 0x10FFFF) {
-      append_utf8(out, code);
+      append_character(out, code);
       at = static_cast<std::size_t>(parsed.ptr - text.data()) - 1;
     } else if (const std::size_t found = kLetters.find(c); found != std::string_view::npos) {
       out += kMeanings[found];

@@ -63,6 +63,8 @@ private:
 bool is_keyword(std::string_view name);
 /// True if the lexer would make one Name of it.
 bool is_identifier(std::string_view name);
+/// The name itself if Python reads it as it stands, and otherwise one like it.
+std::string to_identifier(std::string_view name);
 
 /// A field of an f-string: `{expression!conversion:format}`.
 struct FormatField {

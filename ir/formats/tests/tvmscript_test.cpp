@@ -137,9 +137,9 @@ TEST(Tvmscript, HowAFileWasSavedMakesNoDifference) {
        {"\xEF\xBB\xBF" + text, replaced(text, "\n", "\r\n"), replaced(text, "\n", "\r"),
         replaced(text, "    ", "\t"), replaced(text, "    ", " "), "   " + replaced(text, "\n", "\n   "),
         replaced(text, "\n", "  # größe\n\n"), replaced(text, "vk", "列"),
-        replaced(text, "for", "\x1B[1;32mfor\x1B[39;00m"), replaced(text, "\"", "'"),
-        text.substr(0, text.size() - 1), utf16, "!pip install apache-tvm\n%matplotlib inline\n" + text,
-        "```python\n" + text + "```\n"}) {
+        replaced(text, "\n", "  # caf\xE9\n"), replaced(text, "for", "\x1B[1;32mfor\x1B[39;00m"),
+        replaced(text, "\"", "'"), text.substr(0, text.size() - 1), utf16,
+        "!pip install apache-tvm\n%matplotlib inline\n" + text, "```python\n" + text + "```\n"}) {
     EXPECT_EQ(difference(text, variant), "") << variant;
   }
 }
@@ -450,7 +450,9 @@ TEST(Printer, AnyNameIsSafe) {
                                           .allocations = {second},
                                           .body = Stmt(For{.var = loop, .extent = 1, .body = block})})});
   }
-  EXPECT_THAT(printed(replaced(kProduct, "vk", "größe")), HasSubstr("A[vi, größe]"));
+  for (const std::string name : {"größe", "שורה", "पंक्ति", "𠮷"})
+    EXPECT_THAT(printed(replaced(kProduct, "vk", name)), HasSubstr("A[vi, " + name + "]"));
+  EXPECT_THAT(printed(replaced(kProduct, "vk", "ﬁx")), HasSubstr("A[vi, _x]"));
 }
 
 TEST(SameIr, SeesEachSmallChange) {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "harness/sweep/detail/cases/action.h"
-#include "support/child_process.h"
+#include "support/process.h"
 
 namespace tirproof::detail::sweep {
 

@@ -7,16 +7,19 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include <boost/archive/iterators/binary_from_base64.hpp>
+#include <boost/archive/iterators/transform_width.hpp>
 #include "ir/formats/json_nesting.h"
 #include "support/error.h"
 
 namespace tirproof::detail::tvm_json {
 namespace {
 
-using Json = nlohmann::json;
+// Unlike a record's, its objects may be huge, and so are maps.
+using nlohmann::json;
 
 // TVM writes Infinity and NaN bare, which JSON forbids.
-Json parse(std::string_view text) {
+json parse(std::string_view text) {
   require_shallow_json(text);
   std::string strict;
   strict.reserve(text.size());
@@ -38,29 +41,27 @@ Json parse(std::string_view text) {
     strict += text[at];
   }
   try {
-    return Json::parse(strict);
-  } catch (const Json::parse_error& error) {
+    return json::parse(strict);
+  } catch (const json::parse_error& error) {
     throw InputError(fmt::format("this is not JSON: it goes wrong at byte {}", error.byte));
-  } catch (const Json::exception&) {
+  } catch (const json::exception&) {
     throw InputError("this JSON holds a number that is out of range");
   }
 }
 
 std::string from_base64(std::string_view text) {
-  constexpr std::string_view kDigits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-  std::string bytes;
-  unsigned pending = 0;
-  unsigned count = 0;
-  for (const char digit : text.substr(0, text.find_last_not_of('=') + 1)) {
-    const std::size_t value = kDigits.find(digit);
-    if (value == std::string_view::npos) throw InputError("the module is not in base64");
-    pending = pending << 6U | static_cast<unsigned>(value);
-    if ((count += 6) >= 8) bytes += static_cast<char>(pending >> (count -= 8));
+  namespace iterators = boost::archive::iterators;
+  using Bytes = iterators::transform_width<iterators::binary_from_base64<const char*>, 8, 6>;
+  std::string bytes((text.find_last_not_of('=') + 1) * 6 / 8, '\0');
+  try {
+    std::copy_n(Bytes(text.data()), bytes.size(), bytes.begin());
+  } catch (const iterators::dataflow_exception&) {
+    throw InputError("the module is not in base64");
   }
   return bytes;
 }
 
-std::string plain_text(const Json& value) {
+std::string plain_text(const json& value) {
   if (value.is_string()) return value.get<std::string>();
   if (value.is_boolean()) return value.get<bool>() ? "1" : "0";
   if (value.is_number_float()) return fmt::to_string(value.get<double>());
@@ -116,25 +117,25 @@ std::string NodeGraph::names_under(Id id, std::size_t& budget) const {
   return names;
 }
 
-NodeGraph::NodeGraph(std::string_view json) : hash_(std::hash<std::string_view>{}(json)) {
-  const Json graph = parse(json);
+NodeGraph::NodeGraph(std::string_view text) : hash_(std::hash<std::string_view>{}(text)) {
+  const json graph = parse(text);
   is_020_ = graph.contains("root");
   try {
     root_ = graph.at(is_020_ ? "root" : "root_index").get<Id>();
-    const auto& written = graph.at("nodes").get_ref<const Json::array_t&>();
+    const auto& written = graph.at("nodes").get_ref<const json::array_t&>();
     nodes_.resize(written.size());
     for (Id id = 0; id < written.size(); ++id) {
-      const Json& from = written[id];
+      const json& from = written[id];
       Node node;
       const auto& type = from.at(is_020_ ? "type_key" : "type").get_ref<const std::string&>();
       node.kind = type.empty()                 ? "None"
                   : type.starts_with("relax.") ? type
                                                : type.substr(type.rfind('.') + 1);
-      for (const auto& [key, part] : from.get_ref<const Json::object_t&>()) {
+      for (const auto& [key, part] : from.get_ref<const json::object_t&>()) {
         if (key == "repr_b64") node.content = from_base64(plain_text(part));
         if (key != "data" && key != "attrs" && key != "repr_str") continue;
         if (part.is_object()) {
-          for (const auto& [name, value] : part.get_ref<const Json::object_t&>()) {
+          for (const auto& [name, value] : part.get_ref<const json::object_t&>()) {
             node.fields.emplace(name, Field{plain_text(value), value.is_string()});
           }
         } else if (!part.is_array()) {
@@ -153,7 +154,7 @@ NodeGraph::NodeGraph(std::string_view json) : hash_(std::hash<std::string_view>{
         throw InputError("a map of the node graph lacks a value");
       nodes_[id] = std::move(node);
     }
-  } catch (const Json::exception&) {
+  } catch (const json::exception&) {
     throw InputError("this JSON is not a node graph, as tvm.ir.save_json writes it");
   }
   boxes_integers_ = boxes_integers();
@@ -206,7 +207,7 @@ std::string_view NodeGraph::dtype(Id id) const {
 
 std::string unpack_workload(std::string_view line) {
   constexpr std::size_t kLengthBytes = 8;
-  const Json pair = parse(line);
+  const json pair = parse(line);
   if (!pair.is_array() || pair.size() != 2 || !pair[1].is_string()) {
     throw InputError("a workload is [\"hash\", \"the module in base64\"]");
   }
@@ -222,7 +223,7 @@ std::string unpack_workload(std::string_view line) {
 }
 
 std::string json_string(std::string_view text) {
-  return Json(text).dump(-1, ' ', false, Json::error_handler_t::replace);
+  return json(text).dump(-1, ' ', false, json::error_handler_t::replace);
 }
 
 }  // namespace tirproof::detail::tvm_json

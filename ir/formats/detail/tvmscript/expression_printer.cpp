@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cctype>
 #include <cmath>
 
 #include "ir/arith/arith.h"
@@ -49,34 +48,10 @@ bool needs_constructor(const Expr& expr) {
 }  // namespace
 
 std::string safe_name(std::string_view name) {
-  std::string safe(name);
-  // Python folds some letters beyond ASCII together and refuses others, so only plain ones are kept.
-  for (std::size_t at = 0; at < safe.size(); ++at) {
-    if (std::isalnum(static_cast<unsigned char>(safe[at])) != 0 && (safe[at] & 0x80) == 0) continue;
-    const auto byte = [&](std::size_t offset) -> unsigned {
-      return at + offset < safe.size() ? static_cast<unsigned char>(safe[at + offset]) : 0;
-    };
-    const auto continues = [&](std::size_t offset) { return (byte(offset) & 0xC0U) == 0x80U; };
-    const std::size_t length = (byte(0) & 0xE0U) == 0xC0U && continues(1)                   ? 2
-                               : (byte(0) & 0xF0U) == 0xE0U && continues(1) && continues(2) ? 3
-                                                                                            : 1;
-    unsigned code = byte(0) & (0x7FU >> length);
-    for (std::size_t i = 1; i < length; ++i) code = code << 6U | (byte(i) & 0x3FU);
-    const auto within = [&](unsigned low, unsigned high) { return code >= low && code <= high; };
-    const bool latin = within(0xC0, 0x131) && code != 0xD7 && code != 0xF7;
-    const bool greek_or_cyrillic =
-        (within(0x391, 0x3A9) && code != 0x3A2) || within(0x3B1, 0x3C9) || within(0x400, 0x45F);
-    const bool east_asian =
-        within(0x3041, 0x3096) || within(0x30A1, 0x30FA) || within(0x4E00, 0x9FA5) || within(0xAC00, 0xD7A3);
-    if (length == 2 ? latin || greek_or_cyrillic : length == 3 && east_asian) {
-      at += length - 1;
-    } else {
-      safe.replace(at, length, "_");
-    }
-  }
-  if (safe.empty() || (safe[0] >= '0' && safe[0] <= '9') || safe.starts_with("__")) safe.insert(0, "v");
+  std::string safe = python::to_identifier(name);
+  if (safe.starts_with("__")) safe.insert(0, "v");
   const bool reserved = safe == "T" || safe == "I" || safe == "R" || safe == "range" || safe == "Module";
-  return reserved || python::is_keyword(safe) ? safe + "_" : safe;
+  return reserved ? safe + "_" : safe;
 }
 
 const std::string& Namer::define(const void* key, std::string_view wanted) {
