@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "ir/core/same_ir.h"
+#include "ir/core/search.h"
+#include "ir/gpu/intrinsics.h"
 #include "schedule/analysis/stages.h"
 #include "schedule/detail/intrinsics/instantiate.h"
 
@@ -82,18 +84,50 @@ Function over_views(const Block& block, const std::vector<Var>& sizes) {
   return function;
 }
 
+// TVM matches a description only if its store stands in a block, with an axis for each loop.
+Stmt with_block(const Stmt& stmt, Block block) {
+  if (const auto* loop = stmt.as<For>()) {
+    const std::string name(1, static_cast<char>('i' + block.axes.size()));
+    const Var var = make_var(name), axis = make_var("v" + name);
+    block.axes.push_back({axis, AxisKind::Spatial, {0, loop->extent}, var});
+    return Stmt(For{.var = var,
+                    .extent = loop->extent,
+                    .body = with_block(substitute(loop->body, {{loop->var, axis}}), std::move(block))});
+  }
+  for (Axis& axis : block.axes) {
+    if (stmt.as<Store>() != nullptr && !detail::contains(stmt.as<Store>()->indices, axis.var))
+      axis.kind = AxisKind::Reduce;
+  }
+  block.body = stmt;
+  return Stmt(detail::with_inferred_regions(std::move(block)));
+}
+
 }  // namespace
 
+std::shared_ptr<const TensorIntrinsic> builtin_intrinsic(std::string_view name) {
+  for (const detail::Intrinsic& row : detail::intrinsic_table()) {
+    if (row.tile == nullptr || !name.starts_with(row.tile_prefix)) continue;
+    const auto tile = row.tile(name.substr(row.tile_prefix.size()));
+    if (!tile) continue;
+    const Stmt call(Evaluate{make_call(std::string(row.name), Type::Void, tile->args)});
+    const Stmt loops = detail::IntrinsicCalls(call, tile->column_major).find(call)->loops;
+    Block root =
+        detail::with_inferred_regions({.name = "root", .body = with_block(loops, {.name = "element"})});
+    Function description{.name = std::string(name), .body = Stmt(root)};
+    for (const Buffer& buffer : tile->buffers) description.params.push_back({.buffer = buffer});
+    Function implementation = description;
+    root.body = call;
+    implementation.body = Stmt(root);
+    return std::make_shared<const TensorIntrinsic>(
+        TensorIntrinsic{description.name, {description, implementation}});
+  }
+  return nullptr;
+}
+
 bool IntrinsicForm::is_external() const {
-  const auto is_foreign = [](const Expr& node) {
+  return detail::any_expr(implementation.body, [](const Expr& node) {
     return node.op() == Op::Call && node.name().starts_with("call_");
-  };
-  return find_site(implementation,
-                   [&](const Stmt& stmt) {
-                     return std::ranges::any_of(own_exprs(stmt),
-                                                [&](const Expr& expr) { return any_node(expr, is_foreign); });
-                   })
-      .has_value();
+  });
 }
 
 std::vector<TensorIntrinsic::NamedForm> TensorIntrinsic::forms() const {

@@ -116,7 +116,7 @@ private:
     if (level == detail::ThreadLevel::Block) return home->owner != detail::Owner::Everyone;
     return level == detail::ThreadLevel::Thread &&
            (home->owner == detail::Owner::Thread ||
-            (home->owner == detail::Owner::Warp && loop.thread != "threadIdx.x"));
+            (home->owner == detail::Owner::Warp && detail::thread_axis(loop) != detail::kThreadX));
   }
 
   // A copy for each iteration that the text does not declare may cut off a value, which is an unwritten read.

@@ -22,8 +22,8 @@ std::int64_t round_up(std::int64_t value, std::int64_t unit) { return (value + u
 
 void check_axis(std::size_t axis, std::int64_t extent, std::int64_t most, const CudaKernel& kernel) {
   if (extent <= most) return;
-  throw InputError(fmt::format("{} has the extent {} in {}, but CUDA allows at most {}", kAxisTags[axis],
-                               extent, kernel.name, most),
+  throw InputError(fmt::format("{} has the extent {} in {}, but CUDA allows at most {}",
+                               thread_tag(kThreadAxes[axis]), extent, kernel.name, most),
                    kernel.pos);
 }
 

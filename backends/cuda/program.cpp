@@ -8,9 +8,10 @@
 #include "backends/cuda/detail/kernel_printer.h"
 #include "backends/cuda/detail/names.h"
 #include "backends/cuda/detail/passes.h"
-#include "backends/lower/accesses.h"
 #include "backends/lower/passes.h"
+#include "ir/arith/facts.h"
 #include "ir/core/evaluation.h"
+#include "ir/core/search.h"
 #include "support/error.h"
 
 namespace tirproof {
@@ -27,7 +28,7 @@ void set_shape(CudaKernel& kernel, const KernelCode& code) {
     const Expr& threads = code.axes[kFirstThreadAxis + i].range.extent;
     if (!threads.as_int()) {
       throw Unsupported(fmt::format("{} has the extent {}, but a block's shape must be constant",
-                                    kAxisTags[kFirstThreadAxis + i], to_string(threads)),
+                                    thread_tag(kThreadAxes[kFirstThreadAxis + i]), to_string(threads)),
                         code.pos);
     }
     block[i] = threads.int_value();
@@ -42,7 +43,7 @@ std::vector<Var> outer_variables(const KernelCode& code, const CudaKernel& kerne
   for (const VarRange& axis : code.axes) defined.push_back(axis.var);
   const auto note = [&](const Expr& expr) {
     for (const Var& var : free_vars(expr)) {
-      if (!lower::contains(defined, var) && !lower::contains(outer, var)) outer.push_back(var);
+      if (!contains(defined, var) && !contains(outer, var)) outer.push_back(var);
     }
   };
   note(kernel.dynamic_shared_bytes);
@@ -77,10 +78,10 @@ public:
   CudaProgram run() && {
     const Function bound = bind_unbound_code(with_explicit_evaluation(program_.function));
     paddings_ = find_paddings(bound);
-    const Arith known = lower::facts_about(bound);
+    const Arith known = facts_about(bound);
     const bool checked = needs_index_checks(program_.function, safety_);
     Stmt body = lower::remove_blocks(unify_threads(expand_reductions(bound)), checked);
-    body = lower::simplify(checked ? lower::drop_shown_checks(body, known) : body, known);
+    body = lower::simplify(checked ? lower::drop_proved_checks(body, known) : body, known);
     Host host = split_host(body, known, [&](KernelCode code) { return add_kernel(std::move(code)); });
     program_.host = std::move(host.code);
     program_.temporaries = std::move(host.temporaries);

@@ -34,7 +34,7 @@ struct CpuKernel::State {
   using Entry = int (*)(const Runner*, void* const*, const std::int64_t*);
 
   Function function;
-  detail::cpu::Needs needs;
+  detail::cpu::Requirements needs;
   detail::cpu::LoadedObject code;
   Entry entry;
   ThreadPool pool;
@@ -89,7 +89,7 @@ void CpuKernel::operator()(std::span<void* const> params, std::span<const std::i
                     function.name),
         function.pos);
   }
-  using Kind = detail::cpu::Needs::Failure::Kind;
+  using Kind = detail::cpu::Requirements::Failure::Kind;
   const auto& [kind, message, pos] = state_->needs.failures[failure];
   if (kind == Kind::Bounds) throw KernelFault(KernelFault::Kind::Bounds, message);
   if (kind == Kind::Assumption)

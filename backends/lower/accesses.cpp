@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "backends/lower/checks.h"
-#include "ir/core/comparison.h"
+#include "ir/arith/facts.h"
+#include "ir/core/search.h"
+#include "ir/gpu/intrinsics.h"
 
 namespace tirproof::detail::lower {
 namespace {
@@ -11,11 +13,8 @@ namespace {
 /// Whether `body` is one call that sets all of `view` and reads none of it.
 bool overwrites(const Stmt& body, const Buffer& view) {
   const Evaluate* evaluate = body.as<Evaluate>();
-  if (evaluate == nullptr || evaluate->value.op() != Op::Call || evaluate->value.args().empty()) return false;
-  const Expr& call = evaluate->value;
-  const bool first = call.arg(0).buffer() == view;
-  if (call.name() == "tvm_fill_fragment" || call.name() == "tvm_load_matrix_sync") return first;
-  return call.name() == "tvm_store_matrix_sync" && !first;
+  return evaluate != nullptr && intrinsic_target(evaluate->value) == view &&
+         find_intrinsic(evaluate->value)->effect == Effect::Overwrites;
 }
 
 class Finder {
@@ -88,26 +87,6 @@ private:
   std::vector<Expr> guards_;
 };
 
-std::optional<std::int64_t> apply(Op op, std::int64_t a, std::int64_t b) {
-  // Small operands cannot overflow.
-  if (std::max(a, b) > INT32_MAX || std::min(a, b) < INT32_MIN) return std::nullopt;
-  if (op >= Op::Div && op <= Op::FloorMod && b == 0) return std::nullopt;
-  switch (op) {
-  case Op::Add: return a + b;
-  case Op::Sub: return a - b;
-  case Op::Mul: return a * b;
-  case Op::Div: return a / b;
-  case Op::Mod: return a % b;
-  case Op::FloorDiv: return floor_div(a, b);
-  case Op::FloorMod: return floor_mod(a, b);
-  case Op::Min:
-  case Op::And: return std::min(a, b);
-  case Op::Max:
-  case Op::Or: return std::max(a, b);
-  default: return compare(op, a, b);
-  }
-}
-
 }  // namespace
 
 std::vector<VarRange> Access::ranges_from(std::size_t depth) const {
@@ -140,48 +119,6 @@ std::optional<Range> touched_range(const Accesses& accesses, std::size_t axis, s
   return all;
 }
 
-bool uses_any(const Expr& expr, const std::vector<Var>& vars) {
-  return !vars.empty() &&
-         any_node(expr, [&](const Expr& node) { return node.op() == Op::Var && contains(vars, node); });
-}
-
-bool contains(const std::vector<Expr>& exprs, const Expr& expr) {
-  return std::ranges::any_of(exprs, [&](const Expr& other) { return equal(other, expr); });
-}
-
-std::optional<std::int64_t> evaluate(const Expr& expr,
-                                     const std::function<std::optional<std::int64_t>(const Var&)>& value_of) {
-  if (!is_signed(expr.type()) && expr.type() != Type::Bool) return std::nullopt;
-  if (expr.op() == Op::Int) return expr.int_value();
-  if (expr.op() == Op::Var) return value_of(expr);
-  if (!is_binary(expr.op()) && expr.op() != Op::Cast && expr.op() != Op::Not) return std::nullopt;
-  const auto a = evaluate(expr.arg(0), value_of);
-  if (!a) return std::nullopt;
-  if (expr.op() == Op::Not) return *a == 0;
-  if (expr.op() == Op::Cast) return wrap(expr.type(), *a);
-  const auto b = evaluate(expr.arg(1), value_of);
-  const auto result = b ? apply(expr.op(), *a, *b) : std::nullopt;
-  return result ? std::optional(wrap(expr.type(), *result)) : std::nullopt;
-}
-
-Stmt map_scopes(const Stmt& stmt, const Arith& known,
-                const std::function<Stmt(const Stmt&, const Arith&)>& change) {
-  if (const auto* loop = stmt.as<For>()) {
-    Arith inside = known;
-    inside.bind(loop->var, {loop->min, loop->extent});
-    return map_children(stmt, [&](const Stmt& body) { return change(body, inside); });
-  }
-  const auto* branch = stmt.as<If>();
-  bool in_else = false;
-  return map_children(stmt, [&](const Stmt& child) {
-    if (branch == nullptr) return change(child, known);
-    Arith inside = known;
-    inside.assume(in_else ? opposite(branch->condition) : branch->condition);
-    in_else = true;
-    return change(child, inside);
-  });
-}
-
 Stmt redirect(const Stmt& stmt, const Buffer& from, const Buffer& to,
               const std::function<std::vector<Expr>(const std::vector<Expr>&)>& move) {
   const Stmt reads_moved = rewrite_exprs(stmt, [&](const Expr& expr) {
@@ -203,25 +140,6 @@ Stmt redirect(const Stmt& stmt, const Buffer& from, const Buffer& to,
     }
     return node.with(std::move(block));
   });
-}
-
-bool may_wrap(const Expr& expr, const Arith& known) {
-  return any_node(expr, [&](const Expr& node) {
-    if (node.op() != Op::Mul || node.type() != Type::Int32) return false;
-    const Interval range = known.bounds(node);
-    return range.bounded() && (range.low < INT32_MIN || range.high > INT32_MAX);
-  });
-}
-
-bool compares_indices(const Expr& comparison, const std::vector<Var>& data, const Arith& known) {
-  const Type type = comparison.arg(0).type();
-  return (type == Type::Int32 || type == Type::Int64) && !has_load(comparison) &&
-         !uses_any(comparison, data) && !may_wrap(comparison, known);
-}
-
-Expr opposite(const Expr& condition) {
-  if (!is_comparison(condition.op()) || is_float(condition.arg(0).type())) return logical_not(condition);
-  return make_binary(opposite_comparison(condition.op()), condition.arg(0), condition.arg(1));
 }
 
 }  // namespace tirproof::detail::lower

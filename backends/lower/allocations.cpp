@@ -3,6 +3,10 @@
 
 #include "backends/lower/accesses.h"
 #include "backends/lower/passes.h"
+#include "ir/arith/facts.h"
+#include "ir/core/evaluation.h"
+#include "ir/core/search.h"
+#include "ir/gpu/intrinsics.h"
 #include "ir/gpu/placement.h"
 
 namespace tirproof::detail::lower {
@@ -98,14 +102,13 @@ std::unordered_map<Buffer, std::vector<std::size_t>> users_among(const std::vect
   std::unordered_map<Buffer, std::vector<std::size_t>> users;
   for (std::size_t i = 0; i < items.size(); ++i) {
     const auto note = [&](const Buffer& buffer) {
-      if (buffer && (users[buffer].empty() || users[buffer].back() != i)) users[buffer].push_back(i);
+      if (users[buffer].empty() || users[buffer].back() != i) users[buffer].push_back(i);
     };
     visit(items[i], [&](const Stmt& stmt) {
-      if (const auto* store = stmt.as<Store>()) note(store->buffer);
+      for (const BufferAccess& access : own_accesses(stmt)) note(access.buffer);
       if (const auto* block = stmt.as<Block>()) {
         for (const View& view : block->views) note(view.source.buffer);
       }
-      for (const Expr& whole : own_exprs(stmt)) visit(whole, [&](const Expr& expr) { note(expr.buffer()); });
     });
   }
   return users;
@@ -140,6 +143,18 @@ Stmt shrink(const Stmt& stmt, const Arith& known) {
 
 Stmt sink_allocations(const Function& function) { return Sinker(function).sink(function.body); }
 
-Stmt shrink_allocations(const Stmt& body, const Arith& known) { return simplify(shrink(body, known), known); }
+Stmt to_loops(const Function& function, IndexChecks checks) {
+  const Arith known = facts_about(function);
+  Function plain = with_explicit_evaluation(function);
+  const IntrinsicCalls intrinsics(plain.body);
+  plain.body = rewrite(plain.body, [&](const Stmt& stmt) {
+    const IntrinsicCall* call = intrinsics.find(stmt);
+    return call != nullptr && call->row->caller == Owner::Thread && call->deviation.empty() ? call->loops
+                                                                                            : stmt;
+  });
+  Stmt body = remove_blocks(sink_allocations(plain), checks != IndexChecks::None);
+  if (checks != IndexChecks::All) body = drop_proved_checks(body, known);
+  return simplify(shrink(simplify(body, known), known), known);
+}
 
 }  // namespace tirproof::detail::lower

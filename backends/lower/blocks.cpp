@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "backends/lower/passes.h"
-#include "ir/core/evaluation.h"
+#include "ir/core/search.h"
 
 namespace tirproof::detail::lower {
 namespace {
@@ -14,18 +14,6 @@ bool may_substitute(const Expr& value, int most_nodes) {
          !any_node(value, [&](const Expr& node) {
            return --most_nodes < 0 || node.op() == Op::Load || node.op() == Op::Call;
          });
-}
-
-bool is_reached_by_pointer(const Stmt& body, const Buffer& view) {
-  bool reached = false;
-  visit(body, [&](const Stmt& stmt) {
-    for (const Expr& expr : own_exprs(stmt)) {
-      reached = reached || any_node(expr, [&](const Expr& node) {
-                  return node.op() != Op::Load && node.buffer() == view;
-                });
-    }
-  });
-  return reached;
 }
 
 class BlockRemover {
@@ -184,7 +172,8 @@ private:
     Stmt body = make_sequence({init, lower(block.body)});
     Block windows{.name = block.name, .body = body};
     for (const View& view : block.views) {
-      if (is_reached_by_pointer(body, view.buffer))
+      if (any_expr(body,
+                   [&](const Expr& node) { return node.op() != Op::Load && node.buffer() == view.buffer; }))
         windows.views.push_back({view.buffer, with_checks(sources_[view.buffer.get()], stmt.pos())});
     }
     if (!windows.views.empty()) body = stmt.with(std::move(windows));
@@ -205,19 +194,5 @@ private:
 }  // namespace
 
 Stmt remove_blocks(const Stmt& body, bool checked) { return BlockRemover(checked).lower(body); }
-
-Arith facts_about(const Function& function) {
-  Arith known;
-  for (const Var& size : function.sizes) known.bind_size(size);
-  return known;
-}
-
-Stmt to_loops(const Function& function, IndexChecks checks) {
-  const Arith known = facts_about(function);
-  Stmt body =
-      remove_blocks(sink_allocations(with_explicit_evaluation(function)), checks != IndexChecks::None);
-  if (checks != IndexChecks::All) body = drop_shown_checks(body, known);
-  return shrink_allocations(simplify(body, known), known);
-}
 
 }  // namespace tirproof::detail::lower

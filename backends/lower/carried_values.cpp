@@ -1,10 +1,17 @@
 // Whether a loop carries a value in a buffer. TVM trusts the axes' labels for this. Here it is shown, so that
 // compiled code means what the text does even when a label is untrue.
+//
+// A loop carries nothing if its iterations touch disjoint parts of the buffer, or if each read follows a
+// write of its element in the same iteration. For the second, the elements that an inner nest is sure to
+// write are enumerated and must fill a box, in which Arith must place the read. What is not shown counts as
+// carried.
 #include <algorithm>
 #include <numeric>
 
 #include "backends/lower/accesses.h"
-#include "ir/gpu/placement.h"
+#include "ir/core/indices.h"
+#include "ir/core/search.h"
+#include "ir/gpu/thread_axis.h"
 
 namespace tirproof::detail::lower {
 namespace {
@@ -115,11 +122,12 @@ private:
         values[member] = rest % running_[member].range.extent.int_value();
         rest /= running_[member].range.extent.int_value();
       }
-      if (!std::ranges::all_of(guards, [&](std::size_t i) { return evaluate(guards_[i], value_of) == 1; }))
+      if (!std::ranges::all_of(guards,
+                               [&](std::size_t i) { return evaluate_integer(guards_[i], value_of) == 1; }))
         continue;
       std::vector<std::int64_t>& point = points.emplace_back();
       for (const std::size_t axis : axes) {
-        const auto value = evaluate(moving_[axis], value_of);
+        const auto value = evaluate_integer(moving_[axis], value_of);
         if (!value || *value > INT32_MAX || *value < INT32_MIN) return std::nullopt;
         point.push_back(*value);
       }

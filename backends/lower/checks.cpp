@@ -2,13 +2,15 @@
 
 #include <algorithm>
 
-#include "backends/lower/accesses.h"
 #include "backends/lower/passes.h"
+#include "ir/arith/facts.h"
+#include "ir/core/indices.h"
+#include "ir/core/search.h"
 
 namespace tirproof::detail::lower {
 namespace {
 
-class Dropper {
+class CheckElimination {
 public:
   Stmt run(const Stmt& stmt, const Arith& known) {
     if (stmt.as<Sequence>() != nullptr)
@@ -49,7 +51,7 @@ private:
     return known;
   }
 
-  bool is_shown(const Expr& index, const Expr& extent, const Arith& known) const {
+  bool is_in_bounds(const Expr& index, const Expr& extent, const Arith& known) const {
     if (!is_plain(index) || !is_plain(extent)) return false;
     if (const Interval range = known.bounds(index); range.low >= 0 && range.high < known.bounds(extent).low)
       return true;
@@ -59,7 +61,7 @@ private:
   bool needs_no_guard(const Expr& arm, const Arith& known) const {
     return !any_node(arm, [&](const Expr& node) {
       for (std::size_t d = 0; node.op() == Op::Load && d < node.args().size(); ++d) {
-        if (!is_shown(node.arg(d), node.buffer()->shape[d], known)) return true;
+        if (!is_in_bounds(node.arg(d), node.buffer()->shape[d], known)) return true;
       }
       return node.op() == Op::Call || (node.op() >= Op::Div && node.op() <= Op::FloorMod && has_load(node));
     });
@@ -77,7 +79,7 @@ private:
     if (expr.op() == Op::Let) data_.push_back(expr.arg(0));
     std::vector<Expr> args;
     for (const Expr& arg : expr.args()) args.push_back(run(arg, known));
-    if (is_checked_index(expr) && is_shown(args[0], args[1], known)) return args[0];
+    if (is_checked_index(expr) && is_in_bounds(args[0], args[1], known)) return args[0];
     return with_args(expr, std::move(args));
   }
 
@@ -101,7 +103,7 @@ Expr checked_index(const Expr& index, const Expr& extent, const Buffer& buffer, 
 
 bool is_checked_index(const Expr& expr) { return expr.op() == Op::Call && expr.name() == kCheckedIndex; }
 
-Stmt drop_shown_checks(const Stmt& body, const Arith& known) { return Dropper().run(body, known); }
+Stmt drop_proved_checks(const Stmt& body, const Arith& known) { return CheckElimination().run(body, known); }
 
 Stmt entry_check(const Precondition& precondition) {
   const auto& [text, condition, buffer, element, origin] = precondition;

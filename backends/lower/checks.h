@@ -21,7 +21,7 @@ constexpr std::string_view kSort = "tirproof.sort";
 enum class IndexChecks : std::uint8_t {
   None,
   /// Those that Arith cannot show. The rest are safe if no index arithmetic overflows.
-  Unshown,
+  Unproved,
   All,
 };
 
@@ -31,7 +31,7 @@ bool is_checked_index(const Expr& expr);
 /// Leaves the bare index where the loops and guards round a check show that it passes. Likewise an
 /// `if_then_else` on data becomes a Select, which needs no branch, if its arms are cheap and safe without it.
 /// `body` has no blocks but those that `remove_blocks` leaves.
-Stmt drop_shown_checks(const Stmt& body, const Arith& known);
+Stmt drop_proved_checks(const Stmt& body, const Arith& known);
 
 /// Plain loops that stop the kernel unless the precondition holds. They read, and write no parameter.
 Stmt entry_check(const Precondition& precondition);

@@ -3,8 +3,6 @@
 // scopes of buffers.
 #pragma once
 
-#include <vector>
-
 #include "backends/lower/checks.h"
 #include "ir/arith/arith.h"
 #include "ir/core/function.h"
@@ -17,30 +15,21 @@ Stmt sink_allocations(const Function& function);
 
 /// Substitutes bindings, turns predicates and inits into Ifs, and sends accesses through views to their
 /// sources. Small integer Lets without loads are substituted too, and every loop starts at 0 with step 1.
-/// A view that is reached by pointer (wmma, call_extern) stays, in a Block that has nothing but `views`,
-/// whose sources are no views, and a `body`. If `checked`, each index becomes a `checked_index`: against its
-/// view, and against its buffer.
+/// A view that is reached by pointer (an intrinsic, call_extern) stays, in a Block that has nothing but
+/// `views`, whose sources are no views, and a `body`. If `checked`, each index becomes a `checked_index`:
+/// against its view, and against its buffer.
 Stmt remove_blocks(const Stmt& body, bool checked = false);
 
 /// Simplifies indices, decides guards, and inlines loops of one iteration, thread bindings excepted.
 Stmt simplify(const Stmt& body, const Arith& known);
 
-/// Sinks each Allocate on through the serial loops that carry no value in it, and cuts it down to what one
-/// execution of its body touches. The new buffers have no strides. It is not for a body in which GPU threads
-/// share a buffer: the CUDA back end has `shrink_to_tiles` for that.
-Stmt shrink_allocations(const Stmt& body, const Arith& known);
-
 /// Removes the remaining Blocks: a view's `data` becomes its source's, and `elem_offset` and `strides` become
 /// arithmetic on compact, row-major buffers.
 Stmt resolve_views(const Stmt& body);
 
-/// That each symbolic size is at least 1.
-Arith facts_about(const Function& function);
-
-/// All of the above but `resolve_views`.
+/// All of the above but `resolve_views`, for a target with no intrinsics: one that a single thread calls
+/// becomes its loops. Then each Allocate sinks on through the serial loops that carry no value in it, and is
+/// cut down to what one execution of its body touches. It is not for GPU threads that share a buffer.
 Stmt to_loops(const Function& function, IndexChecks checks = IndexChecks::None);
-
-/// The offset, in elements, of `buffer[indices]` in a compact row-major buffer, computed in `type`.
-Expr flat_index(const Buffer& buffer, const std::vector<Expr>& indices, Type type = Type::Int64);
 
 }  // namespace tirproof::detail::lower

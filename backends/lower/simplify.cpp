@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "backends/lower/accesses.h"
 #include "backends/lower/passes.h"
+#include "ir/arith/facts.h"
 
 namespace tirproof::detail::lower {
 namespace {

@@ -1,13 +1,8 @@
 #include "backends/lower/passes.h"
+#include "ir/core/indices.h"
 
 namespace tirproof::detail::lower {
 namespace {
-
-Expr compact_stride(const Buffer& buffer, std::size_t axis, Type type) {
-  Expr stride = make_int(1, type);
-  for (std::size_t d = axis + 1; d < buffer->rank(); ++d) stride = stride * cast(type, buffer->shape[d]);
-  return stride;
-}
 
 Expr resolve_field(const Expr& field, const Region& source) {
   if (field.op() == Op::Data) return make_field(Op::Data, source.buffer);
@@ -25,14 +20,6 @@ bool is_field(const Expr& expr) {
 }
 
 }  // namespace
-
-Expr flat_index(const Buffer& buffer, const std::vector<Expr>& indices, Type type) {
-  Expr offset = make_int(0, type);
-  for (std::size_t d = 0; d < indices.size(); ++d) {
-    offset = offset * cast(type, buffer->shape[d]) + cast(type, indices[d]);
-  }
-  return offset;
-}
 
 Stmt resolve_views(const Stmt& body) {
   const Stmt without_views = rewrite(body, [](const Stmt& stmt) {

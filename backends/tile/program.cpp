@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "backends/tile/detail/op_emitter.h"
+#include "ir/arith/facts.h"
 #include "support/error.h"
 
 namespace tirproof {
@@ -63,7 +64,7 @@ std::vector<Buffer> stored_buffers(const Stmt& stmt) {
 class KernelEmitter {
 public:
   KernelEmitter(Builder& builder, const TileProgram& program) : builder_(builder), program_(program) {
-    for (const Var& size : program.function.sizes) scope_.arith.bind_size(size);
+    scope_.arith = detail::facts_about(program.function);
   }
 
   TileKernel emit(std::string name, const Stmt& kernel) {

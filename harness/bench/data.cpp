@@ -6,37 +6,30 @@
 #include <cmath>
 #include <cstring>
 
-#include "backends/lower/accesses.h"
 #include "backends/lower/passes.h"
+#include "ir/core/indices.h"
+#include "ir/core/search.h"
 #include "ir/interp/run.h"
 #include "support/error.h"
 
 namespace tirproof::detail::bench {
 namespace {
 
-void visit_exprs(const Function& function, const std::function<void(const Expr&)>& on_node) {
-  visit(function.body, [&](const Stmt& stmt) {
-    for (const Expr& expr : own_exprs(stmt)) visit(expr, on_node);
-  });
-}
-
 bool data_decides_places(const Function& function) {
   std::vector<Var> data;
   for (const Param& param : function.params) {
-    if (!param.buffer && !lower::contains(function.sizes, param.scalar)) data.push_back(param.scalar);
+    if (!param.buffer && !contains(function.sizes, param.scalar)) data.push_back(param.scalar);
   }
   bool found = false;
-  const auto look = [&](const Expr& place) { found |= has_load(place) || lower::uses_any(place, data); };
+  const auto look = [&](const Expr& place) { found |= has_load(place) || uses_any(place, data); };
   visit(lower::remove_blocks(function.body), [&](const Stmt& stmt) {
     if (const auto* let = stmt.as<Let>()) data.push_back(let->var);
     if (const auto* loop = stmt.as<For>()) look(loop->extent);
     if (const auto* store = stmt.as<Store>()) std::ranges::for_each(store->indices, look);
-    for (const Expr& whole : own_exprs(stmt)) {
-      visit(whole, [&](const Expr& expr) {
-        if (expr.op() == Op::Let) data.push_back(expr.arg(0));
-        if (expr.op() == Op::Load) std::ranges::for_each(expr.args(), look);
-      });
-    }
+    visit_own_exprs(stmt, [&](const Expr& expr) {
+      if (expr.op() == Op::Let) data.push_back(expr.arg(0));
+      if (expr.op() == Op::Load) std::ranges::for_each(expr.args(), look);
+    });
   });
   return found;
 }
@@ -45,7 +38,7 @@ void move_elements(Arguments& arguments, const Step& step, const Sizes& sizes, b
   const auto& [param, map] = *step.layout;
   const Shape old_shape = shape_at(step.before.params[param].buffer, sizes);
   const Buffer& new_buffer = step.after.params[param].buffer;
-  const Expr place = lower::flat_index(new_buffer, map.outputs);
+  const Expr place = flat_index(new_buffer, map.outputs);
   Tensor& from = arguments[param];
   Tensor to(from.type(), forwards ? shape_at(new_buffer, sizes) : old_shape);
   const auto address = [width = bytes(from.type())](Tensor& tensor, std::int64_t index) {
@@ -53,7 +46,7 @@ void move_elements(Arguments& arguments, const Step& step, const Sizes& sizes, b
   };
   for (std::int64_t i = 0; i < (forwards ? from : to).size(); ++i) {
     const Shape element = interp::unflatten(i, old_shape);
-    const auto moved = lower::evaluate(place, [&](const Var& var) {
+    const auto moved = evaluate_integer(place, [&](const Var& var) {
       const auto input = std::ranges::find(map.inputs, var.node(), &Expr::node);
       return input != map.inputs.end() ? element[input - map.inputs.begin()] : evaluate_size(var, sizes);
     });
@@ -80,7 +73,7 @@ Arguments benchmark_arguments(const Function& program, const Sizes& sizes) {
   if (!data_decides_places(program)) return arguments;
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     const Param& param = program.params[i];
-    const bool is_size = !param.buffer && lower::contains(program.sizes, param.scalar);
+    const bool is_size = !param.buffer && contains(program.sizes, param.scalar);
     if (is_integer(param.type()) && !is_size) arguments[i] = Tensor(param.type(), arguments[i].shape());
   }
   return arguments;
@@ -99,7 +92,7 @@ Arguments laid_back(Arguments arguments, const std::vector<Step>& layouts, const
 
 double tolerance_for(const Function& program) {
   int digits = 53;
-  visit_exprs(program, [&](const Expr& expr) {
+  visit_exprs(program.body, [&](const Expr& expr) {
     const Type type = expr.type();
     digits = std::min(digits, type == Type::BFloat16  ? 8
                               : type == Type::Float16 ? 11

@@ -10,7 +10,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "backends/lower/accesses.h"
+#include "ir/core/indices.h"
 #include "ir/core/signature.h"
 #include "ir/core/visit.h"
 #include "ir/formats/npy.h"
@@ -84,7 +84,7 @@ void fit_noise(Tensor& noise, const Buffer& buffer, const std::vector<Preconditi
         if (var.same_as(each.element)) return value;
         return sizes.contains(var.name()) ? std::optional(sizes.at(var.name())) : std::nullopt;
       };
-      return !is_of_buffer(each) || !each.condition || lower::evaluate(each.condition, value_of) != 0;
+      return !is_of_buffer(each) || !each.condition || evaluate_integer(each.condition, value_of) != 0;
     });
   };
   std::vector<std::int64_t> values;

@@ -1,3 +1,7 @@
+// Region inference. Each access gives a range in each dimension. The lets and inner block axes in it are
+// replaced by their values, and it is widened over the loops inside the block; the ranges of one buffer are
+// then joined by their hull. Where a step fails, the range is the whole dimension, so a region is never too
+// small.
 #include "ir/arith/regions.h"
 
 #include <algorithm>

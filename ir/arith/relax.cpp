@@ -1,4 +1,6 @@
-// Symbolic ranges of expressions as some of their variables vary.
+// Symbolic ranges of expressions as some of their variables vary. It is interval arithmetic whose ends are
+// expressions: an operation that rises with its operands is applied to their ends, and any other falls back
+// on constant bounds.
 #include <algorithm>
 
 #include "ir/arith/arith.h"

@@ -1,4 +1,4 @@
-// The calls that the IR knows. Every reader makes, and every back end must take, exactly these pure ones.
+// The table of pure functions. Every reader makes, and every back end must take, exactly these.
 #pragma once
 
 #include <cstdint>
@@ -27,65 +27,15 @@ struct PureCall {
   std::string_view name;
   CallKind kind;
   int arity;
+  /// The meaning of a maths function before rounding, unless it depends on the type.
+  double (*maths)(double, double, double) = nullptr;
 };
 
-inline constexpr PureCall kPureCalls[] = {
-    {"exp", CallKind::Maths, 1},
-    {"exp2", CallKind::Maths, 1},
-    {"exp10", CallKind::Maths, 1},
-    {"log", CallKind::Maths, 1},
-    {"log2", CallKind::Maths, 1},
-    {"log10", CallKind::Maths, 1},
-    {"log1p", CallKind::Maths, 1},
-    {"sqrt", CallKind::Maths, 1},
-    {"rsqrt", CallKind::Maths, 1},
-    {"sigmoid", CallKind::Maths, 1},
-    {"erf", CallKind::Maths, 1},
-    {"sin", CallKind::Maths, 1},
-    {"cos", CallKind::Maths, 1},
-    {"tan", CallKind::Maths, 1},
-    {"asin", CallKind::Maths, 1},
-    {"acos", CallKind::Maths, 1},
-    {"atan", CallKind::Maths, 1},
-    {"sinh", CallKind::Maths, 1},
-    {"cosh", CallKind::Maths, 1},
-    {"tanh", CallKind::Maths, 1},
-    {"asinh", CallKind::Maths, 1},
-    {"acosh", CallKind::Maths, 1},
-    {"atanh", CallKind::Maths, 1},
-    {"fabs", CallKind::Maths, 1},
-    {"floor", CallKind::Maths, 1},
-    {"ceil", CallKind::Maths, 1},
-    {"trunc", CallKind::Maths, 1},
-    {"round", CallKind::Maths, 1},
-    {"nearbyint", CallKind::Maths, 1},
-    {"pow", CallKind::Maths, 2},
-    {"fmod", CallKind::Maths, 2},
-    {"atan2", CallKind::Maths, 2},
-    {"hypot", CallKind::Maths, 2},
-    {"copysign", CallKind::Maths, 2},
-    {"nextafter", CallKind::Maths, 2},
-    {"ldexp", CallKind::Maths, 2},
-    {"fma", CallKind::Maths, 3},
-    {"isnan", CallKind::Test, 1},
-    {"isinf", CallKind::Test, 1},
-    {"isfinite", CallKind::Test, 1},
-    {"bitwise_and", CallKind::Bits, 2},
-    {"bitwise_or", CallKind::Bits, 2},
-    {"bitwise_xor", CallKind::Bits, 2},
-    {"bitwise_not", CallKind::Bits, 1},
-    {"shift_left", CallKind::Bits, 2},
-    {"shift_right", CallKind::Bits, 2},
-    {"popcount", CallKind::Bits, 1},
-    {"clz", CallKind::Bits, 1},
-    {"reinterpret", CallKind::Reinterpret, 1},
-};
-
-/// Null for any other name. The other calls that a reader makes are these, with their arguments as printed:
-///   call_pure_extern(String name, args...), call_extern(String name, args...): the call has the result's
-///   type; tvm_storage_sync(String scope); tvm_fill_fragment, tvm_load_matrix_sync, tvm_mma_sync,
-///   tvm_store_matrix_sync: of type Void; tvm_access_ptr(type_annotation, data, offset, extent, mask):
-///   Handle; type_annotation(): of the type that it names.
+std::span<const PureCall> pure_calls();
+/// Null for any other name. A reader also makes the calls of ir/gpu/intrinsics.h, and these:
+///   call_pure_extern(String name, args...) and call_extern(String name, args...), of the result's type;
+///   tvm_access_ptr(type_annotation, data, offset, extent, mask); type_annotation(), of the type that it
+///   names.
 const PureCall* find_pure_call(std::string_view name);
 
 /// Brings the operands to one type, and gives the call its type. Not for `reinterpret`. Throws InputError.

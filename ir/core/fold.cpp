@@ -1,8 +1,9 @@
-// The factories of expr.h that fold constants.
+// Integer constants: the factories of expr.h that fold them, and the one evaluator of integer expressions.
 #include <algorithm>
 
 #include "ir/core/comparison.h"
 #include "ir/core/expr.h"
+#include "ir/core/indices.h"
 #include "ir/core/integers.h"
 #include "ir/core/literals.h"
 #include "ir/core/visit.h"
@@ -29,6 +30,10 @@ std::optional<std::int64_t> exact_result(Op op, std::int64_t a, std::int64_t b) 
   case Op::Or: return a | b;
   default: return detail::compare(op, a, b);
   }
+}
+
+std::optional<std::int64_t> if_fits(std::optional<std::int64_t> value, Type type) {
+  return value && *value >= min_value(type) && *value <= max_value(type) ? value : std::nullopt;
 }
 
 // The upper half of uint64 is carried as negative numbers, on which signed arithmetic is wrong.
@@ -70,9 +75,8 @@ Expr fold_binary(Op op, Expr a, Expr b) {
   const auto x = plain_value(whole.arg(0));
   const auto y = plain_value(whole.arg(1));
   if (!x || !y) return fold_identity(whole);
-  const auto result = exact_result(op, *x, *y);
-  const bool fits = result && *result >= min_value(whole.type()) && *result <= max_value(whole.type());
-  return fits ? make_int(*result, whole.type()) : whole;
+  const auto result = if_fits(exact_result(op, *x, *y), whole.type());
+  return result ? make_int(*result, whole.type()) : whole;
 }
 
 Expr cast(Type type, Expr value) {
@@ -96,6 +100,23 @@ Expr logical_not(Expr condition) {
   const Expr whole = make_not(std::move(condition));
   const auto constant = whole.arg(0).as_int();
   return constant ? make_bool(*constant == 0) : whole;
+}
+
+std::optional<std::int64_t> detail::evaluate_integer(
+    const Expr& expr, const std::function<std::optional<std::int64_t>(const Var&)>& value_of) {
+  const Op op = expr.op();
+  const Type type = expr.type();
+  if (!is_integer(type) && type != Type::Bool) return std::nullopt;
+  if (op == Op::Int) return plain_value(expr);
+  if (op == Op::Var) return if_fits(value_of(expr), type);
+  const bool chooses = op == Op::Select || op == Op::IfThenElse;
+  if (!is_binary(op) && op != Op::Cast && op != Op::Not && !chooses) return std::nullopt;
+  const auto a = evaluate_integer(expr.arg(0), value_of);
+  if (!a) return std::nullopt;
+  if (op == Op::Not) return *a == 0;
+  if (op == Op::Cast) return if_fits(wrap(type, *a), type);
+  const auto b = evaluate_integer(expr.arg(chooses && *a == 0 ? 2 : 1), value_of);
+  return b && !chooses ? if_fits(exact_result(op, *a, *b), type) : b;
 }
 
 }  // namespace tirproof

@@ -25,10 +25,6 @@ void flatten(Stmt stmt, std::vector<Stmt>& items) {
   }
 }
 
-std::string_view without_dialect(std::string_view key) {
-  return key.starts_with("tir.") || key.starts_with("tirx.") ? key.substr(key.find('.')) : key;
-}
-
 class Comparer {
 public:
   std::optional<std::string> compare(const Function& a, const Function& b, FunctionAttributes attributes) {
@@ -136,7 +132,7 @@ private:
   }
 
   bool same(const Attributes::value_type& a, const Attributes::value_type& b) {
-    return without_dialect(a.first) == without_dialect(b.first) && same(a.second, b.second);
+    return split_key(a.first) == split_key(b.first) && same(a.second, b.second);
   }
 
   bool same(const Store& a, const Store& b) {
@@ -201,6 +197,12 @@ private:
 };
 
 }  // namespace
+
+AttributeKey split_key(std::string_view key) {
+  const std::string_view dialect = key.substr(0, key.find('.'));
+  if (dialect == key || (dialect != "tir" && dialect != "tirx" && dialect != "s_tir")) return {"", key};
+  return {dialect == "tir" ? "tirx" : dialect, key.substr(dialect.size() + 1)};
+}
 
 std::optional<std::string> first_difference(const Function& a, const Function& b,
                                             FunctionAttributes attributes) {

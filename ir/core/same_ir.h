@@ -9,6 +9,15 @@
 
 namespace tirproof::detail {
 
+struct AttributeKey {
+  std::string_view dialect, name;
+
+  bool operator==(const AttributeKey&) const = default;
+};
+
+/// "s_tir.x" is {"s_tir", "x"}, and "x" is {"", "x"}. TVM 0.20's "tir" counts as "tirx".
+AttributeKey split_key(std::string_view key);
+
 enum class FunctionAttributes : std::uint8_t { Compare, Ignore };
 
 /// Equal trees, up to the names of the functions, variables and buffers, and up to positions. Unmodelled

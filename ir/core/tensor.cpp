@@ -11,8 +11,8 @@
 #include <cstring>
 #include <memory>
 
+#include "ir/core/indices.h"
 #include "ir/core/signature.h"
-#include "ir/core/visit.h"
 #include "support/error.h"
 #include "support/huge_pages.h"
 
@@ -133,21 +133,14 @@ bool Tensor::operator==(const Tensor& other) const {
 }
 
 std::int64_t evaluate_size(const Expr& expr, const Sizes& sizes) {
-  const Expr value = rewrite(expr, [&](const Expr& node) {
-    if (node.op() == Op::Var) {
-      const auto found = sizes.find(node.name());
-      if (found != sizes.end()) return make_int(found->second, node.type());
-      throw InputError(fmt::format("the size `{0}` has no value; give one, such as {0}=37", node.name()));
-    }
-    if (node.op() == Op::Cast) return cast(node.type(), node.arg(0));
-    if ((node.op() == Op::Select || node.op() == Op::IfThenElse) && node.arg(0).as_int())
-      return node.arg(node.arg(0).is_int(1) ? 1 : 2);
-    return is_binary(node.op()) ? fold_binary(node.op(), node.arg(0), node.arg(1)) : node;
+  const auto value = detail::evaluate_integer(expr, [&](const Var& size) {
+    if (const auto found = sizes.find(size.name()); found != sizes.end())
+      return make_int(found->second, size.type()).as_int();
+    throw InputError(fmt::format("the size `{0}` has no value; give one, such as {0}=37", size.name()));
   });
-  if (!value.as_int())
-    throw InputError(
-        fmt::format("the extent `{}` has no value in {}", to_string(value), to_string(value.type())));
-  return value.int_value();
+  if (value) return *value;
+  throw InputError(fmt::format("the extent `{}` has no value in {} at these sizes", to_string(expr),
+                               to_string(expr.type())));
 }
 
 Shape shape_at(const Buffer& buffer, const Sizes& sizes) {

@@ -1,1 +1,2 @@
-tirproof_library(gpu PUBLIC tirproof::core)
+tirproof_library(gpu PUBLIC tirproof::core
+  TEST_LINKS tirproof::cuda tirproof::llvm tirproof::schedule tirproof::verify)

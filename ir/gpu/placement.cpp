@@ -1,6 +1,7 @@
+// TVM's lowering moves each allocation down to the lowest loop round all its accesses. One walk finds that
+// loop, as the common prefix of the loops round each access. The prefix is cut above a loop that feeds a
+// reduce or opaque axis, since by the block's own labels a value passes between that loop's iterations.
 #include "ir/gpu/placement.h"
-
-#include <fmt/format.h>
 
 #include <algorithm>
 #include <iterator>
@@ -8,7 +9,8 @@
 #include <span>
 #include <utility>
 
-#include "ir/core/visit.h"
+#include "ir/core/search.h"
+#include "ir/gpu/intrinsics.h"
 #include "support/error.h"
 
 namespace tirproof::detail {
@@ -32,48 +34,10 @@ void set_loops(Home& home, std::span<const For* const> loops) {
                        [&](const For* loop) { return home.owner == Owner::Everyone || !is_hardware(*loop); });
 }
 
-/// A call may write through any pointer, but these two write their first argument alone.
-bool may_write_through(const Expr& call, const Buffer& buffer) {
-  const bool first_only = call.name() == "tvm_mma_sync" || call.name() == "tvm_load_matrix_sync";
-  return !first_only || call.args().empty() || call.arg(0).buffer() == buffer;
-}
-
 }  // namespace
 
-ThreadLevel thread_level(const For& loop) {
-  if (loop.kind != LoopKind::ThreadBinding) return ThreadLevel::None;
-  if (loop.thread.starts_with("vthread")) return ThreadLevel::Virtual;
-  for (const char* axis : {"x", "y", "z"}) {
-    if (loop.thread.ends_with(axis)) {
-      const std::string_view stem(loop.thread.data(), loop.thread.size() - 1);
-      if (stem == "blockIdx.") return ThreadLevel::Block;
-      if (stem == "threadIdx.") return ThreadLevel::Thread;
-    }
-  }
-  throw Unsupported(fmt::format("the thread axis \"{}\" is not modelled", loop.thread));
-}
-
-bool is_hardware(const For& loop) {
-  const ThreadLevel level = thread_level(loop);
-  return level == ThreadLevel::Block || level == ThreadLevel::Thread;
-}
-
-bool is_concurrent(const For& loop) {
-  return loop.kind != LoopKind::Serial && loop.kind != LoopKind::Unrolled;
-}
-
-Owner owner_of(const Buffer& buffer) {
-  const std::string_view family = std::string_view(buffer->scope).substr(0, buffer->scope.find('.'));
-  if (family == "global" || family.empty()) return Owner::Everyone;
-  if (family == "shared") return Owner::Block;
-  if (family == "wmma") return Owner::Warp;
-  if (family == "local") return Owner::Thread;
-  throw Unsupported(fmt::format("the scope \"{}\" of {} is not modelled", buffer->scope, buffer->name),
-                    buffer->pos);
-}
-
-const ThreadAxis* Kernel::find(std::string_view tag) const {
-  const auto axis = std::ranges::find(axes, tag, &ThreadAxis::tag);
+const LaunchAxis* Kernel::find(ThreadAxis tag) const {
+  const auto axis = std::ranges::find(axes, tag, &LaunchAxis::tag);
   return axis == axes.end() ? nullptr : &*axis;
 }
 
@@ -131,36 +95,29 @@ private:
   }
 
   void bind_thread(const For& loop, const SourcePos& pos) {
-    ThreadLevel level = ThreadLevel::None;
+    ThreadAxis tag;
     try {
-      level = thread_level(loop);
+      tag = thread_axis(loop);
     } catch (const Unsupported& error) {
       throw Unsupported(error.cause(), pos);
     }
-    if (const For* outer = enclosing(loop.thread); outer && loop.thread != "vthread") {
-      result_.rebinds_[&loop] = outer;
-    }
-    if (level == ThreadLevel::Virtual) return;
-    std::vector<ThreadAxis>& axes = result_.kernels_.back().axes;
-    const auto axis = std::ranges::find(axes, loop.thread, &ThreadAxis::tag);
+    const auto outer =
+        std::ranges::find_if(loops_, [&](const For* other) { return is_same_thread(*other, loop); });
+    if (outer != loops_.end()) result_.rebinds_[&loop] = *outer;
+    if (tag.level == ThreadLevel::Virtual) return;
+    std::vector<LaunchAxis>& axes = result_.kernels_.back().axes;
+    const auto axis = std::ranges::find(axes, tag, &LaunchAxis::tag);
     if (axis == axes.end()) {
-      axes.push_back({loop.thread, level, {&loop}});
+      axes.push_back({tag, {&loop}});
     } else {
       axis->loops.push_back(&loop);
     }
   }
 
-  const For* enclosing(const std::string& tag) const {
-    for (const For* loop : loops_) {
-      if (loop->kind == LoopKind::ThreadBinding && loop->thread == tag) return loop;
-    }
-    return nullptr;
-  }
-
   void walk_block(const Block& block) {
     const Limits outer_limits = limits_;
     if (block.predicate) note_reads(block.predicate);
-    const std::vector<std::string> threads = bind_axes(block);
+    const std::vector<ThreadAxis> threads = bind_axes(block);
     for (const Buffer& buffer : block.allocations) declare(buffer, /*sinks=*/true);
     for (const View& view : block.views) {
       result_.view_storage_[view.buffer.get()] = result_.storage(view.source.buffer);
@@ -176,8 +133,8 @@ private:
   }
 
   /// Tightens the limits, and returns the threadIdx tags that feed a reduce axis.
-  std::vector<std::string> bind_axes(const Block& block) {
-    std::vector<std::string> threads;
+  std::vector<ThreadAxis> bind_axes(const Block& block) {
+    std::vector<ThreadAxis> threads;
     for (const Axis& axis : block.axes) {
       note_reads(axis.binding);
       const std::vector<std::size_t> feeders = feeders_of(axis.binding);
@@ -188,14 +145,14 @@ private:
         if (axis.kind != AxisKind::Reduce) {
           limits_.read = std::min(limits_.read, depth);
         } else if (thread_level(*loops_[depth]) == ThreadLevel::Thread) {
-          add_once(threads, loops_[depth]->thread);
+          add_once(threads, thread_axis(*loops_[depth]));
         }
       }
     }
     return threads;
   }
 
-  void note_thread_roles(const Block& block, const std::vector<std::string>& threads) {
+  void note_thread_roles(const Block& block, const std::vector<ThreadAxis>& threads) {
     const auto is_local = [](const Buffer& buffer) { return owner_of(buffer) == Owner::Thread; };
     if (block.init && !threads.empty()) {
       result_.reduction_threads_[&block] = threads;
@@ -203,8 +160,8 @@ private:
       for (const Buffer& buffer : accesses_.writes) reduced_across_[buffer.get()] = threads;
     } else if (!std::ranges::all_of(accesses_.writes, is_local) && !binds_threads(block.body)) {
       for (const Buffer& buffer : accesses_.reads) {
-        for (const std::string& tag : reduced_across_[buffer.get()]) {
-          if (!enclosing(tag)) add_once(result_.first_thread_only_[&block], tag);
+        for (const ThreadAxis tag : reduced_across_[buffer.get()]) {
+          if (!binds(loops_, tag)) add_once(result_.first_thread_only_[&block], tag);
         }
       }
     }
@@ -224,9 +181,7 @@ private:
   }
 
   static bool binds_threads(const Stmt& body) {
-    bool found = false;
-    visit(body, [&](const Stmt& stmt) { found = found || (stmt.as<For>() && is_hardware(*stmt.as<For>())); });
-    return found;
+    return any_stmt(body, [](const Stmt& stmt) { return stmt.as<For>() && is_hardware(*stmt.as<For>()); });
   }
 
   /// The depths of the loops that `expr` depends on, through block axes and lets.
@@ -244,10 +199,12 @@ private:
     uses_.push_back({.declared = loops_, .sinks = sinks});
   }
 
+  /// A call may write through any pointer, but an intrinsic writes its target alone.
   void note_reads(const Expr& expr) {
+    const Buffer target = intrinsic_target(expr);
     visit(expr, [&](const Expr& node) {
       if (node.op() == Op::Load) note_access(node.buffer(), /*writes=*/false);
-      if (node.op() == Op::Data) note_access(node.buffer(), may_write_through(expr, node.buffer()));
+      if (node.op() == Op::Data) note_access(node.buffer(), !target || node.buffer() == target);
     });
   }
 
@@ -286,7 +243,7 @@ private:
   Accesses accesses_;
   std::unordered_map<const ExprNode*, std::vector<std::size_t>> feeders_;
   /// The results of this kernel's cross-thread reductions.
-  std::unordered_map<const BufferNode*, std::vector<std::string>> reduced_across_;
+  std::unordered_map<const BufferNode*, std::vector<ThreadAxis>> reduced_across_;
 };
 
 Placement::Placement(const Function& function) {
@@ -321,7 +278,7 @@ const For* Placement::rebinds(const For& loop) const {
   return outer == rebinds_.end() ? nullptr : outer->second;
 }
 
-const std::vector<std::string>& Placement::reduction_threads(const Block& block) const {
+const std::vector<ThreadAxis>& Placement::reduction_threads(const Block& block) const {
   const auto tags = reduction_threads_.find(&block);
   return tags == reduction_threads_.end() ? no_tags_ : tags->second;
 }
@@ -331,7 +288,7 @@ const For* Placement::reduction_loop(const Block& block) const {
   return loop == reduction_loops_.end() ? nullptr : loop->second;
 }
 
-const std::vector<std::string>& Placement::first_thread_only(const Block& block) const {
+const std::vector<ThreadAxis>& Placement::first_thread_only(const Block& block) const {
   const auto tags = first_thread_only_.find(&block);
   return tags == first_thread_only_.end() ? no_tags_ : tags->second;
 }

@@ -4,38 +4,14 @@
 // Every pointer here points into the function, which must outlive the analysis.
 #pragma once
 
-#include <cstdint>
-#include <string>
-#include <string_view>
 #include <unordered_map>
 #include <vector>
 
 #include "ir/core/function.h"
+#include "ir/gpu/scope.h"
+#include "ir/gpu/thread_axis.h"
 
 namespace tirproof::detail {
-
-enum class ThreadLevel : std::uint8_t { None, Block, Thread, Virtual };
-
-/// Throws Unsupported for a tag other than blockIdx.*, threadIdx.* and vthread*.
-ThreadLevel thread_level(const For& loop);
-/// Bound to blockIdx or threadIdx.
-bool is_hardware(const For& loop);
-/// Parallel, vectorized or bound to any thread: its iterations have no order.
-bool is_concurrent(const For& loop);
-
-/// Who has a copy of its own inside a kernel. Each launch starts with fresh copies, and code outside kernels
-/// shares one more.
-enum class Owner : std::uint8_t {
-  Everyone,  // global
-  Block,     // shared, shared.dyn
-  Warp,      // wmma.*: equal threadIdx.y, threadIdx.z and threadIdx.x // 32
-  Thread,    // local
-};
-
-constexpr std::int64_t kWarpSize = 32;
-
-/// Throws Unsupported for a scope whose meaning is not known.
-Owner owner_of(const Buffer& buffer);
 
 struct Home {
   Buffer buffer;
@@ -52,9 +28,8 @@ struct Home {
 };
 
 /// All loops of a kernel that have one hardware tag are one variable.
-struct ThreadAxis {
-  std::string tag;
-  ThreadLevel level = ThreadLevel::Thread;
+struct LaunchAxis {
+  ThreadAxis tag;
   /// In order of appearance; never empty. Their extents ought to be equal, which is not checked here.
   std::vector<const For*> loops;
 
@@ -66,9 +41,9 @@ struct ThreadAxis {
 struct Kernel {
   const For* root = nullptr;
   /// blockIdx and threadIdx only, in order of appearance.
-  std::vector<ThreadAxis> axes;
+  std::vector<LaunchAxis> axes;
 
-  const ThreadAxis* find(std::string_view tag) const;
+  const LaunchAxis* find(ThreadAxis tag) const;
 };
 
 class Placement {
@@ -94,17 +69,17 @@ public:
 
   /// The threadIdx tags that feed a reduce axis of a block that has an init: a cross-thread reduction, whose
   /// result every thread of those axes sees.
-  const std::vector<std::string>& reduction_threads(const Block& block) const;
+  const std::vector<ThreadAxis>& reduction_threads(const Block& block) const;
   /// For such a block, the outermost loop in its kernel, other than blockIdx, that feeds a reduce axis. The
   /// result is there once that loop has ended. Null for any other block.
   const For* reduction_loop(const Block& block) const;
   /// The threadIdx tags on whose thread 0 alone the block runs: it stands outside their loops, reads the
   /// result of a reduction across them, and writes memory that is not local.
-  const std::vector<std::string>& first_thread_only(const Block& block) const;
+  const std::vector<ThreadAxis>& first_thread_only(const Block& block) const;
 
 private:
   class Builder;
-  using TagsByBlock = std::unordered_map<const Block*, std::vector<std::string>>;
+  using TagsByBlock = std::unordered_map<const Block*, std::vector<ThreadAxis>>;
 
   std::vector<Home> homes_;
   std::unordered_map<const BufferNode*, std::size_t> home_index_;
@@ -114,7 +89,7 @@ private:
   TagsByBlock reduction_threads_;
   std::unordered_map<const Block*, const For*> reduction_loops_;
   TagsByBlock first_thread_only_;
-  std::vector<std::string> no_tags_;
+  std::vector<ThreadAxis> no_tags_;
 };
 
 }  // namespace tirproof::detail

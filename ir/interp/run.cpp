@@ -48,7 +48,7 @@ Run::~Run() = default;
 
 double Run::cost() const { return state_->program.cost; }
 
-const std::vector<bool>& Run::doubtful_steps() const { return state_->program.doubtful_steps; }
+const std::vector<bool>& Run::unproved_steps() const { return state_->program.unproved_steps; }
 
 bool Run::writes(std::size_t param) const {
   const Storage* storage = state_->program.params[param];
@@ -58,9 +58,9 @@ bool Run::writes(std::size_t param) const {
 Outcome Run::execute() {
   State& state = *state_;
   Outcome outcome = state.machine.emplace(state.program, state.inputs, state.options, std::nullopt).run();
-  const std::optional<Clue> clue = state.machine->clue();
-  if (!outcome.fault || !clue) return outcome;
-  return state.machine.emplace(state.program, state.inputs, state.options, clue).run();
+  const std::optional<EarlierAccess> earlier = state.machine->earlier();
+  if (!outcome.fault || !earlier) return outcome;
+  return state.machine.emplace(state.program, state.inputs, state.options, earlier).run();
 }
 
 void Run::limit_steps(std::int64_t max_steps) { state_->options.max_steps = max_steps; }

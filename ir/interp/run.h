@@ -87,7 +87,7 @@ struct Slice {
   /// their other iterations can be skipped. `Outcome::carried` tells of a wrong guess.
   std::set<const BufferNode*> carried;
   std::vector<Pin> pins;
-  /// Also the instances of the n-th of `Run::doubtful_steps` that may leave their bounds.
+  /// Also the instances of the n-th of `Run::unproved_steps` that may leave their bounds.
   std::optional<std::size_t> suspect;
   /// Also the stores that may read this cell.
   Buffer source;
@@ -165,7 +165,7 @@ public:
   /// An upper bound on the steps of a whole run, where the loops' bounds are not loaded.
   double cost() const;
   /// The steps that hold an index or an assumption that ranges alone do not settle; true if data decides it.
-  const std::vector<bool>& doubtful_steps() const;
+  const std::vector<bool>& unproved_steps() const;
   /// Whether the text has a store to the parameter.
   bool writes(std::size_t param) const;
 

@@ -22,34 +22,34 @@ float as_doubt(double bound) {
   return std::max(static_cast<float>(bound * (1 + 1e-6)), std::numeric_limits<float>::min());
 }
 
-Value derived(std::int64_t bits, double doubt, Value a, Value b = {}) {
-  return {bits, as_doubt(doubt), std::max(a.unwritten, b.unwritten)};
+Value derived(std::int64_t bits, double error, Value a, Value b = {}) {
+  return {bits, as_doubt(error), std::max(a.unwritten, b.unwritten)};
 }
 
-Value derived_real(double real, double doubt, Value a, Value b = {}) {
-  return derived(std::bit_cast<std::int64_t>(real), doubt, a, b);
+Value derived_real(double real, double error, Value a, Value b = {}) {
+  return derived(std::bit_cast<std::int64_t>(real), error, a, b);
 }
 
 /// The ends of what a float may really be.
 std::pair<double, double> ends(Value value) {
-  if (value.doubt == 0) return {value.real(), value.real()};
-  return {std::nextafter(value.real() - value.doubt, -kInfinity),
-          std::nextafter(value.real() + value.doubt, kInfinity)};
+  if (value.error == 0) return {value.real(), value.real()};
+  return {std::nextafter(value.real() - value.error, -kInfinity),
+          std::nextafter(value.real() + value.error, kInfinity)};
 }
 
 Value rounded(Type type, Rounding rounding, Value value) {
   if (rounding == Rounding::Real || type == Type::Float64) return value;
   const double result = round_to(type, value.real());
-  if (value.doubt == 0 || !value.known() || !std::isfinite(value.real())) {
-    return derived_real(result, value.doubt, value);
+  if (value.error == 0 || !value.known() || !std::isfinite(value.real())) {
+    return derived_real(result, value.error, value);
   }
   const auto [low, high] = ends(value);
   const double spread = round_to(type, high) - round_to(type, low);
   // A value that was widened on its way here may have been rounded already. Then this changes nothing, and
-  // the doubt must still reach the number that a program without either conversion has.
+  // the error must still reach the number that a program without either conversion has.
   const double lost = std::abs(result - value.real());
-  const bool rounded_before = lost != 0 && lost <= value.doubt;
-  return derived_real(result, rounded_before ? std::max(spread, lost + value.doubt) : spread, value);
+  const bool rounded_before = lost != 0 && lost <= value.error;
+  return derived_real(result, rounded_before ? std::max(spread, lost + value.error) : spread, value);
 }
 
 double real_binary(Op op, double a, double b) {
@@ -72,8 +72,8 @@ double sum_error(double a, double b, double sum) {
   return std::abs((a - (sum - b_part)) + (b - b_part));
 }
 
-double doubt_of(Op op, Value a, Value b, double result) {
-  const double x = a.real(), y = b.real(), both = double{a.doubt} + b.doubt;
+double error_of(Op op, Value a, Value b, double result) {
+  const double x = a.real(), y = b.real(), both = double{a.error} + b.error;
   // The sign of such a zero depends on the order of a reduction, and a division would make much of it.
   const bool reduces = op == Op::Add || op == Op::Min || op == Op::Max;
   if (reduces && x == 0 && y == 0 && (op == Op::Add ? std::signbit(result) : a.bits != b.bits))
@@ -81,12 +81,12 @@ double doubt_of(Op op, Value a, Value b, double result) {
   if (op == Op::Min || op == Op::Max) {
     // Which NaNs survive depends on the order of the operands.
     if (std::isnan(x) || std::isnan(y)) return kInfinity;
-    if (std::abs(x - y) > both) return result == x ? a.doubt : b.doubt;
-    return std::max(a.doubt, b.doubt);
+    if (std::abs(x - y) > both) return result == x ? a.error : b.error;
+    return std::max(a.error, b.error);
   }
   if (!std::isfinite(x) || !std::isfinite(y)) {
     const Value& finite = std::isfinite(x) ? a : b;
-    const bool sure = op == Op::Add || op == Op::Sub || finite.doubt < std::abs(finite.real());
+    const bool sure = op == Op::Add || op == Op::Sub || finite.error < std::abs(finite.real());
     return both == 0 || (sure && both < kInfinity) ? 0 : kInfinity;
   }
   if (!std::isfinite(result)) return op == Op::Div && y == 0 && both == 0 ? 0 : kInfinity;
@@ -95,19 +95,19 @@ double doubt_of(Op op, Value a, Value b, double result) {
   case Op::Sub: return both + sum_error(x, -y, result);
   case Op::Mul: {
     const double lost = std::abs(std::fma(x, y, -result));
-    return both == 0 ? lost : lost + std::abs(x) * b.doubt + (std::abs(y) + b.doubt) * a.doubt;
+    return both == 0 ? lost : lost + std::abs(x) * b.error + (std::abs(y) + b.error) * a.error;
   }
   case Op::Div: {
-    if (std::abs(y) <= b.doubt) return kInfinity;
-    return (std::abs(std::fma(result, y, -x)) + a.doubt + std::abs(result) * b.doubt) /
-           (std::abs(y) - b.doubt);
+    if (std::abs(y) <= b.error) return kInfinity;
+    return (std::abs(std::fma(result, y, -x)) + a.error + std::abs(result) * b.error) /
+           (std::abs(y) - b.error);
   }
   default: return both == 0 ? 0 : kInfinity;
   }
 }
 
 Value float_binary(Op op, Type type, Rounding rounding, Value a, Value b) {
-  const double both = double{a.doubt} + b.doubt;
+  const double both = double{a.error} + b.error;
   if (is_comparison(op)) {
     // As for min and max: which NaN a compare-and-select keeps depends on the order of a reduction.
     const bool unordered =
@@ -117,7 +117,7 @@ Value float_binary(Op op, Type type, Rounding rounding, Value a, Value b) {
   }
   const double result = real_binary(op, a.real(), b.real());
   if (rounding == Rounding::Machine) return derived_real(round_to(type, result), both, a, b);
-  return rounded(type, rounding, derived_real(result, doubt_of(op, a, b, result), a, b));
+  return rounded(type, rounding, derived_real(result, error_of(op, a, b, result), a, b));
 }
 
 std::int64_t truncated(Type type, double real) {
@@ -130,7 +130,7 @@ std::int64_t truncated(Type type, double real) {
 Value float_to_integer(Type to, Value value) {
   const auto [low, high] = ends(value);
   if (to == Type::Bool) {
-    return derived(value.real() != 0 ? 1 : 0, value.doubt == 0 || low > 0 || high < 0 ? 0 : kInfinity, value);
+    return derived(value.real() != 0 ? 1 : 0, value.error == 0 || low > 0 || high < 0 ? 0 : kInfinity, value);
   }
   // Out of the type's range the result is undefined.
   const double top = std::ldexp(1, bits(to) - (is_signed(to) ? 1 : 0));
@@ -144,7 +144,7 @@ Value reinterpret(Type result, Type operand, Value value, Value /*unused*/) {
   set_element(from, 0, value);
   std::copy_n(static_cast<const std::byte*>(from.data()), bytes(result), static_cast<std::byte*>(to.data()));
   const bool sure =
-      value.doubt == 0 && (!is_float(operand) || round_to(operand, value.real()) == value.real());
+      value.error == 0 && (!is_float(operand) || round_to(operand, value.real()) == value.real());
   return derived(element_of(to, 0).bits, sure ? 0 : kInfinity, value);
 }
 
@@ -154,7 +154,7 @@ std::uint64_t low_bits(Type type, Value value) {
 
 Value of_bits(Type type, std::uint64_t pattern, Value a, Value b) {
   const auto result = static_cast<std::int64_t>(type == Type::Bool ? pattern & 1U : pattern);
-  return derived(wrap(type, result), a.doubt + b.doubt, a, b);
+  return derived(wrap(type, result), a.error + b.error, a, b);
 }
 
 Value shift(Type type, Value a, Value b, bool left) {
@@ -167,61 +167,6 @@ Value shift(Type type, Value a, Value b, bool left) {
 
 Value test(bool holds, Value a) { return derived(holds ? 1 : 0, a.known() ? 0 : kInfinity, a); }
 
-template <double (*Function)(double)>
-double unary(double x, double /*unused*/, double /*unused*/) {
-  return Function(x);
-}
-
-template <double (*Function)(double, double)>
-double dyadic(double x, double y, double /*unused*/) {
-  return Function(x, y);
-}
-
-double power_of_ten(double x) { return std::pow(10.0, x); }
-double reciprocal_root(double x) { return 1 / std::sqrt(x); }
-double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
-double scale_by_power_of_two(double x, double y) { return x * std::exp2(y); }
-
-using Maths = std::pair<std::string_view, decltype(Builtin::maths)>;
-constexpr Maths kMaths[] = {
-    {"exp", unary<std::exp>},
-    {"exp2", unary<std::exp2>},
-    {"exp10", unary<power_of_ten>},
-    {"log", unary<std::log>},
-    {"log2", unary<std::log2>},
-    {"log10", unary<std::log10>},
-    {"log1p", unary<std::log1p>},
-    {"sqrt", unary<std::sqrt>},
-    {"rsqrt", unary<reciprocal_root>},
-    {"sigmoid", unary<sigmoid>},
-    {"erf", unary<std::erf>},
-    {"sin", unary<std::sin>},
-    {"cos", unary<std::cos>},
-    {"tan", unary<std::tan>},
-    {"asin", unary<std::asin>},
-    {"acos", unary<std::acos>},
-    {"atan", unary<std::atan>},
-    {"sinh", unary<std::sinh>},
-    {"cosh", unary<std::cosh>},
-    {"tanh", unary<std::tanh>},
-    {"asinh", unary<std::asinh>},
-    {"acosh", unary<std::acosh>},
-    {"atanh", unary<std::atanh>},
-    {"fabs", unary<std::fabs>},
-    {"floor", unary<std::floor>},
-    {"ceil", unary<std::ceil>},
-    {"trunc", unary<std::trunc>},
-    {"round", unary<std::nearbyint>},
-    {"nearbyint", unary<std::nearbyint>},
-    {"pow", dyadic<std::pow>},
-    {"fmod", dyadic<std::fmod>},
-    {"atan2", dyadic<std::atan2>},
-    {"hypot", dyadic<std::hypot>},
-    {"copysign", dyadic<std::copysign>},
-    {"ldexp", dyadic<scale_by_power_of_two>},
-    {"fma", [](double x, double y, double z) { return std::fma(x, y, z); }},
-};
-
 Value next_after(Type type, Type /*operand*/, Value a, Value b) {
   const double x = round_to(type, a.real()), y = b.real();
   double result = std::nextafter(x, y);
@@ -229,7 +174,7 @@ Value next_after(Type type, Type /*operand*/, Value a, Value b) {
   for (double step = y > x ? 0x1p-150 : -0x1p-150; x != y && round_to(type, result) == x; step *= 2) {
     result = std::isinf(x) ? std::copysign(type == Type::Float16 ? 0x1p16 : 0x1p128, x) + step : x + step;
   }
-  return derived_real(round_to(type, result), a.doubt + b.doubt == 0 && x == a.real() ? 0 : kInfinity, a, b);
+  return derived_real(round_to(type, result), a.error + b.error == 0 && x == a.real() ? 0 : kInfinity, a, b);
 }
 
 using Other = std::pair<std::string_view, decltype(Builtin::other)>;
@@ -251,21 +196,21 @@ constexpr Other kOthers[] = {
     {"reinterpret", reinterpret},
 };
 
-/// Doubts are small, so a function's values at their ends bound it.
-double doubt_of(const Builtin& builtin, std::span<const Value> args, std::array<double, 3> at,
+/// Errors are small, so a function's values at their ends bound it.
+double error_of(const Builtin& builtin, std::span<const Value> args, std::array<double, 3> at,
                 double result) {
-  double doubt = !std::isfinite(result) || result == std::trunc(result) ? 0 : 4 * kUlp * std::abs(result);
+  double error = !std::isfinite(result) || result == std::trunc(result) ? 0 : 4 * kUlp * std::abs(result);
   for (std::size_t i = 0; i < args.size(); ++i) {
-    if (args[i].doubt == 0) continue;
-    if (!(args[i].doubt < 0.05)) return kInfinity;
+    if (args[i].error == 0) continue;
+    if (!(args[i].error < 0.05)) return kInfinity;
     const auto [low, high] = ends(args[i]);
     for (const double end : {low, high}) {
       at[i] = end;
-      doubt += std::abs(builtin.maths(at[0], at[1], at[2]) - result) + 4 * kUlp * std::abs(result);
+      error += std::abs(builtin.maths(at[0], at[1], at[2]) - result) + 4 * kUlp * std::abs(result);
     }
     at[i] = args[i].real();
   }
-  return doubt;
+  return error;
 }
 
 }  // namespace
@@ -292,7 +237,7 @@ bool surely_differ(Type type, Value a, Value b) {
   if (a.bits == b.bits || !a.known() || !b.known()) return false;
   if (!is_float(type)) return true;
   if (std::isnan(a.real()) || std::isnan(b.real())) return std::isnan(a.real()) != std::isnan(b.real());
-  return std::abs(a.real() - b.real()) > double{a.doubt} + b.doubt;
+  return std::abs(a.real() - b.real()) > double{a.error} + b.error;
 }
 
 std::int64_t integer_binary(Op op, Type type, std::int64_t a, std::int64_t b) {
@@ -326,30 +271,29 @@ Value binary(Op op, Type type, Rounding rounding, Value a, Value b) {
     }
   }
   if (op >= Op::Div && op <= Op::FloorMod && b.bits == 0) return derived(0, kInfinity, a, b);
-  return {integer_binary(op, type, a.bits, b.bits), a.doubt + b.doubt, std::max(a.unwritten, b.unwritten)};
+  return {integer_binary(op, type, a.bits, b.bits), a.error + b.error, std::max(a.unwritten, b.unwritten)};
 }
 
 Value convert(Type from, Type to, Rounding rounding, Value value) {
   if (!is_float(to)) {
-    return is_float(from) ? float_to_integer(to, value) : derived(wrap(to, value.bits), value.doubt, value);
+    return is_float(from) ? float_to_integer(to, value) : derived(wrap(to, value.bits), value.error, value);
   }
   if (!is_float(from)) {
     // Straight to float32, since going through a double would round a large integer twice.
     const bool direct = to == Type::Float32 && from != Type::UInt64;
     const double real = direct ? static_cast<float>(value.bits) : round_to(to, to_double(from, value));
-    return derived_real(real, value.doubt, value);
+    return derived_real(real, value.error, value);
   }
   const bool narrows = bits(to) <= bits(from);
   if (narrows && rounding != Rounding::Real) return rounded(to, rounding, value);
   if (rounding == Rounding::Machine || !std::isfinite(value.real())) return value;
-  // The doubt takes in the rounding that is left out here, since the other program may make it.
+  // The error takes in the rounding that is left out here, since the other program may make it.
   const double lost = std::abs(round_to(narrows ? to : from, value.real()) - value.real());
-  return derived_real(value.real(), value.doubt + lost, value);
+  return derived_real(value.real(), value.error + lost, value);
 }
 
 Builtin find_builtin(std::string_view name) {
-  const auto* maths = std::ranges::find(kMaths, name, &Maths::first);
-  if (maths != std::end(kMaths)) return {.maths = maths->second};
+  if (const PureCall* row = find_pure_call(name); row && row->maths) return {.maths = row->maths};
   const auto* other = std::ranges::find(kOthers, name, &Other::first);
   return other == std::end(kOthers) ? Builtin{} : Builtin{.other = other->second};
 }
@@ -360,7 +304,7 @@ Builtin find_c_function(std::string_view name, std::size_t arity) {
   const PureCall* known = find_pure_call(name);
   // C's `round` takes ties away from zero, and its `ldexp` takes an integer.
   if (!known || std::cmp_not_equal(known->arity, arity) || name == "round" || name == "ldexp") return {};
-  return {.maths = find_builtin(name).maths};
+  return {.maths = known->maths};
 }
 
 Value call(const Builtin& builtin, Type result, Type operand, Rounding rounding,
@@ -370,11 +314,11 @@ Value call(const Builtin& builtin, Type result, Type operand, Rounding rounding,
   Value taint;
   for (std::size_t i = 0; i < args.size(); ++i) {
     at[i] = args[i].real();
-    taint = derived(0, taint.doubt + args[i].doubt, taint, args[i]);
+    taint = derived(0, taint.error + args[i].error, taint, args[i]);
   }
   const double real = builtin.maths(at[0], at[1], at[2]);
-  if (rounding == Rounding::Machine) return derived_real(round_to(result, real), taint.doubt, taint);
-  return rounded(result, rounding, derived_real(real, doubt_of(builtin, args, at, real), taint));
+  if (rounding == Rounding::Machine) return derived_real(round_to(result, real), taint.error, taint);
+  return rounded(result, rounding, derived_real(real, error_of(builtin, args, at, real), taint));
 }
 
 Value constant_value(const Expr& expr, const ExprMap<Value>& variables) {
@@ -406,11 +350,11 @@ Value call_arbitrary(std::string_view name, Type result, std::span<const Value> 
   for (const Value& arg : args) {
     const std::int64_t bits = arg.real() == 0 && arg.bits < 0 ? 0 : arg.bits;
     seed = std::bit_cast<std::uint64_t>(noise_at(Noise::Reals, Type::Float64, seed, 0, bits));
-    taint = derived(0, arg.doubt == 0 ? taint.doubt : kInfinity, taint, arg);
+    taint = derived(0, arg.error == 0 ? taint.error : kInfinity, taint, arg);
   }
   const double number = noise_at(Noise::SmallIntegers, result, seed, 0, 0);
-  return is_float(result) ? derived_real(number, taint.doubt, taint)
-                          : derived(static_cast<std::int64_t>(number), taint.doubt, taint);
+  return is_float(result) ? derived_real(number, taint.error, taint)
+                          : derived(static_cast<std::int64_t>(number), taint.error, taint);
 }
 
 }  // namespace tirproof::detail::interp

@@ -18,23 +18,23 @@ struct Value {
   /// An integer or Bool, or the bits of a double.
   std::int64_t bits = 0;
   /// How far it may be from the value that real arithmetic gives; kUnknown if it could be anything.
-  float doubt = 0;
+  float error = 0;
   /// Unless 0, it derives from the run's n-th read of an unwritten cell.
   std::uint32_t unwritten = 0;
 
   static Value of_real(double real) { return {std::bit_cast<std::int64_t>(real)}; }
   static Value unknown() { return {0, kUnknown}; }
   double real() const { return std::bit_cast<double>(bits); }
-  bool known() const { return doubt < kUnknown; }
+  bool known() const { return error < kUnknown; }
 };
 
 /// How a float result is rounded.
 enum class Rounding : std::uint8_t {
   /// To its type, as a machine does.
   Machine,
-  /// Not at all: it is a double, and `doubt` bounds what that loses.
+  /// Not at all: it is a double, and `error` bounds what that loses.
   Real,
-  /// To its type, as a function of the real result; `doubt` covers every way that it could fall.
+  /// To its type, as a function of the real result; `error` covers every way that it could fall.
   Significant,
 };
 
@@ -42,7 +42,7 @@ Value element_of(const Tensor& tensor, std::int64_t index);
 void set_element(Tensor& tensor, std::int64_t index, Value value);
 double to_double(Type type, Value value);
 
-/// True only if they differ whatever their doubts hide. NaN equals NaN, and 0 equals -0.
+/// True only if they differ whatever their errors hide. NaN equals NaN, and 0 equals -0.
 bool surely_differ(Type type, Value a, Value b);
 
 /// Any binary Op; `type` is that of the operands. Integers wrap, and a division by zero is unknown.

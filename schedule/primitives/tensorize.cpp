@@ -1,6 +1,9 @@
 // tensorize: a tile becomes an intrinsic's implementation, with a form for each kind of step of a reduction.
+#include <fmt/ranges.h>
+
 #include <algorithm>
 
+#include "ir/gpu/intrinsics.h"
 #include "schedule/detail/intrinsics/instantiate.h"
 #include "schedule/detail/intrinsics/operands.h"
 #include "schedule/intrinsic.h"
@@ -18,12 +21,13 @@ std::shared_ptr<const TensorIntrinsic> find_intrinsic(Call& call, const std::str
   if (added(name)) return call.step.intrinsic;
   if (auto builtin = builtin_intrinsic(name)) return builtin;
   if (added("")) return call.step.intrinsic;
-  std::string names;
-  for (const auto& intrinsic : call.intrinsics) names += intrinsic->name + ", ";
-  refuse(
-      "there is no tensor intrinsic `{}`; define it in a file for --intrinsic, or use one of: "
-      "{}wmma_{{fill,load,sync,store}}_16x16x16_...",
-      name, names);
+  std::vector<std::string> names;
+  for (const auto& intrinsic : call.intrinsics) names.push_back(intrinsic->name);
+  for (const Intrinsic& row : intrinsic_table()) {
+    if (row.tile != nullptr) names.push_back(fmt::format("{}...", row.tile_prefix));
+  }
+  refuse("there is no tensor intrinsic `{}`; define it in a file for --intrinsic, or use one of: {}", name,
+         fmt::join(names, ", "));
 }
 
 View view_of(const Buffer& param, const Region& source) {

@@ -5,7 +5,7 @@
 
 #include "backends/cuda/detail/footprint.h"
 #include "backends/cuda/detail/passes.h"
-#include "backends/lower/accesses.h"
+#include "ir/core/search.h"
 
 namespace tirproof::detail::cuda {
 namespace {
@@ -96,7 +96,7 @@ private:
   Expr slot_of(const Expr& element) const {
     if (element.args().empty() || has_load(element.arg(0))) return {};
     const auto is_loop = [&](const Var& var) {
-      return std::any_of(ranges_.begin() + kThreadAxes, ranges_.end(),
+      return std::any_of(ranges_.begin() + kThreadDimensions, ranges_.end(),
                          [&](const VarRange& loop) { return loop.var.same_as(var); });
     };
     return std::ranges::all_of(free_vars(element.arg(0)), is_loop) ? element.arg(0) : Expr();

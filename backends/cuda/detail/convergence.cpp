@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "backends/cuda/detail/passes.h"
-#include "backends/lower/accesses.h"
+#include "ir/core/search.h"
 #include "support/error.h"
 
 namespace tirproof::detail::cuda {
@@ -51,7 +51,7 @@ private:
   bool differs(const Expr& expr) const {
     return any_node(expr, [&](const Expr& node) {
       if (node.op() == Op::Load) return owner_of(node.buffer()) == Owner::Thread;
-      return is_call(node, kShuffle) || (node.op() == Op::Var && lower::contains(per_thread_, node));
+      return is_call(node, kShuffle) || (node.op() == Op::Var && contains(per_thread_, node));
     });
   }
 

@@ -20,9 +20,9 @@ FragmentShapes fragment_shapes(const Stmt& body) {
     if (!is_call(stmt, kFillFragment) && !is_call(stmt, kLoadMatrix) && !is_call(stmt, kStoreMatrix)) return;
     const Expr& call = stmt.as<Evaluate>()->value;
     const Buffer& buffer = call.arg(is_call(call, kStoreMatrix) ? 1 : 0).buffer();
-    std::pair shape{buffer->scope == "wmma.matrix_b" ? kDepth : call.arg(2).int_value(),
-                    buffer->scope == "wmma.matrix_a" ? kDepth : call.arg(3).int_value()};
-    if (buffer->scope != "wmma.accumulator" && is_call(call, kLoadMatrix) && call.arg(4).is_int(1))
+    std::pair shape{scope_of(buffer) == StorageScope::MatrixB ? kDepth : call.arg(2).int_value(),
+                    scope_of(buffer) == StorageScope::MatrixA ? kDepth : call.arg(3).int_value()};
+    if (scope_of(buffer) != StorageScope::Accumulator && is_call(call, kLoadMatrix) && call.arg(4).is_int(1))
       std::swap(shape.first, shape.second);
     shapes[buffer.get()] = shape;
   });

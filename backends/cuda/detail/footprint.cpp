@@ -3,8 +3,7 @@
 #include <algorithm>
 
 #include "backends/cuda/detail/kernel.h"
-#include "backends/lower/accesses.h"
-#include "backends/lower/passes.h"
+#include "ir/core/indices.h"
 
 namespace tirproof::detail::cuda {
 namespace {
@@ -26,18 +25,18 @@ Footprint::Footprint(Expr element, bool writes, bool by_warp, std::vector<VarRan
 bool Footprint::for_each_touch(const std::function<bool(std::size_t, int)>& on_touch) const {
   const auto cells = element_count(element_.buffer()).as_int();
   if (by_warp_ || !cells) return false;
-  const Expr cell = lower::flat_index(element_.buffer(), element_.args());
+  const Expr cell = flat_index(element_.buffer(), element_.args());
   std::vector<Var> vars;
   std::vector<std::int64_t> extents;
   std::int64_t touches = 1, threads = 1;
   for (std::size_t i = 0; i < ranges_.size(); ++i) {
-    if (i >= kThreadAxes && !uses(cell, ranges_[i].var)) continue;
+    if (i >= kThreadDimensions && !uses(cell, ranges_[i].var)) continue;
     const std::int64_t extent = ranges_[i].range.extent.as_int().value_or(0);
     if (extent < 1 || extent > kMostTouches / touches) return false;
     vars.push_back(ranges_[i].var);
     extents.push_back(extent);
     touches *= extent;
-    if (i < kThreadAxes) threads = touches;
+    if (i < kThreadDimensions) threads = touches;
   }
   std::vector<std::int64_t> values(vars.size());
   const std::function<std::optional<std::int64_t>(const Var&)> value_of = [&](const Var& var) {
@@ -46,11 +45,11 @@ bool Footprint::for_each_touch(const std::function<bool(std::size_t, int)>& on_t
   };
   // A guard that cannot be evaluated may hold.
   std::vector<Expr> guards = guards_;
-  std::erase_if(guards, [&](const Expr& guard) { return !lower::evaluate(guard, value_of); });
+  std::erase_if(guards, [&](const Expr& guard) { return !evaluate_integer(guard, value_of); });
   for (std::int64_t touch = 0; touch < touches; ++touch) {
     if (std::ranges::none_of(guards,
-                             [&](const Expr& guard) { return lower::evaluate(guard, value_of) == 0; })) {
-      const auto place = lower::evaluate(cell, value_of);
+                             [&](const Expr& guard) { return evaluate_integer(guard, value_of) == 0; })) {
+      const auto place = evaluate_integer(cell, value_of);
       if (!place) return false;
       if (*place >= 0 && *place < *cells && !on_touch(*place, static_cast<int>(touch % threads)))
         return false;
@@ -62,7 +61,7 @@ bool Footprint::for_each_touch(const std::function<bool(std::size_t, int)>& on_t
 
 bool Footprint::crosses_threads(const Footprint& other) const {
   const auto is_one = [](const VarRange& axis) { return axis.range.extent.is_int(1); };
-  if (std::all_of(ranges_.begin(), ranges_.begin() + kThreadAxes, is_one)) return false;
+  if (std::all_of(ranges_.begin(), ranges_.begin() + kThreadDimensions, is_one)) return false;
   if (other.by_warp_) return true;
   if (!owners_) {
     std::vector<int>& owners = owners_.emplace();

@@ -10,7 +10,7 @@
 
 namespace tirproof::detail::cuda {
 
-constexpr std::size_t kThreadAxes = 3;
+constexpr std::size_t kThreadDimensions = 3;
 
 /// One access in the text, over all the threads and iterations that make it.
 class Footprint {

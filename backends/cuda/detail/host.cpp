@@ -1,7 +1,8 @@
 #include <algorithm>
 
 #include "backends/cuda/detail/passes.h"
-#include "backends/lower/accesses.h"
+#include "ir/arith/facts.h"
+#include "ir/core/search.h"
 #include "support/error.h"
 
 namespace tirproof::detail::cuda {
@@ -28,8 +29,8 @@ public:
     if (const auto* let = stmt.as<Let>())
       return split(substitute(let->body, {{let->var, let->value}}), known);
     if (loop != nullptr) loop_vars_.push_back(loop->var);
-    return lower::map_scopes(stmt, known,
-                             [&](const Stmt& child, const Arith& inside) { return split(child, inside); });
+    return map_scopes(stmt, known,
+                      [&](const Stmt& child, const Arith& inside) { return split(child, inside); });
   }
 
   std::vector<Buffer> temporaries;
@@ -37,7 +38,7 @@ public:
 private:
   void declare(const Buffer& buffer) {
     if (owner_of(buffer) != Owner::Everyone) return kernel_buffers_.push_back(buffer);
-    if (has_load(element_count(buffer)) || lower::uses_any(element_count(buffer), loop_vars_))
+    if (has_load(element_count(buffer)) || uses_any(element_count(buffer), loop_vars_))
       throw Unsupported("the shape of " + buffer->name + " changes from launch to launch", buffer->pos);
     temporaries.push_back(buffer);
   }

@@ -77,9 +77,9 @@ std::optional<std::int64_t> shared_bytes_of(const Stmt& body) {
 
 Expr trip_count(const For& loop) { return Arith().simplify(ceildiv(loop.extent, loop.step)); }
 
-Buffer with_scope(const Buffer& buffer, std::string scope) {
+Buffer with_scope(const Buffer& buffer, StorageScope scope) {
   BufferNode copy = *buffer;
-  copy.scope = std::move(scope);
+  copy.scope = scope_name(scope);
   copy.strides.clear();
   return make_buffer(std::move(copy));
 }
@@ -91,11 +91,11 @@ Buffer stacked(const Buffer& buffer, const Expr& copies) {
   return make_buffer(std::move(all));
 }
 
-Stmt bound_loop(const Var& var, const Expr& extent, std::string_view tag, Stmt body, const SourcePos& pos) {
+Stmt bound_loop(const Var& var, const Expr& extent, ThreadAxis tag, Stmt body, const SourcePos& pos) {
   return Stmt(For{.var = var,
                   .extent = cast(var.type(), extent),
                   .kind = LoopKind::ThreadBinding,
-                  .thread = std::string(tag),
+                  .thread = thread_tag(tag),
                   .body = std::move(body)},
               pos);
 }

@@ -15,16 +15,14 @@
 
 namespace tirproof::detail::cuda {
 
-/// In the order of `KernelCode::axes`.
-inline constexpr std::array<std::string_view, 6> kAxisTags = {"blockIdx.x",  "blockIdx.y",  "blockIdx.z",
-                                                              "threadIdx.x", "threadIdx.y", "threadIdx.z"};
+/// `KernelCode::axes` are in the order of `kThreadAxes`.
 inline constexpr std::size_t kFirstThreadAxis = 3;
 
 inline constexpr std::string_view kUnrollPragma = "pragma_auto_unroll_max_step";
 
 /// What each thread runs. No loop in it is bound to the hardware: the axes are free variables.
 struct KernelCode {
-  std::array<VarRange, kAxisTags.size()> axes;
+  std::array<VarRange, kLaunchAxes> axes;
   Stmt body;
   /// The ranges of the sizes, the host's loops and the axes.
   Arith known;
@@ -80,10 +78,10 @@ Expr element_count(const Buffer& buffer);
 std::optional<std::int64_t> shared_bytes_of(const Stmt& body);
 
 Expr trip_count(const For& loop);
-Buffer with_scope(const Buffer& buffer, std::string scope);
+Buffer with_scope(const Buffer& buffer, StorageScope scope);
 /// That many copies of the buffer along a new first dimension, each with the same padding.
 Buffer stacked(const Buffer& buffer, const Expr& copies);
-Stmt bound_loop(const Var& var, const Expr& extent, std::string_view tag, Stmt body, const SourcePos& pos);
+Stmt bound_loop(const Var& var, const Expr& extent, ThreadAxis tag, Stmt body, const SourcePos& pos);
 /// The body alone if the condition is absent or true.
 Stmt guarded(const Expr& condition, Stmt body);
 

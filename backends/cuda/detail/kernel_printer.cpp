@@ -50,7 +50,7 @@ public:
     for (std::size_t i = 0; i < code_.axes.size(); ++i) {
       const Var& axis = code_.axes[i].var;
       if (any_expression(code_.body, [&](const Expr& node) { return node.same_as(axis); }))
-        line("const int {} = {};", declare(axis), kAxisTags[i]);
+        line("const int {} = {};", declare(axis), thread_tag(kThreadAxes[i]));
     }
     print(code_.body);
     --depth_;
@@ -167,13 +167,16 @@ private:
         return;
       if (!sized || is_call(stmt, kLoadMatrix)) sized = stmt.as<Evaluate>()->value;
     });
-    const std::string_view use = std::string_view(buffer->scope).substr(buffer->scope.find('.') + 1);
+    const StorageScope scope = scope_of(buffer);
+    const char* use = scope == StorageScope::MatrixA   ? "matrix_a"
+                      : scope == StorageScope::MatrixB ? "matrix_b"
+                                                       : "accumulator";
     const bool by_columns = is_call(sized, kLoadMatrix) && sized.arg(4).is_int(1);
     return fmt::format("wmma::fragment<wmma::{}, {}, {}, 16, {}{}>", use, sized.arg(2).int_value(),
                        sized.arg(3).int_value(), type_name(buffer->type),
-                       use == "accumulator" ? ""
-                       : by_columns         ? ", wmma::col_major"
-                                            : ", wmma::row_major");
+                       scope == StorageScope::Accumulator ? ""
+                       : by_columns                       ? ", wmma::col_major"
+                                                          : ", wmma::row_major");
   }
 
   void print_call(const Expr& call) {
@@ -191,7 +194,7 @@ private:
     if (is_call(call, kStoreMatrix))
       return line("wmma::store_matrix_sync(&{}, {}, {}{});", args[0], args[1], pitch, layout);
     line("wmma::load_matrix_sync({}, &{}, {}{});", args[0], args[1], pitch,
-         call.arg(0).buffer()->scope == "wmma.accumulator" ? layout : "");
+         scope_of(call.arg(0).buffer()) == StorageScope::Accumulator ? layout : "");
   }
 
   const KernelCode& code_;

@@ -43,7 +43,7 @@ std::vector<SharedArray> plan_memory(const Stmt& body, const Architecture& arch,
     const Expr size =
         ceildiv(element_count(buffer) * bytes(buffer->type), kSharedAlignment) * kSharedAlignment;
     parts.push_back(fmt::format("{} for {}", to_string(size), buffer->name));
-    if (buffer->scope != "shared.dyn" && size.as_int() &&
+    if (scope_of(buffer) != StorageScope::SharedDynamic && size.as_int() &&
         kernel.static_shared_bytes + size.int_value() <= kStaticSharedLimit) {
       kernel.static_shared_bytes += size.int_value();
       arrays.push_back({buffer});

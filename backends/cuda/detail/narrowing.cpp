@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "backends/cuda/detail/passes.h"
-#include "backends/lower/accesses.h"
+#include "ir/arith/facts.h"
 
 namespace tirproof::detail::cuda {
 namespace {
@@ -22,7 +22,7 @@ public:
     if (const auto* loop = stmt.as<For>()) {
       counter = own(loop->extent).type() == Type::Int32 ? declare(loop->var) : loop->var;
     }
-    const Stmt inner = lower::map_scopes(
+    const Stmt inner = map_scopes(
         stmt, known, [&](const Stmt& child, const Arith& inside) { return narrow(child, inside); });
     if (const auto* loop = inner.as<For>()) {
       const Expr extent = cast(counter.type(), own(loop->extent));
@@ -60,7 +60,7 @@ private:
   }
 
   static Interval range_of(const Expr& expr, const Arith& known) {
-    return lower::may_wrap(expr, known) ? Interval{} : known.bounds(expr);
+    return may_wrap(expr, known) ? Interval{} : known.bounds(expr);
   }
 
   Substitution narrowed_;

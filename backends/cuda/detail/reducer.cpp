@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "backends/lower/accesses.h"
 #include "ir/core/combiner.h"
+#include "ir/core/search.h"
 #include "ir/core/visit.h"
 #include "ir/gpu/tile_kernel.h"
 #include "support/error.h"
@@ -46,7 +46,7 @@ bool accumulates(const Expr& update, const Expr& op, const Var& accumulator, con
   const bool subtracts = op.op() == Op::Add && update.op() == Op::Sub;
   if (!subtracts && (update.op() != op.op() || update.name() != op.name())) return false;
   const auto on_side = [&](std::size_t side) {
-    return !lower::uses_any(update.arg(1 - side), all) && accumulates(update.arg(side), op, accumulator, all);
+    return !uses_any(update.arg(1 - side), all) && accumulates(update.arg(side), op, accumulator, all);
   };
   return on_side(0) || (!subtracts && on_side(1));
 }
@@ -101,8 +101,8 @@ Reducer Reducer::of(const Block& block, const SourcePos& pos) {
   for (Expr& joined : reducer.joined_) {
     joined = replace_trees(joined, chosen_terms);
     const auto is_foreign = [&](const Expr& node) {
-      return node.op() == Op::Load || (node.op() == Op::Var && !lower::contains(reducer.left_, node) &&
-                                       !lower::contains(reducer.right_, node));
+      return node.op() == Op::Load ||
+             (node.op() == Op::Var && !contains(reducer.left_, node) && !contains(reducer.right_, node));
     };
     if (any_node(joined, is_foreign)) throw unknown;
   }

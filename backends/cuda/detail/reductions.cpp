@@ -12,8 +12,8 @@
 
 #include "backends/cuda/detail/passes.h"
 #include "backends/cuda/detail/reducer.h"
-#include "backends/lower/accesses.h"
 #include "ir/core/calls.h"
+#include "ir/core/search.h"
 #include "support/error.h"
 
 namespace tirproof::detail::cuda {
@@ -24,21 +24,21 @@ class Threads {
 public:
   struct Axis {
     Var var;
-    std::string_view tag;
+    ThreadAxis tag;
     std::int64_t extent = 1;
     /// Between neighbours, in the numbering by which threads fill warps.
     std::int64_t stride = 1;
     bool reduced = false;
   };
 
-  Threads(const Kernel& kernel, const std::vector<std::string>& reduced, SourcePos pos)
+  Threads(const Kernel& kernel, const std::vector<ThreadAxis>& reduced, SourcePos pos)
       : pos_(std::move(pos)) {
-    for (const std::string_view tag : std::span(kAxisTags).subspan(kFirstThreadAxis)) {
-      const ThreadAxis* axis = kernel.find(tag);
+    for (const ThreadAxis tag : std::span(kThreadAxes).subspan(kFirstThreadAxis, 3)) {
+      const LaunchAxis* axis = kernel.find(tag);
       if (axis == nullptr) continue;
       const auto extent = trip_count(*axis->loops[0]).as_int();
       if (!extent || *extent < 1)
-        throw Unsupported("the extent of " + axis->tag + " is no positive constant", pos_);
+        throw Unsupported("the extent of " + thread_tag(tag) + " is no positive constant", pos_);
       axes.push_back({make_var("thread"), tag, *extent, count, std::ranges::count(reduced, tag) > 0});
       count *= *extent;
     }
@@ -82,7 +82,7 @@ Stmt assign(const std::vector<Expr>& targets, const std::vector<Expr>& values, c
   std::vector<Stmt> stores;
   std::vector<Var> names;
   for (std::size_t i = 0; i < targets.size(); ++i) {
-    const auto is_target = [&](const Expr& node) { return lower::contains(targets, node); };
+    const auto is_target = [&](const Expr& node) { return contains(targets, node); };
     const bool named = targets.size() > 1 && any_node(values[i], is_target);
     names.push_back(named ? make_var("next", values[i].type()) : Var());
     stores.emplace_back(Store{targets[i].buffer(), targets[i].args(), named ? names[i] : values[i]}, pos);
@@ -113,7 +113,7 @@ public:
     std::vector<Expr> shape;
     for (const Stmt& step : path_) {
       const For* loop = step.as<For>();
-      if (loop == nullptr || is_hardware(*loop) || lower::contains(reducing_, loop->var)) continue;
+      if (loop == nullptr || is_hardware(*loop) || contains(reducing_, loop->var)) continue;
       shape.push_back(trip_count(*loop));
       place_.push_back(floordiv(loop->var - loop->min, loop->step));
     }
@@ -234,7 +234,7 @@ private:
   Expr without_reducing_tests(const Expr& condition) const {
     std::vector<Expr> kept = conjuncts(condition);
     std::erase_if(kept, [&](const Expr& part) {
-      const auto reduces = [&](const Var& var) { return lower::contains(reducing_, var); };
+      const auto reduces = [&](const Var& var) { return contains(reducing_, var); };
       return std::ranges::all_of(free_vars(part), reduces);
     });
     return conjunction(kept);
@@ -243,7 +243,7 @@ private:
   Stmt enclose(std::size_t depth, const Stmt& body) const {
     const Stmt& step = path_[depth];
     if (const auto* loop = step.as<For>()) {
-      if (lower::contains(reducing_, loop->var)) return substitute(body, {{loop->var, loop->min}});
+      if (contains(reducing_, loop->var)) return substitute(body, {{loop->var, loop->min}});
       For copy = *loop;
       copy.var = make_var(loop->var.name(), loop->var.type());
       copy.body = substitute(body, {{loop->var, copy.var}});
@@ -300,13 +300,14 @@ private:
     for (const Reduction& reduction : reductions_[loop]) result = reduction.around(result);
     if (reductions_[loop].empty() || loop != kernel_->root) return result;
     // Binding one of its axes once more keeps the four steps in one kernel.
-    const ThreadAxis& axis = *std::ranges::min_element(kernel_->axes, {}, &ThreadAxis::level);
+    const LaunchAxis& axis =
+        *std::ranges::min_element(kernel_->axes, {}, [](const LaunchAxis& each) { return each.tag.level; });
     return bound_loop(make_var("again", axis.loops[0]->var.type()), trip_count(*axis.loops[0]), axis.tag,
                       result, stmt.pos());
   }
 
   bool has_several_threads(const Block& block) const {
-    const auto is_several = [&](const std::string& tag) { return !kernel_->find(tag)->extent().is_int(1); };
+    const auto is_several = [&](ThreadAxis tag) { return !kernel_->find(tag)->extent().is_int(1); };
     return std::ranges::any_of(placement_.reduction_threads(block), is_several);
   }
 
@@ -337,10 +338,10 @@ private:
     const auto start = std::ranges::find(path_, outermost, [](const Stmt& step) { return step.as<For>(); });
     for (auto step = path_.begin(); step != path_.end(); ++step) {
       const For* loop = step->as<For>();
-      if (loop == nullptr || loop->extent.is_int(1) || !lower::contains(reducing, loop->var)) continue;
+      if (loop == nullptr || loop->extent.is_int(1) || !contains(reducing, loop->var)) continue;
       if (step < start || thread_level(*loop) == ThreadLevel::Block)
         throw Unsupported("\"" + block.name + "\" reduces across blocks or launches", pos);
-      if (lower::contains(spatial, loop->var)) {
+      if (contains(spatial, loop->var)) {
         throw Unsupported("the loop " + loop->var.name() + " feeds both a spatial and a reduce axis of \"" +
                               block.name + "\", which reduces across threads",
                           step->pos());

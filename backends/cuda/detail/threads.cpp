@@ -4,30 +4,17 @@
 #include <unordered_map>
 
 #include "backends/cuda/detail/passes.h"
-#include "ir/gpu/wmma.h"
+#include "ir/gpu/intrinsics.h"
 #include "support/error.h"
 
 namespace tirproof::detail::cuda {
 namespace {
 
-constexpr std::array<const char*, kAxisTags.size()> kAxisNames = {"bx", "by", "bz", "tx", "ty", "tz"};
-
-/// The call in the form of kernel.h, with each view's `data` where its address will be.
-Stmt plain_wmma(const WmmaCall& call, const SourcePos& pos) {
-  if (!call.deviation.empty()) throw Unsupported("this wmma call cannot be compiled: " + call.deviation, pos);
-  const auto data = [](const Buffer& view) { return make_field(Op::Data, view); };
-  const Expr fragment = data(call.fragment);
-  if (call.op == WmmaOp::Fill)
-    return call_statement(kFillFragment, {fragment, call.value, call.m, call.n}, pos);
-  if (call.op == WmmaOp::Mma)
-    return call_statement(kMultiplyMatrices, {fragment, data(call.a), data(call.b), data(call.c)}, pos);
-  return call_statement(call.op == WmmaOp::Load ? kLoadMatrix : kStoreMatrixToView,
-                        {fragment, data(call.memory), call.m, call.n, make_bool(call.col_major)}, pos);
-}
+constexpr std::array<const char*, kLaunchAxes> kAxisNames = {"bx", "by", "bz", "tx", "ty", "tz"};
 
 class Unifier {
 public:
-  explicit Unifier(const Function& function) : placement_(function), wmma_(function) {}
+  explicit Unifier(const Function& function) : placement_(function), intrinsics_(function.body) {}
 
   Stmt unify(const Stmt& stmt) {
     if (const auto* loop = stmt.as<For>()) {
@@ -36,8 +23,7 @@ public:
     }
     if (const auto* block = stmt.as<Block>()) return unify_block(*block, stmt);
     if (const auto* allocate = stmt.as<Allocate>()) return allocated(allocate->buffer, unify(allocate->body));
-    if (const WmmaCall* call = wmma_.find(stmt)) return plain_wmma(*call, stmt.pos());
-    if (is_call(stmt, "tvm_storage_sync")) return call_statement(kBarrier, {}, stmt.pos());
+    if (const IntrinsicCall* call = intrinsics_.find(stmt)) return unify_call(*call, stmt.pos());
     if (const auto* call = stmt.as<Evaluate>()) {
       if (call->value.op() != Op::Call) return make_sequence({});
       throw Unsupported(fmt::format("T.{} has no translation to CUDA", call->value.name()), stmt.pos());
@@ -50,18 +36,32 @@ public:
   }
 
 private:
+  /// The call in the form of kernel.h, with each view's `data` where its address will be; or else its loops.
+  Stmt unify_call(const IntrinsicCall& call, const SourcePos& pos) {
+    const Intrinsic& row = *call.row;
+    if (row.effect == Effect::Barrier) return call_statement(kBarrier, {}, pos);
+    if (!call.deviation.empty())
+      throw Unsupported(fmt::format("this {} call cannot be compiled: {}", row.family, call.deviation), pos);
+    if (row.family == "wmma") return call_statement(row.name, call.operands, pos);
+    if (row.caller == Owner::Thread) return unify(call.loops);
+    throw Unsupported(fmt::format("T.{} has no translation to CUDA", row.name), pos);
+  }
+
   Stmt unify_kernel(const Kernel& kernel, const Stmt& stmt) {
     kernel_ = &kernel;
     pragmas_.clear();
     for (std::size_t i = 0; i < axes_.size(); ++i) {
-      const ThreadAxis* axis = kernel.find(kAxisTags[i]);
+      const LaunchAxis* axis = kernel.find(kThreadAxes[i]);
       const Type type = axis != nullptr ? axis->loops[0]->var.type() : Type::Int32;
       axes_[i] = {make_var(kAxisNames[i], type), {0, axis != nullptr ? trip_count(*axis->loops[0]) : 1}};
     }
-    if (any_expression(stmt, is_wmma_call)) require_whole_warps(stmt);
+    const auto by_warp = [](const Expr& node) {
+      return find_intrinsic(node) && find_intrinsic(node)->caller == Owner::Warp;
+    };
+    if (any_expression(stmt, by_warp)) require_whole_warps(stmt);
     Stmt body = unify_loop(*kernel.root, stmt);
     for (std::size_t i = axes_.size(); i-- > 0;)
-      body = bound_loop(axes_[i].var, axes_[i].range.extent, kAxisTags[i], body, stmt.pos());
+      body = bound_loop(axes_[i].var, axes_[i].range.extent, kThreadAxes[i], body, stmt.pos());
     For outermost = *body.as<For>();
     outermost.annotations = pragmas_;
     kernel_ = nullptr;
@@ -72,7 +72,7 @@ private:
   /// A kernel that binds no threadIdx.x gets one warp along it for wmma, and the first lane does the rest.
   void require_whole_warps(const Stmt& stmt) {
     Expr& extent = axes_[kFirstThreadAxis].range.extent;
-    implied_warp_ = kernel_->find("threadIdx.x") == nullptr &&
+    implied_warp_ = kernel_->find(kThreadX) == nullptr &&
                     !any_expression(stmt, [](const Expr& node) { return is_call(node, kShuffle); });
     if (implied_warp_) extent = kWarpSize;
     if (extent.as_int().value_or(0) % kWarpSize == 0) return;
@@ -90,7 +90,7 @@ private:
     const For* outer = placement_.rebinds(*original);
     if (!is_hardware(loop) && outer == nullptr) return stmt.with(std::move(loop));
 
-    if (outer == nullptr) outer = kernel_->find(loop.thread)->loops[0];
+    if (outer == nullptr) outer = kernel_->find(thread_axis(loop))->loops[0];
     if (!Arith().can_prove_equal(cast(Type::Int64, trip_count(loop)),
                                  cast(Type::Int64, trip_count(*outer)))) {
       throw InputError(
@@ -102,7 +102,7 @@ private:
     if (const Attribute* steps = find_attribute(loop.annotations, kUnrollPragma))
       set_attribute(pragmas_, std::string(kUnrollPragma), *steps);
     const Expr number = is_hardware(loop)
-                            ? axes_[std::ranges::find(kAxisTags, loop.thread) - kAxisTags.begin()].var
+                            ? axes_[std::ranges::find(kThreadAxes, thread_axis(loop)) - kThreadAxes].var
                             : floordiv(outer->var - outer->min, outer->step);
     const Expr value = trip_count(loop).is_int(1) ? loop.min : loop.min + number * loop.step;
     return stmt.with(Let{loop.var, cast(loop.var.type(), value), loop.body});
@@ -133,11 +133,11 @@ private:
   Buffer placed(const Buffer& buffer) const {
     if (kernel_ == nullptr || owner_of(buffer) != Owner::Everyone) return buffer;
     bool each_thread = true, each_block = true, some_threads = false;
-    for (const ThreadAxis& axis : kernel_->axes) {
+    for (const LaunchAxis& axis : kernel_->axes) {
       if (axis.extent().is_int(1)) continue;
-      const bool own = std::ranges::count(open_, axis.tag, &For::thread) > 0;
-      (axis.level == ThreadLevel::Thread ? each_thread : each_block) &= own;
-      some_threads |= own && axis.level == ThreadLevel::Thread;
+      const bool own = binds(open_, axis.tag);
+      (axis.tag.level == ThreadLevel::Thread ? each_thread : each_block) &= own;
+      some_threads |= own && axis.tag.level == ThreadLevel::Thread;
     }
     if (!each_block || (some_threads && !each_thread)) {
       throw Unsupported(
@@ -145,16 +145,16 @@ private:
                       buffer->name),
           buffer->pos);
     }
-    return with_scope(buffer, each_thread ? "local" : "shared");
+    return with_scope(buffer, each_thread ? StorageScope::Local : StorageScope::Shared);
   }
 
   Placement placement_;
-  WmmaCalls wmma_;
+  IntrinsicCalls intrinsics_;
   std::vector<const For*> open_;
   std::unordered_map<const For*, std::vector<Buffer>> arriving_;
 
   const Kernel* kernel_ = nullptr;
-  std::array<VarRange, kAxisTags.size()> axes_;
+  std::array<VarRange, kLaunchAxes> axes_;
   Attributes pragmas_;
   bool implied_warp_ = false;
 };

@@ -5,6 +5,7 @@
 #include "backends/cuda/detail/varying.h"
 #include "backends/lower/accesses.h"
 #include "backends/lower/passes.h"
+#include "ir/arith/facts.h"
 
 namespace tirproof::detail::cuda {
 namespace {
@@ -62,8 +63,8 @@ public:
     const auto* loop = stmt.as<For>();
     const bool is_virtual = loop != nullptr && thread_level(*loop) == ThreadLevel::Virtual;
     if (is_virtual) virtual_threads_.emplace_back(loop, Varying(*loop));
-    Stmt result = lower::map_scopes(
-        stmt, known, [&](const Stmt& child, const Arith& inside) { return shrink(child, inside); });
+    Stmt result = map_scopes(stmt, known,
+                             [&](const Stmt& child, const Arith& inside) { return shrink(child, inside); });
     if (is_virtual) virtual_threads_.pop_back();
     return result.as<Allocate>() != nullptr ? shrink_one(*result.as<Allocate>(), known) : result;
   }

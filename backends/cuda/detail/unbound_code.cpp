@@ -1,8 +1,8 @@
 #include <algorithm>
 
 #include "backends/cuda/detail/passes.h"
-#include "backends/lower/accesses.h"
 #include "backends/lower/passes.h"
+#include "ir/core/search.h"
 #include "ir/gpu/tile_kernel.h"
 #include "support/error.h"
 
@@ -66,7 +66,7 @@ graph::LoopNest parallel_nest(Stmt stmt) {
   graph::LoopNest nest;
   std::vector<Var> vars;
   for (const For* loop = stmt.as<For>(); loop && loop->kind == LoopKind::Parallel; loop = stmt.as<For>()) {
-    const auto varies = [&](const Expr& bound) { return has_load(bound) || lower::uses_any(bound, vars); };
+    const auto varies = [&](const Expr& bound) { return has_load(bound) || uses_any(bound, vars); };
     if (std::ranges::any_of(own_exprs(stmt), varies)) break;
     nest.loops.push_back(loop);
     vars.push_back(loop->var);
@@ -82,11 +82,10 @@ std::vector<const For*> independent_lanes(const graph::TileOp& op) {
   for (const For* lane : op.lanes) {
     std::vector<Var> derived{lane->var};
     for (const Let& let : op.code.lets) {
-      if (lower::uses_any(let.value, derived)) derived.push_back(let.var);
+      if (uses_any(let.value, derived)) derived.push_back(let.var);
     }
     const auto is_indexed = [&](const Store& store) {
-      return std::ranges::any_of(store.indices,
-                                 [&](const Expr& index) { return lower::uses_any(index, derived); });
+      return std::ranges::any_of(store.indices, [&](const Expr& index) { return uses_any(index, derived); });
     };
     if (std::ranges::all_of(op.code.stores, is_indexed)) lanes.push_back(lane);
   }
@@ -110,7 +109,7 @@ Stmt spread_lanes(const Stmt& stmt, const graph::TileOp& op, std::int64_t thread
   Block block = *stmt.as<Block>();
   block.body = stmt.with(For{.var = round,
                              .extent = ceildiv(lanes.count(), threads),
-                             .body = bound_loop(thread, threads, "threadIdx.x", body, stmt.pos())});
+                             .body = bound_loop(thread, threads, kThreadX, body, stmt.pos())});
   return stmt.with(std::move(block));
 }
 
@@ -162,7 +161,7 @@ private:
       if (const auto op = graph::TileOp::of(each))
         tile_lanes = std::max(tile_lanes, FusedLoops(independent_lanes(*op)).count().int_value());
     });
-    stmt = rescoped(stmt, tile_lanes > 0 ? "shared" : "local");
+    stmt = rescoped(stmt, tile_lanes > 0 ? StorageScope::Shared : StorageScope::Local);
     const graph::LoopNest nest = parallel_nest(stmt);
     const FusedLoops grid(nest.loops);
     const Var block = make_var("block", Type::Int64), thread = make_var("thread", Type::Int64);
@@ -171,25 +170,26 @@ private:
         const auto op = graph::TileOp::of(each);
         return op ? spread_lanes(each, *op, std::min(tile_lanes, kThreadsPerBlock)) : each;
       });
-      return bound_loop(block, grid.count(), "blockIdx.x", grid.at(block, body), stmt.pos());
+      return bound_loop(block, grid.count(), kBlockX, grid.at(block, body), stmt.pos());
     }
     const std::int64_t threads =
         std::clamp<std::int64_t>(grid.count().as_int().value_or(kThreadsPerBlock), 1, kThreadsPerBlock);
     const Expr number = block * threads + thread;
     const Stmt body = guarded(lt(number, grid.count()), grid.at(number, nest.body));
-    return bound_loop(block, ceildiv(grid.count(), threads), "blockIdx.x",
-                      bound_loop(thread, threads, "threadIdx.x", body, stmt.pos()), stmt.pos());
+    return bound_loop(block, ceildiv(grid.count(), threads), kBlockX,
+                      bound_loop(thread, threads, kThreadX, body, stmt.pos()), stmt.pos());
   }
 
   /// What the statement declares gets `scope`. All unbound code shares one copy of any other buffer.
-  Stmt rescoped(Stmt stmt, const std::string& scope) {
+  Stmt rescoped(Stmt stmt, StorageScope scope) {
     const std::vector<Buffer> inner = declared_in(stmt);
     for (const Buffer& buffer : declared_) {
       if (std::ranges::count(inner, buffer) > 0) {
         stmt = replace_buffer(stmt, buffer, with_scope(buffer, scope));
       } else if (owner_of(buffer) != Owner::Everyone && mentions(stmt, buffer)) {
         auto twin = std::ranges::find(twins_, buffer, &std::pair<Buffer, Buffer>::first);
-        if (twin == twins_.end()) twin = twins_.insert(twin, {buffer, with_scope(buffer, "global")});
+        if (twin == twins_.end())
+          twin = twins_.insert(twin, {buffer, with_scope(buffer, StorageScope::Global)});
         stmt = replace_buffer(stmt, buffer, twin->second);
       }
     }

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "backends/cuda/detail/kernel.h"
-#include "backends/lower/accesses.h"
+#include "ir/core/search.h"
 
 namespace tirproof::detail::cuda {
 namespace {
@@ -34,7 +34,7 @@ bool Varying::has(const Buffer& buffer) const { return std::ranges::count(buffer
 
 bool Varying::affects(const Expr& expr) const {
   return any_node(expr, [&](const Expr& node) {
-    return node.op() == Op::Var ? lower::contains(vars_, node) : node.buffer() && has(node.buffer());
+    return node.op() == Op::Var ? contains(vars_, node) : node.buffer() && has(node.buffer());
   });
 }
 
@@ -50,7 +50,7 @@ bool Varying::affects(const Stmt& stmt) const {
 void Varying::spread(const Stmt& stmt, bool under_varying_control) {
   // What stands under a varying Let, If or loop is run once for each iteration.
   const bool varies = under_varying_control || affects(stmt);
-  if (const auto* let = stmt.as<Let>(); let != nullptr && varies && !lower::contains(vars_, let->var))
+  if (const auto* let = stmt.as<Let>(); let != nullptr && varies && !contains(vars_, let->var))
     vars_.push_back(let->var);
   for (const Buffer& buffer : written_by(stmt)) {
     if (varies && !has(buffer) && std::ranges::count(inner_, buffer) > 0) buffers_.push_back(buffer);

@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "backends/cuda/detail/passes.h"
-#include "backends/lower/accesses.h"
+#include "ir/arith/facts.h"
 
 namespace tirproof::detail::cuda {
 namespace {
@@ -175,7 +175,7 @@ Stmt vectorize_in(const Stmt& stmt, const Arith& known) {
   const auto* loop = stmt.as<For>();
   if (loop == nullptr || loop->kind != LoopKind::Vectorized ||
       loop->extent.as_int().value_or(kMostLanes + 1) > kMostLanes)
-    return lower::map_scopes(stmt, known, vectorize_in);
+    return map_scopes(stmt, known, vectorize_in);
   // A barrier parts accesses of one lane, so the loop may not be split round it.
   if (any_statement(loop->body, [](const Stmt& inner) { return is_call(inner, kBarrier); })) return stmt;
   return Vectorizer(*loop, known).vectorize(loop->body);

@@ -265,7 +265,7 @@ TEST(CudaExpressions, AgreeWithTheInterpreterInEveryType) {
     std::vector<std::string> values{
         fmt::format("T.max({0} - ({1} - {0}), {1} / ({0} * {1}))", x, y), y + " // " + x,
         fmt::format(R"(T.Select(T.isnan({0}) or {0} < {1}, T.{2}("-inf"), {0}))", x, y, type)};
-    for (const detail::PureCall& call : detail::kPureCalls) {
+    for (const detail::PureCall& call : detail::pure_calls()) {
       if (call.kind != detail::CallKind::Maths || call.name == "fma" || call.name == "ldexp") continue;
       values.push_back(fmt::format("T.{}({}{})", call.name, x, call.arity == 2 ? ", " + y : ""));
     }

@@ -5,6 +5,10 @@
 
 #include "backends/llvm/detail/loop_passes.h"
 #include "backends/lower/accesses.h"
+#include "ir/arith/facts.h"
+#include "ir/core/indices.h"
+#include "ir/core/search.h"
+#include "ir/gpu/scope.h"
 
 namespace tirproof::detail::cpu {
 namespace {
@@ -91,7 +95,7 @@ private:
       if (inner != vector) changing.push_back(inner->var);
       cell.always_written = cell.always_written && known_.can_prove(ge(inner->extent, 1));
     }
-    const auto changes = [&](const Expr& expr) { return has_load(expr) || lower::uses_any(expr, changing); };
+    const auto changes = [&](const Expr& expr) { return has_load(expr) || uses_any(expr, changing); };
     if (std::ranges::any_of(access.indices, changes)) return false;
     for (const Expr& guard : access.guards) {
       cell.always_written = cell.always_written && !changes(guard);
@@ -109,7 +113,7 @@ private:
     cell.home = make_buffer({.name = buffer_->name,
                              .type = buffer_->type,
                              .shape = cell.lanes == 0 ? std::vector<Expr>{} : std::vector<Expr>{cell.lanes},
-                             .scope = std::string(kRegisterScope)});
+                             .scope = scope_name(StorageScope::Register)});
     cells_.push_back(std::move(cell));
     return cells_.size() <= kMostCells;
   }
@@ -123,7 +127,7 @@ private:
       for (std::size_t d = 0; d < origin.size(); ++d) {
         const Expr distance = known_.simplify(cell.indices[d] - origin[d]);
         for (std::int64_t lane = 0; lane < std::ssize(places); ++lane) {
-          const auto value = lower::evaluate(distance, [&](const Var& var) {
+          const auto value = evaluate_integer(distance, [&](const Var& var) {
             return var.same_as(lane_) ? std::optional(lane) : std::nullopt;
           });
           if (!value) return false;
@@ -165,7 +169,7 @@ std::vector<Buffer> candidates(const Stmt& body) {
     asserts = asserts || stmt.as<Assume>() != nullptr;
     if (const auto* allocate = stmt.as<Allocate>()) seen.push_back(allocate->buffer);
     const auto* store = stmt.as<Store>();
-    if (store == nullptr || store->buffer->scope == kRegisterScope ||
+    if (store == nullptr || scope_of(store->buffer) == StorageScope::Register ||
         std::ranges::count(seen, store->buffer) != 0)
       return;
     seen.push_back(store->buffer);
@@ -187,7 +191,7 @@ Stmt promote_accumulators(const Stmt& body, const Arith& known) {
     const Expr runs = known.simplify(ge(loop->extent, 1));
     return runs.is_int(1) ? promoted : body.with(If{runs, promoted, {}});
   }
-  return lower::map_scopes(body, known, promote_accumulators);
+  return map_scopes(body, known, promote_accumulators);
 }
 
 }  // namespace tirproof::detail::cpu

@@ -18,7 +18,7 @@ Value round_float(Builder& b, Type type, Value value);
 Value to_memory(Builder& b, Type type, Value value);
 Value from_memory(Builder& b, Type type, Value stored);
 
-/// One of kPureCalls.
+/// One of `pure_calls()`.
 Value emit_pure_call(Builder& b, const Target& target, const Expr& call, const std::vector<Value>& args);
 
 }  // namespace tirproof::detail::cpu

@@ -94,7 +94,7 @@ std::string c_name(const Function& function) {
   return is_reserved(name) || is_in_c_library(name) ? "tirproof_" + name : name;
 }
 
-std::string c_header(const Function& function, const Target& target, const Needs& needs,
+std::string c_header(const Function& function, const Target& target, const Requirements& needs,
                      const std::vector<Buffer>& written) {
   std::vector<std::string> names;
   std::vector<std::string> declarations;
@@ -112,7 +112,7 @@ std::string c_header(const Function& function, const Target& target, const Needs
   }
   notes += fmt::format(" * Returns 0, or {} if there is no memory for an intermediate.\n", int{kOutOfMemory});
   for (std::size_t i = 0; i < needs.failures.size(); ++i) {
-    using Kind = Needs::Failure::Kind;
+    using Kind = Requirements::Failure::Kind;
     const Kind kind = needs.failures[i].kind;
     notes += fmt::format(" * Returns {}{}{}\n", kFirstFailure + i,
                          kind == Kind::Assertion    ? " if this assertion fails: "
@@ -120,7 +120,7 @@ std::string c_header(const Function& function, const Target& target, const Needs
                                                     : " if ",
                          comment(needs.failures[i].text));
   }
-  for (const Needs::Mention& callee : needs.externs)
+  for (const Requirements::Extern& callee : needs.externs)
     notes += fmt::format(" * Calls {}.\n", comment(callee.text));
 
   const std::string list = fmt::format("{}", fmt::join(declarations, ", "));

@@ -13,7 +13,7 @@ namespace tirproof::detail::cpu {
 
 namespace {
 
-using Kind = Needs::Failure::Kind;
+using Kind = Requirements::Failure::Kind;
 
 bool has_gaps(const Buffer& buffer) {
   Expr dense = 1;
@@ -44,7 +44,7 @@ Value Emitter::emit_function(const Safety& safety, const Lowering& lower) {
     if (const auto* assume = stmt.as<Assume>(); assume != nullptr && assume->assert_message)
       status_of(*assume, stmt.pos());
   });
-  const Stmt body = lower(safety.in_bounds ? lower::IndexChecks::None : lower::IndexChecks::Unshown, false);
+  const Stmt body = lower(safety.in_bounds ? lower::IndexChecks::None : lower::IndexChecks::Unproved, false);
   written_ = written_buffers(body);
   streamed_ = streamed_results(function_);
 

@@ -124,7 +124,8 @@ Value Emitter::emit_call(const Expr& call) {
   if (lower::is_checked_index(call)) return emit_checked_index(call);
   if (call.name() == lower::kSort) return emit_sort(call);
   if (call.name() == lower::kRequire) {
-    return_unless(emit(call.arg(0)), status_of(Needs::Failure::Kind::Assumption, call.arg(1).name(), {}));
+    return_unless(emit(call.arg(0)),
+                  status_of(Requirements::Failure::Kind::Assumption, call.arg(1).name(), {}));
     return nullptr;
   }
   if (call.name() == kPrefetch) return emit_prefetch(call.arg(0));
@@ -155,7 +156,7 @@ Value Emitter::emit_extern_call(const Expr& call) {
     refuse_narrow_float(arg.type());
     args.push_back(emit(bits(arg.type()) < 32 ? cast(Type::Int32, arg) : arg));
   }
-  if (std::ranges::count(needs_.externs, name, &Needs::Mention::text) == 0)
+  if (std::ranges::count(needs_.externs, name, &Requirements::Extern::text) == 0)
     needs_.externs.push_back({name, pos_});
   return b_.call(name, b_.in_register(call.type()), args);
 }

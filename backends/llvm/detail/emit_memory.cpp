@@ -5,8 +5,9 @@
 #include "backends/llvm/detail/arithmetic.h"
 #include "backends/llvm/detail/emitter.h"
 #include "backends/llvm/detail/loop_passes.h"
-#include "backends/lower/accesses.h"
 #include "backends/lower/passes.h"
+#include "ir/core/indices.h"
+#include "ir/gpu/scope.h"
 
 namespace tirproof::detail::cpu {
 namespace {
@@ -25,7 +26,7 @@ std::vector<std::int64_t> counting(std::size_t count) {
 std::vector<std::int64_t> lane_values(const Expr& atom, const Var& var, unsigned count) {
   std::vector<std::int64_t> values;
   for (std::int64_t lane = 0; lane < count; ++lane) {
-    const auto value = lower::evaluate(
+    const auto value = evaluate_integer(
         atom, [&](const Var& other) { return other.same_as(var) ? std::optional(lane) : std::nullopt; });
     if (!value) return {};
     values.push_back(*value);
@@ -67,7 +68,7 @@ bool has_constant_strides(const Buffer& buffer) {
 Expr Emitter::element_offset(const Buffer& buffer, const std::vector<Expr>& indices) const {
   const bool is_param = std::ranges::count(function_.params, buffer, &Param::buffer) != 0;
   if (!settings_.declared_strides || !is_param || !has_constant_strides(buffer))
-    return lower::flat_index(buffer, indices);
+    return flat_index(buffer, indices);
   Expr offset = make_int(0, Type::Int64);
   for (std::size_t d = 0; d < indices.size(); ++d)
     offset = offset + cast(Type::Int64, indices[d]) * buffer->strides[d];
@@ -152,7 +153,7 @@ Value Emitter::load_lanes(const Buffer& buffer, const Address& address) {
                         {pointer, b_.i32(alignment), mask, LLVMConstNull(type)});
   };
   const std::int64_t span = address.computed != nullptr ? INT64_MAX : std::ranges::max(address.steps) + 1;
-  if (lanes_.mask != nullptr && buffer->scope != kRegisterScope) {
+  if (lanes_.mask != nullptr && scope_of(buffer) != StorageScope::Register) {
     if (address.computed == nullptr && address.steps == counting(count))
       return masked_load("llvm.masked.load", address.base, lanes_.mask);
     const bool near = target_.cheap_masks && span <= kMostLoadedPerLane * count;
@@ -195,7 +196,7 @@ void Emitter::emit_store(const Store& store) {
   value = b_.broadcast(value, lanes_.count);
   const bool adjacent = address.computed == nullptr && address.steps == counting(lanes_.count);
   const Value mask = lanes_.mask;
-  if (mask != nullptr && buffer->scope == kRegisterScope) {
+  if (mask != nullptr && scope_of(buffer) == StorageScope::Register) {
     b_.store(b_.select(mask, value, b_.load(LLVMTypeOf(value), address.base, alignment)), address.base,
              alignment);
   } else if (mask != nullptr) {

@@ -4,8 +4,8 @@
 
 #include "backends/llvm/detail/arithmetic.h"
 #include "backends/llvm/detail/emitter.h"
-#include "backends/lower/accesses.h"
-#include "backends/lower/passes.h"
+#include "ir/arith/facts.h"
+#include "ir/core/search.h"
 #include "support/error.h"
 
 namespace tirproof::detail::cpu {
@@ -24,7 +24,7 @@ std::pair<std::vector<Var>, std::vector<Buffer>> mentioned_in(const Stmt& body) 
   std::vector<Buffer> buffers;
   const auto note = [&](const Expr& whole) {
     visit(whole, [&](const Expr& expr) {
-      if (expr.op() == Op::Var && !lower::contains(vars, expr)) vars.push_back(expr);
+      if (expr.op() == Op::Var && !contains(vars, expr)) vars.push_back(expr);
       if (expr.buffer()) add_once(buffers, expr.buffer());
     });
   };
@@ -60,22 +60,15 @@ std::vector<Param> params_and_sizes(const Function& function) {
 std::vector<Buffer> written_buffers(const Stmt& body) {
   std::vector<Buffer> buffers;
   visit(body, [&](const Stmt& stmt) {
-    if (const auto* store = stmt.as<Store>()) add_once(buffers, store->buffer);
-    for (const Expr& whole : own_exprs(stmt)) {
-      visit(whole, [&](const Expr& expr) {
-        if (expr.op() == Op::Data) add_once(buffers, expr.buffer());
-      });
+    for (const BufferAccess& access : own_accesses(stmt)) {
+      if (access.kind != BufferAccess::Kind::Read) add_once(buffers, access.buffer);
     }
   });
   return buffers;
 }
 
 Emitter::Emitter(Builder& builder, const Target& target, const Function& function, Settings settings)
-    : b_(builder),
-      target_(target),
-      function_(function),
-      settings_(settings),
-      known_(lower::facts_about(function)) {}
+    : b_(builder), target_(target), function_(function), settings_(settings), known_(facts_about(function)) {}
 
 Value Emitter::define_kernel(const char* name, bool noalias,
                              const std::function<void(const std::vector<Value>&)>& body) {

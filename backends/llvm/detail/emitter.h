@@ -16,12 +16,12 @@
 
 namespace tirproof::detail::cpu {
 
-/// Failure `i` of Needs::failures is kFirstFailure + i.
+/// Failure `i` of Requirements::failures is kFirstFailure + i.
 enum Status : int { kSuccess = 0, kOutOfMemory = 1, kFirstFailure = 2 };
 
 /// What emitted code asks of its surroundings, and how it can fail.
-struct Needs {
-  struct Mention {
+struct Requirements {
+  struct Extern {
     std::string text;
     SourcePos pos;
   };
@@ -37,7 +37,7 @@ struct Needs {
 
   std::vector<Failure> failures;
   /// The functions that `call_extern` names.
-  std::vector<Mention> externs;
+  std::vector<Extern> externs;
   bool threads = false;
 };
 
@@ -58,7 +58,7 @@ public:
   /// calls the kernel, or where index arithmetic might overflow, a copy that checks every index.
   Value emit_function(const Safety& safety, const Lowering& lower);
   const std::vector<Buffer>& written() const { return written_; }
-  const Needs& needs() const { return needs_; }
+  const Requirements& needs() const { return needs_; }
 
 private:
   /// What belongs to the LLVM function being written.
@@ -92,7 +92,7 @@ private:
   };
 
   // emit_checks.cpp
-  Value status_of(Needs::Failure::Kind kind, const std::string& text, const SourcePos& pos);
+  Value status_of(Requirements::Failure::Kind kind, const std::string& text, const SourcePos& pos);
   Value status_of(const Assume& assume, const SourcePos& pos);
   void require_no_overlap();
   Value emit_checked_index(const Expr& call);
@@ -147,8 +147,8 @@ private:
   Arith known_;
   std::vector<Buffer> written_;
   std::vector<Buffer> streamed_;
-  Needs needs_;
-  std::map<std::tuple<Needs::Failure::Kind, std::string, int, int>, std::size_t> statuses_;
+  Requirements needs_;
+  std::map<std::tuple<Requirements::Failure::Kind, std::string, int, int>, std::size_t> statuses_;
   Frame frame_;
   Lanes lanes_;
   SourcePos pos_;

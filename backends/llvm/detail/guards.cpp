@@ -3,13 +3,12 @@
 #include <set>
 
 #include "backends/llvm/detail/loop_passes.h"
-#include "backends/lower/accesses.h"
 #include "backends/lower/passes.h"
+#include "ir/arith/facts.h"
+#include "ir/core/search.h"
 
 namespace tirproof::detail::cpu {
 namespace {
-
-using lower::uses_any;
 
 /// A guard is worth a copy of a loop if it stands over this share of the loop's work.
 constexpr double kHotShare = 0.1;
@@ -21,7 +20,7 @@ constexpr std::int64_t kMostGrowth = 8;
 /// The forms that are all at least 0 exactly when `comparison` holds, or for `!=` when it fails. None unless
 /// it compares indices: data may wrap, and Arith assumes that nothing does.
 std::vector<Expr> margins(const Expr& comparison, const std::vector<Var>& data, const Arith& known) {
-  if (!is_comparison(comparison.op()) || !lower::compares_indices(comparison, data, known)) return {};
+  if (!is_comparison(comparison.op()) || !compares_indices(comparison, data, known)) return {};
   const Expr& a = comparison.arg(0);
   const Expr& b = comparison.arg(1);
   switch (comparison.op()) {
@@ -37,11 +36,9 @@ std::vector<Var> let_variables(const Stmt& body) {
   std::vector<Var> vars;
   visit(body, [&](const Stmt& stmt) {
     if (const auto* let = stmt.as<Let>()) vars.push_back(let->var);
-    for (const Expr& expr : own_exprs(stmt)) {
-      visit(expr, [&](const Expr& node) {
-        if (node.op() == Op::Let) vars.push_back(node.arg(0));
-      });
-    }
+    visit_own_exprs(stmt, [&](const Expr& node) {
+      if (node.op() == Op::Let) vars.push_back(node.arg(0));
+    });
   });
   return vars;
 }
@@ -75,11 +72,9 @@ private:
     double work = stmt.as<Store>() != nullptr ? runs : 0;
     for (const Stmt& child : children(stmt)) work += walk(child, runs);
     if (const auto* branch = stmt.as<If>()) add(branch->condition, work);
-    for (const Expr& expr : own_exprs(stmt)) {
-      visit(expr, [&](const Expr& node) {
-        if (node.op() == Op::IfThenElse || node.op() == Op::Select) add(node.arg(0), runs);
-      });
-    }
+    visit_own_exprs(stmt, [&](const Expr& node) {
+      if (node.op() == Op::IfThenElse || node.op() == Op::Select) add(node.arg(0), runs);
+    });
     return work;
   }
 
@@ -141,8 +136,8 @@ private:
   };
 
   Stmt peel_inside(const Stmt& stmt, const Arith& known) {
-    return lower::map_scopes(stmt, known,
-                             [&](const Stmt& child, const Arith& inside) { return peel(child, inside); });
+    return map_scopes(stmt, known,
+                      [&](const Stmt& child, const Arith& inside) { return peel(child, inside); });
   }
 
   Plan make_plan(const For& loop, const Arith& known) const {
@@ -180,7 +175,7 @@ private:
     const bool is_equality = op == Op::Eq || op == Op::Ne;
     const Expr condition = inside.simplify(is_equality ? lt(highest, 0) : ge(margin.min, 0));
     if (condition.as_int()) return;
-    if (!lower::contains(plan.conditions, condition)) plan.conditions.push_back(condition);
+    if (!contains(plan.conditions, condition)) plan.conditions.push_back(condition);
     plan.decided[guard.comparison] = make_bool(op != Op::Eq);
   }
 
@@ -244,7 +239,7 @@ Stmt hoist(const Stmt& original, const Arith& known, const std::vector<Var>& dat
   std::vector<Var> varying = data;
   if (const auto* loop = original.as<For>(); loop != nullptr && loop->kind == LoopKind::Vectorized)
     varying.push_back(loop->var);
-  Stmt stmt = lower::map_scopes(
+  Stmt stmt = map_scopes(
       original, known, [&](const Stmt& child, const Arith& inside) { return hoist(child, inside, varying); });
   if (const auto* outer = stmt.as<If>(); outer != nullptr && !outer->else_body) {
     const auto* inner = outer->then_body.as<If>();

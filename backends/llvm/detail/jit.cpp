@@ -20,7 +20,7 @@ std::vector<void*> open_libraries(const std::vector<std::string>& paths) {
   return handles;
 }
 
-void* find_function(const std::vector<void*>& libraries, const Needs::Mention& callee) {
+void* find_function(const std::vector<void*>& libraries, const Requirements::Extern& callee) {
   for (void* library : libraries) {
     if (void* address = dlsym(library, callee.text.c_str())) return address;
   }
@@ -31,13 +31,13 @@ void* find_function(const std::vector<void*>& libraries, const Needs::Mention& c
 
 }  // namespace
 
-LoadedObject::LoadedObject(MemoryBuffer object, const std::vector<Needs::Mention>& externs,
+LoadedObject::LoadedObject(MemoryBuffer object, const std::vector<Requirements::Extern>& externs,
                            const std::vector<std::string>& libraries) {
   const std::vector<void*> handles = open_libraries(libraries);
   LLVMOrcLLJITRef jit = nullptr;
   check(LLVMOrcCreateLLJIT(&jit, nullptr));
   jit_.reset(jit);
-  for (const Needs::Mention& callee : externs) define(callee.text, find_function(handles, callee));
+  for (const Requirements::Extern& callee : externs) define(callee.text, find_function(handles, callee));
   check(LLVMOrcLLJITAddObjectFile(jit, LLVMOrcLLJITGetMainJITDylib(jit), object.release()));
 }
 

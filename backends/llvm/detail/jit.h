@@ -14,7 +14,7 @@ namespace tirproof::detail::cpu {
 class LoadedObject {
 public:
   /// Throws InputError for a library that does not load, or a function in `externs` that none has.
-  LoadedObject(MemoryBuffer object, const std::vector<Needs::Mention>& externs,
+  LoadedObject(MemoryBuffer object, const std::vector<Requirements::Extern>& externs,
                const std::vector<std::string>& libraries);
 
   void* find(const char* symbol) const;

@@ -5,6 +5,8 @@
 #include "backends/llvm/detail/loop_passes.h"
 #include "backends/lower/accesses.h"
 #include "ir/core/calls.h"
+#include "ir/core/search.h"
+#include "ir/gpu/intrinsics.h"
 #include "support/error.h"
 
 namespace tirproof::detail::cpu {
@@ -27,7 +29,7 @@ bool runs_in_lanes(const For& loop) {
     if (const auto* let = stmt.as<Let>()) varying.push_back(let->var);
     if (const auto* inner = stmt.as<For>()) {
       possible &= inner->kind != LoopKind::Vectorized && !has_load(inner->extent) &&
-                  !lower::uses_any(inner->extent, varying);
+                  !uses_any(inner->extent, varying);
     }
     if (const auto* allocate = stmt.as<Allocate>()) {
       possible &= std::ranges::all_of(allocate->buffer->shape,
@@ -110,8 +112,7 @@ void refuse_gpu_construct(const Stmt& stmt) {
   std::string construct;
   if (loop != nullptr && loop->kind == LoopKind::ThreadBinding) {
     construct = fmt::format("a loop is bound to {}", loop->thread);
-  } else if (evaluate != nullptr && evaluate->value.op() == Op::Call &&
-             evaluate->value.name().starts_with("tvm_")) {
+  } else if (evaluate != nullptr && find_intrinsic(evaluate->value) != nullptr) {
     construct = fmt::format("T.{} is called", evaluate->value.name());
   } else {
     return;
@@ -120,10 +121,10 @@ void refuse_gpu_construct(const Stmt& stmt) {
                     stmt.pos());
 }
 
-Stmt settle(const Stmt& stmt, int vector_bits, bool may_fork) {
+Stmt legalize(const Stmt& stmt, int vector_bits, bool may_fork) {
   refuse_gpu_construct(stmt);
   if (stmt.as<For>() == nullptr) {
-    return map_children(stmt, [&](const Stmt& child) { return settle(child, vector_bits, may_fork); });
+    return map_children(stmt, [&](const Stmt& child) { return legalize(child, vector_bits, may_fork); });
   }
   For loop = *stmt.as<For>();
   if (loop.kind == LoopKind::Parallel && !may_fork) loop.kind = LoopKind::Serial;
@@ -136,7 +137,7 @@ Stmt settle(const Stmt& stmt, int vector_bits, bool may_fork) {
     loop.kind = LoopKind::Serial;
   }
   const bool concurrent = loop.kind == LoopKind::Parallel || loop.kind == LoopKind::Vectorized;
-  loop.body = settle(loop.body, vector_bits, may_fork && !concurrent);
+  loop.body = legalize(loop.body, vector_bits, may_fork && !concurrent);
   const Stmt settled = stmt.with(loop);
   return loop.kind == LoopKind::Vectorized ? split_into_vectors(settled, lanes_for(loop.body, vector_bits))
                                            : settled;
@@ -144,8 +145,8 @@ Stmt settle(const Stmt& stmt, int vector_bits, bool may_fork) {
 
 }  // namespace
 
-Stmt settle_loop_kinds(const Stmt& body, int vector_bits) {
-  return settle(body, vector_bits, /*may_fork=*/true);
+Stmt legalize_loop_kinds(const Stmt& body, int vector_bits) {
+  return legalize(body, vector_bits, /*may_fork=*/true);
 }
 
 }  // namespace tirproof::detail::cpu

@@ -1,6 +1,7 @@
 #include "backends/llvm/detail/loop_passes.h"
 
 #include "backends/lower/passes.h"
+#include "ir/arith/facts.h"
 
 namespace tirproof::detail::cpu {
 
@@ -11,10 +12,10 @@ Stmt loops_for_cpu(const Function& function, const Target& target, Optimization 
   const std::int64_t most_unrolled = full ? 1024 : 8;
   const std::int64_t most_peeled = full ? 1024 : 12;
 
-  const Arith known = lower::facts_about(function);
+  const Arith known = facts_about(function);
   Stmt body = lower::resolve_views(lower::to_loops(function, checks));
   body = choose_vector_axes(body, known, target.vector_bits);
-  body = choose_unrolling(settle_loop_kinds(body, target.vector_bits), most_unrolled);
+  body = choose_unrolling(legalize_loop_kinds(body, target.vector_bits), most_unrolled);
   body = insert_prefetches(body, function, known);
   body = hoist_guards(peel_guards(lower::simplify(body, known), known, most_peeled), known);
   body = lower::simplify(expand_unrolled(body), known);

@@ -11,8 +11,6 @@
 
 namespace tirproof::detail::cpu {
 
-/// The scope of a buffer of one value or one vector, which is always accessed whole.
-constexpr std::string_view kRegisterScope = "register";
 /// A loop's annotation, and the call that it becomes, whose argument is the load that is to come.
 constexpr std::string_view kPrefetch = "prefetch";
 
@@ -23,7 +21,7 @@ Stmt choose_vector_axes(const Stmt& body, const Arith& known, int vector_bits);
 /// Leaves kinds that the emitter can honour. Directly nested parallel loops become one, and deeper ones
 /// serial. Each vectorized loop is at most one machine vector wide and allocates nothing; one that cannot run
 /// in lanes becomes serial. Throws Unsupported for a program that is written for a GPU.
-Stmt settle_loop_kinds(const Stmt& body, int vector_bits);
+Stmt legalize_loop_kinds(const Stmt& body, int vector_bits);
 
 /// Marks the loops that `pragma_auto_unroll_max_step` selects as unrolled, and takes the mark from nests of
 /// more than `most_stores`.

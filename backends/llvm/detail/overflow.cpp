@@ -7,9 +7,9 @@
 #include <cmath>
 #include <utility>
 
-#include "backends/lower/accesses.h"
 #include "backends/lower/checks.h"
 #include "ir/core/calls.h"
+#include "ir/core/search.h"
 
 namespace tirproof::detail::cpu {
 namespace {
@@ -21,13 +21,11 @@ public:
       : b_(b), arguments_(arguments), as_double_(as_double), proved_(proved) {}
 
   void add(const Stmt& stmt) {
-    for (const Expr& whole : own_exprs(stmt)) {
-      visit(whole, [&](const Expr& expr) {
-        if (expr.op() == Op::Let) define(expr.arg(0), expr.arg(1));
-        if (expr.op() != Op::Load && !is_comparison(expr.op())) return;
-        for (const Expr& arg : expr.args()) fitting(arg);
-      });
-    }
+    visit_own_exprs(stmt, [&](const Expr& expr) {
+      if (expr.op() == Op::Let) define(expr.arg(0), expr.arg(1));
+      if (expr.op() != Op::Load && !is_comparison(expr.op())) return;
+      for (const Expr& arg : expr.args()) fitting(arg);
+    });
     if (const auto* store = stmt.as<Store>()) {
       for (const Expr& index : store->indices) fitting(index);
     }
@@ -65,7 +63,7 @@ private:
   bool is_of_arguments(const Expr& expr) const {
     return !any_node(expr, [&](const Expr& node) {
       return node.op() == Op::Load || node.op() >= Op::Let ||
-             (node.op() == Op::Var && !lower::contains(arguments_, node));
+             (node.op() == Op::Var && !contains(arguments_, node));
     });
   }
 
@@ -105,7 +103,7 @@ private:
   Value work_out(const Expr& expr) {
     const Op op = expr.op();
     if (op == Op::Var) {
-      if (lower::contains(arguments_, expr)) return exactly(expr);
+      if (contains(arguments_, expr)) return exactly(expr);
       const auto definition = definitions_.find(expr);
       return definition == definitions_.end() ? nullptr : fitting(definition->second);
     }

@@ -5,6 +5,8 @@
 
 #include "backends/llvm/detail/loop_passes.h"
 #include "backends/lower/accesses.h"
+#include "ir/arith/facts.h"
+#include "ir/core/search.h"
 #include "support/error.h"
 
 namespace tirproof::detail::cpu {
@@ -17,11 +19,9 @@ constexpr double kCallCost = 20;
 
 double cost_of(const Stmt& stmt) {
   double cost = 0;
-  for (const Expr& whole : own_exprs(stmt)) {
-    visit(whole, [&](const Expr& expr) {
-      cost += expr.op() == Op::Call ? kCallCost : is_float(expr.type()) ? 1 : 0;
-    });
-  }
+  visit_own_exprs(stmt, [&](const Expr& expr) {
+    cost += expr.op() == Op::Call ? kCallCost : is_float(expr.type()) ? 1 : 0;
+  });
   for (const Stmt& child : children(stmt)) cost += cost_of(child);
   const auto* loop = stmt.as<For>();
   const bool repeats = loop != nullptr && loop->kind != LoopKind::Vectorized;
@@ -126,7 +126,7 @@ Stmt insert_prefetches(const Stmt& body, const Function& function, const Arith& 
   const auto* loop = body.as<For>();
   if (loop != nullptr && loop->kind == LoopKind::Vectorized) return body;
   const Attribute* wanted = loop != nullptr ? find_attribute(loop->annotations, kPrefetch) : nullptr;
-  return lower::map_scopes(
+  return map_scopes(
       wanted != nullptr ? with_fetches(body, *wanted, function, known) : body, known,
       [&](const Stmt& child, const Arith& inside) { return insert_prefetches(child, function, inside); });
 }

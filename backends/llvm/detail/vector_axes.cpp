@@ -3,8 +3,10 @@
 #include <algorithm>
 
 #include "backends/llvm/detail/loop_passes.h"
-#include "backends/lower/accesses.h"
 #include "backends/lower/passes.h"
+#include "ir/arith/facts.h"
+#include "ir/core/indices.h"
+#include "ir/core/search.h"
 
 namespace tirproof::detail::cpu {
 namespace {
@@ -21,7 +23,7 @@ bool walks_memory(const For& loop, Arith inside) {
   bool walks = true;
   const auto look = [&](const Buffer& buffer, const std::vector<Expr>& indices) {
     if (std::ranges::count(own, buffer) != 0) return;
-    const Expr offset = inside.simplify(lower::flat_index(buffer, indices, loop.var.type()));
+    const Expr offset = inside.simplify(flat_index(buffer, indices, loop.var.type()));
     for (const auto& [atom, coefficient] : LinearForm::of(offset).terms) {
       walks &= !uses(atom, loop.var) || (atom.same_as(loop.var) && coefficient == 1);
     }
@@ -29,11 +31,8 @@ bool walks_memory(const For& loop, Arith inside) {
   visit(loop.body, [&](const Stmt& stmt) {
     if (const auto* allocate = stmt.as<Allocate>()) own.push_back(allocate->buffer);
     if (const auto* inner = stmt.as<For>()) inside.bind(inner->var, {0, inner->extent});
-    if (const auto* store = stmt.as<Store>()) look(store->buffer, store->indices);
-    for (const Expr& whole : own_exprs(stmt)) {
-      visit(whole, [&](const Expr& expr) {
-        if (expr.op() == Op::Load) look(expr.buffer(), expr.args());
-      });
+    for (const BufferAccess& access : own_accesses(stmt)) {
+      if (access.kind != BufferAccess::Kind::Pointer) look(access.buffer, access.indices);
     }
   });
   return walks;
@@ -42,13 +41,9 @@ bool walks_memory(const For& loop, Arith inside) {
 /// The least d such that the body has `var % d`; the extent if there is none.
 std::int64_t innermost_digit(const For& loop) {
   std::int64_t least = loop.extent.int_value();
-  visit(loop.body, [&](const Stmt& stmt) {
-    for (const Expr& whole : own_exprs(stmt)) {
-      visit(whole, [&](const Expr& expr) {
-        if (expr.op() == Op::FloorMod && expr.arg(0).same_as(loop.var) && expr.arg(1).as_int() > 1) {
-          least = std::min(least, expr.arg(1).int_value());
-        }
-      });
+  visit_exprs(loop.body, [&](const Expr& expr) {
+    if (expr.op() == Op::FloorMod && expr.arg(0).same_as(loop.var) && expr.arg(1).as_int() > 1) {
+      least = std::min(least, expr.arg(1).int_value());
     }
   });
   return least;
@@ -108,7 +103,7 @@ Stmt choose_vector_axes(const Stmt& body, const Arith& known, int vector_bits) {
       return lower::simplify(in_lanes(body, loop->body, digit, LoopKind::Unrolled), known);
     }
   }
-  return lower::map_scopes(body, known, [&](const Stmt& child, const Arith& inside) {
+  return map_scopes(body, known, [&](const Stmt& child, const Arith& inside) {
     return choose_vector_axes(child, inside, vector_bits);
   });
 }

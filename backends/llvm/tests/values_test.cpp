@@ -111,7 +111,7 @@ TEST(Values, Calls) {
                           Type::Float32, Type::Float64}) {
     const auto formulas = [&](const Expr& x, const Expr& y) {
       std::vector<Expr> calls;
-      for (const auto& [name, kind, arity] : detail::kPureCalls) {
+      for (const auto& [name, kind, arity, maths] : detail::pure_calls()) {
         if (kind == detail::CallKind::Reinterpret || (kind == detail::CallKind::Bits) == is_float(type))
           continue;
         std::vector<Expr> args{x, y, x};

@@ -58,7 +58,7 @@ Shape OpEmitter::shape_of(const Lanes& lanes) const {
   return shape;
 }
 
-Tile OpEmitter::arrange(const Spread& value, const Lanes& lanes) {
+Tile OpEmitter::arrange(const LaneTile& value, const Lanes& lanes) {
   if (value.lanes == lanes) return value.tile;
   Lanes wide;
   std::ranges::copy_if(value.lanes, std::back_inserter(wide),
@@ -90,26 +90,26 @@ OpEmitter::Lanes OpEmitter::tile_lanes(const Buffer& buffer, const std::vector<E
   return lanes;
 }
 
-OpEmitter::Spread OpEmitter::evaluate(const Expr& expr) {
-  for (const ExprMap<Spread>& level : known_) {
+OpEmitter::LaneTile OpEmitter::evaluate(const Expr& expr) {
+  for (const ExprMap<LaneTile>& level : known_) {
     if (const auto found = level.find(expr); found != level.end()) return found->second;
   }
-  Spread value = compute(expr);
+  LaneTile value = compute(expr);
   known_.back().emplace(expr, value);
   return value;
 }
 
-OpEmitter::Spread OpEmitter::evaluate_where(const Expr& condition, const Expr& expr) {
+OpEmitter::LaneTile OpEmitter::evaluate_where(const Expr& condition, const Expr& expr) {
   const std::size_t outer = conditions_.size();
   std::ranges::copy(conjuncts(condition), std::back_inserter(conditions_));
   known_.emplace_back();
-  Spread value = evaluate(expr);
+  LaneTile value = evaluate(expr);
   known_.pop_back();
   conditions_.resize(outer);
   return value;
 }
 
-OpEmitter::Spread OpEmitter::compute(const Expr& expr) {
+OpEmitter::LaneTile OpEmitter::compute(const Expr& expr) {
   if (expr.op() == Op::Int || expr.op() == Op::Float) return {builder_.constant(expr)};
   if (expr.op() == Op::Var) {
     if (const auto let = lets_.find(expr); let != lets_.end()) return let->second;
@@ -132,7 +132,7 @@ OpEmitter::Spread OpEmitter::compute(const Expr& expr) {
   }
   if (const Expr simpler = expansion_of(expr)) return evaluate(simpler);
 
-  std::vector<Spread> values;
+  std::vector<LaneTile> values;
   Lanes lanes;
   for (const Expr& arg : expr.args()) {
     const bool guarded = guards_its_arms(expr) && !values.empty();
@@ -142,7 +142,7 @@ OpEmitter::Spread OpEmitter::compute(const Expr& expr) {
     lanes = joined(std::move(lanes), values.back().lanes);
   }
   Tiles operands;
-  for (const Spread& value : values) operands.push_back(arrange(value, lanes));
+  for (const LaneTile& value : values) operands.push_back(arrange(value, lanes));
   return {apply_operation(builder_, expr, operands), lanes};
 }
 

@@ -172,7 +172,7 @@ std::vector<ValueId> OpEmitter::pointers_and_mask(const Access& access) {
   return {pointers.id, arrange(evaluate(conjunction(access.conditions)), access.lanes).id};
 }
 
-OpEmitter::Spread OpEmitter::load_global(const Buffer& buffer, const std::vector<Expr>& indices) {
+OpEmitter::LaneTile OpEmitter::load_global(const Buffer& buffer, const std::vector<Expr>& indices) {
   const Access access = access_to(buffer, indices);
   const Type stored = memory_type(buffer->type);
   Tile tile{.element = builder_.element(stored), .shape = shape_of(access.lanes)};

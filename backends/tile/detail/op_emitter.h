@@ -50,7 +50,7 @@ private:
   using Lanes = std::vector<std::size_t>;
 
   /// A tile, and the lane that each of its dimensions is.
-  struct Spread {
+  struct LaneTile {
     Tile tile;
     Lanes lanes;
   };
@@ -61,10 +61,10 @@ private:
   static bool meet(const Lanes& a, const Lanes& b);
   Shape shape_of(const Lanes& lanes) const;
   /// Permutes and broadcasts. Only a lane of extent 1 can be left out.
-  Tile arrange(const Spread& value, const Lanes& lanes);
-  Spread evaluate(const Expr& expr);
-  Spread compute(const Expr& expr);
-  Spread evaluate_where(const Expr& condition, const Expr& expr);
+  Tile arrange(const LaneTile& value, const Lanes& lanes);
+  LaneTile evaluate(const Expr& expr);
+  LaneTile compute(const Expr& expr);
+  LaneTile evaluate_where(const Expr& condition, const Expr& expr);
   Lanes tile_lanes(const Buffer& buffer, const std::vector<Expr>& indices) const;
 
   // global_memory.cpp
@@ -75,12 +75,12 @@ private:
   /// A partition view and the tile's indices in it, if the access is a whole tile of a strided array.
   std::optional<std::vector<ValueId>> view_for(const Access& access);
   std::vector<ValueId> pointers_and_mask(const Access& access);
-  Spread load_global(const Buffer& buffer, const std::vector<Expr>& indices);
+  LaneTile load_global(const Buffer& buffer, const std::vector<Expr>& indices);
   void store_global(const Store& store);
 
   // stores.cpp
   void store_tile(const Store& store);
-  Spread masked(const Spread& value, const std::vector<Expr>& conditions, const Expr& otherwise);
+  LaneTile masked(const LaneTile& value, const std::vector<Expr>& conditions, const Expr& otherwise);
   Tile accumulate(const graph::Combination& sum, const Lanes& kept, const Lanes& reduced,
                   const std::vector<Expr>& conditions);
   std::optional<Tile> multiply(const graph::Combination& sum, const Lanes& kept, const Lanes& reduced,
@@ -93,8 +93,8 @@ private:
   /// The op's mask, and the arms of `if_then_else` that are being evaluated.
   std::vector<Expr> conditions_;
   /// What is already computed; one map for the op, and one for each such arm.
-  std::vector<ExprMap<Spread>> known_{1};
-  ExprMap<Spread> lets_;
+  std::vector<ExprMap<LaneTile>> known_{1};
+  ExprMap<LaneTile> lets_;
 };
 
 }  // namespace tirproof::detail::tile

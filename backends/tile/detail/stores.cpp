@@ -70,11 +70,11 @@ void OpEmitter::emit(const graph::TileOp& op) {
   }
 }
 
-OpEmitter::Spread OpEmitter::masked(const Spread& value, const std::vector<Expr>& conditions,
-                                    const Expr& otherwise) {
+OpEmitter::LaneTile OpEmitter::masked(const LaneTile& value, const std::vector<Expr>& conditions,
+                                      const Expr& otherwise) {
   if (conditions.empty()) return value;
-  const Spread mask = evaluate(conjunction(conditions));
-  const Spread rest = evaluate(otherwise);
+  const LaneTile mask = evaluate(conjunction(conditions));
+  const LaneTile rest = evaluate(otherwise);
   const Lanes lanes = joined(joined(value.lanes, mask.lanes), rest.lanes);
   return {builder_.apply(Opcode::Select, value.tile.element,
                          {arrange(mask, lanes), arrange(value, lanes), arrange(rest, lanes)}),
@@ -108,7 +108,7 @@ std::optional<Tile> OpEmitter::multiply(const graph::Combination& sum, const Lan
     for (const Lanes* part : {&first, &second}) order.insert(order.end(), part->begin(), part->end());
     return order;
   };
-  const auto matrix = [&](const Spread& value, const Lanes& first, const Lanes& second) {
+  const auto matrix = [&](const LaneTile& value, const Lanes& first, const Lanes& second) {
     Shape shape{count(first), count(second)};
     if (count(batch) > 1) shape.insert(shape.begin(), count(batch));
     return builder_.reshape(arrange(value, in_turn(first, second)), std::move(shape));
@@ -127,7 +127,7 @@ Tile OpEmitter::accumulate(const graph::Combination& sum, const Lanes& kept, con
   if (const auto product = multiply(sum, kept, reduced, conditions)) return *product;
   const Type type = sum.left.type();
   const Expr identity = graph::identity_of(sum.combiner, type);
-  Spread terms = masked(evaluate(sum.right), conditions, identity);
+  LaneTile terms = masked(evaluate(sum.right), conditions, identity);
   Lanes lanes = joined(terms.lanes, reduced);
   Tile tile = arrange(terms, lanes);
   for (std::size_t d = lanes.size(); d-- > 0;) {
@@ -155,7 +155,7 @@ void OpEmitter::store_tile(const Store& store) {
 
   const Expr cell = make_load(store.buffer, store.indices);
   const Expr value = cast(store.buffer->type, store.value);
-  Spread next{.lanes = kept};
+  LaneTile next{.lanes = kept};
   if (reduced.empty()) {
     next.tile = arrange(evaluate(value), kept);
   } else if (const auto sum = graph::as_accumulation(value, cell); sum && lets_.empty()) {

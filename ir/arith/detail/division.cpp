@@ -1,4 +1,6 @@
-// Quotients and remainders in canonical form.
+// Quotients and remainders in canonical form. The multiples of the divisor leave the division, and what is
+// left is dropped or divided further where its bounds allow. Fusing and splitting loops writes a number in a
+// mixed radix; a term `x % upper // lower` is one digit of x, and adjacent digits are joined again.
 #include <algorithm>
 #include <numeric>
 

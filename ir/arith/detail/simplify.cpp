@@ -1,3 +1,6 @@
+// An index is put in a canonical form, a sum of atoms with constant coefficients, from its leaves up. Equal
+// forms mean equal values. A comparison is decided by the sign of the difference of its sides' forms. Each
+// step is an identity over unbounded integers, so arithmetic on loaded data, which may wrap, is left alone.
 #include <algorithm>
 
 #include "ir/arith/detail/simplifier.h"

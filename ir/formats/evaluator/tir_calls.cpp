@@ -9,6 +9,7 @@
 #include "ir/core/calls.h"
 #include "ir/core/literals.h"
 #include "ir/formats/evaluator/operators.h"
+#include "ir/gpu/intrinsics.h"
 
 namespace tirproof::detail::tvmscript {
 namespace {
@@ -27,12 +28,6 @@ constexpr std::pair<std::string_view, Op> kFoldingFunctions[] = {
     {"subtract", Op::Sub},      {"multiply", Op::Mul},
     {"all", Op::And},           {"any", Op::Or}};
 
-constexpr std::pair<std::string_view, std::size_t> kEffects[] = {{"tvm_fill_fragment", 6},
-                                                                 {"tvm_load_matrix_sync", 8},
-                                                                 {"tvm_mma_sync", 8},
-                                                                 {"tvm_store_matrix_sync", 8},
-                                                                 {"tvm_storage_sync", 1}};
-
 // What people type. Nothing else in TVM is within a slip of any of these.
 constexpr std::string_view kCommonNames[] = {
     "T.Buffer",       "T.alloc_buffer", "T.axis.opaque", "T.axis.reduce",  "T.axis.remap",
@@ -44,12 +39,6 @@ constexpr std::string_view kCommonNames[] = {
 
 constexpr std::string_view kLoopFunctions[] = {"T.grid",   "T.serial",     "T.parallel",
                                                "T.unroll", "T.vectorized", "T.thread_binding"};
-
-template <typename Entry, std::size_t kCount>
-const Entry* look_up(const Entry (&table)[kCount], std::string_view name) {
-  const Entry* found = std::ranges::find(table, name, &Entry::first);
-  return found == std::end(table) ? nullptr : found;
-}
 
 Value variable(const Value& name, Type type) { return Value::of(make_var(name ? to_text(name) : "", type)); }
 
@@ -137,8 +126,8 @@ Expr operation(std::string_view name, Call& call) {
     const auto args = call.match({"a", "b"}, 2);
     return make_binary(*op, to_expr(args[0]), to_expr(args[1]));
   }
-  const auto* folding = look_up(kFoldingFunctions, name);
-  if (folding == nullptr) return {};
+  const auto* folding = std::ranges::find(kFoldingFunctions, name, &std::pair<std::string_view, Op>::first);
+  if (folding == std::end(kFoldingFunctions)) return {};
   call.take("dtype");
   const bool any_number = folding->second >= Op::And && call.args.size() > 2;
   if (call.args.size() > python::kMaxNesting) throw Unsupported(fmt::format("so long a {}", call.name));
@@ -196,7 +185,7 @@ bool is_operator(std::string_view name) {
                                        "call_intrin", "tvm_access_ptr", "type_annotation"}) {
     if (name == other) return true;
   }
-  return find_pure_call(name) != nullptr || look_up(kEffects, name) != nullptr;
+  return find_pure_call(name) != nullptr || find_intrinsic(name) != nullptr;
 }
 
 Expr pure_call(const PureCall& call, std::vector<Expr> args) {
@@ -250,9 +239,9 @@ Expr make_operator_call(std::string_view name, std::optional<Type> type, std::ve
     takes(1);
     return name == "likely" ? args[0] : absolute(args[0]);
   }
-  if (const auto* effect = look_up(kEffects, name)) {
-    if (name == "tvm_storage_sync" && args.size() > 1) args.resize(1);
-    takes(effect->second);
+  if (const Intrinsic* row = find_intrinsic(name)) {
+    if (row->effect == Effect::Barrier && args.size() > row->arity) args.resize(row->arity);
+    takes(row->arity);
     return make_call(std::string(name), Type::Void, std::move(args));
   }
   if (name == "tvm_access_ptr") {

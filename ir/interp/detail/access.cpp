@@ -1,4 +1,9 @@
 // The machine's loads and stores, and the three faults that they can have.
+//
+// Races are found in one sequential run. A clock ticks at each iteration of an unordered loop and at each
+// barrier, and each cell keeps the time and thread of its last accesses. An earlier access is unordered with
+// this one if its time lies in another iteration of such a loop that is still running, or if another thread
+// made it since the last barrier. Two unordered accesses race if one of them changes the cell.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -83,7 +88,7 @@ Value Machine::load(const Access& access) {
   return storage.result ? read_partial(storage, index) : read(storage, index);
 }
 
-const Machine::Frame* Machine::parted_by(Stamp earlier) const {
+const Machine::Frame* Machine::separating_loop(Stamp earlier) const {
   for (const Frame& frame : frames_) {
     if (earlier.time < frame.iteration) return earlier.time >= frame.start ? &frame : nullptr;
   }
@@ -91,38 +96,38 @@ const Machine::Frame* Machine::parted_by(Stamp earlier) const {
 }
 
 bool Machine::is_unordered(Stamp earlier) const {
-  return (earlier.time >= last_barrier_ && earlier.thread != thread_) || parted_by(earlier) != nullptr;
+  return (earlier.time >= last_barrier_ && earlier.thread != thread_) || separating_loop(earlier) != nullptr;
 }
 
 // Of the writes that store the same again, it keeps the one that most later reads come after. Threads take
 // turns within a statement, so each has its own too; but shared memory gets a barrier before it is read.
-void Machine::confirm(const Storage& storage, std::int64_t index, Cell& cell) {
-  if (cell.confirmed.time == 0 || is_unordered(cell.confirmed)) cell.confirmed = {clock_, thread_};
+void Machine::note_silent_store(const Storage& storage, std::int64_t index, Cell& cell) {
+  if (cell.silent.time == 0 || is_unordered(cell.silent)) cell.silent = {clock_, thread_};
   if (last_barrier_ == UINT32_MAX || storage.shared) return;
   std::uint32_t& own =
-      confirmations_.try_emplace({storage.id, key_of(storage, index), thread_}, clock_).first->second;
+      silent_stores_.try_emplace({storage.id, key_of(storage, index), thread_}, clock_).first->second;
   if (is_unordered({own, thread_})) own = clock_;
 }
 
-bool Machine::is_confirmed(const Storage& storage, std::int64_t index, const Cell& cell) {
-  if (cell.confirmed.time == 0) return false;
-  if (!is_unordered(cell.confirmed)) return true;
-  const auto own = confirmations_.find({storage.id, key_of(storage, index), thread_});
-  return own != confirmations_.end() && !is_unordered({own->second, thread_});
+bool Machine::follows_silent_store(const Storage& storage, std::int64_t index, const Cell& cell) {
+  if (cell.silent.time == 0) return false;
+  if (!is_unordered(cell.silent)) return true;
+  const auto own = silent_stores_.find({storage.id, key_of(storage, index), thread_});
+  return own != silent_stores_.end() && !is_unordered({own->second, thread_});
 }
 
 // A read races with an unordered write that changed the cell, unless an ordered one has stored the same
 // since.
 Value Machine::read(const Storage& storage, std::int64_t index) {
   Cell& cell = tables_[storage.id].at(key_of(storage, index));
-  if (is_unordered(cell.changed) && !is_confirmed(storage, index, cell)) {
+  if (is_unordered(cell.changed) && !follows_silent_store(storage, index, cell)) {
     report_race(storage, index, cell.changed, true, false);
     return Value::unknown();
   }
   // Of two reads, keep the one that more later writes are unordered with.
   if (!is_unordered(cell.read)) {
     cell.read = {clock_, thread_};
-  } else if (!parted_by(cell.read)) {
+  } else if (!separating_loop(cell.read)) {
     cell.read.thread = Stamp::kManyThreads;
   }
   if (!cell.has_value && storage.param) {
@@ -172,9 +177,9 @@ void Machine::write(const Storage& storage, std::int64_t index, Value value) {
     if (surely_differ(storage.buffer->type, cell.value, value)) {
       if (!check_write(storage, index, cell)) value = Value::unknown();
       cell.changed = {clock_, thread_};
-      cell.confirmed = {};
+      cell.silent = {};
     } else if (is_unordered(cell.changed)) {
-      confirm(storage, index, cell);
+      note_silent_store(storage, index, cell);
     }
     cell.written = {clock_, thread_};
   }
@@ -193,7 +198,7 @@ Value Machine::read_partial(const Storage& partial, std::int64_t index) {
 void Machine::write_partial(const Storage& partial, std::int64_t index, Value value) {
   Cell& cell = tables_[partial.id].at(key_of(partial, index));
   // Its own threads take turns, but the iterations of any other unordered loop do not.
-  if (parted_by(cell.written) && surely_differ(partial.buffer->type, cell.value, value)) {
+  if (separating_loop(cell.written) && surely_differ(partial.buffer->type, cell.value, value)) {
     report_race(partial, index, cell.written, true, true);
     value = Value::unknown();
   }
@@ -264,7 +269,7 @@ void Machine::report_race(const Storage& storage, std::int64_t index, Stamp earl
                           bool writes) {
   Fault fault{
       .kind = FaultKind::Race, .buffer = storage.buffer->name, .element = unflatten(index, storage.shape)};
-  const Frame* frame = parted_by(earlier);
+  const Frame* frame = separating_loop(earlier);
   outcome_.first_writes = earlier_writes;
   outcome_.second_writes = writes;
   outcome_.across = frame ? frame->loop->unordered : "the threads of a block";
@@ -277,13 +282,13 @@ void Machine::report_race(const Storage& storage, std::int64_t index, Stamp earl
         differing_loops(now, *found_),
         frame ? "in two iterations of " + outcome_.across : "by two threads with no barrier between");
   }
-  clue_ = {.storage = &storage,
-           .key = key_of(storage, index),
-           .writes = earlier_writes,
-           .stamp = earlier,
-           .other_thread = thread_};
+  earlier_ = {.storage = &storage,
+              .key = key_of(storage, index),
+              .writes = earlier_writes,
+              .stamp = earlier,
+              .other_thread = thread_};
   report(std::move(fault));
-  clue_.reset();
+  earlier_.reset();
 }
 
 void Machine::report_unwritten(Value value, std::string buffer, Shape element) {
@@ -294,9 +299,9 @@ void Machine::report_unwritten(Value value, std::string buffer, Shape element) {
                                 fault.buffer.empty() ? "decides an index or a guard"
                                                      : "reaches " + cell_name(fault.buffer, fault.element));
   }
-  clue_ = {.unwritten = value.unwritten};
+  earlier_ = {.unwritten = value.unwritten};
   report(std::move(fault));
-  clue_.reset();
+  earlier_.reset();
 }
 
 }  // namespace tirproof::detail::interp

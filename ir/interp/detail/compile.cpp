@@ -5,6 +5,7 @@
 #include <iterator>
 #include <utility>
 
+#include "ir/core/search.h"
 #include "ir/interp/detail/compiler.h"
 
 namespace tirproof::detail::interp {
@@ -41,9 +42,8 @@ std::string Compiler::describe_unordered(const For& loop) {
 
 void Compiler::compile(const Inputs& inputs) {
   bind_params(inputs);
-  bool has_let = false;
-  visit(function_.body, [&](const Stmt& stmt) { has_let |= stmt.as<Let>() != nullptr; });
-  if (has_let) find_index_vars(function_.body, index_vars_);
+  if (any_stmt(function_.body, [](const Stmt& stmt) { return stmt.as<Let>() != nullptr; }))
+    find_index_vars(function_.body, index_vars_);
   program_.steps = steps_of(function_.body);
 }
 
@@ -62,7 +62,9 @@ void Compiler::bind_params(const Inputs& inputs) {
     exprs_.bind(size, pool_.constant(evaluate_size(size, inputs.sizes)));
   program_.params.resize(function_.params.size());
   std::unordered_set<const BufferNode*> written;
-  find_written(function_.body, written);
+  intrinsics_.visit_stores(function_.body, [&](const Stmt&, const Store& store) {
+    written.insert(placement_.storage(store.buffer).get());
+  });
   for (std::size_t i = 0; i < function_.params.size(); ++i) {
     const Buffer& buffer = function_.params[i].buffer;
     if (!buffer) continue;
@@ -74,19 +76,12 @@ void Compiler::bind_params(const Inputs& inputs) {
   }
 }
 
-void Compiler::find_written(const Stmt& body, std::unordered_set<const BufferNode*>& written) const {
-  visit(body, [&](const Stmt& stmt) {
-    if (const auto* store = stmt.as<Store>()) written.insert(placement_.storage(store->buffer).get());
-    if (const WmmaCall* call = wmma_.find(stmt)) find_written(call->loops, written);
-  });
-}
-
 const Site* Compiler::make_site(const Stmt& stmt) {
   Site site{.statement = stmt, .level = level_, .block = block_, .axes = axes_};
   for (const auto* axes : {&launch_.blocks, &launch_.threads}) {
     for (const ThreadId& axis : *axes) {
-      if (is_bound(axis.tag)) continue;
-      site.level = &program_.levels.emplace_back(Level{site.level, axis.tag, {}, axis.id});
+      if (binds(launch_.loops, axis.tag)) continue;
+      site.level = &program_.levels.emplace_back(Level{site.level, thread_tag(axis.tag), {}, axis.id});
     }
   }
   for (const Pin* pin : pins_) {
@@ -106,9 +101,9 @@ const Site* Compiler::make_site(const Stmt& stmt) {
 Step Compiler::finish(Step step) {
   step.site = make_site(statement_);
   step.accesses = std::exchange(exprs_.accesses, {});
-  if (std::exchange(exprs_.doubtful, false)) {
-    step.doubtful = program_.doubtful_steps.size();
-    program_.doubtful_steps.push_back(std::exchange(exprs_.doubtful_from_data, false));
+  if (std::exchange(exprs_.unproved, false)) {
+    step.unproved = program_.unproved_steps.size();
+    program_.unproved_steps.push_back(std::exchange(exprs_.unproved_from_data, false));
   }
   return step;
 }
@@ -162,7 +157,7 @@ Steps Compiler::steps_of(const Store& store) {
     return expr.op() == Op::Load && owner_of(placement_.storage(expr.buffer())) == Owner::Warp;
   };
   const bool by_warp =
-      launch_.kernel && !in_wmma_ && !is_bound("threadIdx.x") &&
+      launch_.kernel && !in_intrinsic_ && !binds(launch_.loops, kThreadX) &&
       (is_fragment(make_load(store.buffer, store.indices)) || any_node(store.value, is_fragment));
   return guarded(by_warp ? is_first_of_warp() : pool_.constant(1), [&] {
     Step step = new_step(Kind::Store);
@@ -173,27 +168,27 @@ Steps Compiler::steps_of(const Store& store) {
 }
 
 Steps Compiler::steps_of(const Evaluate& evaluate) {
-  if (const WmmaCall* call = wmma_.find(statement_)) {
-    in_wmma_ = true;
-    Steps steps = guarded(is_first_of_warp(), [&] { return steps_of(call->loops); });
-    in_wmma_ = false;
-    return steps;
+  const IntrinsicCall* call = intrinsics_.find(statement_);
+  if (call == nullptr) {
+    const Term* term = exprs_.term(evaluate.value);
+    return {finish({.kind = Kind::SetValue, .slot = exprs_.take_slots(2), .term = term})};
   }
-  const Expr& value = evaluate.value;
-  if (value.op() == Op::Call && value.name() == "tvm_storage_sync") {
-    const bool whole_block = value.args().size() == 1 && value.arg(0).name().starts_with("shared");
-    if (!whole_block) throw Unsupported("only a barrier on shared memory is modelled");
+  if (call->row->effect == Effect::Barrier) {
+    if (!call->deviation.empty()) throw Unsupported(call->deviation);
     return launch_.kernel ? Steps{finish(new_step(Kind::Barrier))} : Steps{};
   }
-  const Term* term = exprs_.term(value);
-  return {finish({.kind = Kind::SetValue, .slot = exprs_.take_slots(2), .term = term})};
+  in_intrinsic_ = true;
+  Steps steps = guarded(call->row->caller == Owner::Warp ? is_first_of_warp() : pool_.constant(1),
+                        [&] { return steps_of(call->loops); });
+  in_intrinsic_ = false;
+  return steps;
 }
 
 Steps Compiler::steps_of(const Assume& assume) {
   Step step = new_step(Kind::Assume);
   step.term = exprs_.term(assume.condition);
   step.index = exprs_.index(assume.condition, /*checked=*/false);
-  if (step.index->range.low == 0) exprs_.doubtful = exprs_.doubtful_from_data = true;
+  if (step.index->range.low == 0) exprs_.unproved = exprs_.unproved_from_data = true;
   return {finish(std::move(step))};
 }
 
@@ -223,7 +218,7 @@ Steps Compiler::steps_of(const Let& let) {
 
 Steps Compiler::steps_of(const Block& block) {
   const Index* runs = block.predicate ? exprs_.index(block.predicate) : pool_.constant(1);
-  for (const std::string& tag : placement_.first_thread_only(block)) {
+  for (const ThreadAxis tag : placement_.first_thread_only(block)) {
     runs = pool_.binary(Op::And, runs, pool_.binary(Op::Eq, find_axis(tag)->id, pool_.constant(0)));
   }
   return guarded(runs,
@@ -285,7 +280,7 @@ Steps Compiler::loop_steps(const For& loop) {
     return pool_.binary(Op::Add, start, pool_.binary(Op::Mul, number, stride));
   };
   if (is_hardware(loop)) {
-    const Index* id = find_axis(loop.thread)->id;
+    const Index* id = find_axis(thread_axis(loop))->id;
     const bool whole = start->is_constant() && start->constant == 0 && stride->range.high == 1;
     return guarded(pool_.binary(Op::Lt, id, count),
                    [&] { return iteration(loop, whole ? id : value_at(id)); });
@@ -312,9 +307,9 @@ Steps Compiler::iteration(const For& loop, const Index* value) {
   open_loops_[&loop].lifetime = exprs_.next_slot;
   const Level* outer = level_;
   level_ = &program_.levels.emplace_back(Level{outer, loop.var.name(), loop.var, value});
-  launch_.bound.push_back(loop.thread);
+  launch_.loops.push_back(&loop);
   Steps body = steps_of(loop.body);
-  launch_.bound.pop_back();
+  launch_.loops.pop_back();
   level_ = outer;
   return refreshed(open_loops_[&loop].fresh, std::move(body));
 }

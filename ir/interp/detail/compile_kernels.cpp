@@ -51,9 +51,7 @@ const Storage* Compiler::storage_of(const Buffer& buffer) {
 }
 
 void Compiler::give_owner(Storage& storage, const Home& home) {
-  const auto is_fresh_in = [&](const ThreadId& axis) {
-    return std::ranges::any_of(home.loops, [&](const For* loop) { return loop->thread == axis.tag; });
-  };
+  const auto is_fresh_in = [&](const ThreadId& axis) { return binds(home.loops, axis.tag); };
   if (home.owner == Owner::Everyone && !std::ranges::all_of(launch_.blocks, is_fresh_in)) {
     throw Unsupported(fmt::format("{} is allocated between blockIdx loops", home.buffer->name),
                       home.buffer->pos);
@@ -66,7 +64,7 @@ void Compiler::give_owner(Storage& storage, const Home& home) {
   launch_.fresh.push_back(&storage);
   if (storage.shared) return;
   storage.owner = thread_number([&](const ThreadId& axis) {
-    if (home.owner == Owner::Warp && axis.tag == "threadIdx.x") {
+    if (home.owner == Owner::Warp && axis.tag == kThreadX) {
       return pool_.binary(Op::FloorDiv, axis.id, pool_.constant(kWarpSize));
     }
     return home.owner != Owner::Everyone || is_fresh_in(axis) ? axis.id : pool_.constant(0);
@@ -81,7 +79,7 @@ const Index* Compiler::thread_number(const std::function<const Index*(const Thre
   return number;
 }
 
-const Compiler::ThreadId* Compiler::find_axis(const std::string& tag) const {
+const Compiler::ThreadId* Compiler::find_axis(ThreadAxis tag) const {
   for (const auto* axes : {&launch_.blocks, &launch_.threads}) {
     if (const auto axis = std::ranges::find(*axes, tag, &ThreadId::tag); axis != axes->end()) return &*axis;
   }
@@ -89,14 +87,14 @@ const Compiler::ThreadId* Compiler::find_axis(const std::string& tag) const {
 }
 
 const Index* Compiler::is_first_of_warp() {
-  const ThreadId* x = find_axis("threadIdx.x");
+  const ThreadId* x = find_axis(kThreadX);
   if (!x) return pool_.constant(1);
   return pool_.binary(Op::Eq, pool_.binary(Op::FloorMod, x->id, pool_.constant(kWarpSize)),
                       pool_.constant(0));
 }
 
 void Compiler::reduce_across_threads(const Block& block) {
-  const std::vector<std::string>& tags = placement_.reduction_threads(block);
+  const std::vector<ThreadAxis>& tags = placement_.reduction_threads(block);
   visit(block.init, [&](const Stmt& stmt) {
     if (!stmt.as<Store>()) return;
     const Buffer& buffer = placement_.storage(stmt.as<Store>()->buffer);
@@ -123,7 +121,7 @@ Steps Compiler::refreshed(const std::vector<const Storage*>& fresh, Steps body) 
   return steps;
 }
 
-Compiler::ThreadId Compiler::launch_axis(const ThreadAxis& axis) {
+Compiler::ThreadId Compiler::launch_axis(const LaunchAxis& axis) {
   const Index* count = nullptr;
   for (const For* loop : axis.loops) {
     count = count ? pool_.binary(Op::Max, count, trip_count(*loop)) : trip_count(*loop);
@@ -135,8 +133,8 @@ Compiler::ThreadId Compiler::launch_axis(const ThreadAxis& axis) {
 Steps Compiler::kernel_steps(const Kernel& kernel) {
   Launch launch{.kernel = &kernel};
   Steps grid;
-  for (const ThreadAxis& axis : kernel.axes) {
-    if (axis.level != ThreadLevel::Block) continue;
+  for (const LaunchAxis& axis : kernel.axes) {
+    if (axis.tag.level != ThreadLevel::Block) continue;
     const Index* count = launch.blocks.emplace_back(launch_axis(axis)).count;
     grid.push_back(finish({.kind = Kind::Loop,
                            .slot = exprs_.next_slot - 1,
@@ -147,8 +145,8 @@ Steps Compiler::kernel_steps(const Kernel& kernel) {
   }
   Step threads = new_step(Kind::Threads);
   launch.first_thread_slot = threads.slot;
-  for (const ThreadAxis& axis : kernel.axes) {
-    if (axis.level == ThreadLevel::Thread)
+  for (const LaunchAxis& axis : kernel.axes) {
+    if (axis.tag.level == ThreadLevel::Thread)
       threads.axes.push_back(launch.threads.emplace_back(launch_axis(axis)).count);
   }
   threads = finish(std::move(threads));

@@ -10,8 +10,8 @@
 #include <utility>
 #include <vector>
 
+#include "ir/gpu/intrinsics.h"
 #include "ir/gpu/placement.h"
-#include "ir/gpu/wmma.h"
 #include "ir/interp/detail/expression_compiler.h"
 
 namespace tirproof::detail::interp {
@@ -24,7 +24,7 @@ public:
         program_(program),
         pool_(program.indices),
         placement_(function),
-        wmma_(function),
+        intrinsics_(function.body),
         exprs_(program, options, [this](const Buffer& buffer) { return storage_of(buffer); }) {}
 
   void compile(const Inputs& inputs);
@@ -33,7 +33,7 @@ private:
   using Kind = Step::Kind;
 
   struct ThreadId {
-    std::string tag;
+    ThreadAxis tag;
     const Index* id;
     const Index* count;
   };
@@ -45,8 +45,8 @@ private:
     std::vector<ThreadId> threads;
     Slot first_thread_slot = 0;
     std::vector<const Storage*> fresh;
-    /// The tags of the loops round the statement.
-    std::vector<std::string> bound;
+    /// Round the statement.
+    std::vector<const For*> loops;
   };
 
   /// What happens at the start and after the end of a loop that is being compiled.
@@ -57,14 +57,12 @@ private:
   };
 
   void bind_params(const Inputs& inputs);
-  void find_written(const Stmt& body, std::unordered_set<const BufferNode*>& written) const;
   Storage& new_storage(const Buffer& buffer);
   const Storage* storage_of(const Buffer& buffer);
   void give_owner(Storage& storage, const Home& home);
   /// The number of the thread whose coordinates `coordinate` gives; the last axis runs fastest.
   const Index* thread_number(const std::function<const Index*(const ThreadId&)>& coordinate);
-  const ThreadId* find_axis(const std::string& tag) const;
-  bool is_bound(const std::string& tag) const { return std::ranges::count(launch_.bound, tag) > 0; }
+  const ThreadId* find_axis(ThreadAxis tag) const;
 
   const Site* make_site(const Stmt& stmt);
   /// Gives the step the accesses compiled since the last one.
@@ -98,7 +96,7 @@ private:
   Steps iteration(const For& loop, const Index* value);
   Steps refreshed(const std::vector<const Storage*>& fresh, Steps body);
   /// The launch covers the longest of an axis's loops, and each loop is guarded by its own extent.
-  ThreadId launch_axis(const ThreadAxis& axis);
+  ThreadId launch_axis(const LaunchAxis& axis);
   Steps kernel_steps(const Kernel& kernel);
 
   const Function& function_;
@@ -106,7 +104,7 @@ private:
   Program& program_;
   IndexPool& pool_;
   const Placement placement_;
-  const WmmaCalls wmma_;
+  const IntrinsicCalls intrinsics_;
   ExpressionCompiler exprs_;
   std::unordered_set<const ExprNode*> index_vars_;
   std::map<std::pair<const BufferNode*, const Kernel*>, const Storage*> storages_;
@@ -121,7 +119,7 @@ private:
   std::vector<const Index*> axes_;
   std::vector<const Pin*> pins_;
   std::map<const BufferNode*, const Storage*> partial_results_;
-  bool in_wmma_ = false;
+  bool in_intrinsic_ = false;
 };
 
 }  // namespace tirproof::detail::interp

@@ -75,7 +75,7 @@ Value Machine::compute(const Term& term) {
   case Term::Kind::Float32: {
     const Value a = evaluate(*term.args[0]), b = evaluate(*term.args[1]);
     const double result = static_cast<float>(term.op == Op::Add ? a.real() + b.real() : a.real() * b.real());
-    return {std::bit_cast<std::int64_t>(result), a.doubt + b.doubt, std::max(a.unwritten, b.unwritten)};
+    return {std::bit_cast<std::int64_t>(result), a.error + b.error, std::max(a.unwritten, b.unwritten)};
   }
   case Term::Kind::Binary: {
     const Value a = evaluate(*term.args[0]);
@@ -99,7 +99,7 @@ Value Machine::evaluate_choice(const Term& term) {
   } else if (condition.known() && condition.unwritten == 0) {
     chosen = evaluate(*term.args[condition.bits != 0 ? 1 : 2]);
   }
-  return {chosen.bits, chosen.doubt + condition.doubt, std::max(chosen.unwritten, condition.unwritten)};
+  return {chosen.bits, chosen.error + condition.error, std::max(chosen.unwritten, condition.unwritten)};
 }
 
 Value Machine::evaluate_call(const Term& term) {

@@ -84,9 +84,9 @@ void ExpressionCompiler::learn(const Expr& condition, bool holds) {
     for (const Expr& part : condition.args()) learn(part, holds);
   }
   if (!is_comparison(condition.op()) || !is_fixed(condition)) return;
-  const auto before = std::tuple(accesses, doubtful, doubtful_from_data);
+  const auto before = std::tuple(accesses, unproved, unproved_from_data);
   const Interval a = plain(condition.arg(0), false)->range, b = plain(condition.arg(1), false)->range;
-  std::tie(accesses, doubtful, doubtful_from_data) = before;
+  std::tie(accesses, unproved, unproved_from_data) = before;
   const auto order = [&](std::size_t lesser, std::int64_t gap) {
     const std::int64_t low = (lesser == 0 ? a : b).low, high = (lesser == 0 ? b : a).high;
     if (low == Interval::kMax || high == Interval::kMin) return;
@@ -123,8 +123,8 @@ std::int64_t ExpressionCompiler::constant(const Expr& expr, std::string_view rol
 
 const Index* ExpressionCompiler::plain(const Expr& expr, bool checked) {
   const Index* result = plain_operation(expr, checked);
-  doubtful |= result->checked;
-  doubtful_from_data |= result->checked && result->from_data;
+  unproved |= result->checked;
+  unproved_from_data |= result->checked && result->from_data;
   for (const auto& [subject, range] : facts_) {
     if (subject.hash() == expr.hash() && equal(subject, expr)) result = pool_.restricted(result, range);
   }
@@ -197,14 +197,14 @@ const Term* ExpressionCompiler::term(const Expr& expr) {
   case Op::Call: return call_term(expr);
   default:
     if (is_binary(expr.op())) return binary_term(expr);
-    throw Unsupported(fmt::format("`{}` has no value outside a wmma call", to_string(expr)));
+    throw Unsupported(fmt::format("`{}` has no value outside an intrinsic", to_string(expr)));
   }
 }
 
 const Term* ExpressionCompiler::float_constant(const Expr& expr) {
   Value value = Value::of_real(expr.float_value());
   if (options_.real && std::ranges::count(options_.real->rounded_constants, expr.float_value()) > 0) {
-    value.doubt = static_cast<float>(std::abs(expr.float_value()) * half_ulp(expr.type()) * 1.01);
+    value.error = static_cast<float>(std::abs(expr.float_value()) * half_ulp(expr.type()) * 1.01);
   }
   return keep({.type = expr.type(), .constant = value});
 }
@@ -297,8 +297,8 @@ bool ExpressionCompiler::may_leave(const std::vector<Bound>& bounds) {
   bool result = false;
   for (const Bound& bound : bounds) {
     if (bound.index->range.low >= 0 && bound.index->range.high < bound.extent) continue;
-    result = doubtful = true;
-    doubtful_from_data |= bound.index->from_data;
+    result = unproved = true;
+    unproved_from_data |= bound.index->from_data;
   }
   return result;
 }

@@ -52,8 +52,8 @@ public:
   Slot next_slot = 0;
   /// Since it was last cleared: the accesses that were compiled, and whether any index may fault.
   std::vector<const Access*> accesses;
-  bool doubtful = false;
-  bool doubtful_from_data = false;
+  bool unproved = false;
+  bool unproved_from_data = false;
 
 private:
   struct Binding {

@@ -8,7 +8,7 @@
 namespace tirproof::detail::interp {
 
 Machine::Machine(const Program& program, const Inputs& inputs, const RunOptions& options,
-                 std::optional<Clue> sought)
+                 std::optional<EarlierAccess> sought)
     : program_(program),
       inputs_(inputs),
       options_(options),

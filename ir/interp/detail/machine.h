@@ -15,7 +15,7 @@
 namespace tirproof::detail::interp {
 
 /// The earlier access that a fault involves. Cells do not remember instances, so a second run looks it up.
-struct Clue {
+struct EarlierAccess {
   /// The n-th read of an unwritten cell,
   std::uint32_t unwritten = 0;
   /// or else the last such access to this cell.
@@ -29,11 +29,11 @@ struct Clue {
 class Machine {
 public:
   Machine(const Program& program, const Inputs& inputs, const RunOptions& options,
-          std::optional<Clue> sought);
+          std::optional<EarlierAccess> sought);
 
   Outcome run();
   /// Set if the fault lacks its earlier access.
-  const std::optional<Clue>& clue() const { return clue_; }
+  const std::optional<EarlierAccess>& earlier() const { return earlier_; }
   std::int64_t steps() const { return steps_; }
   Value element(const Storage& param, std::int64_t index) const;
   const CellTable& table(const Storage& storage) const { return tables_[storage.id]; }
@@ -97,7 +97,7 @@ private:
   Value read_unwritten(const Storage& storage, std::int64_t index);
   void write(const Storage& storage, std::int64_t index, Value value);
   void write_partial(const Storage& partial, std::int64_t index, Value value);
-  const Frame* parted_by(Stamp earlier) const;
+  const Frame* separating_loop(Stamp earlier) const;
   bool is_unordered(Stamp earlier) const;
   void observe(const Storage& storage, std::int64_t index, bool writes, Value value);
 
@@ -107,8 +107,8 @@ private:
   void report_arithmetic(const Index& index, bool overflow);
   void report_race(const Storage& storage, std::int64_t index, Stamp earlier, bool earlier_writes,
                    bool writes);
-  void confirm(const Storage& storage, std::int64_t index, Cell& cell);
-  bool is_confirmed(const Storage& storage, std::int64_t index, const Cell& cell);
+  void note_silent_store(const Storage& storage, std::int64_t index, Cell& cell);
+  bool follows_silent_store(const Storage& storage, std::int64_t index, const Cell& cell);
   bool check_write(const Storage& storage, std::int64_t index, const Cell& cell);
   void report_unwritten(Value value, std::string buffer, Shape element);
 
@@ -158,8 +158,8 @@ private:
   std::vector<std::int64_t> thread_slots_;
   std::vector<const Storage*> read_since_barrier_;
   std::vector<const Storage*> written_since_barrier_;
-  /// When each thread last confirmed a cell since the barrier, by storage, key and thread.
-  std::map<std::tuple<std::size_t, std::int64_t, std::uint32_t>, std::uint32_t> confirmations_;
+  /// When each thread last made a silent store to a cell since the barrier, by storage, key and thread.
+  std::map<std::tuple<std::size_t, std::int64_t, std::uint32_t>, std::uint32_t> silent_stores_;
   /// By storage and group of threads: the cells of partial results.
   std::vector<std::vector<std::vector<std::int64_t>>> partial_cells_;
 
@@ -169,8 +169,8 @@ private:
 
   bool watching_ = false;
   bool publishing_ = false;
-  std::optional<Clue> clue_;
-  std::optional<Clue> sought_;
+  std::optional<EarlierAccess> earlier_;
+  std::optional<EarlierAccess> sought_;
   std::optional<Instance> found_;
   std::string found_cell_;
 };

@@ -26,8 +26,8 @@ struct Cell {
   Stamp written;
   /// The last write that gave it another value.
   Stamp changed;
-  /// A later write of the same value, which was not ordered after that one.
-  Stamp confirmed;
+  /// A later silent store, which is one of the same value, that was not ordered after that one.
+  Stamp silent;
   Stamp read;
 };
 

@@ -136,7 +136,7 @@ struct Step {
   /// Its own accesses, not those of the steps in it.
   std::vector<const Access*> accesses;
   /// Its number among the steps that may leave their bounds.
-  std::optional<std::size_t> doubtful;
+  std::optional<std::size_t> unproved;
   /// In a kernel: the threads go through the steps in it together. Otherwise each runs it whole, in turn.
   bool lockstep = false;
   /// The shared storage that it reads and writes; only its own if `lockstep`.
@@ -148,7 +148,7 @@ struct Program {
   Steps steps;
   Slot slots = 0;
   double cost = 0;
-  std::vector<bool> doubtful_steps;
+  std::vector<bool> unproved_steps;
   std::deque<Storage> storages;
   /// By position; null for a scalar.
   std::vector<const Storage*> params;

@@ -1,5 +1,6 @@
 // Running a part of a program: loops are bisected, and a range of iterations is skipped when interval
-// arithmetic shows that it stores to no cell that is needed.
+// arithmetic shows that it stores to no cell that is needed. Every store to a needed cell thus runs, in its
+// order, and any other written cell reads as unknown, so a value that is known is that of a whole run.
 #include <algorithm>
 #include <iterator>
 
@@ -134,7 +135,7 @@ bool Machine::may_matter(const Step& step) {
 
 /// Whether the slice may name an instance of this step, whatever it stores to.
 bool Machine::may_be_chosen(const Step& step) {
-  if (step.doubtful && step.doubtful == options_.slice->suspect && may_fault(step)) return true;
+  if (step.unproved && step.unproved == options_.slice->suspect && may_fault(step)) return true;
   return (!step.site->pins.empty() && may_be_pinned(step)) ||
          (options_.slice->source && may_read_source(step));
 }

@@ -84,7 +84,7 @@ void Machine::enter(std::uint32_t thread) {
 
 void Machine::barrier() {
   last_barrier_ = tick();
-  confirmations_.clear();
+  silent_stores_.clear();
   read_since_barrier_.clear();
   written_since_barrier_.clear();
 }

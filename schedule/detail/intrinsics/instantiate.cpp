@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/gpu/scope.h"
 #include "schedule/analysis/tree.h"
 
 namespace tirproof::detail::sched {
@@ -62,7 +63,7 @@ std::optional<std::string> misfit(const Function& function, std::size_t position
                        param->rank());
   }
   if (param->scope != source.scope &&
-      (param->scope.starts_with("wmma") || source.scope.starts_with("wmma") || param->scope != "global")) {
+      (scope_of(param) != StorageScope::Global || is_fragment(scope_of(view.source.buffer)))) {
     return fmt::format("{} is in {} memory, and must be in {}; cache it there", source.name, source.scope,
                        param->scope);
   }

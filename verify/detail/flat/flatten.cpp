@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "ir/gpu/wmma.h"
+#include "ir/gpu/intrinsics.h"
 #include "support/error.h"
 #include "verify/detail/flat/recorder.h"
 
@@ -13,9 +13,13 @@ namespace {
 class Flattener {
 public:
   Flattener(Terms& terms, const Function& function, const Interface& interface, Lowering lowering)
-      : terms_(terms), placement_(function), wmma_(function), out_(terms, function, placement_, interface) {
+      : terms_(terms),
+        placement_(function),
+        intrinsics_(function.body),
+        out_(terms, function, placement_, interface) {
     if (lowering == Lowering::Tvm) out_.program().relocations = place_as_tvm_does(function, placement_);
-    note_stores(function.body);
+    intrinsics_.visit_stores(function.body,
+                             [&](const Stmt&, const Store& store) { out_.expect_store(store.buffer); });
   }
 
   Program run(const Stmt& body) {
@@ -49,13 +53,6 @@ private:
     std::size_t loops_, origins_;
   };
 
-  void note_stores(const Stmt& body) {
-    visit(body, [&](const Stmt& stmt) {
-      if (const auto* store = stmt.as<Store>()) out_.expect_store(store->buffer);
-      if (const WmmaCall* call = wmma_.find(stmt)) note_stores(call->loops);
-    });
-  }
-
   void require(Term condition) {
     out_.here.guard = terms_.both(out_.here.guard, condition);
     out_.moved();
@@ -70,7 +67,7 @@ private:
   void walk(const Stmt& stmt) {
     if (out_.here.guard->is_false()) return;
     const Scope scope(out_);
-    const Stmt outer = in_wmma_ ? out_.here.statement : std::exchange(out_.here.statement, stmt);
+    const Stmt outer = in_intrinsic_ ? out_.here.statement : std::exchange(out_.here.statement, stmt);
     out_.moved();
     try {
       std::visit([&](const auto& kind) { walk(kind); }, stmt.node()->kind);
@@ -116,22 +113,22 @@ private:
 
   /// A warp acts as one, through its first thread.
   void require_first_of_warp() {
-    const auto x = ids_.find("threadIdx.x");
+    const auto x = ids_.find(kThreadX);
     if (x != ids_.end()) require(terms_.zero(terms_.remainder(x->second, terms_.constant(kWarpSize))));
   }
 
   /// Otherwise a warp spans several values of threadIdx.y, which have fragments of their own here.
-  void require_whole_warps() {
-    const auto x = counts_.find("threadIdx.x");
+  void require_whole_warps(std::string_view family) {
+    const auto x = counts_.find(kThreadX);
     if (x != counts_.end() && !terms_.remainder(x->second, terms_.constant(kWarpSize))->is(0))
-      throw Unsupported("wmma needs whole warps along threadIdx.x");
+      throw Unsupported(fmt::format("{} needs whole warps along threadIdx.x", family));
   }
 
   void walk(const Store& store) {
     const auto is_fragment = [&](const Buffer& buffer) {
       return owner_of(placement_.storage(buffer)) == Owner::Warp;
     };
-    if (out_.kernel && !in_wmma_ && std::ranges::count(bound_, "threadIdx.x") == 0 &&
+    if (out_.kernel && !in_intrinsic_ && !binds(bound_, kThreadX) &&
         (is_fragment(store.buffer) || any_node(store.value, [&](const Expr& e) {
            return e.op() == Op::Load && is_fragment(e.buffer());
          }))) {
@@ -141,25 +138,26 @@ private:
   }
 
   void walk(const Evaluate& evaluate) {
-    const Expr& value = evaluate.value;
-    if (const WmmaCall* call = wmma_.find(out_.here.statement)) {
-      if (!call->deviation.empty()) throw Unsupported(call->deviation);
-      require_whole_warps();
-      require_first_of_warp();
-      out_.assume("a wmma call computes what its views describe");
-      const bool outer = std::exchange(out_.here.any_order, true);
-      in_wmma_ = true;
-      walk(call->loops);
-      in_wmma_ = false;
-      out_.here.any_order = outer;
-    } else if (value.op() == Op::Call && value.name() == "tvm_storage_sync") {
-      if (value.args().size() != 1 || !value.arg(0).name().starts_with("shared")) {
-        throw Unsupported("only a barrier on shared memory is modelled");
-      }
-      if (out_.kernel) add_barrier();
-    } else {
-      out_.exprs().value(value, terms_.flag(true));
+    const IntrinsicCall* call = intrinsics_.find(out_.here.statement);
+    if (call == nullptr) {
+      out_.exprs().value(evaluate.value, terms_.flag(true));
+      return;
     }
+    if (!call->deviation.empty()) throw Unsupported(call->deviation);
+    if (call->row->effect == Effect::Barrier) {
+      if (out_.kernel) add_barrier();
+      return;
+    }
+    if (call->row->caller == Owner::Warp) {
+      require_whole_warps(call->row->family);
+      require_first_of_warp();
+    }
+    out_.assume(fmt::format("a {} call computes what its views describe", call->row->family));
+    const bool outer = std::exchange(out_.here.any_order, true);
+    in_intrinsic_ = true;
+    walk(call->loops);
+    in_intrinsic_ = false;
+    out_.here.any_order = outer;
   }
 
   void add_barrier() {
@@ -171,7 +169,7 @@ private:
 
   void walk(const Block& block) {
     if (block.predicate) require(out_.condition(block.predicate));
-    for (const std::string& tag : placement_.first_thread_only(block)) require(terms_.zero(ids_.at(tag)));
+    for (const ThreadAxis tag : placement_.first_thread_only(block)) require(terms_.zero(ids_.at(tag)));
     if (out_.here.guard->is_false()) return;
     TermList axes;
     for (const Axis& axis : block.axes) axes.push_back(out_.index(axis.binding));
@@ -203,16 +201,16 @@ private:
 
   void walk_reduction_across_threads(const Block& block, Term first_step) {
     if (out_.here.reduction_depth) throw Unsupported("reductions across threads are nested");
-    const std::vector<std::string>& tags = placement_.reduction_threads(block);
+    const std::vector<ThreadAxis>& tags = placement_.reduction_threads(block);
     const For* loop = placement_.reduction_loop(block);
     reduction_loops_.try_emplace(loop, out_.program().barriers.size());
-    for (const std::string& tag : tags) {
+    for (const ThreadAxis tag : tags) {
       if (Mentions({ids_.at(tag)})(terms_.given(launch_guard_, outer_guards_.at(loop))))
         throw Unsupported("only some threads of the block may reach this reduction across threads");
     }
     const std::size_t first = out_.program().accesses.size();
     out_.here.reduction_depth = outer_depths_.at(loop);
-    for (const std::string& tag : tags) {
+    for (const ThreadAxis tag : tags) {
       push_loop(ids_.at(tag), counts_.at(tag), /*unordered=*/false);
       out_.here.any_order |= !ids_.at(tag)->is_constant();
     }
@@ -239,7 +237,7 @@ private:
     outer_guards_[&loop] = out_.here.guard;
     Term counter = nullptr;
     if (const For* outer = placement_.rebinds(loop); outer || is_hardware(loop)) {
-      counter = is_hardware(loop) ? ids_.at(loop.thread) : counters_.at(outer);
+      counter = is_hardware(loop) ? ids_.at(thread_axis(loop)) : counters_.at(outer);
       if (!is_hardware(loop) &&
           !(start->is(0) && step->is(1) && outer->min.is_int(0) && outer->step.is_int(1))) {
         throw Unsupported("a virtual thread is bound twice with different ranges");
@@ -257,8 +255,8 @@ private:
                   terms_.at_most(value, terms_.constant(max_value(loop.var.type()))));
     }
     out_.exprs().bind(loop.var, terms_.index(loop.var.type(), value));
-    if (!in_wmma_) out_.here.origins.emplace_back(loop.var, value);
-    bound_.push_back(loop.thread);
+    if (!in_intrinsic_) out_.here.origins.emplace_back(loop.var, value);
+    bound_.push_back(&loop);
     walk(loop.body);
     bound_.pop_back();
     if (!reduction_loops_.contains(&loop)) return;
@@ -270,14 +268,14 @@ private:
   /// The launch covers the longest of an axis's loops, and each loop is guarded by its own extent.
   void walk_kernel(const Kernel& kernel) {
     Launch& launch = out_.program().launches.emplace_back(Launch{.depth = out_.here.loops.size()});
-    for (const ThreadAxis& axis : kernel.axes) {
+    for (const LaunchAxis& axis : kernel.axes) {
       Term& count = counts_[axis.tag];
       for (const For* loop : axis.loops)
         count = count ? terms_.maximum(count, trip_count(*loop)) : trip_count(*loop);
-      ids_[axis.tag] = terms_.counter(axis.tag, count);
+      ids_[axis.tag] = terms_.counter(thread_tag(axis.tag), count);
     }
-    for (const ThreadAxis& axis : kernel.axes) {
-      if (axis.level == ThreadLevel::Block) {
+    for (const LaunchAxis& axis : kernel.axes) {
+      if (axis.tag.level == ThreadLevel::Block) {
         push_loop(ids_[axis.tag], counts_[axis.tag], /*unordered=*/true);
         continue;
       }
@@ -305,12 +303,12 @@ private:
 
   Terms& terms_;
   Placement placement_;
-  const WmmaCalls wmma_;
+  const IntrinsicCalls intrinsics_;
   Recorder out_;
   /// By tag, for the current kernel.
-  std::map<std::string, Term> ids_, counts_;
-  /// The tags of the loops round the statement.
-  std::vector<std::string> bound_;
+  std::map<ThreadAxis, Term> ids_, counts_;
+  /// The loops round the statement.
+  std::vector<const For*> bound_;
   /// What holds of every thread of the current kernel.
   Term launch_guard_ = nullptr;
   std::unordered_map<const For*, Term> counters_, outer_guards_;
@@ -318,7 +316,7 @@ private:
   /// With the number of barriers before the first reduction across threads in each.
   std::unordered_map<const For*, std::size_t> reduction_loops_;
   Term last_assumed_ = nullptr;
-  bool in_wmma_ = false;
+  bool in_intrinsic_ = false;
 };
 
 }  // namespace

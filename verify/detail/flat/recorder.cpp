@@ -200,9 +200,9 @@ Storage& Recorder::storage_of(const Buffer& buffer) {
   if (std::ranges::any_of(home->loops, [](const For* loop) { return is_concurrent(*loop); })) {
     assume("a buffer used only inside a concurrent loop is allocated inside it");
   }
-  for (const ThreadAxis& axis :
-       in_kernel && home->owner == Owner::Everyone ? kernel->axes : std::vector<ThreadAxis>{}) {
-    if (axis.level == ThreadLevel::Block && std::ranges::count(home->loops, axis.tag, &For::thread) == 0) {
+  for (const LaunchAxis& axis :
+       in_kernel && home->owner == Owner::Everyone ? kernel->axes : std::vector<LaunchAxis>{}) {
+    if (axis.tag.level == ThreadLevel::Block && !binds(home->loops, axis.tag)) {
       throw Unsupported(fmt::format("{} is allocated between blockIdx loops", buffer->name), buffer->pos);
     }
   }
@@ -215,9 +215,8 @@ TermList Recorder::owner_of_copy(const Buffer& buffer) {
   TermList owner;
   for (std::size_t i = 0; i < thread_tags.size(); ++i) {
     const Term thread = here.launch->threads[i];
-    const bool own =
-        home->owner != Owner::Everyone || std::ranges::count(home->loops, thread_tags[i], &For::thread) > 0;
-    const bool by_warp = home->owner == Owner::Warp && thread_tags[i] == "threadIdx.x";
+    const bool own = home->owner != Owner::Everyone || binds(home->loops, thread_tags[i]);
+    const bool by_warp = home->owner == Owner::Warp && thread_tags[i] == kThreadX;
     owner.push_back(by_warp ? terms_.quotient(thread, terms_.constant(kWarpSize))
                     : own   ? thread
                             : terms_.constant(0));
@@ -302,9 +301,9 @@ void Recorder::store_by_cases(const Access& cell, Term condition, Term value, in
   }
 }
 
-void Recorder::close_reduction(std::size_t first, const Block& block, const std::vector<std::string>& tags) {
+void Recorder::close_reduction(std::size_t first, const Block& block, const std::vector<ThreadAxis>& tags) {
   std::vector<bool> across;
-  for (const std::string& tag : thread_tags) across.push_back(std::ranges::count(tags, tag) > 0);
+  for (const ThreadAxis tag : thread_tags) across.push_back(std::ranges::count(tags, tag) > 0);
   std::unordered_set<const Storage*> results;
   visit(block.init, [&](const Stmt& stmt) {
     if (const auto* store = stmt.as<Store>()) results.insert(&storage_of(placement_.storage(store->buffer)));
@@ -320,7 +319,8 @@ void Recorder::close_reduction(std::size_t first, const Block& block, const std:
     for (std::size_t axis = 0; axis < across.size(); ++axis) {
       if (!across[axis]) continue;
       if (std::ranges::any_of(access.index, Mentions({access.thread[axis]}))) {
-        throw Unsupported(fmt::format("{} both feeds a reduction and picks its element", thread_tags[axis]));
+        throw Unsupported(
+            fmt::format("{} both feeds a reduction and picks its element", thread_tag(thread_tags[axis])));
       }
       access.thread[axis] = terms_.constant(0);
     }

@@ -19,7 +19,7 @@ public:
   Place here;
   const Kernel* kernel = nullptr;
   /// The tag of each of the launch's thread axes, and how many loops there are down to the grid's last.
-  std::vector<std::string> thread_tags;
+  std::vector<ThreadAxis> thread_tags;
   std::size_t grid_depth = 0;
 
   Translator& exprs() { return exprs_; }
@@ -36,7 +36,7 @@ public:
   void assume(const std::string& text);
 
   /// The accesses from `first` on are those of a reduction across the threads of `tags`.
-  void close_reduction(std::size_t first, const Block& block, const std::vector<std::string>& tags);
+  void close_reduction(std::size_t first, const Block& block, const std::vector<ThreadAxis>& tags);
   /// The result of such a reduction is there only once its loop has ended.
   void close_reduction_loop(std::size_t first);
 

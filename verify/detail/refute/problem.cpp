@@ -7,7 +7,7 @@
 #include <set>
 #include <utility>
 
-#include "ir/gpu/wmma.h"
+#include "ir/gpu/intrinsics.h"
 
 namespace tirproof::detail::refute {
 namespace {
@@ -216,12 +216,7 @@ bool Problem::admits(const ExprMap<Value>& variables) const {
 }
 
 void visit_stores(const Function& function, const std::function<void(const Stmt&, const Store&)>& on_store) {
-  const WmmaCalls wmma(function);
-  std::function<void(const Stmt&)> on_node = [&](const Stmt& stmt) {
-    if (const auto* store = stmt.as<Store>()) on_store(stmt, *store);
-    if (const WmmaCall* call = wmma.find(stmt)) visit(call->loops, on_node);
-  };
-  visit(function.body, on_node);
+  IntrinsicCalls(function.body).visit_stores(function.body, on_store);
 }
 
 void visit_value(const Expr& value, const std::function<void(const Expr&)>& on_node) {

@@ -37,7 +37,7 @@ struct Problem {
   std::vector<double> float_constants;
 };
 
-/// Sees the stores of a function, those that its wmma calls stand for included.
+/// Sees the stores of a function, those that its intrinsics stand for included.
 void visit_stores(const Function& function, const std::function<void(const Stmt&, const Store&)>& on_store);
 /// Sees each node of a value, but not those of its loads' indices.
 void visit_value(const Expr& value, const std::function<void(const Expr&)>& on_node);

@@ -104,7 +104,7 @@ Execution Trial::run_after(std::int64_t max_steps, Slice* slice) {
 std::optional<Finding> Trial::run_whole() {
   const Execution before = run_before(0, nullptr);
   // What is left of BEFORE might refuse the inputs.
-  if (!before.complete && std::ranges::count(before_.plan().doubtful_steps(), true) > 0) return finding();
+  if (!before.complete && std::ranges::count(before_.plan().unproved_steps(), true) > 0) return finding();
   if (!after_) return finding();
   const Execution after = run_after(0, nullptr);
   if (!before.complete || !after.complete) return finding();
@@ -123,7 +123,7 @@ std::optional<Finding> Trial::run_whole() {
 }
 
 void Trial::run_suspects(Side side, bool thorough) {
-  const std::vector<bool>& from_data = runner(side).plan().doubtful_steps();
+  const std::vector<bool>& from_data = runner(side).plan().unproved_steps();
   for (std::size_t suspect = 0; suspect < from_data.size() && !in_after_; ++suspect) {
     if (!thorough && !from_data[suspect]) continue;
     Slice slice{.suspect = suspect};

@@ -1,0 +1,31 @@
+// The table of intrinsics. It has this file to itself, so that a test can link another in its place.
+#include "ir/gpu/detail/wmma.h"
+
+namespace tirproof::detail {
+namespace {
+
+Stmt storage_sync(CallDecoder& call) {
+  if (!is_shared(parse_scope(call.arg(0).name())))
+    call.deviate("only a barrier on shared memory is modelled");
+  return make_sequence({});
+}
+
+using enum Effect;
+
+// A function's calls are decoded in this order, so a product knows the layouts of all loads.
+// clang-format off
+constexpr Intrinsic kTable[] = {
+    // name, family, arity, caller, effect, target, meaning; the names for tensorize, and their calls
+    {"tvm_storage_sync", "barrier", 1, Owner::Block, Barrier, 0, storage_sync},
+    {"tvm_fill_fragment", "wmma", 6, Owner::Warp, Overwrites, 0, wmma::fill, "wmma_fill_16x16x16_", wmma::fill_tile},
+    {"tvm_load_matrix_sync", "wmma", 8, Owner::Warp, Overwrites, 0, wmma::load, "wmma_load_16x16x16_", wmma::load_tile},
+    {"tvm_store_matrix_sync", "wmma", 8, Owner::Warp, Overwrites, 1, wmma::store, "wmma_store_16x16x16_", wmma::store_tile},
+    {"tvm_mma_sync", "wmma", 8, Owner::Warp, Accumulates, 0, wmma::multiply, "wmma_sync_16x16x16_", wmma::multiply_tile},
+};
+// clang-format on
+
+}  // namespace
+
+std::span<const Intrinsic> intrinsic_table() { return kTable; }
+
+}  // namespace tirproof::detail
