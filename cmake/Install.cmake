@@ -40,7 +40,7 @@ foreach(header IN LISTS installed_headers)
   install(FILES ${header} DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}/tirproof/${folder}")
 endforeach()
 
-foreach(name support core arith gpu te formats interp schedule verify check lower llvm runtime cuda tile)
+foreach(name support core arith gpu te formats interp schedule verify tvm check lower llvm runtime cuda tile)
   install(TARGETS tirproof_${name} EXPORT tirproof)
 endforeach()
 # tirproof::core gives all that its installed headers declare.

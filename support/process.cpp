@@ -172,11 +172,6 @@ std::optional<std::filesystem::path> find_program(std::string_view name) {
   return std::nullopt;
 }
 
-std::string python_for_tvm() {
-  const char* chosen = std::getenv("TIRPROOF_PYTHON");
-  return chosen != nullptr && *chosen != '\0' ? chosen : "python3";
-}
-
 ProcessResult run_process(const std::vector<std::string>& command, const std::vector<std::string>& unset) {
   ChildProcess child(command, ChildProcess::Channel::OutputAndErrors, unset);
   ProcessResult result{.output = child.read()};

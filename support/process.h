@@ -69,9 +69,6 @@ private:
 /// Searches $PATH, unless the name holds a slash.
 std::optional<std::filesystem::path> find_program(std::string_view name);
 
-/// The Python that is asked for TVM: $TIRPROOF_PYTHON, or else python3.
-std::string python_for_tvm();
-
 struct ProcessResult {
   /// 128 plus its number for a signal.
   int status = 0;

@@ -6,10 +6,10 @@
 #include <csignal>
 #include <nlohmann/json.hpp>
 
-#include "harness/check/functions.h"
 #include "harness/check/json.h"
 #include "harness/check/text.h"
 #include "ir/core/visit.h"
+#include "support/deadline.h"
 #include "support/workers.h"
 
 namespace tirproof::detail::check {

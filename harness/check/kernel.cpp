@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cctype>
 
-#include "harness/check/functions.h"
+#include "harness/check/detail/functions.h"
 #include "harness/check/program.h"
 #include "harness/check/safety.h"
 #include "ir/gpu/tile_kernel.h"

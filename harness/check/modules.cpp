@@ -4,7 +4,7 @@
 #include <unordered_map>
 
 #include "harness/check/detail/callees.h"
-#include "harness/check/functions.h"
+#include "harness/check/detail/functions.h"
 #include "verify/annotations.h"
 
 namespace tirproof {

@@ -7,7 +7,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "harness/check/functions.h"
+#include "harness/check/detail/functions.h"
 #include "harness/check/json.h"
 #include "harness/check/text.h"
 #include "ir/core/signature.h"

@@ -2,25 +2,23 @@
 
 #include <algorithm>
 
-#include "harness/check/functions.h"
-#include "ir/core/visit.h"
+#include "harness/check/detail/functions.h"
+#include "ir/core/search.h"
 
 namespace tirproof::detail::check {
 
-bool is_steered_by_data(const Function& function) {
-  const auto steers = [](const Expr& node) {
+bool has_data_dependent_control(const Function& function) {
+  const auto depends_on_data = [](const Expr& node) {
     return (node.op() == Op::Load && std::ranges::any_of(node.args(), has_load)) ||
            ((node.op() == Op::IfThenElse || node.op() == Op::Select) && has_load(node.arg(0))) ||
            (node.op() == Op::Let && has_load(node.arg(1)));
   };
-  bool steered = false;
-  visit(function.body, [&](const Stmt& stmt) {
+  return any_stmt(function.body, [&](const Stmt& stmt) {
     const auto* store = stmt.as<Store>();
-    steered = steered || (store != nullptr ? std::ranges::any_of(store->indices, has_load) ||
-                                                 any_node(store->value, steers)
-                                           : std::ranges::any_of(own_exprs(stmt), has_load));
+    return store != nullptr
+               ? std::ranges::any_of(store->indices, has_load) || any_node(store->value, depends_on_data)
+               : std::ranges::any_of(own_exprs(stmt), has_load);
   });
-  return steered;
 }
 
 SafetyResult safety_of(const Function& function, const ProofOptions& options, bool proved) {
@@ -35,7 +33,7 @@ SafetyResult safety_of(const Function& function, const ProofOptions& options, bo
 
 bool forbids_compiling(const Fault& fault, const Function& function) {
   return fault.kind != FaultKind::Bounds ||
-         (function.sizes.empty() && !is_steered_by_data(function) &&
+         (function.sizes.empty() && !has_data_dependent_control(function) &&
           std::ranges::all_of(function.params, [](const Param& param) { return param.buffer != nullptr; }));
 }
 

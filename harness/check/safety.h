@@ -7,7 +7,7 @@
 namespace tirproof::detail::check {
 
 /// Whether an element of some buffer can have a say in an index, an extent or a guard.
-bool is_steered_by_data(const Function& function);
+bool has_data_dependent_control(const Function& function);
 
 /// `check_safety`, of the function with its external calls described, for at most a few seconds. If `proved`,
 /// it is the result of a proof that examined it, so that only its bounds are in question.

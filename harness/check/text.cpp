@@ -45,8 +45,8 @@ std::string step_text(const BrokenStep& step, Outcome outcome, bool colour) {
                   step.number, step.pos ? fmt::format(" ({})", step.pos.file_and_line()) : "", step.text);
   for (const std::string_view line : split_lines(step.diff)) {
     const bool changed = line.starts_with('+') || line.starts_with('-');
-    text += fmt::format("    {}\n", painted(line, line.starts_with('+') ? Outcome::Proved : Outcome::Refuted,
-                                            colour && changed));
+    text += fmt::format("    {}\n", coloured(line, line.starts_with('+') ? Outcome::Proved : Outcome::Refuted,
+                                             colour && changed));
   }
   return text;
 }
@@ -66,7 +66,7 @@ std::string module_text(const Proof& proof, bool colour) {
     });
   };
   return text + fmt::format("\n{}: {} functions: {} proved, {} unchanged, {} refuted, {} unknown ({})\n",
-                            painted(to_string(proof.outcome()), proof.outcome(), colour),
+                            coloured(to_string(proof.outcome()), proof.outcome(), colour),
                             proof.functions.size(), count(Outcome::Proved, false),
                             count(Outcome::Proved, true), count(Outcome::Refuted, false),
                             count(Outcome::Unknown, false), duration_text(proof.seconds));
@@ -74,7 +74,7 @@ std::string module_text(const Proof& proof, bool colour) {
 
 }  // namespace
 
-std::string painted(std::string_view text, Outcome outcome, bool colour) {
+std::string coloured(std::string_view text, Outcome outcome, bool colour) {
   if (!colour) return std::string(text);
   const int code = outcome == Outcome::Proved ? 32 : outcome == Outcome::Refuted ? 31 : 33;
   return fmt::format("\x1b[{}m{}\x1b[0m", code, text);
@@ -110,7 +110,7 @@ std::string counterexample_details(const Counterexample& counterexample) {
 
 std::string verdict_text(const FunctionProof& proof, bool colour) {
   const Verdict& verdict = proof.verdict;
-  const std::string word = painted(to_string(verdict.outcome), verdict.outcome, colour);
+  const std::string word = coloured(to_string(verdict.outcome), verdict.outcome, colour);
   if (verdict.outcome == Outcome::Proved) {
     if (verdict.unchanged) return fmt::format("{}: unchanged\n", word);
     return fmt::format("{}: {} ({})\n", word, to_string(verdict.equivalence), duration_text(verdict.seconds));
@@ -138,7 +138,7 @@ std::string to_text(const Proof& proof, bool colour) {
       text += fmt::format("  assuming: {}\n", assumption);
   }
   for (const std::string& warning : proof.warnings)
-    text += fmt::format("  {}: {}\n", painted("warning", Outcome::Unknown, colour), warning);
+    text += fmt::format("  {}: {}\n", coloured("warning", Outcome::Unknown, colour), warning);
   if (proof.subject == Subject::Replay)
     text += "  this covers tirproof's replay of the schedule; TVM's own result was not checked\n";
   if (proof.subject == Subject::Tvm)

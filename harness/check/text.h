@@ -9,7 +9,7 @@
 namespace tirproof::detail::check {
 
 /// Green, red or yellow for the outcome, if `colour`.
-std::string painted(std::string_view text, Outcome outcome, bool colour);
+std::string coloured(std::string_view text, Outcome outcome, bool colour);
 
 /// "4.2 ms", "1.3 s"
 std::string duration_text(double seconds);

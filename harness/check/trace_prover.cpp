@@ -5,12 +5,11 @@
 #include <algorithm>
 #include <map>
 
-#include "harness/check/detail/tvm_faults.h"
-#include "harness/check/detail/tvm_process.h"
-#include "harness/check/functions.h"
-#include "harness/check/history.h"
+#include "harness/check/detail/functions.h"
+#include "harness/check/detail/history.h"
+#include "harness/check/detail/tvm_states.h"
+#include "harness/tvm/schedule_faults.h"
 #include "schedule/trace.h"
-#include "support/process.h"
 
 namespace tirproof {
 namespace {
@@ -51,7 +50,7 @@ std::vector<Step> steps_of_tvm(const Schedule& schedule, const States& states) {
 }
 
 // Turns what is proved into unknown: in the function of `step`, or with none, in all.
-void doubt(Proof& proof, const Schedule& schedule, const Step* step, const std::string& reason) {
+void mark_unknown(Proof& proof, const Schedule& schedule, const Step* step, const std::string& reason) {
   for (FunctionProof& function : proof.functions) {
     Verdict& verdict = function.verdict;
     if (verdict.outcome != Outcome::Proved || (step != nullptr && step->function != verdict.function))
@@ -64,25 +63,26 @@ void doubt(Proof& proof, const Schedule& schedule, const Step* step, const std::
   }
 }
 
-void doubt_known_faults(Proof& proof, const Schedule& schedule) {
+void mark_known_faults(Proof& proof, const Schedule& schedule) {
   const std::vector<const Step*> steps = steps_by_instruction(schedule);
-  std::vector<Applied> trace;
+  std::vector<detail::AppliedStep> trace;
   for (std::size_t index = 0; index < steps.size(); ++index) {
     if (steps[index] != nullptr) trace.push_back({&schedule.trace()[index], steps[index]});
   }
   for (std::size_t index = 0; index < trace.size(); ++index) {
     std::optional<std::string> situation;
     try {
-      situation = known_tvm_fault(trace, index);
+      situation = detail::known_schedule_fault(trace, index);
     } catch (const Unsupported& limit) {
       situation = "none can be ruled out, since " + limit.cause();
     }
     if (!situation) continue;
-    doubt(proof, schedule, trace[index].step,
-          fmt::format("TVM is known to get {} wrong in this situation: {}. tirproof's replay is proved, "
-                      "which is all that "
-                      "`--scheduler tirproof` asks; TVM's own result is proved where a TVM is found",
-                      trace[index].instruction->primitive, *situation));
+    mark_unknown(
+        proof, schedule, trace[index].step,
+        fmt::format("TVM is known to get {} wrong in this situation: {}. tirproof's replay is proved, "
+                    "which is all that "
+                    "`--scheduler tirproof` asks; TVM's own result is proved where a TVM is found",
+                    trace[index].instruction->primitive, *situation));
   }
 }
 
@@ -109,17 +109,17 @@ Proof prove_in_place_of_tvm(Prover& prover, const Schedule& schedule, const Proo
   Proof proof = prove_schedule(prover, schedule, options);
   const std::string what = describe(failure, version);
   const bool was_proved = proof.outcome() == Outcome::Proved;
-  const bool doubted = scheduler == Scheduler::Tvm || failure.kind == Kind::Lost;
-  if (doubted) {
+  const bool in_doubt = scheduler == Scheduler::Tvm || failure.kind == Kind::NoResult;
+  if (in_doubt) {
     const Step* step = failure.instruction == nullptr
                            ? nullptr
                            : steps_by_instruction(schedule)[failure.instruction - schedule.trace().data()];
-    doubt(proof, schedule, step, what);
-    doubt(proof, schedule, nullptr, what);
+    mark_unknown(proof, schedule, step, what);
+    mark_unknown(proof, schedule, nullptr, what);
   } else if (failure.kind == Kind::Failed) {
-    doubt_known_faults(proof, schedule);
+    mark_known_faults(proof, schedule);
   }
-  if (!doubted || !was_proved) proof.warnings.push_back(what);
+  if (!in_doubt || !was_proved) proof.warnings.push_back(what);
   return proof;
 }
 
@@ -132,33 +132,22 @@ Scheduler scheduler_named(std::string_view name) {
   throw InputError(fmt::format("the scheduler must be `tvm` or `tirproof`, but is `{}`", name));
 }
 
-struct TraceProver::State {
-  State(std::string chosen, std::vector<std::string> path)
-      : python(std::move(chosen)), module_path(std::move(path)), tvm(python, module_path) {}
+struct TraceProver::State : detail::TvmProcess {
+  using TvmProcess::TvmProcess;
 
-  TvmProcess::Presence find(Scheduler scheduler, const std::stop_token& stop) {
+  detail::TvmInstallation find(Scheduler scheduler, const std::stop_token& stop) {
+    if (scheduler == Scheduler::Tvm) return require(stop);
     if (scheduler == Scheduler::Tirproof) return {};
-    if (scheduler == Scheduler::Default) {
-      std::call_once(looked, [&] { worth_asking = may_have_tvm(python, module_path); });
-      return worth_asking ? tvm.presence(stop) : TvmProcess::Presence{};
-    }
-    TvmProcess::Presence found = tvm.presence(stop);
-    if (!found.version.empty()) return found;
-    throw InputError(fmt::format(
-        "cannot use TVM through {}: {}; install apache-tvm, or set TIRPROOF_PYTHON to a Python that has it",
-        python, found.why_not));
+    std::call_once(looked, [&] { worth_asking = may_have_tvm(); });
+    return worth_asking ? installation(stop) : detail::TvmInstallation{};
   }
 
-  std::string python;
-  std::vector<std::string> module_path;
   std::once_flag looked;
   bool worth_asking = false;
-  TvmProcess tvm;
 };
 
 TraceProver::TraceProver(std::string python, std::vector<std::string> module_path)
-    : state_(std::make_unique<State>(python.empty() ? detail::python_for_tvm() : std::move(python),
-                                     std::move(module_path))) {}
+    : state_(std::make_unique<State>(std::move(python), std::move(module_path))) {}
 TraceProver::TraceProver(TraceProver&&) noexcept = default;
 TraceProver& TraceProver::operator=(TraceProver&&) noexcept = default;
 TraceProver::~TraceProver() = default;
@@ -174,18 +163,18 @@ Proof TraceProver::prove(Prover& prover, const Schedule& schedule, const ProofOp
       (scheduler == Scheduler::Default && (ours_alone || only_queries(schedule))))
     return prove_schedule(prover, schedule, options);
 
-  const TvmProcess::Presence tvm = state_->find(scheduler, options.stop);
+  const detail::TvmInstallation tvm = state_->find(scheduler, options.stop);
   if (tvm.version.empty()) {
     Proof proof = prove_schedule(prover, schedule, options);
-    doubt_known_faults(proof, schedule);
+    mark_known_faults(proof, schedule);
     if (tvm.broken)
-      proof.warnings.push_back(fmt::format("{} cannot import its TVM: {}", state_->python, tvm.why_not));
+      proof.warnings.push_back(fmt::format("{} cannot import its TVM: {}", state_->python(), tvm.why_not));
     return proof;
   }
   if (only_queries(schedule)) return prove_schedule(prover, schedule, options);
   const TvmAnswer answer = ours_alone ? TvmFailure{Kind::Refused, nullptr,
                                                    "lacks the `first`, `last` and `only` forms of intrinsics"}
-                                      : state_->tvm.apply(schedule, TvmProcess::States::Last, options);
+                                      : apply_in_tvm(*state_, schedule, Printing::LastState, options);
   if (const auto* failure = std::get_if<TvmFailure>(&answer))
     return prove_in_place_of_tvm(prover, schedule, options, scheduler, *failure, tvm.version);
 
@@ -194,7 +183,7 @@ Proof TraceProver::prove(Prover& prover, const Schedule& schedule, const ProofOp
   std::optional<std::vector<Step>> each_step;
   const auto in_full = [&] {
     std::call_once(asked, [&] {
-      const TvmAnswer full = state_->tvm.apply(schedule, TvmProcess::States::EveryChange, options);
+      const TvmAnswer full = apply_in_tvm(*state_, schedule, Printing::EveryChange, options);
       if (const auto* states = std::get_if<States>(&full)) each_step = steps_of_tvm(schedule, *states);
     });
     return each_step ? &*each_step : nullptr;
@@ -214,7 +203,7 @@ Proof TraceProver::prove(Prover& prover, const TuningRecord& record, const Proof
   } catch (const InputError&) {
     const std::string version = state_->find(scheduler, options.stop).version;
     if (version.empty()) throw;
-    const TvmAnswer answer = state_->tvm.apply_json(record.module, record.trace, options);
+    const TvmAnswer answer = apply_json_in_tvm(*state_, record.module, record.trace, options);
     if (std::holds_alternative<TvmFailure>(answer)) throw;
     Proof proof = prove_modules(prover, record.module, std::get<States>(answer).back().module, options);
     proof.subject = Subject::Tvm;

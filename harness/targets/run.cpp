@@ -83,7 +83,7 @@ std::optional<RunFailure> run_kernel(const Target& target, const Kernel& kernel,
   const SafetyResult found = kernel.safety(integers_of(kernel.function, arguments));
   std::optional<Fault> fault = found.fault ? std::optional(found.fault->fault) : std::nullopt;
   // The search chose its own data, and these may be harmless.
-  if (fault && check::is_steered_by_data(kernel.function))
+  if (fault && check::has_data_dependent_control(kernel.function))
     fault = interpreted_fault(kernel, arguments, fault);
   if (fault) return RunFailure::of(*fault);
 

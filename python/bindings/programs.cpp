@@ -3,7 +3,7 @@
 #include <nanobind/stl/tuple.h>
 
 #include "backends/llvm/cpu.h"
-#include "harness/check/functions.h"
+#include "harness/check/options.h"
 #include "harness/check/program.h"
 #include "harness/check/safety.h"
 #include "ir/core/signature.h"

@@ -2,10 +2,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "harness/check/functions.h"
-#include "harness/check/history.h"
+#include "harness/check/options.h"
+#include "harness/check/steps.h"
 #include "harness/check/trace_prover.h"
-#include "ir/core/same_ir.h"
 #include "python/bindings/bindings.h"
 #include "python/bindings/schedules.h"
 
@@ -31,21 +30,6 @@ ProofOptions make_options(std::string function, std::vector<std::string> assumpt
   options.jobs = jobs;
   options.lowering = lowering == "tvm" ? Lowering::Tvm : Lowering::Tirproof;
   return options;
-}
-
-// `states` are a module after each instruction of another scheduler's trace, which `texts` describe.
-Proof prove_states(Prover& prover, const Module& start, const std::vector<Module>& states,
-                   const std::vector<std::string>& texts, const ProofOptions& options) {
-  std::vector<Step> steps;
-  const Module* last = &start;
-  for (std::size_t i = 0; i < states.size(); last = &states[i++]) {
-    for (const Function& after : states[i].functions) {
-      const Function& before = last->function(last->functions.size() == 1 ? "" : after.name);
-      if (!same_ir(before, after, FunctionAttributes::Ignore))
-        steps.push_back({.text = texts.at(i), .function = after.name, .before = before, .after = after});
-    }
-  }
-  return check::prove_steps(prover, Subject::Pair, *last, steps, options);
 }
 
 class HeldProver {
@@ -104,7 +88,7 @@ void bind_proofs(nb::module_& module) {
            [](HeldProver& self, const Module& start, const std::vector<Module>& states,
               const std::vector<std::string>& texts, const ProofOptions& options) {
              return self.run(options, [start, states, texts](Prover& prover, const ProofOptions& own) {
-               return prove_states(prover, start, states, texts, own);
+               return check::prove_states(prover, start, states, texts, own);
              });
            })
       .def("prove_schedule", [](HeldProver& self, const HeldSchedule& schedule, const ProofOptions& options,

@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "harness/check/step_checker.h"
+#include "harness/check/steps.h"
 
 namespace tirproof::detail::bindings {
 

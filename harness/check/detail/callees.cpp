@@ -7,7 +7,7 @@
 #include <map>
 #include <set>
 
-#include "ir/core/visit.h"
+#include "ir/core/search.h"
 #include "support/add_new.h"
 #include "verify/annotations.h"
 
@@ -26,12 +26,8 @@ std::set<std::string> names_used(const Function& function) {
       names.insert(std::exchange(word, {}));
     }
   }
-  visit(function.body, [&](const Stmt& stmt) {
-    for (const Expr& expr : own_exprs(stmt)) {
-      visit(expr, [&](const Expr& node) {
-        if (node.op() == Op::String) names.insert(node.name());
-      });
-    }
+  visit_exprs(function.body, [&](const Expr& node) {
+    if (node.op() == Op::String) names.insert(node.name());
   });
   return names;
 }

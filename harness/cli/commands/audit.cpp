@@ -8,10 +8,10 @@
 #include <map>
 #include <optional>
 
-#include "harness/check/functions.h"
 #include "harness/check/text.h"
 #include "harness/cli/flags.h"
 #include "harness/cli/keep_proved.h"
+#include "support/deadline.h"
 #include "support/files.h"
 #include "support/junit.h"
 #include "support/outputs.h"

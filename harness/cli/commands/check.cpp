@@ -4,11 +4,11 @@
 
 #include <nlohmann/json.hpp>
 
-#include "harness/check/functions.h"
 #include "harness/check/json.h"
 #include "harness/check/text.h"
 #include "harness/cli/flags.h"
 #include "support/add_new.h"
+#include "support/deadline.h"
 
 namespace tirproof::detail::cli {
 namespace {
@@ -21,7 +21,7 @@ Counterexample as_fault(const Untruth& untruth) {
 
 std::string text_of(const CheckResult& result, bool colour) {
   const Verdict& verdict = result.verdict;
-  const std::string word = check::painted(to_string(verdict.outcome), verdict.outcome, colour);
+  const std::string word = check::coloured(to_string(verdict.outcome), verdict.outcome, colour);
   if (verdict.outcome == Outcome::Unknown) return fmt::format("{}: {}\n", word, verdict.reason);
   if (verdict.outcome == Outcome::Proved) {
     std::string text =

@@ -5,7 +5,6 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "harness/check/functions.h"
 #include "harness/check/json.h"
 #include "harness/check/text.h"
 #include "harness/cli/flags.h"

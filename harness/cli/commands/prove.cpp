@@ -2,11 +2,11 @@
 
 #include <chrono>
 
-#include "harness/check/functions.h"
 #include "harness/check/program.h"
 #include "harness/check/repro.h"
 #include "harness/check/trace_prover.h"
 #include "harness/cli/flags.h"
+#include "support/deadline.h"
 
 namespace tirproof::detail::cli {
 namespace {

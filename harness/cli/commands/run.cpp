@@ -4,7 +4,6 @@
 #include <chrono>
 #include <nlohmann/json.hpp>
 
-#include "harness/check/functions.h"
 #include "harness/check/json.h"
 #include "harness/cli/arguments.h"
 #include "harness/cli/flags.h"
@@ -12,6 +11,7 @@
 #include "ir/core/signature.h"
 #include "ir/formats/npy.h"
 #include "ir/formats/npy_folder.h"
+#include "support/deadline.h"
 
 namespace tirproof::detail::cli {
 namespace {

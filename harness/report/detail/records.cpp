@@ -16,7 +16,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-ResultFile sorted_out(ResultFile file, Report& report) {
+ResultFile classified(ResultFile file, Report& report) {
   std::size_t& others = file.others;
   std::string first_other;
   const auto unfinished = each_record(file, [&](Json& record, const std::string& place) {
@@ -97,7 +97,7 @@ std::vector<ResultFile> read_result_files(const std::vector<fs::path>& paths, Re
       ResultFile file{found};
       if (is_stream(found)) file.text = read_file(found);
       report.inputs.push_back(found);
-      files.push_back(sorted_out(std::move(file), report));
+      files.push_back(classified(std::move(file), report));
     }
   }
   return files;
@@ -117,7 +117,7 @@ Report read_report(const std::vector<fs::path>& paths) {
 
 Report report_of(std::string lines) {
   Report report;
-  const std::vector files{sorted_out({"results", std::move(lines)}, report)};
+  const std::vector files{classified({"results", std::move(lines)}, report)};
   return with_sections(std::move(report), files);
 }
 

@@ -102,6 +102,14 @@ def test_damaged_files(tirproof, tmp_path, tail, status, words):
     assert words in done.stdout + done.stderr
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_results_that_windows_saved(tirproof, tmp_path, encoding):
+    path = write_run(tmp_path / "run") / "bench-cpu.jsonl"
+    plain = tirproof("report", path).stdout
+    path.write_text(path.read_text(), encoding, newline="\r\n")
+    assert plain and tirproof("report", path).stdout == plain
+
+
 def write_lines(path, *records):
     path.write_text("".join(json.dumps(record) + "\n" for record in records))
     return path

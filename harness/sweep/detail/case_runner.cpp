@@ -63,8 +63,8 @@ CaseReport CaseRunner::find_wrong_tvm(const SizedProgram& sized, const TestCase&
   });
 }
 
-TvmProcess& CaseRunner::tvm() {
-  if (!tvm_) tvm_ = std::make_unique<TvmProcess>();
+TvmTasks& CaseRunner::tvm() {
+  if (!tvm_) tvm_ = std::make_unique<TvmTasks>();
   return *tvm_;
 }
 

@@ -44,7 +44,7 @@ public:
   /// As `run`, for what TVM's primitives get wrong alone. That takes no proof and no compiler.
   CaseReport find_wrong_tvm(const SizedProgram& sized, const TestCase& test_case);
 
-  TvmProcess& tvm();
+  TvmTasks& tvm();
   /// For a proof, and for one build by TVM.
   std::chrono::milliseconds timeout() const { return options_.timeout / 4; }
 
@@ -55,7 +55,7 @@ private:
 
   CaseOptions options_;
   std::optional<Prover> prover_;
-  std::unique_ptr<TvmProcess> tvm_;
+  std::unique_ptr<TvmTasks> tvm_;
   std::shared_ptr<void> device_;
 };
 

@@ -21,7 +21,7 @@ std::string require_tools(const CaseOptions& options) {
   require_device(*options.target);
   const bool builds = options.target->lowering == Lowering::Tvm;
   if (!options.by_tvm && !builds) return {};
-  TvmProcess tvm;
+  TvmTasks tvm;
   if (builds) tvm.optional_steps();
   return tvm.version();
 }

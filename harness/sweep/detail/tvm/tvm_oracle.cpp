@@ -1,7 +1,8 @@
 // A difference is traced in two ways. First the interpreter runs what each of TVM's passes made, as far as we
 // can read that. It sees an unwritten read or an overrun for certain, where a kernel shows one only by luck.
 // If all of those are right, TVM builds the program again with more and more of its optional passes, by
-// bisection, until one turns a right kernel into a wrong one. tvm_faults.cpp then says whose fault that is.
+// bisection, until one turns a right kernel into a wrong one. lowering_faults.cpp then says whose fault that
+// is.
 #include "harness/sweep/detail/tvm/tvm_oracle.h"
 
 #include <fmt/format.h>
@@ -10,7 +11,7 @@
 #include <functional>
 
 #include "harness/sweep/detail/oracles/oracles.h"
-#include "harness/sweep/detail/tvm/tvm_faults.h"
+#include "harness/tvm/lowering_faults.h"
 #include "ir/core/visit.h"
 #include "ir/formats/tvmscript.h"
 
@@ -42,7 +43,7 @@ Function without_annotations(Function function) {
 
 class BuildOracle {
 public:
-  BuildOracle(TvmProcess& tvm, const SizedProgram& sized, const TvmProgram& program, const Function& after,
+  BuildOracle(TvmTasks& tvm, const SizedProgram& sized, const TvmProgram& program, const Function& after,
               std::chrono::milliseconds timeout)
       : tvm_(tvm), sized_(sized), program_(program), after_(after), timeout_(timeout) {}
 
@@ -133,7 +134,7 @@ private:
             : fmt::format("The kernel is right until {} is turned on", faulty.pass);
     const std::string detail = fmt::format(
         "{}\n{}.{}", how, evidence, faulty.needs_annotations ? " Without its annotations it is right." : "");
-    if (const std::optional<TvmFault> fault = tvm_fault_of(faulty, after_)) {
+    if (const std::optional<LoweringFault> fault = known_lowering_fault(faulty, after_)) {
       return {
           {kMiscompile, fmt::format("{}\nThis is TVM's fault `{}`: {}.", detail, fault->name, fault->summary),
            fault->name},
@@ -150,7 +151,7 @@ private:
             test.inputs};
   }
 
-  TvmProcess& tvm_;
+  TvmTasks& tvm_;
   const SizedProgram& sized_;
   const TvmProgram& program_;
   const Function& after_;
@@ -159,14 +160,13 @@ private:
 
 }  // namespace
 
-std::optional<WrongBuild> check_tvm_build(TvmProcess& tvm, const SizedProgram& sized,
-                                          const TvmProgram& program, const Function& after,
-                                          const Verdict& verdict, std::chrono::milliseconds timeout,
-                                          CaseResult& result) {
+std::optional<WrongBuild> check_tvm_build(TvmTasks& tvm, const SizedProgram& sized, const TvmProgram& program,
+                                          const Function& after, const Verdict& verdict,
+                                          std::chrono::milliseconds timeout, CaseResult& result) {
   return BuildOracle(tvm, sized, program, after, timeout).run(verdict, result);
 }
 
-Confirmation confirm_in_tvm(TvmProcess& tvm, const TvmProgram& program, const Arguments& inputs,
+Confirmation confirm_in_tvm(TvmTasks& tvm, const TvmProgram& program, const Arguments& inputs,
                             std::chrono::milliseconds timeout) {
   constexpr double kTolerance = 1e-4;
   const TvmBuild before = tvm.build({program.function}, {inputs}, timeout);

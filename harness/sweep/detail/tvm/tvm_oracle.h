@@ -6,7 +6,7 @@
 #include <string>
 
 #include "harness/sweep/detail/cases/sized_program.h"
-#include "harness/sweep/detail/tvm/tvm_process.h"
+#include "harness/sweep/detail/tvm/tvm_tasks.h"
 #include "harness/sweep/journal.h"
 #include "verify/verdict.h"
 
@@ -26,10 +26,9 @@ struct WrongBuild {
 /// `after` is `program` as we read it, and the interpreter finds it right on both test vectors. If it is
 /// proved, a wrong kernel is traced to its cause, and `result.unbuilt` says why there is none. If only TVM's
 /// lowering kept it from a proof, it sets `result.unproved_build`. `timeout` is for each build.
-std::optional<WrongBuild> check_tvm_build(TvmProcess& tvm, const SizedProgram& sized,
-                                          const TvmProgram& program, const Function& after,
-                                          const Verdict& verdict, std::chrono::milliseconds timeout,
-                                          CaseResult& result);
+std::optional<WrongBuild> check_tvm_build(TvmTasks& tvm, const SizedProgram& sized, const TvmProgram& program,
+                                          const Function& after, const Verdict& verdict,
+                                          std::chrono::milliseconds timeout, CaseResult& result);
 
 struct Confirmation {
   bool differs = false;
@@ -37,7 +36,7 @@ struct Confirmation {
 };
 
 /// Has TVM build the function as it is and with the actions applied, and run both on the inputs.
-Confirmation confirm_in_tvm(TvmProcess& tvm, const TvmProgram& program, const Arguments& inputs,
+Confirmation confirm_in_tvm(TvmTasks& tvm, const TvmProgram& program, const Arguments& inputs,
                             std::chrono::milliseconds timeout);
 
 }  // namespace tirproof::detail::sweep

@@ -1,10 +1,17 @@
-"""Schedules, builds and runs a sweep's programs with real TVM.
+"""Does with real TVM what `prove`, `audit` and `sweep` ask of it.
 
-`tirproof sweep` holds this text, and runs it with a socket on descriptor 3. Each request and each reply is a
-line of JSON. A request has "task", "program", "intrinsics" and "actions" (see detail/action.h), and what its
-task needs besides (see detail/tvm_process.cpp). A reply that is a string is an error, and null is a crash.
+tirproof holds this text, and runs it with a socket on descriptor 3; its arguments are further folders to find
+TVM in. Each message is a line of JSON. The first gives "version" and "older", or "error". A request has
+"task", "program", and what its task needs besides. A reply that is a string is an error, and null is a crash.
 """
 
+# ruff: noqa: E402
+import sys
+
+# `python -c` looks for modules in the current folder, where a user's file might take the name of one.
+sys.path[:] = [folder for folder in (*sys.argv[1:], *sys.path) if folder]
+
+import ast
 import contextlib
 import functools
 import gc
@@ -15,6 +22,7 @@ import os
 import signal
 import tempfile
 from collections.abc import Callable, Iterator
+from types import SimpleNamespace
 from typing import Any, TextIO
 
 Message = dict[str, Any]
@@ -51,13 +59,67 @@ def main(A: T.Buffer((4,), "float32")):
             A[vi] = A[vi] * T.float32(2)
 """
 
+# TVM, and its modules for schedules and for scripts, whose names depend on its version.
 tvm: Any = None
-numpy: Any = None
+tir: Any = None
+script: Any = None
+
+
+def checked(text: str) -> str:
+    """The text is tirproof's printing, but TVM evaluates it, and the names in it came from a user's file."""
+    for node in ast.walk(ast.parse(text)):
+        if isinstance(node, ast.Attribute) and node.attr.startswith("_"):
+            raise ValueError(f"`{ast.unparse(node)}` is no TVMScript")
+        if isinstance(node, ast.Call):
+            owner, _, name = ast.unparse(node.func).rpartition(".")
+            if owner not in ("T", "T.axis", "sch") and name not in ("range", "float", "access_ptr"):
+                raise ValueError(f"`{ast.unparse(node.func)}` is no TVMScript")
+    return text
+
+
+def cause_of(error: Exception) -> str:
+    lines = [line.strip() for line in str(error).splitlines() if line.strip()]
+    told = [line.removeprefix("Error message: ") for line in lines if line.startswith("Error message: ")]
+    return (told or lines[-1:] or [type(error).__name__])[0][:400]
 
 
 @functools.lru_cache(maxsize=1024)
 def parse(program: str) -> Any:
-    return tvm.script.from_source(program, {"T": tvm.script.tirx})
+    return tvm.script.from_source(checked(program))
+
+
+def apply_trace(request: Message) -> Iterator[Message]:
+    """Makes the "calls", a line of Python each, or applies "json". A call is announced, as it may crash."""
+    for name, text in request["intrinsics"].items():
+        forms = parse(text)
+        tir.TensorIntrin.register(name, forms["description"], forms["implementation"], override=True)
+    schedule = tir.Schedule(parse(request["program"]))
+    if "json" in request:
+        tir.Trace.apply_json_to_schedule(json.loads(request["json"]), schedule)
+    # An index map's inputs are int32 in our printing, and so are cast where TVM's need not be.
+    cast = {"Cast": lambda dtype, value: script.cast(value, dtype)}
+    names = {"sch": schedule, "T": SimpleNamespace(**vars(script) | cast)}
+    earlier = list(schedule.mod.functions.values())
+    for index, line in enumerate(request.get("calls", [])):
+        yield {"call": index}
+        targets, _, expression = line.partition(" = ") if not line.startswith("sch.") else ("", "", line)
+        try:
+            names["result"] = eval(checked(expression), names)
+        except tir.ScheduleError as error:
+            yield {"end": "refused", "cause": cause_of(error)}
+            return
+        try:
+            exec(f"{targets} = result" if targets else "", names)
+        except (TypeError, ValueError) as error:
+            yield {"end": "diverged", "cause": cause_of(error)}
+            return
+        if request["every_step"]:
+            functions = list(schedule.mod.functions.values())
+            if not all(a.same_as(b) for a, b in zip(earlier, functions, strict=True)):
+                yield {"state": schedule.mod.script()}
+            earlier = functions
+    if not request["every_step"]:
+        yield {"state": schedule.mod.script()}
 
 
 @functools.cache
@@ -67,16 +129,16 @@ def register(intrinsics: str) -> None:
     exec(compile(intrinsics, "intrinsics", "exec"), {"__name__": "__main__"})
 
 
-def kinship(a: str, b: str) -> float:
+def similarity(a: str, b: str) -> float:
     return float("inf") if a == b else len(os.path.commonprefix([a, b]))  # noqa: RUF071
 
 
 def find_block(schedule: Any, name: str) -> Any:
     try:
         return schedule.get_sblock(name)
-    except tvm.s_tir.ScheduleError:
+    except tir.ScheduleError:
         blocks = schedule.get_child_blocks(schedule.get_sblock("root"))
-        return max(blocks, key=lambda block: kinship(name, schedule.get(block).name_hint))
+        return max(blocks, key=lambda block: similarity(name, schedule.get(block).name_hint))
 
 
 def resolve(schedule: Any, value: Any, previous: Any) -> Any:
@@ -94,31 +156,33 @@ def resolve(schedule: Any, value: Any, previous: Any) -> Any:
         return block
     loops = schedule.get_loops(block)
 
-    def likeness(depth: int) -> tuple[float, int]:
-        return kinship(value["loop"], schedule.get(loops[depth]).loop_var.name), -abs(depth - value["depth"])
+    def rank(depth: int) -> tuple[float, int]:
+        return similarity(value["loop"], schedule.get(loops[depth]).loop_var.name), -abs(
+            depth - value["depth"]
+        )
 
-    return loops[max(range(len(loops)), key=likeness)]
+    return loops[max(range(len(loops)), key=rank)]
 
 
 def apply(program: Any, actions: list[Any], refused: frozenset[int] = frozenset()) -> tuple[Any, list[str]]:
-    schedule = tvm.s_tir.Schedule(program, seed=1, error_render_level="none")
-    function, previous, fates = schedule.mod["main"], None, []
+    schedule = tir.Schedule(program, seed=1, error_render_level="none")
+    function, previous, statuses = schedule.mod["main"], None, []
     for index, (primitive, arguments, keywords) in enumerate(actions):
-        fate = "refused"
+        status = "refused"
         if index not in refused:
             with contextlib.suppress(Exception):
                 previous = getattr(schedule, primitive)(*resolve(schedule, arguments, previous), **keywords)
-                fate = "applied"
+                status = "applied"
         earlier, function = function, schedule.mod["main"]
         if not function.same_as(earlier):
             # TVM may refuse a step that it has half done. And a parameter must keep its layout.
-            if fate == "refused" or (
+            if status == "refused" or (
                 primitive == "transform_layout" and not same_parameters(earlier, function)
             ):
                 return apply(program, actions, refused | {index})
-            fate = "changed"
-        fates.append(fate)
-    return schedule, fates
+            status = "changed"
+        statuses.append(status)
+    return schedule, statuses
 
 
 def same_parameters(a: Any, b: Any) -> bool:
@@ -172,6 +236,7 @@ def compile_for_cpu(module: Any, steps: int | None = None) -> Any:
 
 def call(kernel: Any, inputs: list[Any]) -> Message:
     """The arguments afterwards, and those whose margins were written."""
+    numpy = importlib.import_module("numpy")
     padded, arguments = [], []
     for dtype, shape, digits in inputs:
         data = numpy.frombuffer(bytes.fromhex(digits), "uint8")
@@ -224,8 +289,8 @@ def lower(request: Message) -> Iterator[Message]:
         earlier = text
 
 
-def apart(events: Iterator[Message], seconds: float) -> list[Message]:
-    """Draws them in a copy of this process, since a wrong kernel may ruin memory. A bad end is the last."""
+def in_child(events: Iterator[Message], seconds: float = 0) -> list[Message]:
+    """Makes them in a copy of this process, as a step or a kernel may ruin memory. A bad end is the last."""
     reading, writing = os.pipe()
     child = os.fork()
     if child == 0:
@@ -238,23 +303,29 @@ def apart(events: Iterator[Message], seconds: float) -> list[Message]:
                     for event in events:
                         print(json.dumps(event), file=pipe, flush=True)
                 except Exception as error:  # noqa: BLE001
-                    print(json.dumps({"end": "error", "why": str(error)}), file=pipe)
+                    print(
+                        json.dumps({"end": "error", "why": str(error), "cause": cause_of(error)}), file=pipe
+                    )
         finally:
             os._exit(0)
     os.close(writing)
     with open(reading) as pipe:
-        drawn = [json.loads(line) for line in pipe if line.endswith("\n")]
+        made = [json.loads(line) for line in pipe if line.endswith("\n")]
     status = os.waitpid(child, 0)[1]
     if os.WIFSIGNALED(status):
         number = os.WTERMSIG(status)
-        drawn.append(
-            {"end": "hang" if number == signal.SIGALRM else "crash", "why": signal.strsignal(number)}
-        )
-    return drawn
+        made.append({"end": "hang" if number == signal.SIGALRM else "crash", "why": signal.strsignal(number)})
+    return made
 
 
 def answer(request: Message, seen: TextIO) -> Message:
     task = request["task"]
+    if task == "trace":
+        # Parsed here, they stay for the next of a database's records. The child reports any failure.
+        with contextlib.suppress(Exception):
+            for text in (request["program"], *request["intrinsics"].values()):
+                parse(text)
+        return {"events": in_child(apply_trace(request))}
     if request["actions"] or task in ("apply", "print"):
         register(request["intrinsics"])
         misses = parse.cache_info().misses
@@ -266,13 +337,13 @@ def answer(request: Message, seen: TextIO) -> Message:
         steps = optional_steps()
         if task == "steps":
             return {"steps": steps}
-        return {"events": apart((build if task == "build" else lower)(request), request["seconds"])}
+        return {"events": in_child((build if task == "build" else lower)(request), request["seconds"])}
     if task == "run":
         with contextlib.suppress(Exception):
             return {"ran": bool(call(compile_for_cpu(module_of(request)), request["inputs"][0]))}
         return {"ran": False}
-    schedule, fates = apply(program, request["actions"])
-    reply = {"fates": fates, "before": "", "after": schedule.mod.script() + "\n", "trace": ""}
+    schedule, statuses = apply(program, request["actions"])
+    reply = {"statuses": statuses, "before": "", "after": schedule.mod.script() + "\n", "trace": ""}
     if task == "print":
         reply |= {"before": tvm.IRModule({"main": program}).script() + "\n", "trace": printed_trace(schedule)}
     return reply
@@ -293,19 +364,19 @@ def serve(seen: TextIO) -> None:
 
 
 def main() -> None:
-    global tvm, numpy
-    # TVM otherwise looks up a stack trace for each step that it refuses.
+    global tvm, tir, script
+    # TVM otherwise looks up a stack trace for each step that it refuses, and NumPy starts threads.
     os.environ.update(TVM_TRACEBACK_LIMIT="0", TVM_NUM_THREADS="2", OPENBLAS_NUM_THREADS="1")
     # Its threads would pin themselves to the cores that other workers use, and spin there.
     os.environ.update(TVM_BIND_THREADS="0", TVM_THREAD_POOL_SPIN_COUNT="0")
     try:
         tvm = importlib.import_module("tvm")
-        importlib.import_module("tvm.s_tir")
-        numpy = importlib.import_module("numpy")
-    except ImportError as error:
-        send({"version": "", "error": str(error)})
-        return
-    send({"version": tvm.__version__})
+        older = not hasattr(tvm, "s_tir")
+        tir = importlib.import_module("tvm.tir" if older else "tvm.s_tir")
+        script = importlib.import_module("tvm.script.tir" if older else "tvm.script.tirx")
+    except Exception as error:  # noqa: BLE001 - a broken installation raises many kinds
+        return send({"error": cause_of(error), "installed": getattr(error, "name", None) != "tvm"})
+    send({"version": tvm.__version__, "older": older})
     # Importing and parsing are slow, and some steps crash TVM. So a copy of this process does the work, and
     # after a crash this one parses what the copy had, for the next.
     while True:
@@ -314,7 +385,7 @@ def main() -> None:
             if child == 0:
                 return serve(seen)
             if os.waitpid(child, 0)[1] == 0:
-                return
+                return None
             seen.seek(0)
             for line in seen:
                 parse(json.loads(line))

@@ -8,9 +8,6 @@
 
 namespace tirproof::detail::check {
 
-/// `options`, and the parameter layout and the intrinsic of one more step.
-void extend_options(ProofOptions& options, const Function& original, const Step& step);
-
 /// As the text of a step.
 std::string text_of(const Instruction& instruction);
 /// For each instruction, the step that it made, or null.

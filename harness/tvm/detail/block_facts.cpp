@@ -1,4 +1,4 @@
-#include "harness/check/detail/block_facts.h"
+#include "harness/tvm/detail/block_facts.h"
 
 #include <algorithm>
 #include <cmath>
@@ -6,7 +6,7 @@
 
 #include "schedule/analysis/instances.h"
 
-namespace tirproof::detail::check {
+namespace tirproof::detail::block_facts {
 
 using namespace sched;
 
@@ -81,4 +81,4 @@ std::string indexes(const Site& block, const Region& region, const Expr& index) 
   return fmt::format("{} indexes {} by `{}`", describe(block.stmt()), region.buffer->name, to_string(index));
 }
 
-}  // namespace tirproof::detail::check
+}  // namespace tirproof::detail::block_facts

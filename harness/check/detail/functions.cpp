@@ -1,4 +1,4 @@
-#include "harness/check/functions.h"
+#include "harness/check/detail/functions.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -9,7 +9,9 @@
 
 #include "harness/check/detail/callees.h"
 #include "ir/core/visit.h"
+#include "ir/gpu/scope.h"
 #include "support/add_new.h"
+#include "support/deadline.h"
 #include "verify/assumptions.h"
 
 namespace tirproof::detail::check {
@@ -36,7 +38,7 @@ Function described(const Function& function, const Intrinsics& intrinsics,
 Function with_global_scope(Function function, const std::vector<Buffer>& buffers) {
   for (const Buffer& buffer : buffers) {
     BufferNode global = *buffer;
-    global.scope = "global";
+    global.scope = scope_name(StorageScope::Global);
     function.body = replace_buffer(function.body, buffer, make_buffer(std::move(global)));
   }
   return function;

@@ -1,14 +1,16 @@
-// Schedules that refuse a step unless its result is proved.
+#include "harness/check/steps.h"
+
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <memory>
 #include <set>
 
-#include "harness/check/functions.h"
-#include "harness/check/history.h"
-#include "harness/check/step_checker.h"
-#include "ir/core/visit.h"
+#include "harness/check/detail/functions.h"
+#include "harness/check/detail/history.h"
+#include "ir/core/same_ir.h"
+#include "ir/core/search.h"
+#include "ir/gpu/scope.h"
 
 namespace tirproof {
 namespace {
@@ -35,15 +37,13 @@ private:
     any_kernel_ |= kernel != nullptr;
     if (const auto* block = stmt.as<Block>()) {
       for (const Buffer& buffer : block->allocations) {
-        if (buffer->scope != "global") uses_.emplace_back(buffer, std::set<const StmtNode*>{});
+        if (detail::scope_of(buffer) != detail::StorageScope::Global)
+          uses_.emplace_back(buffer, std::set<const StmtNode*>{});
       }
       for (const View& view : block->views) use(view.source.buffer, kernel);
     }
-    if (const auto* store = stmt.as<Store>()) use(store->buffer, kernel);
-    for (const Expr& expr : own_exprs(stmt)) {
-      visit(expr, [&](const Expr& node) {
-        if (node.op() == Op::Load) use(node.buffer(), kernel);
-      });
+    for (const detail::BufferAccess& access : detail::own_accesses(stmt)) {
+      if (access.kind != detail::BufferAccess::Kind::Pointer) use(access.buffer, kernel);
     }
     for (const Stmt& child : children(stmt)) walk(child, kernel);
   }
@@ -88,6 +88,20 @@ void detail::check::StepChecker::check(const Step& step, std::stop_token stop) {
                       with_unplaced_caches_global(step.after), own);
   });
   if (proof.outcome() != Outcome::Proved) throw RefusedStep(step, std::move(proof));
+}
+
+Proof detail::check::prove_states(Prover& prover, const Module& start, const std::vector<Module>& states,
+                                  const std::vector<std::string>& texts, const ProofOptions& options) {
+  std::vector<Step> steps;
+  const Module* last = &start;
+  for (std::size_t i = 0; i < states.size(); last = &states[i++]) {
+    for (const Function& after : states[i].functions) {
+      const Function& before = last->function(last->functions.size() == 1 ? "" : after.name);
+      if (!same_ir(before, after, FunctionAttributes::Ignore))
+        steps.push_back({.text = texts.at(i), .function = after.name, .before = before, .after = after});
+    }
+  }
+  return prove_steps(prover, Subject::Pair, *last, steps, options);
 }
 
 void check_every_step(Schedule& schedule, ProofOptions options) {

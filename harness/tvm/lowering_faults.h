@@ -6,7 +6,7 @@
 
 #include "ir/interp/interpreter.h"
 
-namespace tirproof::detail::sweep {
+namespace tirproof::detail {
 
 /// In place of a pass, where builds of one kind do not always give one result.
 constexpr const char* kNondeterministic = "unsteady";
@@ -24,13 +24,13 @@ struct FaultyPass {
   bool needs_annotations = false;
 };
 
-struct TvmFault {
+struct LoweringFault {
   std::string name;
   std::string pass;
   std::string summary;
 };
 
 /// Empty if the blame is ours, as it is whenever there is doubt. `program` is what TVM was to build.
-std::optional<TvmFault> tvm_fault_of(const FaultyPass& faulty, const Function& program);
+std::optional<LoweringFault> known_lowering_fault(const FaultyPass& faulty, const Function& program);
 
-}  // namespace tirproof::detail::sweep
+}  // namespace tirproof::detail

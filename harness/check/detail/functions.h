@@ -1,13 +1,11 @@
 // What proofs of modules and of schedules share.
 #pragma once
 
-#include <chrono>
 #include <functional>
 #include <string>
 #include <vector>
 
-#include "harness/check/proof.h"
-#include "support/deadline.h"
+#include "harness/check/options.h"
 
 namespace tirproof::detail::check {
 
@@ -21,9 +19,6 @@ Function with_global_scope(Function function, const std::vector<Buffer>& buffers
 /// One pair, with external calls replaced by their descriptions.
 FunctionProof prove_pair(Prover& prover, const Function& before, const Function& after,
                          const ProofOptions& options);
-
-/// Throws InputError for an assumption or a layout whose names none of `functions` has.
-void require_options_apply(const std::vector<const Function*>& functions, const ProofOptions& options);
 
 using ProveOne = std::function<FunctionProof(Prover& prover, std::size_t index)>;
 

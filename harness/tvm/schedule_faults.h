@@ -7,15 +7,15 @@
 
 #include "schedule/schedule.h"
 
-namespace tirproof::detail::check {
+namespace tirproof::detail {
 
 /// An instruction, and the step that it made.
-struct Applied {
+struct AppliedStep {
   const Instruction* instruction;
   const Step* step;
 };
 
 /// The situation that `trace[index]` is in, such as "block `C` runs only where `i < 10`".
-std::optional<std::string> known_tvm_fault(std::span<const Applied> trace, std::size_t index);
+std::optional<std::string> known_schedule_fault(std::span<const AppliedStep> trace, std::size_t index);
 
-}  // namespace tirproof::detail::check
+}  // namespace tirproof::detail

@@ -3,26 +3,27 @@
 // while a needless doubt goes away where a TVM is installed. Most causes are of three kinds. TVM drops or
 // ignores a block's guard; it takes a block to be alone in its loops; or it trusts regions that one of its
 // own earlier steps left untrue.
-#include "harness/check/detail/tvm_faults.h"
+#include "harness/tvm/schedule_faults.h"
 
 #include <algorithm>
 #include <map>
 #include <numeric>
 #include <set>
 
-#include "harness/check/detail/block_facts.h"
+#include "harness/tvm/detail/block_facts.h"
 #include "schedule/analysis/instances.h"
 #include "schedule/analysis/stages.h"
 #include "schedule/steps/primitive.h"
 
-namespace tirproof::detail::check {
+namespace tirproof::detail {
 namespace {
 
+using namespace block_facts;
 using namespace sched;
 using Situation = std::optional<std::string>;
 
 // TVM then takes unit loops out of bindings, and leaves them in guards.
-bool drops_unit_loops(const Applied& applied) {
+bool drops_unit_loops(const AppliedStep& applied) {
   const std::vector<Parameter>& parameters = primitive_named(applied.instruction->primitive).parameters;
   const auto flag = std::ranges::find(parameters, "preserve_unit_iters", &Parameter::keyword);
   return flag != parameters.end() && !applied.instruction->arguments[flag - parameters.begin()].get<bool>();
@@ -35,14 +36,14 @@ Situation first_of(std::initializer_list<Situation> situations) {
 
 class Tests {
 public:
-  Tests(std::span<const Applied> trace, std::size_t index)
+  Tests(std::span<const AppliedStep> trace, std::size_t index)
       : earlier_(trace.first(index)),
         later_(trace.subspan(index + 1)),
         step_(*trace[index].step),
         before_(step_.before),
         call_{.function = before_, .arguments = trace[index].instruction->arguments} {}
 
-  Situation knowingly_differs() const { return step_.warnings.empty() ? Situation() : step_.warnings[0]; }
+  Situation replay_warning() const { return step_.warnings.empty() ? Situation() : step_.warnings[0]; }
 
   Situation compute_at() const {
     const Site block = call_.site(0);
@@ -74,7 +75,7 @@ public:
           return indexes(block, region, index);
       }
     }
-    return knowingly_differs();
+    return replay_warning();
   }
 
   // Within another block, TVM puts the consumer's bounds in place of the producer's guard.
@@ -86,18 +87,18 @@ public:
         if (!site.scope().is_root() && guarded(site)) return guarded(site);
       }
     }
-    return knowingly_differs();
+    return replay_warning();
   }
 
   Situation cache_read() const {
     const Site scope = call_.site(0).scope();
-    return first_of({knowingly_differs(), copy_needs_guard(),
-                     scope.is_root() ? Situation() : sticks_out(scope, Side::Read, buffer(Side::Read))});
+    return first_of({replay_warning(), copy_needs_guard(),
+                     scope.is_root() ? Situation() : exceeds_buffer(scope, Side::Read, buffer(Side::Read))});
   }
 
   Situation cache_write() const {
     const Site block = call_.site(0);
-    return first_of({knowingly_differs(), updates_in_place(block, buffer(Side::Write)), copy_needs_guard(),
+    return first_of({replay_warning(), updates_in_place(block, buffer(Side::Write)), copy_needs_guard(),
                      hides_its_bounds(block)});
   }
 
@@ -108,14 +109,14 @@ public:
       if (axes_in(range.min, block.block()) > 0 && !block.loops().empty())
         return fmt::format("what {} reads depends on its axes", describe(block.stmt()));
     }
-    return sticks_out(outermost_loop_of(block), Side::Read, buffer(Side::Read));
+    return exceeds_buffer(outermost_loop_of(block), Side::Read, buffer(Side::Read));
   }
 
   Situation reindex() const {
     const Site block = call_.site(0);
     const BufferIndex index = call_.buffer_index(1);
     const Buffer cached = region_at(block.block(), index).buffer;
-    return first_of({knowingly_differs(), runs_in_part(block), shares_loops(block, index.side, cached)});
+    return first_of({replay_warning(), runs_in_part(block), shares_loops(block, index.side, cached)});
   }
 
   Situation reindex_cache_read() const {
@@ -124,7 +125,7 @@ public:
       if (!producer.as<Block>()->views.empty() && accesses(producer, Side::Write, buffer(Side::Read)))
         return fmt::format("its producer, {}, is tensorized", describe(producer));
     }
-    return first_of({knowingly_differs(), guarded(block)});
+    return first_of({replay_warning(), guarded(block)});
   }
 
   Situation reindex_cache_write() const {
@@ -134,15 +135,15 @@ public:
   }
 
   Situation read_at() const {
-    return sticks_out(call_.site(0), Side::Read,
-                      region_at(call_.site(1).block(), {Side::Read, call_.integer(2)}).buffer);
+    return exceeds_buffer(call_.site(0), Side::Read,
+                          region_at(call_.site(1).block(), {Side::Read, call_.integer(2)}).buffer);
   }
 
   Situation write_at() const {
     const Site block = call_.site(1);
     const Buffer cached = region_at(block.block(), {Side::Write, call_.integer(2)}).buffer;
-    return first_of(
-        {sticks_out(call_.site(0), Side::Write, cached), guarded(block), updates_in_place(block, cached)});
+    return first_of({exceeds_buffer(call_.site(0), Side::Write, cached), guarded(block),
+                     updates_in_place(block, cached)});
   }
 
   // The block that sums the partial results gets no guard. That of a tile comes back if the block is moved.
@@ -151,7 +152,7 @@ public:
     const Site total = find_again(step_.after, block);
     const bool mended = instance_conditions(step_.after, total).empty() && is_moved_later(block);
     if (!mended && !open_guards(step_.after, total).empty()) return guarded(find_again(before_, block));
-    return knowingly_differs();
+    return replay_warning();
   }
 
   // The init keeps only the loops of the spatial axes, and only the guards that use no other.
@@ -216,7 +217,7 @@ public:
         }))
       return fmt::format("{} and {} do not index their results by their axes in order",
                          describe(reduction.stmt()), describe(epilogue.stmt()));
-    return knowingly_differs();
+    return replay_warning();
   }
 
   // A guard survives only as a limit on an axis's binding, in the very form of that binding. An axis with one
@@ -245,7 +246,7 @@ public:
   Situation loop_partition() const {
     const Site loop = call_.site(0);
     if (!loop.loop().min.is_int(0)) return fmt::format("{} does not start at 0", describe(loop.stmt()));
-    return knowingly_differs();
+    return replay_warning();
   }
 
   Situation pad_einsum() const {
@@ -259,7 +260,7 @@ public:
         continue;
       return fmt::format("the axis {} of {} has no loop of its own", axis.var.name(), describe(block.stmt()));
     }
-    return knowingly_differs();
+    return replay_warning();
   }
 
   Situation decompose_padding() const {
@@ -332,7 +333,7 @@ private:
   Buffer buffer(Side side) const { return region_at(call_.site(0).block(), {side, call_.integer(1)}).buffer; }
 
   bool is_moved_later(const Stmt& block) const {
-    return std::ranges::any_of(later_, [&](const Applied& it) {
+    return std::ranges::any_of(later_, [&](const AppliedStep& it) {
       return it.instruction->primitive == "reverse_compute_at" &&
              it.instruction->arguments[0].get<BlockRef>().id == block.as<Block>()->id;
     });
@@ -362,7 +363,7 @@ private:
 
   // TVM's guards then have other forms than its bindings, even where ours agree.
   bool rewrote_bindings() const {
-    return std::ranges::any_of(earlier_, [](const Applied& it) {
+    return std::ranges::any_of(earlier_, [](const AppliedStep& it) {
       return drops_unit_loops(it) || it.instruction->primitive == "fuse" ||
              it.instruction->primitive.ends_with("compute_at");
     });
@@ -375,7 +376,7 @@ private:
              has(guard, Op::Max);
     };
     const auto is = [](const char* primitive) {
-      return [=](const Applied& it) { return it.instruction->primitive == primitive; };
+      return [=](const AppliedStep& it) { return it.instruction->primitive == primitive; };
     };
     // We simplify the guard of a split loop that is fused, and TVM does not.
     const bool fused_a_split =
@@ -394,7 +395,7 @@ private:
   }
 
   // Going by the declared regions, and by no guard.
-  Situation sticks_out(const Site& site, Side side, const Buffer& buffer) const {
+  Situation exceeds_buffer(const Site& site, Side side, const Buffer& buffer) const {
     Arith arith = arith_at(before_, site);
     const std::optional<Box> box = footprint(site.stmt(), side, buffer, arith);
     for (std::size_t d = 0; box && d < box->size(); ++d) {
@@ -417,17 +418,17 @@ private:
     return {};
   }
 
-  std::span<const Applied> earlier_;
-  std::span<const Applied> later_;
+  std::span<const AppliedStep> earlier_;
+  std::span<const AppliedStep> later_;
   const Step& step_;
   const Function& before_;
   const Call call_;
 };
 
 // TVM's blocks from loop_partition declare no regions, and its cache_index leaves regions and domains untrue.
-Situation follows_untrue_regions(std::span<const Applied> history, const Tests& tests) {
-  const Applied& last = history.back();
-  for (const Applied& earlier : history.first(history.size() - 1)) {
+Situation follows_untrue_regions(std::span<const AppliedStep> history, const Tests& tests) {
+  const AppliedStep& last = history.back();
+  for (const AppliedStep& earlier : history.first(history.size() - 1)) {
     const std::string& primitive = earlier.instruction->primitive;
     if (earlier.step->function != last.step->function ||
         (primitive != "loop_partition" && primitive != "cache_index"))
@@ -464,7 +465,7 @@ bool ignores_regions(std::string_view primitive) {
 
 }  // namespace
 
-std::optional<std::string> known_tvm_fault(std::span<const Applied> trace, std::size_t index) {
+std::optional<std::string> known_schedule_fault(std::span<const AppliedStep> trace, std::size_t index) {
   static const std::map<std::string_view, Situation (Tests::*)() const> kTests = {
       {"blockize", &Tests::blockize},
       {"cache_inplace", &Tests::cache_inplace},
@@ -484,7 +485,7 @@ std::optional<std::string> known_tvm_fault(std::span<const Applied> trace, std::
       {"reverse_compute_inline", &Tests::reverse_compute_inline},
       {"rfactor", &Tests::rfactor},
       {"rolling_buffer", &Tests::rolling_buffer},
-      {"split", &Tests::knowingly_differs},
+      {"split", &Tests::replay_warning},
       {"tensorize", &Tests::blockize},
       {"transform_layout", &Tests::transform_layout},
       {"write_at", &Tests::write_at},
@@ -497,4 +498,4 @@ std::optional<std::string> known_tvm_fault(std::span<const Applied> trace, std::
   return ignores_regions(primitive) ? std::nullopt : follows_untrue_regions(trace.first(index + 1), tests);
 }
 
-}  // namespace tirproof::detail::check
+}  // namespace tirproof::detail

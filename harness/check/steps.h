@@ -1,4 +1,4 @@
-// What `check_every_step` does to each step.
+// Proofs of schedules that are given a step at a time.
 #pragma once
 
 #include <mutex>
@@ -7,7 +7,7 @@
 
 namespace tirproof::detail::check {
 
-/// Copies of a schedule share one, and may be on different threads.
+/// What `check_every_step` does. Copies of a schedule share one, and may be on different threads.
 class StepChecker {
 public:
   StepChecker(const Schedule& schedule, ProofOptions options);
@@ -21,5 +21,9 @@ private:
   /// It gathers the intrinsics of earlier steps, whose calls later steps meet too.
   ProofOptions options_;
 };
+
+/// `states` are a module after each instruction of another scheduler's trace, which `texts` describe.
+Proof prove_states(Prover& prover, const Module& start, const std::vector<Module>& states,
+                   const std::vector<std::string>& texts, const ProofOptions& options);
 
 }  // namespace tirproof::detail::check

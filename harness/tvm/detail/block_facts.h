@@ -8,7 +8,7 @@
 #include "schedule/analysis/access.h"
 #include "schedule/schedule.h"
 
-namespace tirproof::detail::check {
+namespace tirproof::detail::block_facts {
 
 /// At or under `stmt`, at any depth.
 std::vector<Stmt> blocks_in(const Stmt& stmt);
@@ -32,4 +32,4 @@ bool has(const Expr& index, Op op);
 /// Whether the terms of a sum overlap, as in `y + r`, and are not the digits of a number, as in `y * 4 + r`.
 bool overlaps(const Expr& sum, const Arith& arith);
 
-}  // namespace tirproof::detail::check
+}  // namespace tirproof::detail::block_facts

@@ -1,4 +1,4 @@
-#include "harness/check/history.h"
+#include "harness/check/detail/history.h"
 
 #include <fmt/format.h>
 
@@ -6,7 +6,7 @@
 #include <chrono>
 
 #include "harness/check/detail/callees.h"
-#include "harness/check/functions.h"
+#include "harness/check/detail/functions.h"
 #include "ir/formats/tvmscript.h"
 #include "schedule/steps/python_text.h"
 #include "support/add_new.h"

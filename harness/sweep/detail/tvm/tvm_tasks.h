@@ -1,4 +1,4 @@
-// Real TVM in a Python process of its own, which runs scripts/tvm_worker.py.
+// What a sweep asks of real TVM.
 #pragma once
 
 #include <chrono>
@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "harness/sweep/detail/cases/action.h"
-#include "support/process.h"
+#include "harness/tvm/process.h"
 
 namespace tirproof::detail::sweep {
 
@@ -46,12 +46,12 @@ struct TvmStage {
   std::string text;
 };
 
-class TvmProcess {
+class TvmTasks {
 public:
-  /// Starts $TIRPROOF_PYTHON, or python3. Throws InputError if that has no TVM.
-  TvmProcess() { start(); }
+  /// Throws InputError if there is no TVM.
+  TvmTasks();
 
-  const std::string& version() const { return version_; }
+  std::string version() { return tvm_.installation().version; }
   /// TVM skips the actions that it refuses. Unless `in_full`, it prints only the result.
   TvmResult apply(const Function& function, const std::vector<Action>& actions, bool in_full = false);
 
@@ -71,13 +71,7 @@ public:
   bool run(const TvmProgram& program, const Arguments& inputs);
 
 private:
-  void start();
-  /// Empty if TVM crashed.
-  std::optional<Value> request(const Value& message);
-  std::optional<Value> receive();
-
-  std::optional<ChildProcess> child_;
-  std::string version_;
+  TvmProcess tvm_;
 };
 
 }  // namespace tirproof::detail::sweep

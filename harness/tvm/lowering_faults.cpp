@@ -1,4 +1,4 @@
-#include "harness/sweep/detail/tvm/tvm_faults.h"
+#include "harness/tvm/lowering_faults.h"
 
 #include <algorithm>
 #include <array>
@@ -8,7 +8,7 @@
 #include "ir/formats/tvmscript.h"
 #include "schedule/analysis/tree.h"
 
-namespace tirproof::detail::sweep {
+namespace tirproof::detail {
 namespace {
 
 /// These give no construct its meaning, so whatever they change in a result is a fault of their own.
@@ -74,15 +74,15 @@ constexpr std::array kKnownFaults = {
 
 }  // namespace
 
-std::optional<TvmFault> tvm_fault_of(const FaultyPass& faulty, const Function& program) {
+std::optional<LoweringFault> known_lowering_fault(const FaultyPass& faulty, const Function& program) {
   // An annotation may ask any pass for another meaning.
   if (faulty.needs_annotations) return std::nullopt;
   for (const KnownFault& known : kKnownFaults) {
-    if (known.matches(faulty, program)) return TvmFault{known.name, known.pass, known.summary};
+    if (known.matches(faulty, program)) return LoweringFault{known.name, known.pass, known.summary};
   }
   if (std::ranges::count(kOptimisations, faulty.pass) == 0) return std::nullopt;
-  return TvmFault{"unlisted-in-" + faulty.pass, faulty.pass,
-                  "an optimisation changes the result, in a way that is not yet listed"};
+  return LoweringFault{"unlisted-in-" + faulty.pass, faulty.pass,
+                       "an optimisation changes the result, in a way that is not yet listed"};
 }
 
-}  // namespace tirproof::detail::sweep
+}  // namespace tirproof::detail
