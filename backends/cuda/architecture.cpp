@@ -32,7 +32,7 @@ void check_axis(std::size_t axis, std::int64_t extent, std::int64_t most, const 
 const Architecture& Architecture::named(std::string_view name) {
   std::vector<std::string_view> names;
   for (const Architecture& arch : kArchitectures) {
-    if (arch.name == name) return arch;
+    if (arch.name == name || (name == "sm_90a" && arch.name == "sm_90")) return arch;
     names.push_back(arch.name);
   }
   throw InputError(

@@ -25,6 +25,7 @@ struct Architecture {
   static const Architecture& named(std::string_view name);
 
   std::int64_t shared_limit() const { return shared_bytes - reserved_bytes; }
+  int capability() const { return std::stoi(std::string(name.substr(3))); }
   /// The share of a multiprocessor's warps that can be resident.
   double occupancy(int block_threads, int registers, std::int64_t block_shared_bytes) const;
 };

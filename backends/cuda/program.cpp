@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
-#include "backends/cuda/detail/expression_printer.h"
 #include "backends/cuda/detail/kernel_printer.h"
 #include "backends/cuda/detail/names.h"
 #include "backends/cuda/detail/passes.h"
+#include "backends/cuda/detail/preamble.h"
 #include "backends/lower/passes.h"
 #include "ir/arith/facts.h"
 #include "ir/core/evaluation.h"
@@ -93,7 +93,7 @@ public:
     }
     program_.source =
         fmt::format("// {}, compiled by tirproof for {}.\n{}{}{}", identifier_for(program_.function.name),
-                    arch_.name, assumed, preamble_for(kernels_), kernels_);
+                    program_.arch, assumed, preamble_for(kernels_), kernels_);
     return std::move(program_);
   }
 
@@ -103,13 +103,19 @@ private:
     set_shape(kernel, code);
     code.body = shrink_to_tiles(code, paddings_);
     code.body = interleave_virtual_threads(code);
-    code.body = prefetch_tiles(code, arch_.shared_limit());
+    code.body = pipeline_loops(code, arch_);
+    code = distribute_fragments(std::move(code), arch_);
+    // Only code for this one architecture may have wgmma.
+    if (uses_wgmma(code.body)) program_.arch = "sm_90a";
     code.body = place_barriers(code);
     code.body = converge_threads(code);
     FlatKernel flat = flatten_buffers(code);
-    code.body = flat.body;
+    code = std::move(flat.code);
     code.body = vectorize_accesses(code);
+    code.body = use_cp_async(code);
+    code.body = swizzle_tiles(code);
     code.body = choose_unrolling(code);
+    code.body = convert_bit_fields(code);
     code = narrow_integers(code);
     for (const Precondition& precondition : safety_.preconditions) {
       if (!precondition.buffer)

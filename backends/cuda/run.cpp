@@ -19,8 +19,20 @@ CudaSimulation::CudaSimulation(CudaProgram program)
     : program_(std::move(program)), module_(program_.source) {}
 
 std::optional<SimulatorFault> CudaSimulation::run(Arguments& arguments, std::uint64_t seed) const {
+  return simulate(arguments, {.seed = seed});
+}
+
+std::optional<MemoryTraffic> CudaSimulation::traffic(Arguments& arguments) const {
+  MemoryTraffic traffic;
+  if (program_.source.find("nvcuda::wmma;") != std::string::npos ||
+      simulate(arguments, {.traffic = &traffic}))
+    return std::nullopt;
+  return traffic;
+}
+
+std::optional<SimulatorFault> CudaSimulation::simulate(Arguments& arguments, SimulatorOptions options) const {
   const detail::cuda::LaunchPlan plan = detail::cuda::plan_launches(program_, arguments);
-  std::vector<SimulatedArray> arrays;
+  std::vector<SimulatedArray>& arrays = options.global_memory;
   for (std::size_t i = 0; i < arguments.size(); ++i)
     arrays.push_back({program_.function.params[i].name(), arguments[i].data(), arguments[i].byte_size()});
   std::vector<Tensor> temporaries;
@@ -38,10 +50,9 @@ std::optional<SimulatorFault> CudaSimulation::run(Arguments& arguments, std::uin
 
   for (const detail::cuda::PlannedLaunch& launch : plan.launches) {
     // The simulator keeps a fragment's elements as doubles.
-    const auto local_bytes = static_cast<std::size_t>(4 * launch.kernel->local_bytes);
-    auto fault = module_.launch(launch.at(addresses),
-                                {.global_memory = arrays, .local_bytes = local_bytes, .seed = seed++});
-    if (fault) return fault;
+    options.local_bytes = static_cast<std::size_t>(4 * launch.kernel->local_bytes);
+    if (auto fault = module_.launch(launch.at(addresses), options)) return fault;
+    ++options.seed;
   }
   return std::nullopt;
 }

@@ -24,7 +24,13 @@ public:
   /// of threads.
   std::optional<SimulatorFault> run(Arguments& arguments, std::uint64_t seed = 0) const;
 
+  /// Runs one block of each launch, and so leaves the results unfinished. Empty if that faults, or if a
+  /// kernel uses nvcuda::wmma, which does not say what each lane touches.
+  std::optional<MemoryTraffic> traffic(Arguments& arguments) const;
+
 private:
+  std::optional<SimulatorFault> simulate(Arguments& arguments, SimulatorOptions options) const;
+
   CudaProgram program_;
   SimulatedModule module_;
 };

@@ -1,4 +1,4 @@
-// CUDA C++ on the CPU: real blocks, threads, barriers, shuffles and wmma, with every access checked.
+// CUDA C++ on the CPU: real blocks, threads, barriers, shuffles and tensor cores, with every access checked.
 #pragma once
 
 #include <array>
@@ -39,12 +39,35 @@ struct SimulatedArray {
   std::size_t bytes = 0;
 };
 
+/// What the warps' loads and stores cost. A request is one instruction of one warp.
+struct MemoryTraffic {
+  /// A pass through shared memory serves one word of each bank.
+  std::uint64_t shared_passes = 0;
+  std::uint64_t least_shared_passes = 0;
+  /// Global memory moves sectors of 32 bytes.
+  std::uint64_t global_requests = 0;
+  std::uint64_t sectors = 0;
+  std::uint64_t least_sectors = 0;
+
+  /// 1 if there are none, 2 if they double the passes; 0 without shared memory.
+  double bank_conflicts() const { return ratio(shared_passes, least_shared_passes); }
+  /// 1 if no request touches more sectors than its bytes would fill.
+  double coalescing() const { return ratio(least_sectors, sectors); }
+
+private:
+  static double ratio(std::uint64_t a, std::uint64_t b) {
+    return b == 0 ? 0 : static_cast<double>(a) / static_cast<double>(b);
+  }
+};
+
 struct SimulatorOptions {
   std::vector<SimulatedArray> global_memory;
   /// Room for each thread's arrays.
   std::size_t local_bytes = 0;
   /// Picks the order of the blocks, and of the threads after each barrier.
   std::uint64_t seed = 0;
+  /// If set, only one block runs, and its traffic is added here.
+  MemoryTraffic* traffic = nullptr;
 };
 
 class SimulatedModule {

@@ -1,4 +1,9 @@
-// A barrier must part two accesses if they are to one cell, by different threads, and either one writes. Two
+// Barrier placement. The statements are visited in order, and each is summed up by the accesses to shared
+// memory that come before its first barrier and after its last. Where the end of one statement and the start
+// of the next conflict, a barrier goes between them; the end of a loop's body meets its own start likewise.
+// Every way from one access to another crosses such a seam, so no conflict is missed.
+//
+// Two accesses conflict if they may be to one cell, by different threads, and either one writes. Two
 // executions of one store are exempt: a program in which those differ has a race whatever is done here.
 #include <algorithm>
 #include <deque>

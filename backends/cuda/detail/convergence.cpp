@@ -1,3 +1,6 @@
+// All the threads of a block must reach a barrier, and all the lanes of a warp a shuffle. So a condition
+// round one that differs between threads becomes a flag: every thread enters, and the flag guards each
+// statement inside but those. A loop whose extent differs runs to its greatest, under a flag too.
 #include <algorithm>
 
 #include "backends/cuda/detail/passes.h"
@@ -8,8 +11,7 @@ namespace tirproof::detail::cuda {
 namespace {
 
 bool needs_all_threads(const Stmt& stmt) {
-  return any_expression(stmt,
-                        [](const Expr& node) { return is_call(node, kBarrier) || is_call(node, kShuffle); });
+  return any_expr(stmt, [](const Expr& node) { return is_call(node, kBarrier) || is_call(node, kShuffle); });
 }
 
 class Converger {

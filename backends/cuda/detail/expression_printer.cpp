@@ -206,10 +206,12 @@ private:
     if (expr.name() == "call_pure_extern") return print_library_call(expr);
     if (lower::is_checked_index(expr)) return call("checked_index", {print(expr.arg(0)), print(expr.arg(1))});
     const PureCall* known = find_pure_call(expr.name());
-    if (known == nullptr && expr.name() != kShuffle)
+    const bool is_helper = is_call(expr, kSwizzle) || is_call(expr, kBitField) || is_call(expr, kDescriptor);
+    if (known == nullptr && !is_helper && expr.name() != kShuffle)
       throw Unsupported(fmt::format("T.{} has no translation to CUDA", expr.name()));
     std::vector<Text> args;
     for (const Expr& arg : expr.args()) args.push_back(print(arg));
+    if (is_helper) return call(expr.name(), args);
     if (known == nullptr) {
       const Type carried = is_promoted(type) ? Type::Int32 : type;
       if (const auto mask = expr.arg(0).as_int()) args[0] = {fmt::format("{:#x}u", *mask)};
@@ -245,36 +247,6 @@ private:
   const NameOf& name_of_;
 };
 
-struct Need {
-  /// Any of these in a kernel calls for the text.
-  std::array<std::string_view, 3> mentions;
-  std::string_view text;
-};
-
-constexpr Need kNeeds[] = {
-    {{"__nv_bfloat16", "2bfloat16(", "_as_bfloat16("}, "#include <cuda_bf16.h>\n"},
-    {{"__half", "2half(", "_as_half("}, "#include <cuda_fp16.h>\n"},
-    {{"wmma::"}, "#include <mma.h>\n\nnamespace wmma = nvcuda::wmma;\n"},
-    {{"checked_index("}, R"(
-__device__ __forceinline__ long long checked_index(long long index, long long extent) {
-  if (index < 0 || index >= extent) __trap();
-  return index;
-}
-)"},
-    {{"floor_div("}, R"(
-template <class T>
-__device__ __forceinline__ T floor_div(T a, T b) {
-  return a / b - (a % b != 0 && (a < 0) != (b < 0));
-}
-)"},
-    {{"floor_mod("}, R"(
-template <class T>
-__device__ __forceinline__ T floor_mod(T a, T b) {
-  return a % b + (a % b != 0 && (a < 0) != (b < 0) ? b : 0);
-}
-)"},
-};
-
 }  // namespace
 
 std::string_view type_name(Type type) {
@@ -299,17 +271,6 @@ std::string_view type_name(Type type) {
 
 std::string print_expression(const Expr& expr, const NameOf& name_of) {
   return Printer(name_of).print(expr).text;
-}
-
-std::string preamble_for(std::string_view kernels) {
-  std::string text;
-  const auto is_mentioned = [&](std::string_view word) {
-    return !word.empty() && kernels.find(word) != std::string_view::npos;
-  };
-  for (const Need& need : kNeeds) {
-    if (std::ranges::any_of(need.mentions, is_mentioned)) text += need.text;
-  }
-  return text;
 }
 
 }  // namespace tirproof::detail::cuda

@@ -17,7 +17,4 @@ using NameOf = std::function<std::string(const Expr&)>;
 /// Its buffers have rank 1. Throws Unsupported, with no position, for what has no translation.
 std::string print_expression(const Expr& expr, const NameOf& name_of);
 
-/// The includes and the helper functions that `kernels` refers to.
-std::string preamble_for(std::string_view kernels);
-
 }  // namespace tirproof::detail::cuda

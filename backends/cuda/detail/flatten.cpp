@@ -54,6 +54,18 @@ public:
     return call_statement(call.name(), std::move(args), stmt.pos());
   }
 
+  const Buffer& flat(const Buffer& buffer) {
+    Buffer& twin = twins_[buffer];
+    if (twin) return twin;
+    twin = make_buffer({.name = buffer->name,
+                        .type = buffer->type,
+                        .shape = {element_count(counted(buffer))},
+                        .scope = buffer->scope,
+                        .pos = buffer->pos});
+    if (owner_of(buffer) == Owner::Everyone) globals.emplace_back(buffer, twin);
+    return twin;
+  }
+
   std::vector<std::pair<Buffer, Buffer>> globals;
 
 private:
@@ -124,18 +136,6 @@ private:
     return make_load(flat(buffer), {offset});
   }
 
-  const Buffer& flat(const Buffer& buffer) {
-    Buffer& twin = twins_[buffer];
-    if (twin) return twin;
-    twin = make_buffer({.name = buffer->name,
-                        .type = buffer->type,
-                        .shape = {element_count(counted(buffer))},
-                        .scope = buffer->scope,
-                        .pos = buffer->pos});
-    if (owner_of(buffer) == Owner::Everyone) globals.emplace_back(buffer, twin);
-    return twin;
-  }
-
   FragmentShapes fragments_;
   std::unordered_map<Buffer, Buffer> twins_;
   SourcePos pos_;
@@ -145,8 +145,11 @@ private:
 
 FlatKernel flatten_buffers(const KernelCode& kernel) {
   Flattener flattener(kernel.body);
-  const Stmt body = rewrite(kernel.body, [&](const Stmt& stmt) { return flattener.flatten(stmt); });
-  return {lower::simplify(body, kernel.known), std::move(flattener.globals)};
+  KernelCode code = kernel;
+  code.body = rewrite(kernel.body, [&](const Stmt& stmt) { return flattener.flatten(stmt); });
+  code.body = lower::simplify(code.body, kernel.known);
+  for (Buffer& tile : code.swizzled) tile = flattener.flat(tile);
+  return {std::move(code), std::move(flattener.globals)};
 }
 
 }  // namespace tirproof::detail::cuda

@@ -14,6 +14,14 @@ Stmt call_statement(std::string_view name, std::vector<Expr> args, const SourceP
   return Stmt(Evaluate{make_call(std::string(name), Type::Void, std::move(args))}, pos);
 }
 
+Stmt ptx(std::string_view instruction, std::vector<Expr> args, const SourcePos& pos) {
+  return call_statement(std::string(kPtx).append(instruction), std::move(args), pos);
+}
+
+bool uses_wgmma(const Stmt& stmt) {
+  return any_expr(stmt, [](const Expr& node) { return is_call(node, kDescriptor); });
+}
+
 Expr written_element(const Stmt& stmt) {
   if (const auto* store = stmt.as<Store>()) return make_load(store->buffer, store->indices);
   const auto* call = stmt.as<Evaluate>();
@@ -22,19 +30,8 @@ Expr written_element(const Stmt& stmt) {
   return has_target ? call->value.arg(0) : Expr();
 }
 
-bool any_statement(const Stmt& stmt, const std::function<bool(const Stmt&)>& test) {
-  return test(stmt) ||
-         std::ranges::any_of(children(stmt), [&](const Stmt& child) { return any_statement(child, test); });
-}
-
-bool any_expression(const Stmt& stmt, const std::function<bool(const Expr&)>& test) {
-  return any_statement(stmt, [&](const Stmt& each) {
-    return std::ranges::any_of(own_exprs(each), [&](const Expr& expr) { return any_node(expr, test); });
-  });
-}
-
 bool writes(const Stmt& stmt, const Buffer& buffer) {
-  return any_statement(stmt, [&](const Stmt& each) {
+  return any_stmt(stmt, [&](const Stmt& each) {
     const Expr target = written_element(each);
     return target && target.buffer() == buffer;
   });
@@ -45,8 +42,8 @@ bool mentions(const Stmt& stmt, const Buffer& buffer) {
     const auto is_source = [&](const View& view) { return view.source.buffer == buffer; };
     return each.as<Block>() != nullptr && std::ranges::any_of(each.as<Block>()->views, is_source);
   };
-  return writes(stmt, buffer) || any_statement(stmt, views_it) ||
-         any_expression(stmt, [&](const Expr& node) { return node.buffer() == buffer; });
+  return writes(stmt, buffer) || any_stmt(stmt, views_it) ||
+         any_expr(stmt, [&](const Expr& node) { return node.buffer() == buffer; });
 }
 
 std::vector<Buffer> allocated_in(const Stmt& stmt) {
@@ -67,10 +64,11 @@ Expr element_count(const Buffer& buffer) {
   return count;
 }
 
-std::optional<std::int64_t> shared_bytes_of(const Stmt& body) {
+std::optional<std::int64_t> shared_bytes_of(const Stmt& body, std::int64_t alignment) {
   Expr total = make_int(0, Type::Int64);
   for (const Buffer& buffer : allocated_in(body)) {
-    if (owner_of(buffer) == Owner::Block) total = total + element_count(buffer) * bytes(buffer->type);
+    if (owner_of(buffer) == Owner::Block)
+      total = total + ceildiv(element_count(buffer) * bytes(buffer->type), alignment) * alignment;
   }
   return total.as_int();
 }

@@ -3,7 +3,6 @@
 
 #include <array>
 #include <cstdint>
-#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -11,6 +10,7 @@
 
 #include "ir/arith/arith.h"
 #include "ir/core/function.h"
+#include "ir/core/search.h"
 #include "ir/gpu/placement.h"
 
 namespace tirproof::detail::cuda {
@@ -28,6 +28,8 @@ struct KernelCode {
   Arith known;
   /// The most statements that the schedule asks a loop to be unrolled to.
   std::int64_t unroll_steps = 0;
+  /// The shared tiles whose pieces change places, as matrices.h says.
+  std::vector<Buffer> swizzled;
   SourcePos pos;
 
   std::vector<VarRange> threads() const { return {axes.begin() + kFirstThreadAxis, axes.end()}; }
@@ -50,23 +52,36 @@ inline constexpr std::string_view kStoreMatrix = "store_matrix";
 inline constexpr std::string_view kStoreMatrixToView = "tvm_store_matrix_sync";
 /// (d, a, b, c)
 inline constexpr std::string_view kMultiplyMatrices = "tvm_mma_sync";
+/// Of every shared array, as wmma needs it.
+inline constexpr std::int64_t kSharedAlignment = 32;
 /// wmma wants the rows of a matrix a multiple of this apart.
 inline constexpr std::int64_t kPitchBytes = 16;
 
-/// The one call with a value: (lanes that take part, value, lane mask).
+/// A call whose name starts with this is one instruction, and is printed as it stands.
+inline constexpr std::string_view kPtx = "ptx::";
+
+// These calls have a value.
+
+/// (lanes that take part, value, lane mask)
 inline constexpr std::string_view kShuffle = "shuffle_xor";
+/// (index, elements in 16 bytes): the index in a swizzled tile.
+inline constexpr std::string_view kSwizzle = "swizzle";
+/// (word, shift, mask, zero): float(word >> shift & mask) - zero.
+inline constexpr std::string_view kBitField = "bit_field";
+/// (first element, bytes between panels): a matrix as wgmma takes it.
+inline constexpr std::string_view kDescriptor = "matrix_descriptor";
 
 bool is_call(const Expr& expr, std::string_view name);
 /// Whether the statement is that call and no more.
 bool is_call(const Stmt& stmt, std::string_view name);
 Stmt call_statement(std::string_view name, std::vector<Expr> args, const SourcePos& pos = {});
+/// `instruction` is a function that preamble.cpp defines, with its template's arguments.
+Stmt ptx(std::string_view instruction, std::vector<Expr> args = {}, const SourcePos& pos = {});
+bool uses_wgmma(const Stmt& stmt);
 
 /// The element that a Store or one of the calls above writes, as a Load; absent for any other statement.
 Expr written_element(const Stmt& stmt);
 
-bool any_statement(const Stmt& stmt, const std::function<bool(const Stmt&)>& test);
-/// Over the nodes of every expression in the statement and below it.
-bool any_expression(const Stmt& stmt, const std::function<bool(const Expr&)>& test);
 bool writes(const Stmt& stmt, const Buffer& buffer);
 bool mentions(const Stmt& stmt, const Buffer& buffer);
 
@@ -74,8 +89,8 @@ bool mentions(const Stmt& stmt, const Buffer& buffer);
 std::vector<Buffer> allocated_in(const Stmt& stmt);
 /// The elements that a buffer spans, padding included.
 Expr element_count(const Buffer& buffer);
-/// Of its shared buffers; empty if that depends on a symbolic size.
-std::optional<std::int64_t> shared_bytes_of(const Stmt& body);
+/// Of its shared buffers, each rounded up; empty if that depends on a symbolic size.
+std::optional<std::int64_t> shared_bytes_of(const Stmt& body, std::int64_t alignment);
 
 Expr trip_count(const For& loop);
 Buffer with_scope(const Buffer& buffer, StorageScope scope);

@@ -42,14 +42,16 @@ public:
     }
     std::vector<std::string> grid;
     for (const Expr& extent : kernel.grid) grid.push_back(comment_text(extent));
-    line("// Grid ({}), block ({}).", fmt::join(grid, ", "), fmt::join(kernel.block, ", "));
+    const Expr& dynamic = kernel.dynamic_shared_bytes;
+    line("// Grid ({}), block ({}){}.", fmt::join(grid, ", "), fmt::join(kernel.block, ", "),
+         dynamic.is_int(0) ? "" : fmt::format(", {} bytes of dynamic shared memory", comment_text(dynamic)));
     line("extern \"C\" __global__ void __launch_bounds__({}) {}({}) {{",
          kernel.block[0] * kernel.block[1] * kernel.block[2], kernel.name, fmt::join(declarations, ","));
     ++depth_;
     print_shared(shared);
     for (std::size_t i = 0; i < code_.axes.size(); ++i) {
       const Var& axis = code_.axes[i].var;
-      if (any_expression(code_.body, [&](const Expr& node) { return node.same_as(axis); }))
+      if (any_expr(code_.body, [&](const Expr& node) { return node.same_as(axis); }))
         line("const int {} = {};", declare(axis), thread_tag(kThreadAxes[i]));
     }
     print(code_.body);
@@ -86,16 +88,16 @@ private:
   }
 
   void print_shared(const std::vector<SharedArray>& arrays) {
-    for (const auto& [buffer, offset] : arrays) {
+    for (const auto& [buffer, offset, alignment] : arrays) {
       const std::string_view type = type_name(buffer->type);
       if (!offset) {
-        line("__shared__ __align__({}) {} {}[{}];", kSharedAlignment, type, declare(buffer),
-             length_of(buffer));
+        line("__shared__ __align__({}) {} {}[{}];", alignment, type, declare(buffer), length_of(buffer));
         continue;
       }
-      if (offset.is_int(0))
-        line("extern __shared__ __align__({}) unsigned char dynamic_shared[];", kSharedAlignment);
-      line("{0}* const {1} = ({0}*)(dynamic_shared + {2});", type, declare(buffer),
+      // The kernels of one file share these names, and so their alignment.
+      const std::string_view all = alignment == kSharedAlignment ? "dynamic_shared" : "dynamic_tiles";
+      if (offset.is_int(0)) line("extern __shared__ __align__({}) unsigned char {}[];", alignment, all);
+      line("{0}* const {1} = ({0}*)({2} + {3});", type, declare(buffer), all,
            text_of(offset.as_int() ? Expr(offset.int_value()) : offset));
     }
   }
@@ -154,7 +156,7 @@ private:
     if (owner_of(buffer) == Owner::Block) return;
     if (owner_of(buffer) == Owner::Warp)
       return line("{} {}[{}];", fragment_type(buffer, body), declare(buffer), length_of(buffer));
-    const bool is_copied = any_statement(
+    const bool is_copied = any_stmt(
         body, [&](const Stmt& stmt) { return is_call(stmt, kCopyVector) && mentions(stmt, buffer); });
     line("{}{} {}[{}];", is_copied ? "__align__(16) " : "", type_name(buffer->type), declare(buffer),
          length_of(buffer));
@@ -182,6 +184,11 @@ private:
   void print_call(const Expr& call) {
     std::vector<std::string> args;
     for (const Expr& arg : call.args()) args.push_back(text_of(arg));
+    if (call.name().starts_with(kPtx)) {
+      for (std::size_t i = 0; i < args.size(); ++i)
+        args[i].insert(0, call.arg(i).op() == Op::Load ? "&" : "");
+      return line("{}({});", call.name(), fmt::join(args, ", "));
+    }
     if (is_call(call, lower::kRequire)) return line("if (!({})) __trap();", args[0]);
     if (is_call(call, kBarrier)) return line("__syncthreads();");
     if (is_call(call, kCopyVector))

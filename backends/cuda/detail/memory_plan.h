@@ -8,13 +8,11 @@
 
 namespace tirproof::detail::cuda {
 
-/// Of every shared array, as wmma needs it.
-constexpr std::int64_t kSharedAlignment = 32;
-
 struct SharedArray {
   Buffer buffer;
   /// In dynamic shared memory, in bytes; absent for a static array.
   Expr offset;
+  std::int64_t alignment = 0;
 };
 
 /// Lays out the flat buffers that `body` allocates, and sets the kernel's three counts of bytes. Throws

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "backends/cuda/architecture.h"
 #include "backends/cuda/detail/kernel.h"
 
 namespace tirproof::detail::cuda {
@@ -58,9 +59,13 @@ Stmt shrink_to_tiles(const KernelCode& kernel, const Paddings& paddings);
 /// write a copy for each iteration.
 Stmt interleave_virtual_threads(const KernelCode& kernel);
 
-/// In a loop with a `software_pipeline_stage`, loads the next iteration's tiles into registers before the
-/// work on this one's, and stores them in a second shared buffer after it, if `shared_limit` leaves room.
-Stmt prefetch_tiles(const KernelCode& kernel, std::int64_t shared_limit);
+/// In a loop with a `software_pipeline_stage`, fetches tiles as many iterations ahead as it says and shared
+/// memory allows. Work that fits wgmma is given to it.
+Stmt pipeline_loops(const KernelCode& kernel, const Architecture& arch);
+
+/// Gives each lane its share of the fragments, for ldmatrix, mma.sync and wgmma, and chooses the tiles to
+/// swizzle. A kernel that those cannot serve is left to nvcuda::wmma.
+KernelCode distribute_fragments(KernelCode kernel, const Architecture& arch);
 
 /// Puts a barrier between any two accesses to shared memory by which threads may depend on each other.
 Stmt place_barriers(const KernelCode& kernel);
@@ -69,7 +74,7 @@ Stmt place_barriers(const KernelCode& kernel);
 Stmt converge_threads(const KernelCode& kernel);
 
 struct FlatKernel {
-  Stmt body;
+  KernelCode code;
   /// Each global buffer, and the one of rank 1 that stands for it.
   std::vector<std::pair<Buffer, Buffer>> globals;
 };
@@ -80,8 +85,17 @@ FlatKernel flatten_buffers(const KernelCode& kernel);
 /// Makes the aligned, contiguous accesses of vectorized loops into vector copies.
 Stmt vectorize_accesses(const KernelCode& kernel);
 
+/// Makes cp.async of the vector copies that a pipeline awaits.
+Stmt use_cp_async(const KernelCode& kernel);
+
+/// Sends each access to a swizzled tile to its new place.
+Stmt swizzle_tiles(const KernelCode& kernel);
+
 /// Leaves two kinds of loop: Unrolled and Serial.
 Stmt choose_unrolling(const KernelCode& kernel);
+
+/// Makes floats of the small fields of a word without the instruction that converts.
+Stmt convert_bit_fields(const KernelCode& kernel);
 
 /// Computes in 32 bits what fits there, and truncates where that is the same as rounding down. The axes
 /// become 32-bit variables too.

@@ -1,3 +1,6 @@
+// In a schedule any number of loops may be bound to one axis, at any depth. A kernel has one variable for
+// each axis, so each such loop becomes a definition of its counter from that variable, and buffers are
+// declared where their owners have them.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -58,7 +61,7 @@ private:
     const auto by_warp = [](const Expr& node) {
       return find_intrinsic(node) && find_intrinsic(node)->caller == Owner::Warp;
     };
-    if (any_expression(stmt, by_warp)) require_whole_warps(stmt);
+    if (any_expr(stmt, by_warp)) require_whole_warps(stmt);
     Stmt body = unify_loop(*kernel.root, stmt);
     for (std::size_t i = axes_.size(); i-- > 0;)
       body = bound_loop(axes_[i].var, axes_[i].range.extent, kThreadAxes[i], body, stmt.pos());
@@ -73,7 +76,7 @@ private:
   void require_whole_warps(const Stmt& stmt) {
     Expr& extent = axes_[kFirstThreadAxis].range.extent;
     implied_warp_ = kernel_->find(kThreadX) == nullptr &&
-                    !any_expression(stmt, [](const Expr& node) { return is_call(node, kShuffle); });
+                    !any_expr(stmt, [](const Expr& node) { return is_call(node, kShuffle); });
     if (implied_warp_) extent = kWarpSize;
     if (extent.as_int().value_or(0) % kWarpSize == 0) return;
     throw InputError(

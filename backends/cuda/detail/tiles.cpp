@@ -1,3 +1,7 @@
+// A schedule declares each cache with the shape of the whole buffer that it mirrors. Here its allocation
+// sinks into the loops that carry no value in it, and each dimension is cut to the range that one iteration
+// touches, over all the threads that share it. Every access moves by the same start, so no two cells are
+// confused.
 #include <algorithm>
 #include <set>
 

@@ -12,14 +12,13 @@ namespace {
 constexpr std::int64_t kThreadsPerBlock = 256;
 
 bool has_loop(const Stmt& stmt, LoopKind kind) {
-  return any_statement(stmt,
-                       [&](const Stmt& each) { return each.as<For>() && each.as<For>()->kind == kind; });
+  return any_stmt(stmt, [&](const Stmt& each) { return each.as<For>() && each.as<For>()->kind == kind; });
 }
 
 bool is_bound(const Stmt& stmt) { return stmt.as<For>() && stmt.as<For>()->kind == LoopKind::ThreadBinding; }
 
 bool has_effect(const Stmt& stmt) {
-  return any_statement(stmt, [](const Stmt& each) { return each.as<Store>() || each.as<Evaluate>(); });
+  return any_stmt(stmt, [](const Stmt& each) { return each.as<Store>() || each.as<Evaluate>(); });
 }
 
 bool has_unbound_effect(const Stmt& stmt) {

@@ -1,3 +1,5 @@
+// A fixed point: a variable or a buffer varies with the loop if it gets a value from something that does, or
+// gets one under a condition that does.
 #include "backends/cuda/detail/varying.h"
 
 #include <algorithm>

@@ -97,7 +97,7 @@ private:
     if (!test) return scalar(body);
     const Stmt fast = vectorize(taken);
     if (test->exact) return body.with(If{test->whole, fast, other ? vectorize(other) : other});
-    const bool gains = any_statement(fast, [](const Stmt& stmt) { return is_call(stmt, kCopyVector); });
+    const bool gains = any_stmt(fast, [](const Stmt& stmt) { return is_call(stmt, kCopyVector); });
     return gains ? body.with(If{test->whole, fast, scalar(body)}) : scalar(body);
   }
 
@@ -177,7 +177,7 @@ Stmt vectorize_in(const Stmt& stmt, const Arith& known) {
       loop->extent.as_int().value_or(kMostLanes + 1) > kMostLanes)
     return map_scopes(stmt, known, vectorize_in);
   // A barrier parts accesses of one lane, so the loop may not be split round it.
-  if (any_statement(loop->body, [](const Stmt& inner) { return is_call(inner, kBarrier); })) return stmt;
+  if (any_stmt(loop->body, [](const Stmt& inner) { return is_call(inner, kBarrier); })) return stmt;
   return Vectorizer(*loop, known).vectorize(loop->body);
 }
 

@@ -21,7 +21,7 @@ public:
     }
     const auto varies = [&](const Stmt& part) { return varying_.affects(part); };
     const bool is_vector = stmt.as<For>() != nullptr && stmt.as<For>()->kind == LoopKind::Vectorized;
-    if (is_vector ? any_statement(stmt, varies) : varies(stmt)) {
+    if (is_vector ? any_stmt(stmt, varies) : varies(stmt)) {
       return stmt.with(
           For{.var = loop_.var, .extent = loop_.extent, .kind = LoopKind::Unrolled, .body = stmt});
     }

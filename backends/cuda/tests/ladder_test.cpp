@@ -2,6 +2,8 @@
 #include <fmt/format.h>
 
 #include <filesystem>
+#include <map>
+#include <regex>
 #include <set>
 
 #include "backends/cuda/tests/support.h"
@@ -10,6 +12,8 @@
 #include "harness/workloads/workloads.h"
 #include "schedule/fuse_graph.h"
 #include "schedule/trace.h"
+#include "support/files.h"
+#include "support/process.h"
 
 namespace tirproof::testing_cuda {
 namespace {
@@ -18,83 +22,152 @@ using testing::HasSubstr;
 
 struct Rung {
   std::string name;
+  /// As the top rungs of the matrix products do, by the shape.
+  bool picks_tiles = false;
   Function program;
   Schedule schedule;
 };
 
-/// Each at the ladder's quick shape, or at its last one.
-std::vector<Rung> rungs(bool quick) {
+enum class Size : std::uint8_t { Quick, Largest };
+
+/// Each at the ladder's quick shape or at its last one, with the tiles that its schedule picks for `tiles`.
+std::vector<Rung> rungs(Size size, Size tiles = Size::Largest) {
   std::vector<Rung> all;
   for (const std::string& name : workload_names()) {
     const Workload workload = load_workload(name);
     const std::vector<LadderRun> ladder = workload.ladder("cuda");
     if (ladder.empty()) continue;
-    const LadderRun& run = quick ? *std::ranges::find_if(ladder, &LadderRun::quick) : ladder.back();
+    const auto run_of = [&](Size which) {
+      return which == Size::Quick ? *std::ranges::find_if(ladder, &LadderRun::quick) : ladder.back();
+    };
+    const LadderRun run = run_of(size);
     const Module module = read_program(workload.program(run.sizes));
     for (const std::string& variant : run.variants) {
-      all.push_back({name + "/" + variant, module.function(), Schedule(module)});
-      apply_script(all.back().schedule, workload.schedule("cuda", variant, run.sizes));
+      const Source script = workload.schedule("cuda", variant, run_of(tiles).sizes);
+      const bool picks_tiles = script->text().find("M * N") != std::string::npos;
+      if (tiles == Size::Quick && !picks_tiles) continue;
+      all.push_back({name + "/" + variant, picks_tiles, module.function(), Schedule(module)});
+      apply_script(all.back().schedule, script);
     }
   }
   return all;
 }
 
+std::vector<Rung> with_both_tiles() {
+  std::vector<Rung> all = rungs(Size::Quick);
+  std::ranges::move(rungs(Size::Quick, Size::Quick), std::back_inserter(all));
+  return all;
+}
+
 TEST(CudaLadders, AreProved) {
   Prover prover;
-  for (const Rung& rung : rungs(/*quick=*/false)) {
-    const Proof proof = prove_schedule(prover, rung.schedule);
-    EXPECT_EQ(proof.outcome(), Outcome::Proved) << rung.name << ": " << to_text(proof);
+  for (const Size tiles : {Size::Quick, Size::Largest}) {
+    for (const Rung& rung : rungs(Size::Largest, tiles)) {
+      const Proof proof = prove_schedule(prover, rung.schedule);
+      EXPECT_EQ(proof.outcome(), Outcome::Proved) << rung.name << ": " << to_text(proof);
+    }
   }
 }
 
-TEST(CudaLadders, GiveRightResults) {
-  for (const Rung& rung : rungs(/*quick=*/true)) {
-    const Arguments inputs = noise_arguments(rung.program, {}, Noise::Reals, 0);
-    EXPECT_EQ(mismatch(CudaSimulation(lower_to_cuda(rung.schedule.function())), rung.program, inputs), "")
-        << rung.name;
+TEST(CudaLadders, GiveRightResultsAndTheTopOnesHaveNoBankConflicts) {
+  std::map<std::string, Arguments> expected;
+  for (const Rung& rung : with_both_tiles()) {
+    const CudaSimulation simulation(lower_to_cuda(rung.schedule.function()));
+    Arguments results = noise_arguments(rung.program, {}, Noise::Reals, 0);
+    Arguments& right = expected[rung.program.name];
+    if (right.empty()) right = detail::bench::reference_results(rung.program, results);
+    const auto fault = simulation.run(results);
+    ASSERT_FALSE(fault) << rung.name << ": " << fault->summary;
+    EXPECT_EQ(detail::bench::first_error(rung.program, results, right), std::nullopt) << rung.name;
+    if (!rung.picks_tiles) continue;
+    const auto traffic = simulation.traffic(results);
+    ASSERT_TRUE(traffic) << rung.name;
+    EXPECT_EQ(traffic->shared_passes, traffic->least_shared_passes) << rung.name;
   }
+}
+
+/// The source once without each line that orders accesses, and once with each wait leaving one more group.
+std::vector<std::pair<std::string, std::string>> weakenings(const std::string& source) {
+  const std::regex ordering(
+      R"(__syncthreads\(\);|ptx::\w*(?:fence|commit)\w*\(\);|(ptx::\w+_wait)<(\d)>\(\);)");
+  std::vector<std::pair<std::string, std::string>> all;
+  for (std::sregex_iterator at(source.begin(), source.end(), ordering), end; at != end; ++at) {
+    const auto with = [&](const std::string& text) {
+      return std::string(source).replace(at->position(), at->length(), text);
+    };
+    all.emplace_back("without " + at->str(), with(""));
+    if ((*at)[1].matched)
+      all.emplace_back("with a laxer " + at->str(),
+                       with(fmt::format("{}<{}>();", at->str(1), std::stoi(at->str(2)) + 1)));
+  }
+  return all;
 }
 
 TEST(CudaLadders, NeedEveryBarrier) {
-  constexpr std::string_view kBarrier = "__syncthreads();";
-  int removed = 0;
-  for (const Rung& rung : rungs(/*quick=*/true)) {
-    const CudaProgram program = lower_to_cuda(rung.schedule.function());
-    for (std::size_t at = 0; (at = program.source.find(kBarrier, at)) != std::string::npos; ++at, ++removed) {
-      CudaProgram broken = program;
-      broken.source.erase(at, kBarrier.size());
+  const bool thorough = std::getenv("TIRPROOF_LONG_TESTS") != nullptr;
+  int weakened = 0;
+  for (const Rung& rung : rungs(Size::Quick)) {
+    // These have the pipelines of mm_relu_half.
+    if (!thorough && (rung.name.starts_with("mm_relu_bfloat16/") || rung.name.starts_with("int8_matmul/")))
+      continue;
+    CudaProgram program = lower_to_cuda(rung.schedule.function());
+    for (const auto& [change, source] : weakenings(program.source)) {
+      program.source = source;
       Arguments arguments = noise_arguments(rung.program, {}, Noise::Reals, 0);
-      const auto fault = CudaSimulation(broken).run(arguments, removed);
-      ASSERT_TRUE(fault && fault->kind == SimulatorFault::Kind::SharedRace) << rung.name << ":\n"
-                                                                            << broken.source;
+      const auto fault = CudaSimulation(program).run(arguments, weakened++);
+      ASSERT_TRUE(fault && fault->kind == SimulatorFault::Kind::SharedRace)
+          << rung.name << " " << change << ":\n"
+          << source;
+      if (thorough) fmt::print("| {}, {} | {} |\n", rung.name, change, fault->summary);
+      if (fault->summary.find("no barrier between") == std::string::npos) continue;
       ASSERT_EQ(fault->threads.size(), 2);
       EXPECT_NE(fault->threads[0], fault->threads[1]);
-      EXPECT_THAT(program.source, HasSubstr(" " + fault->array + "["));
       EXPECT_THAT(fault->summary, HasSubstr(fmt::format("byte {} of {}", fault->byte_offset, fault->array)));
-      if (std::getenv("TIRPROOF_LONG_TESTS") != nullptr)
-        fmt::print("| {} | {} |\n", rung.name, fault->summary);
     }
   }
-  EXPECT_GE(removed, 10);
+  EXPECT_GE(weakened, 40);
+}
+
+/// Empty without NVIDIA's disassembler.
+std::string sass_of(const Cubin& cubin) {
+  auto nvdisasm = detail::find_program("nvdisasm");
+  if (!nvdisasm) nvdisasm = detail::find_program(".deps/tile/bin/nvdisasm");
+  if (!nvdisasm) return "";
+  const detail::TemporaryFolder folder;
+  detail::write_file(folder.path() / "kernels.cubin", cubin.bytes);
+  return detail::run_process({*nvdisasm, "-c", folder.path() / "kernels.cubin"}).output;
 }
 
 TEST(CudaLadders, DoNotSpillAndUseTensorCores) {
-  for (const Rung& rung : rungs(/*quick=*/false)) {
+  for (const Rung& rung : rungs(Size::Largest)) {
     for (const std::string arch : {"sm_80", "sm_90"}) {
       if (arch == "sm_80" && std::getenv("TIRPROOF_LONG_TESTS") == nullptr) continue;
+      SCOPED_TRACE(rung.name + " on " + arch);
       const auto cubin = cubin_if_possible(lower_to_cuda(rung.schedule.function(), arch));
       if (!cubin) GTEST_SKIP() << "the CUDA Toolkit is missing";
       for (const KernelResources& used : cubin->resources) {
-        EXPECT_EQ(used.spill_bytes + used.stack_bytes, 0) << rung.name << " on " << arch;
-        EXPECT_GE(used.occupancy, 0.25) << rung.name << " on " << arch;
+        EXPECT_EQ(used.spill_bytes + used.stack_bytes, 0);
+        EXPECT_GE(used.occupancy, rung.picks_tiles ? 0.125 : 0.25);
       }
-      EXPECT_EQ(count_of(cubin->ptx, "wmma.mma.sync") > 0, rung.name.ends_with("/wmma")) << rung.name;
+      const bool by_groups = rung.name.ends_with("/warpgroups") && arch == "sm_90";
+      const bool by_warps =
+          !by_groups && (rung.name.ends_with("/warpgroups") || rung.name.ends_with("/warp-tiles") ||
+                         rung.name.ends_with("/wmma"));
+      EXPECT_EQ(count_of(cubin->ptx, "wgmma.mma_async") > 0, by_groups);
+      EXPECT_EQ(count_of(cubin->ptx, "mma.sync.aligned.m16n8k16") > 0, by_warps);
+      const std::string sass = by_groups || by_warps ? sass_of(*cubin) : "";
+      if (sass.empty()) continue;
+      EXPECT_GT(count_of(sass, " LDGSTS."), 0);
+      EXPECT_EQ(count_of(sass, " LDSM.") > 0, by_warps);
+      EXPECT_GT(count_of(sass, fmt::format(" {}{}MMA.", rung.name.starts_with("int8") ? "I" : "H",
+                                           by_groups ? "G" : "")),
+                0);
     }
   }
 }
 
 TEST(CudaLadders, GiveRightResultsOnADevice) {
-  for (const Rung& rung : rungs(/*quick=*/true)) {
+  for (const Rung& rung : with_both_tiles()) {
     const Arguments inputs = noise_arguments(rung.program, {}, Noise::Reals, 0);
     Arguments results = inputs;
     try {

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "backends/runtime/detail/cuda_fiber.h"
+#include "backends/runtime/detail/cuda_instructions.h"
 #include "backends/runtime/detail/cuda_memory.h"
 
 namespace tirproof::detail::simulator {
@@ -21,7 +22,6 @@ namespace {
 using Kind = SimulatorFault::Kind;
 using Triple = std::array<unsigned, 3>;
 
-constexpr unsigned kLanes = 32;
 constexpr unsigned kWholeWarp = 0xFFFFFFFF;
 /// For the compiler's own frames, and for wording a fault.
 constexpr std::size_t kStackSlack = 96 << 10;
@@ -47,6 +47,7 @@ struct Thread {
   unsigned long result = 0;
   int lane_mask = 0;
   const Product* product = nullptr;
+  const Instruction* instruction = nullptr;
 };
 
 class Grid : public Machine {
@@ -58,10 +59,13 @@ public:
         threads_(std::size_t{launch.block[0]} * launch.block[1] * launch.block[2]),
         arrived_((threads_.size() + kLanes - 1) / kLanes),
         fibers_(threads_.size(), kStackSlack + 2 * options.local_bytes, [this] { run_thread(); }),
-        memory_(options.global_memory, launch.dynamic_shared_bytes),
+        memory_(options.global_memory, launch.dynamic_shared_bytes, threads_.size(), options.traffic),
+        instructions_(memory_, threads_.size()),
+        counts_traffic_(options.traffic != nullptr),
         random_(options.seed) {
     block_shape = to_index(launch.block);
     grid_shape = to_index(launch.grid);
+    shared_base = reinterpret_cast<std::uintptr_t>(memory_.shared_base());
     stacks = reinterpret_cast<std::uintptr_t>(fibers_.stacks().data());
     stack_bytes = fibers_.stacks().size();
     for (std::size_t id = 0; id < threads_.size(); ++id) {
@@ -76,11 +80,13 @@ public:
     shuffle = [](Machine* m, auto... a) { return static_cast<Grid*>(m)->on_shuffle(a...); };
     meet_at_matrix = [](Machine* m, auto... a) { return static_cast<Grid*>(m)->on_matrix(a...); };
     multiply = [](Machine* m, auto... a) { return static_cast<Grid*>(m)->on_multiply(a...); };
+    execute = [](Machine* m, auto... a) { return static_cast<Grid*>(m)->on_execute(a...); };
   }
 
   std::optional<SimulatorFault> run() {
-    const std::uint64_t blocks = std::uint64_t{launch_.grid[0]} * launch_.grid[1] * launch_.grid[2];
+    std::uint64_t blocks = std::uint64_t{launch_.grid[0]} * launch_.grid[1] * launch_.grid[2];
     if (blocks == 0) return std::nullopt;
+    if (counts_traffic_) blocks = 1;
     // A step that is coprime to the count visits each block once, and needs no table.
     std::uint64_t step = random_() % blocks + 1;
     while (std::gcd(step, blocks) != 1) ++step;
@@ -103,8 +109,8 @@ private:
         ready_.pop_back();
         resume(next);
       }
-      if (fault_ || !all_at_one_barrier()) return;
       memory_.pass_barrier();
+      if (fault_ || !all_at_one_barrier()) return;
     }
   }
 
@@ -135,6 +141,7 @@ private:
 
   void run_thread() {
     kernel_(launch_.arguments.data());
+    if (!instructions_.retire(running_)) stop(Kind::SharedRace, "returns with no wait for its wgmma");
     wait(State::Returned);
   }
 
@@ -164,10 +171,23 @@ private:
 
   // What a thread calls. None may throw, and one that finds a fault never returns.
 
-  void on_access(const void* address, unsigned long bytes, bool write) {
-    if (memory_.check(address, bytes, write, running_)) return;
-    report(memory_.fault());
-    wait(State::Returned);
+  void on_access(const void* address, unsigned long bytes, bool write, unsigned long site) {
+    if (!memory_.check(address, bytes, write, running_, site)) stop_at_memory_fault();
+  }
+
+  void on_execute(const Instruction* instruction) {
+    if (const char* objection = instructions_.objection(*instruction, running_))
+      stop(Kind::SharedRace, fmt::format("{}, on line {}", objection, instruction->line));
+    if (!is_warp_wide(instruction->opcode)) {
+      if (!instructions_.run({&instruction, 1}, running_)) stop_at_memory_fault();
+      return;
+    }
+    threads_[running_].instruction = instruction;
+    const Thread* warp = meet(instruction->line, kWholeWarp);
+    if (warp == nullptr) return;
+    std::array<const Instruction*, kLanes> lanes{};
+    std::transform(warp, warp + kLanes, lanes.begin(), [](const Thread& lane) { return lane.instruction; });
+    if (!instructions_.run(lanes, running_ / kLanes * kLanes)) stop_at_memory_fault();
   }
 
   void* on_shared_array(const char* name, unsigned long bytes) {
@@ -301,6 +321,11 @@ private:
     wait(State::Returned);
   }
 
+  void stop_at_memory_fault() {
+    report(memory_.fault());
+    wait(State::Returned);
+  }
+
   void report_divergence(const Thread& one, const Thread& other) {
     const auto doing = [](const Thread& who) {
       if (who.state == State::Returned) return std::string("has returned");
@@ -325,8 +350,8 @@ private:
     if (fault.kind == Kind::SharedRace) {
       const Thread& other = threads_[fault.other];
       record(fault.kind,
-             fmt::format("shared-memory race: {}, which {} {} with no barrier between", act, name_of(other),
-                         verb(fault.other_wrote)),
+             fmt::format("shared-memory race: {}, which {} {} with no {} between", act, name_of(other),
+                         verb(fault.other_wrote), fault.missing),
              {who.place, other.place});
     } else if (fault.kind == Kind::Bounds) {
       record(fault.kind, fmt::format("out of bounds: {}, which has {} bytes", act, place.bytes), {who.place});
@@ -345,6 +370,8 @@ private:
   Fibers fibers_;
   std::vector<std::size_t> free_fibers_;
   CheckedMemory memory_;
+  Instructions instructions_;
+  bool counts_traffic_;
   std::mt19937_64 random_;
   /// The last runs first.
   std::vector<ThreadId> ready_;

@@ -5,6 +5,8 @@
 
 namespace tirproof::detail::simulator {
 
+constexpr int kLanes = 32;
+
 // Defines the types for this process, and keeps their text for the kernels' prelude.
 #define TIRPROOF_DECLARE_AND_QUOTE(...) \
   __VA_ARGS__                           \
@@ -17,12 +19,32 @@ struct Index { unsigned x, y, z; };
 /// One lane's part in `d = a.b + c`. Lane l holds the l-th 32nd of each row-major matrix.
 struct Product { double* d; const double* a; const double* b; const double* c; int m, n; };
 
+enum class Opcode : unsigned char {
+  cp_async, cp_async_commit, cp_async_wait, fence_proxy_async, wgmma_fence, wgmma_commit, wgmma_wait,
+  ldmatrix, mma, wgmma
+};
+enum class Element : unsigned char { f16, bf16, s8 };
+
+/// One lane's part in a PTX instruction, which writes `d` and reads the rest.
+struct Instruction {
+  Opcode opcode;
+  int line;
+  /// Of bytes to copy, groups to leave running, matrices to load, or a wgmma's columns.
+  int count;
+  void* d; const void* a; const void* b; const void* c;
+  Element element;
+  bool transposed;
+  unsigned long a_descriptor, b_descriptor;
+};
+
 struct Machine {
   Index thread, block, block_shape, grid_shape;
   /// All the threads' stacks, where no access needs a check.
   unsigned long stacks, stack_bytes;
-  /// Comes just before the access.
-  void (*access)(Machine*, const void* address, unsigned long bytes, bool write);
+  /// Where addresses in shared memory count from.
+  unsigned long shared_base;
+  /// Comes just before the access. `site` tells the places in the code apart.
+  void (*access)(Machine*, const void* address, unsigned long bytes, bool write, unsigned long site);
   /// With 0 bytes, the launch's dynamic shared memory.
   void* (*shared_array)(Machine*, const char* name, unsigned long bytes);
   void (*local_overflow)(Machine*, int line, long index);
@@ -32,6 +54,7 @@ struct Machine {
   /// The whole warp meets, to load or store the matrix at one address.
   void (*meet_at_matrix)(Machine*, int line, const void* address, unsigned long pitch, unsigned alignment);
   void (*multiply)(Machine*, int line, const Product*);
+  void (*execute)(Machine*, const Instruction*);
 };
 )
 // clang-format on

@@ -12,7 +12,7 @@ using Kind = SimulatorFault::Kind;
 
 /// More than any architecture has.
 constexpr std::size_t kArenaBytes = 320 << 10;
-/// Between arrays, so that an overrun lands in none.
+/// Between arrays, so that an overrun lands in none. Each array starts on a multiple of it, as wgmma needs.
 constexpr std::size_t kGapBytes = 1024;
 
 std::uintptr_t number(const void* address) { return reinterpret_cast<std::uintptr_t>(address); }
@@ -27,11 +27,15 @@ bool any_holds(const std::vector<SimulatedArray>& arrays, const void* address, s
 
 }  // namespace
 
-CheckedMemory::CheckedMemory(std::vector<SimulatedArray> global, std::size_t dynamic_shared_bytes)
+CheckedMemory::CheckedMemory(std::vector<SimulatedArray> global, std::size_t dynamic_shared_bytes,
+                             std::size_t threads, MemoryTraffic* traffic)
     : global_(std::move(global)),
       dynamic_shared_bytes_(dynamic_shared_bytes),
-      arena_(Type::UInt8, {kArenaBytes}),
-      base_(static_cast<std::byte*>(arena_.data())) {}
+      arena_(Type::UInt8, {kArenaBytes + kGapBytes}),
+      base_(static_cast<std::byte*>(arena_.data()) + -number(arena_.data()) % kGapBytes),
+      fences_(threads) {
+  if (traffic != nullptr) traffic_.emplace(*traffic);
+}
 
 void* CheckedMemory::shared_array(const char* name, std::size_t bytes) {
   for (std::size_t i = 0; i < shared_.size(); ++i) {
@@ -40,7 +44,7 @@ void* CheckedMemory::shared_array(const char* name, std::size_t bytes) {
   if (bytes == 0) bytes = dynamic_shared_bytes_;
   const std::size_t start = used_ + kGapBytes;
   if (start + bytes + kGapBytes > kArenaBytes) return nullptr;
-  used_ = (start + bytes + 63) / 64 * 64;
+  used_ = (start + bytes + kGapBytes - 1) / kGapBytes * kGapBytes;
   cells_.resize(used_ >> shift_);
   std::memset(base_ + start, 0xFF, bytes);
   shared_.push_back({name, base_ + start, bytes});
@@ -53,30 +57,109 @@ void CheckedMemory::begin_block() {
   pass_barrier();
 }
 
-bool CheckedMemory::check(const void* address, std::size_t bytes, bool write, ThreadId thread) {
+void CheckedMemory::pass_barrier() {
+  ++epoch_;
+  passed_fences_ = fences_;
+  if (traffic_) traffic_->flush();
+}
+
+bool CheckedMemory::check(const void* address, std::size_t bytes, bool write, ThreadId thread,
+                          std::uintptr_t site) {
   // A copy announces both of its accesses before it makes either, so only a write shows that the last is
   // done.
   if (write && !overwrites_.empty() && !settle()) return false;
-  const std::size_t offset = number(address) - number(base_);
-  const bool shared = offset < used_;
+  log(address, bytes, thread, site);
+  const bool shared = is_shared(address);
+  return check_address(address, bytes, write, thread, shared) &&
+         (!shared || check_shared(address, bytes, write, thread));
+}
+
+bool CheckedMemory::begin_copy(void* to, const void* from, std::size_t bytes, ThreadId thread,
+                               std::uintptr_t site) {
+  log(from, bytes, thread, site);
+  log(to, bytes, thread, site);
+  if (!settle() || !check_address(from, bytes, false, thread, false) ||
+      !check_address(to, bytes, true, thread, true) ||
+      !check_shared(to, bytes, true, thread, std::memcmp(to, from, bytes) == 0))
+    return false;
+  std::memcpy(to, from, bytes);
+  for (Cell& cell : cells_at(to, bytes)) {
+    ++cell.copies;
+    cell.starter = thread;
+  }
+  return settle();
+}
+
+void CheckedMemory::end_copy(const void* to, std::size_t bytes, ThreadId thread) {
+  for (Cell& cell : cells_at(to, bytes)) {
+    --cell.copies;
+    mark_written(cell, thread);
+  }
+}
+
+bool CheckedMemory::begin_async_read(const void* address, std::size_t bytes, ThreadId thread) {
+  if (!check_address(address, bytes, false, thread, true) || !check_shared(address, bytes, false, thread))
+    return false;
+  for (Cell& cell : cells_at(address, bytes)) {
+    if (cell.last_writer != kNobody && passed_fences_[cell.last_writer] <= cell.written_at)
+      return fail(
+          {Kind::SharedRace, address, thread, false, cell.last_writer, true, "proxy fence and barrier"});
+    ++cell.async_reads;
+    cell.starter = thread;
+  }
+  return true;
+}
+
+void CheckedMemory::end_async_read(const void* address, std::size_t bytes, ThreadId thread) {
+  for (Cell& cell : cells_at(address, bytes)) {
+    --cell.async_reads;
+    cell.add_reader(thread);
+  }
+}
+
+bool CheckedMemory::is_shared(const void* address) const { return number(address) - number(base_) < used_; }
+
+void CheckedMemory::log(const void* address, std::size_t bytes, ThreadId thread, std::uintptr_t site) {
+  if (traffic_) traffic_->record(thread, site, is_shared(address), number(address), bytes);
+}
+
+bool CheckedMemory::check_address(const void* address, std::size_t bytes, bool write, ThreadId thread,
+                                  bool shared) {
   if (!any_holds(shared ? shared_ : global_, address, bytes))
     return fail({Kind::Bounds, address, thread, write});
   const bool one_instruction = bytes <= 16 && (bytes & (bytes - 1)) == 0;
-  if (one_instruction && (number(address) & (bytes - 1)) != 0) {
-    return fail({Kind::Misaligned, address, thread, write});
-  }
-  return !shared || check_shared(offset, bytes, write, thread);
+  return !one_instruction || (number(address) & (bytes - 1)) == 0 ||
+         fail({Kind::Misaligned, address, thread, write});
 }
 
-bool CheckedMemory::check_shared(std::size_t offset, std::size_t bytes, bool write, ThreadId thread) {
+std::span<CheckedMemory::Cell> CheckedMemory::cells_at(const void* address, std::size_t bytes) {
+  const std::size_t offset = number(address) - number(base_);
   while (((offset | bytes) & ((1U << shift_) - 1)) != 0) halve_granules();
-  for (std::size_t at = offset; at < offset + bytes; at += std::size_t{1} << shift_) {
-    Cell& cell = cells_[at >> shift_];
-    if (cell.epoch != epoch_) cell = {.epoch = epoch_};
+  const std::span cells(&cells_[offset >> shift_], bytes >> shift_);
+  for (Cell& cell : cells) {
+    if (std::exchange(cell.epoch, epoch_) != epoch_)
+      cell.writer = cell.readers[0] = cell.readers[1] = kNobody;
+  }
+  return cells;
+}
+
+void CheckedMemory::mark_written(Cell& cell, ThreadId thread) const {
+  cell.writer = cell.last_writer = thread;
+  cell.written_at = clock_;
+}
+
+bool CheckedMemory::check_shared(const void* address, std::size_t bytes, bool write, ThreadId thread,
+                                 bool may_repeat_copy) {
+  for (Cell& cell : cells_at(address, bytes)) {
+    const std::size_t at = static_cast<std::size_t>(&cell - cells_.data()) << shift_;
+    if (cell.copies > 0 && !may_repeat_copy)
+      return fail({Kind::SharedRace, base_ + at, thread, write, cell.starter, true, "wait for its cp.async"});
+    if (cell.async_reads > 0 && write)
+      return fail({Kind::SharedRace, base_ + at, thread, true, cell.starter, false, "wait for its wgmma"});
     const bool other_wrote = cell.writer != kNobody && cell.writer != thread;
     if (!write) {
       if (other_wrote) return fail({Kind::SharedRace, base_ + at, thread, false, cell.writer, true});
-      cell.readers[cell.readers[0] == kNobody || cell.readers[0] == thread ? 0 : 1] = thread;
+      cell.add_reader(thread);
       continue;
     }
     for (const ThreadId reader : cell.readers) {
@@ -84,7 +167,7 @@ bool CheckedMemory::check_shared(std::size_t offset, std::size_t bytes, bool wri
       return fail({Kind::SharedRace, base_ + at, thread, true, reader, false});
     }
     if (other_wrote) overwrites_.push_back({at, bits_at(at), thread, cell.writer});
-    cell.writer = thread;
+    mark_written(cell, thread);
   }
   return true;
 }

@@ -18,9 +18,11 @@ SIM_UNCHECKED __attribute__((const, noinline)) static Index index(int which) {
   return which == 0 ? attached->thread : which == 1 ? attached->block
        : which == 2 ? attached->block_shape : attached->grid_shape;
 }
-SIM_UNCHECKED static inline void check(const void* address, unsigned long bytes, bool write) {
+// Inlined, so that the return address is in the kernel.
+SIM_UNCHECKED __attribute__((always_inline)) static inline void check(const void* address, unsigned long bytes, bool write) {
   Machine* m = attached;
-  if ((unsigned long)address - m->stacks >= m->stack_bytes) m->access(m, address, bytes, write);
+  if ((unsigned long)address - m->stacks >= m->stack_bytes)
+    m->access(m, address, bytes, write, (unsigned long)__builtin_return_address(0));
 }
 SIM_UNCHECKED static inline void* shared_array(const char* name, unsigned long bytes) {
   return attached->shared_array(attached, name, bytes);
@@ -149,6 +151,42 @@ inline float rounded_to_odd(double x) {
   SIM_ARITHMETIC(T, +) SIM_ARITHMETIC(T, -) SIM_ARITHMETIC(T, *) SIM_ARITHMETIC(T, /) \
   SIM_COMPARISON(T, <) SIM_COMPARISON(T, <=) SIM_COMPARISON(T, >) SIM_COMPARISON(T, >=) \
   SIM_COMPARISON(T, ==) SIM_COMPARISON(T, !=)
+)cuda";
+
+// A kernel defines these for NVIDIA's compiler alone, each as the one instruction that it is named after.
+constexpr std::string_view kPtx = R"cuda(
+struct __half;
+struct __nv_bfloat16;
+SIM_UNCHECKED static inline unsigned long __cvta_generic_to_shared(const void* p) {
+  return (unsigned long)p - sim::attached->shared_base;
+}
+namespace ptx {
+using sim::Opcode;
+constexpr sim::Element element(__half*) { return sim::Element::f16; }
+constexpr sim::Element element(__nv_bfloat16*) { return sim::Element::bf16; }
+constexpr sim::Element element(signed char*) { return sim::Element::s8; }
+SIM_UNCHECKED static inline void run(const sim::Instruction& all) { sim::attached->execute(sim::attached, &all); }
+#define SIM_PTX SIM_UNCHECKED __attribute__((noinline)) static void
+#define SIM_LINE int line = __builtin_LINE()
+template <int N> SIM_PTX cp_async(void* to, const void* from, SIM_LINE) { run({Opcode::cp_async, line, N, to, from}); }
+SIM_PTX cp_async_commit() { run({Opcode::cp_async_commit}); }
+template <int N> SIM_PTX cp_async_wait() { run({Opcode::cp_async_wait, 0, N}); }
+SIM_PTX fence_proxy_async() { run({Opcode::fence_proxy_async}); }
+SIM_PTX wgmma_fence() { run({Opcode::wgmma_fence}); }
+SIM_PTX wgmma_commit() { run({Opcode::wgmma_commit}); }
+template <int N> SIM_PTX wgmma_wait() { run({Opcode::wgmma_wait, 0, N}); }
+inline void and_or(unsigned& d, unsigned a, unsigned b, unsigned c) { d = (a & b) | c; }
+template <int N> inline void pin(void*) {}
+template <int N, bool Transposed> SIM_PTX ldmatrix(unsigned* to, const void* row, SIM_LINE) {
+  run({Opcode::ldmatrix, line, N, to, row, nullptr, nullptr, {}, Transposed});
+}
+template <class T> SIM_PTX mma(void* d, const unsigned* a, const unsigned* b, const void* c, SIM_LINE) {
+  run({Opcode::mma, line, 0, d, a, b, c, element((T*)nullptr)});
+}
+template <class T, int N, bool Transposed> SIM_PTX wgmma(void* d, unsigned long a, unsigned long b, SIM_LINE) {
+  run({Opcode::wgmma, line, N, d, nullptr, nullptr, nullptr, element((T*)nullptr), Transposed, a, b});
+}
+}  // namespace ptx
 )cuda";
 
 constexpr std::string_view kHalf = R"cuda(
@@ -292,7 +330,7 @@ constexpr Header kHeaders[] = {{"cuda_fp16.h", kHalf}, {"cuda_bf16.h", kBFloat},
 }  // namespace
 
 std::string prelude() {
-  return fmt::format("namespace sim {{ {} }}\n{}{}", kMachineDeclaration, kHooks, kBuiltins);
+  return fmt::format("namespace sim {{ {} }}\n{}{}{}", kMachineDeclaration, kHooks, kBuiltins, kPtx);
 }
 
 std::span<const Header> headers() { return kHeaders; }

@@ -159,6 +159,71 @@ TEST_F(CudaSimulator, MultipliesMatrices) {
   EXPECT_THAT(fault_of("square", 2, Kind::Misaligned), HasSubstr("multiple of 16 bytes"));
 }
 
+class CudaSimulatorMemory : public testing::Test {
+protected:
+  std::string run(const char* kernel, int choice, MemoryTraffic* traffic = nullptr) {
+    for (std::int64_t i = 0; i < x.size(); ++i) x.set_int(i, i);
+    void* pointer = x.data();
+    const auto fault = module.launch({kernel, {1, 1, 1}, {32, 1, 1}, 0, {&pointer, &choice}},
+                                     {.global_memory = {{"x", x.data(), x.byte_size()}}, .traffic = traffic});
+    return fault ? fault->summary : "";
+  }
+
+  SimulatedModule module{R"(
+extern "C" __global__ void copy(float* x, int fault) {
+  __shared__ __align__(16) float tile[256];
+  const int t = threadIdx.x;
+  for (int half = 0; half < 2; ++half) {
+    ptx::cp_async<16>(&tile[half * 128 + t * 4 + (fault == 4)], &x[half * 128 + t * 4]);
+    ptx::cp_async_commit();
+  }
+  if (fault == 1) __syncthreads();
+  ptx::cp_async_wait<1>();
+  if (fault != 1) __syncthreads();
+  if (fault == 2) tile[128 + t * 4] = 0;
+  x[256 + t] = tile[(fault == 3 ? 255 : 127) - t];
+}
+extern "C" __global__ void strided(float* x, int stride) {
+  __shared__ float tile[1024];
+  for (int i = 0; i < 3; ++i) tile[threadIdx.x * stride] = x[threadIdx.x * stride];
+}
+extern "C" __global__ void wide(float* x, int stride) {
+  __shared__ __align__(16) float tile[1024];
+  *(float4*)&tile[threadIdx.x * stride] = *(float4*)&x[threadIdx.x * stride];
+})"};
+  Tensor x{Type::Float32, {1024}};
+};
+
+TEST_F(CudaSimulatorMemory, KeepsACopyOutOfReachUntilItIsAwaited) {
+  ASSERT_EQ(run("copy", 0), "");
+  EXPECT_EQ(x.get(256 + 5), 122);
+  EXPECT_THAT(run("copy", 1), HasSubstr("shared-memory race"));
+  EXPECT_THAT(run("copy", 2), HasSubstr("writes with no wait for its cp.async between"));
+  EXPECT_THAT(run("copy", 3), HasSubstr("writes with no wait for its cp.async between"));
+  EXPECT_THAT(run("copy", 4), HasSubstr("misaligned access"));
+}
+
+TEST_F(CudaSimulatorMemory, CountsBankConflictsAndSectors) {
+  struct Case {
+    const char* kernel;
+    int stride;
+    double conflicts, coalescing;
+  };
+  for (const Case& each : {Case{"strided", 0, 1, 1},
+                           {"strided", 1, 1, 1},
+                           {"strided", 2, 2, 0.5},
+                           {"strided", 31, 1, 0.125},
+                           {"strided", 32, 32, 0.125},
+                           {"wide", 4, 1, 1},
+                           {"wide", 12, 1, 0.5},
+                           {"wide", 32, 8, 0.5}}) {
+    MemoryTraffic traffic;
+    ASSERT_EQ(run(each.kernel, each.stride, &traffic), "");
+    EXPECT_EQ(traffic.bank_conflicts(), each.conflicts) << each.kernel << " by " << each.stride;
+    EXPECT_EQ(traffic.coalescing(), each.coalescing) << each.kernel << " by " << each.stride;
+  }
+}
+
 TEST(CudaSimulatorHalves, RoundAsTheInterpreterDoes) {
   const SimulatedModule module(R"(#include <cuda_fp16.h>
 extern "C" __global__ void halves(double* x) {

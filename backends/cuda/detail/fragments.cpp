@@ -1,0 +1,244 @@
+// nvcuda::wmma hides which lane holds which element of a fragment, and so can read only plain rows. PTX says
+// it for mma.sync: a 16 x 16 fragment is four 8 x 8 matrices, and lane l holds the elements 2 * (l % 4) and
+// the next in row l / 4 of each. Here each lane gets its share as an array of its own. It names one row for
+// ldmatrix, in whatever layout the tile has, and moves its sums by ordinary loads and stores.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "backends/cuda/detail/expression_printer.h"
+#include "backends/cuda/detail/matrices.h"
+#include "backends/cuda/detail/passes.h"
+#include "backends/lower/accesses.h"
+#include "backends/lower/passes.h"
+
+namespace tirproof::detail::cuda {
+namespace {
+
+constexpr std::int64_t kSumsInLane = 8;
+
+bool is_accumulator(const Buffer& buffer) { return scope_of(buffer) == StorageScope::Accumulator; }
+
+bool call_suits_mma(const Expr& call) {
+  if (is_call(call, kMultiplyMatrices)) {
+    const Type factor = call.arg(1).type(), sum = factor == Type::Int8 ? Type::Int32 : Type::Float32;
+    return (factor == Type::Int8 || factor == Type::Float16 || factor == Type::BFloat16) &&
+           call.arg(2).type() == factor && call.arg(0).type() == sum && call.arg(3).type() == sum;
+  }
+  if (!call.arg(2).is_int(kFragmentSide)) return false;
+  if (is_call(call, kStoreMatrix) || is_accumulator(call.arg(0).buffer())) return true;
+  if (is_call(call, kFillFragment) || owner_of(call.arg(1).buffer()) != Owner::Block) return false;
+  // ldmatrix transposes only 16-bit elements.
+  const bool depth_is_contiguous =
+      call.arg(4).is_int(1) == (scope_of(call.arg(0).buffer()) == StorageScope::MatrixB);
+  return element_count(call.arg(1).buffer()).as_int() &&
+         (bytes(call.arg(0).type()) == 2 || depth_is_contiguous);
+}
+
+std::int64_t registers_in_lane(const Buffer& fragments) {
+  return is_accumulator(fragments) ? kSumsInLane : 2 * bytes(fragments->type);
+}
+
+class Distributor {
+public:
+  explicit Distributor(const KernelCode& kernel) : lane_(floormod(kernel.threads()[0].var, kWarpSize)) {}
+
+  Stmt distribute(const Stmt& stmt) {
+    if (const auto* allocate = stmt.as<Allocate>();
+        allocate != nullptr && owner_of(allocate->buffer) == Owner::Warp)
+      return stmt.with(Allocate{share_of(allocate->buffer), allocate->body});
+    if (stmt.as<Evaluate>() == nullptr) return stmt;
+    const Expr& call = stmt.as<Evaluate>()->value;
+    pos_ = stmt.pos();
+    if (is_call(call, kMultiplyMatrices)) return multiply(call);
+    if (is_call(call, kWarpgroupMultiply)) return multiply_in_warpgroup(call);
+    if (is_call(call, kPinFragments)) {
+      const Expr first = registers(call.arg(0), 0);
+      return ptx(fmt::format("pin<{}>", element_count(first.buffer()).int_value()), {first}, pos_);
+    }
+    if (is_call(call, kFillFragment)) {
+      const Var slot = make_var("slot");
+      return loop(slot, kSumsInLane, LoopKind::Unrolled, assign(registers(call.arg(0), slot), call.arg(1)));
+    }
+    if (is_call(call, kStoreMatrix))
+      return move_sums(call.arg(1), call.arg(0), call.arg(4).is_int(1), /*stores=*/true);
+    if (!is_call(call, kLoadMatrix)) return stmt;
+    if (is_accumulator(call.arg(0).buffer()))
+      return move_sums(call.arg(0), call.arg(1), call.arg(4).is_int(1), /*stores=*/false);
+    return load_factor(call.arg(0), call.arg(1), call.arg(4).is_int(1));
+  }
+
+  /// Those that the tensor cores read, in order of first use.
+  std::vector<Buffer> tiles;
+
+private:
+  static std::vector<Expr> in_fragments(std::vector<Expr> numbers, Expr (*divide)(const Expr&, const Expr&),
+                                        const Expr& last) {
+    for (auto number = numbers.end() - 2; number != numbers.end(); ++number)
+      *number = divide(*number, kFragmentSide);
+    numbers.push_back(last);
+    return numbers;
+  }
+
+  const Buffer& share_of(const Buffer& fragments) {
+    Buffer& share = shares_[fragments];
+    if (share) return share;
+    return share =
+               make_buffer({.name = fragments->name,
+                            .type = is_accumulator(fragments) ? fragments->type : Type::UInt32,
+                            .shape = in_fragments(fragments->shape, ceildiv, registers_in_lane(fragments)),
+                            .scope = scope_name(StorageScope::Local),
+                            .pos = fragments->pos});
+  }
+
+  Expr registers(const Expr& fragment, const Expr& slot) {
+    return make_load(share_of(fragment.buffer()), in_fragments(fragment.args(), floordiv, slot));
+  }
+
+  Stmt assign(const Expr& to, const Expr& value) const {
+    return Stmt(Store{to.buffer(), to.args(), value}, pos_);
+  }
+
+  Stmt loop(const Var& var, std::int64_t extent, LoopKind kind, Stmt body) const {
+    return Stmt(For{.var = var, .extent = extent, .kind = kind, .body = std::move(body)}, pos_);
+  }
+
+  Stmt move_sums(const Expr& fragment, const Expr& matrix, bool by_columns, bool stores) {
+    const Var right = make_var("right"), lower = make_var("lower"), second = make_var("second");
+    const Expr row = lower * 8 + floordiv(lane_, 4), column = right * 8 + floormod(lane_, 4) * 2 + second;
+    const Expr own = registers(fragment, right * 4 + lower * 2 + second);
+    const Expr memory = by_columns ? shifted(matrix, column, row) : shifted(matrix, row, column);
+    const Stmt pair =
+        loop(second, 2, LoopKind::Vectorized, stores ? assign(memory, own) : assign(own, memory));
+    return loop(right, 2, LoopKind::Unrolled, loop(lower, 2, LoopKind::Unrolled, pair));
+  }
+
+  /// mma.sync wants A's matrices row by row of its depth, and B's depth by depth of its columns.
+  Stmt load_factor(const Expr& fragment, const Expr& matrix, bool by_columns) {
+    note_tile(matrix.buffer());
+    const std::int64_t count = registers_in_lane(fragment.buffer());
+    const Expr row = count == 2   ? shifted(matrix, floormod(lane_, 16), 0)
+                     : by_columns ? shifted(matrix, floordiv(lane_, 16) * 8 + floormod(lane_, 8),
+                                            floormod(floordiv(lane_, 8), 2) * 8)
+                                  : shifted(matrix, floormod(lane_, 16), floordiv(lane_, 16) * 8);
+    const bool transposes = by_columns == (scope_of(fragment.buffer()) == StorageScope::MatrixA);
+    return ptx(fmt::format("ldmatrix<{}, {}>", count, transposes), {registers(fragment, 0), row}, pos_);
+  }
+
+  /// Each mma.sync gives 8 of the 16 columns.
+  Stmt multiply(const Expr& call) {
+    const Var right = make_var("right");
+    const Expr &a = call.arg(1), &b = call.arg(2);
+    return loop(right, 2, LoopKind::Unrolled,
+                ptx(fmt::format("mma<{}>", type_name(a.type())),
+                    {registers(call.arg(0), right * 4), registers(a, 0),
+                     registers(b, right * bytes(b.type())), registers(call.arg(3), right * 4)},
+                    pos_));
+  }
+
+  Stmt multiply_in_warpgroup(const Expr& call) {
+    const auto descriptor = [&](const Expr& start) {
+      note_tile(start.buffer());
+      return make_call(std::string(kDescriptor), Type::UInt64,
+                       {start, start.buffer()->shape.end()[-2].int_value() * kPanelBytes});
+    };
+    return ptx(fmt::format("wgmma<{}, {}, {}>", type_name(call.arg(1).type()), call.arg(3).int_value(),
+                           call.arg(4).is_int(0)),
+               {registers(call.arg(0), 0), descriptor(call.arg(1)), descriptor(call.arg(2))}, pos_);
+  }
+
+  void note_tile(const Buffer& tile) {
+    if (std::ranges::count(tiles, tile) == 0) tiles.push_back(tile);
+  }
+
+  Expr lane_;
+  SourcePos pos_;
+  std::unordered_map<Buffer, Buffer> shares_;
+};
+
+/// [..., row, column] becomes [..., panel, row, column in the panel].
+std::pair<Buffer, Stmt> in_panels(const Buffer& tile, const Stmt& body) {
+  const std::int64_t width = kPanelBytes / bytes(tile->type);
+  const auto split = [&](std::vector<Expr> numbers, const Expr& last) {
+    numbers.insert(numbers.end() - 2, floordiv(numbers.back(), width));
+    numbers.back() = last;
+    return numbers;
+  };
+  BufferNode node = *tile;
+  node.shape = split(node.shape, width);
+  node.strides.clear();
+  const Buffer panels = make_buffer(std::move(node));
+  return {panels, rewrite(body, [&](const Stmt& stmt) {
+            const auto* allocate = stmt.as<Allocate>();
+            if (allocate == nullptr || allocate->buffer != tile) return stmt;
+            return stmt.with(Allocate{
+                panels, lower::redirect(allocate->body, tile, panels, [&](const std::vector<Expr>& at) {
+                  return split(at, floormod(at.back(), width));
+                })});
+          })};
+}
+
+/// Whole periods stay outside the call, where the assembler can make them the offset of an instruction.
+Expr swizzled(const Expr& element, const Arith& known) {
+  const std::int64_t size = bytes(element.type()), period = kSwizzlePeriod / size;
+  const LinearForm form = LinearForm::of(element.arg(0));
+  LinearForm outer{.constant = floor_div(form.constant, period) * period},
+      inner{.constant = floor_mod(form.constant, period)};
+  for (const auto& term : form.terms) (term.coefficient % period == 0 ? outer : inner).terms.push_back(term);
+  if (const Interval range = known.bounds(inner); range.low >= 0 && range.high < kPanelBytes / size)
+    return element;
+  const Type type = element.arg(0).type();
+  const Expr moved = make_call(std::string(kSwizzle), Type::Int32,
+                               {cast(Type::Int32, inner.to_expr(type)), kPieceBytes / size});
+  return with_args(element, {cast(Type::Int32, outer.to_expr(type)) + moved});
+}
+
+}  // namespace
+
+bool suits_mma(const KernelCode& kernel, const Architecture& arch) {
+  bool multiplies = false, suits = arch.capability() >= 80;
+  visit(kernel.body, [&](const Stmt& stmt) {
+    multiplies = multiplies || is_call(stmt, kMultiplyMatrices) || is_call(stmt, kWarpgroupMultiply);
+    for (const std::string_view name : {kFillFragment, kLoadMatrix, kStoreMatrix, kMultiplyMatrices})
+      suits = suits && (!is_call(stmt, name) || call_suits_mma(stmt.as<Evaluate>()->value));
+  });
+  return multiplies && suits;
+}
+
+bool has_dense_rows(const Buffer& tile, std::int64_t row_bytes) {
+  const auto count = element_count(tile).as_int();
+  return count && count == element_count(with_scope(tile, scope_of(tile))).as_int() &&
+         tile->shape.back().int_value() * bytes(tile->type) % row_bytes == 0;
+}
+
+KernelCode distribute_fragments(KernelCode kernel, const Architecture& arch) {
+  if (!suits_mma(kernel, arch)) return kernel;
+  Distributor distributor(kernel);
+  kernel.body = rewrite(kernel.body, [&](const Stmt& stmt) { return distributor.distribute(stmt); });
+  for (Buffer tile : distributor.tiles) {
+    if (has_dense_rows(tile, kPanelBytes)) {
+      std::tie(tile, kernel.body) = in_panels(tile, kernel.body);
+    } else if (!has_dense_rows(tile, 2 * kPieceBytes) ||
+               element_count(tile).int_value() * bytes(tile->type) % kPanelBytes != 0) {
+      continue;
+    }
+    kernel.swizzled.push_back(tile);
+  }
+  return kernel;
+}
+
+Stmt swizzle_tiles(const KernelCode& kernel) {
+  const auto move = [&](const Expr& node) {
+    const bool applies = node.op() == Op::Load && std::ranges::count(kernel.swizzled, node.buffer()) > 0;
+    return applies ? swizzled(node, kernel.known) : node;
+  };
+  return rewrite(rewrite_exprs(kernel.body, move), [&](const Stmt& stmt) {
+    const auto* store = stmt.as<Store>();
+    return store == nullptr
+               ? stmt
+               : stmt.with(Store{store->buffer, move(written_element(stmt)).args(), store->value});
+  });
+}
+
+}  // namespace tirproof::detail::cuda

@@ -1,0 +1,12 @@
+# One thread for each element of C, reading A and B from global memory.
+product = sch.get_sblock("product")
+i, j, k = sch.get_loops(product)
+block_row, row = sch.split(i, factors=[None, 8])
+block_column, column = sch.split(j, factors=[None, 32])
+sch.reorder(block_row, block_column, row, column)
+sch.reverse_compute_at(sch.cache_write(product, 0, "local"), column)
+sch.bind(block_row, "blockIdx.y")
+sch.bind(block_column, "blockIdx.x")
+sch.bind(row, "threadIdx.y")
+sch.bind(column, "threadIdx.x")
+sch.decompose_reduction(product, k)
