@@ -149,7 +149,7 @@ def test_bench_checks_and_then_times(tirproof, stand_in, workload, baseline):
     assert (done.returncode, done.stderr) == (0, "")
     kernels = kernels_of(done.stdout)
     assert kernels[baseline]["baseline"] and len(kernels) == (5 if workload == "mm_relu_half" else 3)
-    assert [kernel["seconds"] for kernel in kernels.values()] == pytest.approx([0.004] * 3)
+    assert [kernel["seconds"] for kernel in kernels.values()] == pytest.approx([0.004] * len(kernels))
 
 
 def test_bench_does_not_time_a_wrong_kernel(tirproof, stand_in):
