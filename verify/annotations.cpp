@@ -7,6 +7,7 @@
 
 #include "ir/core/same_ir.h"
 #include "ir/core/visit.h"
+#include "verify/verdict.h"
 
 namespace tirproof::detail::proof {
 namespace {
@@ -50,15 +51,8 @@ bool is_among(std::span<const std::string_view> keys, std::string_view key) {
   return std::ranges::count(keys, key) > 0;
 }
 
-std::string_view without_dialect(std::string_view key) {
-  for (const std::string_view dialect : {"tir.", "tirx.", "s_tir."}) {
-    if (key.starts_with(dialect)) return key.substr(dialect.size());
-  }
-  return key;
-}
-
 bool is_unmodelled(std::string_view key) {
-  const std::string_view bare = without_dialect(key);
+  const std::string_view bare = split_key(key).name;
   if (is_among(kHarmless, bare) || is_among(kChecked, bare) || bare.starts_with("meta_schedule."))
     return false;
   return bare != key || bare.starts_with("pragma_") || is_among(kActedOn, bare);
@@ -85,8 +79,8 @@ Attributes only(const Function& function, const std::string& key) {
 std::optional<std::string> changed_attribute(const Function& before, const Function& after) {
   for (const Function* function : {&before, &after}) {
     for (const auto& [key, value] : function->attributes) {
-      const bool acts = is_among(kCallingAttributes, without_dialect(key)) ||
-                        (key == "target" && mentions_fast_math(value));
+      const bool acts =
+          is_among(kCallingAttributes, split_key(key).name) || (key == "target" && mentions_fast_math(value));
       // Making a function the module's entry takes nothing from its callers.
       if (key == "is_entry_func" && only(before, key).empty()) continue;
       if (acts && !same(only(before, key), only(after, key))) return key;
@@ -108,7 +102,7 @@ std::vector<bool> variables_among_lets(const Function& function) {
 
 const Attribute* find_annotation(const Attributes& annotations, std::string_view key) {
   for (const auto& [own, value] : annotations) {
-    if (without_dialect(own) == key) return &value;
+    if (split_key(own).name == key) return &value;
   }
   return nullptr;
 }
@@ -152,8 +146,8 @@ std::optional<std::string> unmodelled_annotation(const Function& before, const F
         if (is_among(kImports, key)) {
           imports.emplace_back(key, value);
         } else if (is_unmodelled(key)) {
-          found = fmt::format("{}TVM acts on the annotation `{}`, whose effect is not modelled",
-                              stmt.pos() ? stmt.pos().file_and_line() + ": " : "", key);
+          found = reason_at(
+              stmt.pos(), fmt::format("TVM acts on the annotation `{}`, whose effect is not modelled", key));
         }
       }
     });

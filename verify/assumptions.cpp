@@ -7,6 +7,7 @@
 #include <set>
 #include <utility>
 
+#include "ir/core/search.h"
 #include "ir/core/visit.h"
 #include "ir/formats/evaluator/expression.h"
 #include "support/error.h"
@@ -97,7 +98,7 @@ public:
       }
       const std::string place = stmt.pos() ? " at " + stmt.pos().file_and_line() : "";
       result_.listed.push_back(fmt::format("{} ({}{})", to_string(assume->condition),
-                                           assume->assert_message ? "assert" : "T.assume", place));
+                                           is_assert(stmt) ? "assert" : "T.assume", place));
     }
     const auto* block = stmt.as<Block>();
     const bool branches = stmt.as<For>() || stmt.as<If>() || (block && (block->predicate || block->init));

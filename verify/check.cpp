@@ -6,11 +6,15 @@
 
 #include "ir/core/evaluation.h"
 #include "ir/core/visit.h"
+#include "support/add_new.h"
 #include "verify/assumptions.h"
-#include "verify/detail/safety.h"
+#include "verify/detail/driver/readings.h"
+#include "verify/detail/loops/checks.h"
 
 namespace tirproof {
 namespace {
+
+using namespace detail::proof;
 
 /// Without the casts to int64 that an assumption's names are given.
 std::string as_written(const Expr& condition) {
@@ -46,10 +50,36 @@ bool may_wrap(const Precondition& precondition) {
   });
 }
 
+/// Whether `check_bounds` alone says that the program stays in bounds.
+bool bounds_need_no_data(const Program& program) {
+  const auto has_data = [](Term term) { return term->has(kData | kRead); };
+  const auto access_needs_data = [&](const Access& access) {
+    return access.condition->has(kRead) || std::ranges::any_of(access.index, has_data);
+  };
+  const auto demand_needs_data = [&](const Demand& demand) {
+    return (demand.kind == Demand::Kind::InView || demand.kind == Demand::Kind::NoWrap) &&
+           (demand.condition->has(kRead) || has_data(demand.claim));
+  };
+  return std::ranges::none_of(program.accesses, access_needs_data) &&
+         std::ranges::none_of(program.demands, demand_needs_data);
+}
+
 SafetyResult examine(const Function& function, const ProveOptions& options, bool bounds_only) {
-  SafetyResult result =
-      detail::proof::examine(detail::with_explicit_evaluation(function), options, bounds_only);
-  if (std::ranges::any_of(result.safety.preconditions, may_wrap)) result.safety.in_bounds = false;
+  const Functions functions{detail::with_explicit_evaluation(function)};
+  SafetyResult result{.safety = {.preconditions = preconditions_of(functions[0], options.assumptions)}};
+  SolverContext solver;
+  const Task task{solver, options};
+  Attempt attempt(task, functions, Lowering::Tirproof, {}, task.after_quarters(bounds_only ? 4 : 2));
+  const FlatFunction* flat = attempt.goal ? &attempt.goal->before() : nullptr;
+  // The bounds may hold of a function that has another fault.
+  bool in_bounds = flat && bounds_need_no_data(flat->program) &&
+                   !failure_of([&] { check_bounds(attempt.obligations, *flat); });
+  if (!in_bounds || !bounds_only) attempt.prove();
+  if (attempt.conclusion) in_bounds = attempt.conclusion->assumptions.empty();
+  result.safety.in_bounds = flat && in_bounds && !flat->program.assumes_data_fits &&
+                            std::ranges::none_of(result.safety.preconditions, may_wrap);
+  if (!bounds_only) attempt.search();
+  result.fault = attempt.verdict().counterexample;
   return result;
 }
 
@@ -58,8 +88,33 @@ SafetyResult examine(const Function& function, const ProveOptions& options, bool
 std::string to_string(Untruth::Kind kind) { return kind == Untruth::Kind::Label ? "label" : "region"; }
 
 CheckResult check_function(const Function& function, const ProveOptions& options) {
-  detail::proof::SolverContext context;
-  return detail::proof::check_alone(context, function, options);
+  SolverContext solver;
+  const Task task{solver, options};
+  LabelReport labels;
+  std::vector<std::string> assumptions;
+  const std::optional<OpenObligation> failure = failure_of([&] {
+    function.root();
+    const Function written = detail::with_explicit_evaluation(function);
+    const detail::Assumptions given = detail::gather_assumptions(written, options.assumptions);
+    Obligations obligations(solver, task.after_quarters(2), task.smt_prefix(function));
+    labels = check_labels(obligations, Goal(obligations, written, nullptr, given).before());
+    assumptions = given.listed;
+    assumptions.emplace_back(kNoAliasing);
+    if (obligations.terms.assumed_no_overflow) labels.assumptions.emplace_back(kNoOverflow);
+  });
+  Verdict verdict = decide(task, {function});
+  detail::add_new(assumptions, verdict.assumptions);
+  if (verdict.outcome == Outcome::Proved) {
+    detail::add_new(assumptions, labels.assumptions);
+    if (failure || !labels.unproved.empty()) {
+      verdict.outcome = Outcome::Unknown;
+      verdict.doubt = failure ? failure->doubt : UnknownReason::OpenObligation;
+      verdict.reason = failure ? failure->what() : labels.unproved.front();
+    }
+  }
+  verdict.assumptions = std::move(assumptions);
+  if (!labels.untruths.empty()) verdict.outcome = Outcome::Refuted;
+  return {std::move(verdict), std::move(labels.untruths)};
 }
 
 std::vector<Precondition> preconditions_of(const Function& function,

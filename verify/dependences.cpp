@@ -6,10 +6,7 @@
 
 #include "ir/core/evaluation.h"
 #include "ir/gpu/placement.h"
-#include "verify/detail/flat/interfaces.h"
-#include "verify/detail/labels.h"
-#include "verify/detail/safety.h"
-#include "verify/detail/strides.h"
+#include "verify/detail/driver/attempt.h"
 
 namespace tirproof {
 namespace {
@@ -18,7 +15,7 @@ using namespace detail::proof;
 using Direction = Distance::Direction;
 
 /// A direction is worth less than a proof.
-constexpr unsigned kEffort = 500'000;
+constexpr Budget kBudget{.solver_steps = 500'000};
 
 Function with_loops(Function function, const std::function<LoopKind(const For&)>& kind_of) {
   function.body = rewrite(function.body, [&](const Stmt& stmt) {
@@ -42,23 +39,77 @@ std::string kind_name(const For& loop) {
   return {};
 }
 
+std::vector<Expr> strides_of(const Buffer& buffer) {
+  if (!buffer->strides.empty()) return buffer->strides;
+  std::vector<Expr> strides(buffer->rank(), make_int(1, Type::Int64));
+  for (std::size_t axis = strides.size(); axis-- > 1;) {
+    const Expr& extent = buffer->shape[axis];
+    strides[axis - 1] = extent.as_int()           ? strides[axis] * *extent.as_int()
+                        : strides[axis].is_int(1) ? extent
+                                                  : extent * strides[axis];
+  }
+  return strides;
+}
+
+/// Its loop and its stride, as AccessSite has them.
+std::pair<std::string, std::string> innermost_stride(Obligations& obligations, const Access& access) {
+  Terms& terms = obligations.terms;
+  const Place& place = *access.place;
+  for (auto loop = place.loops.rbegin(); loop != place.loops.rend(); ++loop) {
+    const Term counter = (*loop)->variable;
+    Mentions mentions({counter});
+    const auto origin =
+        std::ranges::find_if(place.loop_values, [&](const auto& each) { return mentions(each.second); });
+    if (origin == place.loop_values.end()) continue;
+
+    const Term next = terms.primed(counter);
+    Replacement stepped(terms, {counter}, {&next, 1});
+    const Term both_run =
+        terms.all({access.condition, stepped(access.condition), terms.equal(next, terms.add(counter, 1))});
+    const auto constant_move = [&](Term position) -> std::optional<std::int64_t> {
+      const Term move = terms.subtract(stepped(position), position);
+      if (move->is_constant()) return move->number;
+      const Answer example = obligations.satisfy(both_run, {move});
+      if (example.validity != Validity::Invalid ||
+          !obligations.holds("STRIDE", both_run, terms.equal(move, terms.constant(example.values[0]))))
+        return std::nullopt;
+      return example.values[0];
+    };
+
+    // Axes with constant strides count as one, since a fused loop moves evenly through them together.
+    Linear flat;
+    std::vector<std::pair<Term, Expr>> parts;
+    const std::vector<Expr> strides = strides_of(access.storage->buffer);
+    for (std::size_t axis = 0; axis < strides.size(); ++axis) {
+      if (strides[axis].as_int()) {
+        flat.add(access.index[axis], *strides[axis].as_int());
+      } else {
+        parts.emplace_back(access.index[axis], strides[axis]);
+      }
+    }
+    parts.emplace_back(terms.sum(flat), make_int(1, Type::Int64));
+    Expr total;
+    for (const auto& [position, stride] : parts) {
+      const std::optional<std::int64_t> move = constant_move(position);
+      if (!move) return {origin->first.name(), ""};
+      if (*move != 0) total = total ? total + stride * *move : stride * *move;
+    }
+    return {origin->first.name(), total ? to_string(total) : "0"};
+  }
+  return {};
+}
+
 class Analysis {
 public:
   Analysis(const Function& function, const ProveOptions& options)
       : function_(function),
-        options_(options),
+        task_{spare_context_, options},
         placement_(function),
         serial_(with_loops(function, [](const For&) { return LoopKind::Serial; })),
         declared_(serial_),
-        deadline_(std::chrono::steady_clock::now() + options.timeout, options.stop),
-        obligations_(context_, deadline_),
-        terms_(obligations_.terms),
-        interface_(open_interface(obligations_, function,
-                                  detail::gather_assumptions(function, options.assumptions))),
-        program_(flatten(terms_, serial_, interface_)),
-        nesting_(serial_) {
-    obligations_.set_effort(kEffort);
-  }
+        whole_(context_, task_.after_quarters(4)),
+        goal_(whole_, serial_, nullptr, detail::gather_assumptions(function, options.assumptions)),
+        nesting_(serial_) {}
 
   Dependences run() {
     require_no_wrap();
@@ -101,10 +152,9 @@ private:
   void add_access(const Access& access) {
     obligations_.check_deadline();
     const Block* block = nesting_.innermost_block(access.place->statement);
-    const Stride stride = innermost_stride(obligations_, access);
+    const auto [loop, stride] = innermost_stride(obligations_, access);
     result_.accesses.push_back({block ? block->name : "root", access.place->statement.pos(),
-                                access.storage->buffer->name, access.is_store(), stride.loop,
-                                stride.elements});
+                                access.storage->buffer->name, access.is_store(), loop, stride});
   }
 
   /// Whether the function, as it stands, gives each iteration of the loop its own copy.
@@ -129,8 +179,7 @@ private:
   }
 
   bool is_safe(const Function& function) {
-    SolverContext& context = spare_context_ ? *spare_context_ : spare_context_.emplace();
-    const bool safe = is_proved_safe(context, function, options_, deadline_);
+    const bool safe = is_proved_safe(task_, function, task_.after_quarters(4));
     obligations_.check_deadline();
     return safe;
   }
@@ -139,7 +188,7 @@ private:
   void add_pair(const Access& source, const Access& sink) {
     obligations_.check_deadline();
     const Place &from = *source.place, &to = *sink.place;
-    Replacement other(terms_, to.variables, terms_.twins(to.variables));
+    Replacement other(terms_, to.variables, terms_.primed(to.variables));
     Term meet =
         terms_.all({source.condition, other(sink.condition), terms_.equal(source.index, other(sink.index))});
     Dependence dependence{
@@ -150,11 +199,11 @@ private:
         .sink = sink.number,
         .reduction = nesting_.in_one_reduction(from.statement, to.statement, source.storage->buffer)};
     TermList steps;
-    for (std::size_t i = 0; i < std::min(from.origins.size(), to.origins.size()) &&
-                            from.origins[i].first.same_as(to.origins[i].first);
+    for (std::size_t i = 0; i < std::min(from.loop_values.size(), to.loop_values.size()) &&
+                            from.loop_values[i].first.same_as(to.loop_values[i].first);
          ++i) {
-      dependence.loops.push_back(numbers_.at(from.origins[i].first));
-      steps.push_back(terms_.subtract(other(to.origins[i].second), from.origins[i].second));
+      dependence.loops.push_back(numbers_.at(from.loop_values[i].first));
+      steps.push_back(terms_.subtract(other(to.loop_values[i].second), from.loop_values[i].second));
       if (passes_nothing(source.storage->buffer, *loops_[dependence.loops[i]]))
         meet = terms_.both(meet, terms_.zero(steps[i]));
     }
@@ -171,7 +220,7 @@ private:
   }
 
   void add_if_possible(Dependence dependence, Term condition, const TermList& steps, std::size_t level) {
-    const Answer example = obligations_.example(condition, steps);
+    const Answer example = obligations_.satisfy(condition, steps);
     if (example.validity == Validity::Valid) return;
     for (std::size_t i = 0; i < steps.size(); ++i) {
       Distance& distance = dependence.distances.emplace_back();
@@ -223,19 +272,18 @@ private:
   }
 
   const Function& function_;
-  const ProveOptions& options_;
+  SolverContext context_, spare_context_;
+  const Task task_;
   const detail::Placement placement_;
   const Function serial_;
   /// With no concurrent loop to sink into, each buffer stays where it is declared.
   const detail::Placement declared_;
-  const detail::Deadline deadline_;
-  SolverContext context_;
-  std::optional<SolverContext> spare_context_;
   std::optional<bool> is_safe_;
-  Obligations obligations_;
-  Terms& terms_;
-  const Interface interface_;
-  const Program program_;
+  Obligations whole_;
+  const Goal goal_;
+  const Program& program_ = goal_.before().program;
+  Obligations obligations_{whole_, kBudget};
+  Terms& terms_ = whole_.terms;
   const Nesting nesting_;
   /// Those of `function_`.
   std::vector<const For*> loops_;

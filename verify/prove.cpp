@@ -1,6 +1,6 @@
 #include "verify/prove.h"
 
-#include "verify/detail/attempt.h"
+#include "verify/detail/driver/readings.h"
 
 namespace tirproof {
 
@@ -14,7 +14,7 @@ Prover& Prover::operator=(Prover&&) noexcept = default;
 Prover::~Prover() = default;
 
 Verdict Prover::prove(const Function& before, const Function& after, const ProveOptions& options) {
-  return detail::proof::attempt(state_->solver, before, after, options);
+  return detail::proof::decide({state_->solver, options}, {before, after});
 }
 
 }  // namespace tirproof

@@ -1,12 +1,8 @@
 // Times proofs, parsing included, and prints a Markdown table against the targets. Run it from the repository
 // root:
 //   build/bin/verify_proofs_benchmark [PATH OF tirproof]
-#include <fcntl.h>
 #include <fmt/format.h>
-#include <spawn.h>
 #include <sys/resource.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cmath>
@@ -14,6 +10,7 @@
 
 #include "ir/formats/tvmscript.h"
 #include "support/files.h"
+#include "support/process.h"
 #include "verify/prove.h"
 
 namespace tirproof {
@@ -142,24 +139,17 @@ Texts chain(int blocks) {
 }
 
 /// The median time and the peak memory in MB, on a case that needs Z3.
-std::pair<double, double> cold_process(std::string program) {
+std::pair<double, double> cold_process(const std::string& program) {
   const std::string folder = "corpora/cases/primitives/rolling_buffer/";
-  std::string command = "prove", before = folder + "before.py", after = folder + "after.py";
-  char* const args[] = {program.data(), command.data(), before.data(), after.data(), nullptr};
-  posix_spawn_file_actions_t quiet;
-  posix_spawn_file_actions_init(&quiet);
-  posix_spawn_file_actions_addopen(&quiet, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
   std::vector<double> times;
-  rusage usage{};
   for (int run = 0; run < 15; ++run) {
     const Clock::time_point start = Clock::now();
-    pid_t child = 0;
-    int status = -1;
-    if (posix_spawn(&child, args[0], &quiet, nullptr, args, environ) == 0) wait4(child, &status, 0, &usage);
-    if (status != 0) throw std::runtime_error(program + " did not prove " + folder);
+    if (detail::run_process({program, "prove", folder + "before.py", folder + "after.py"}).status != 0)
+      throw std::runtime_error(program + " did not prove " + folder);
     times.push_back(milliseconds_since(start));
   }
-  posix_spawn_file_actions_destroy(&quiet);
+  rusage usage{};
+  getrusage(RUSAGE_CHILDREN, &usage);
   return {quantile(times, 0.5), static_cast<double>(usage.ru_maxrss) / 1024};
 }
 

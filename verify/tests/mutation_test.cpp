@@ -248,8 +248,8 @@ private:
     const std::string fault = fault_in_runs(pair, equivalence == Equivalence::Exact);
     if (!fault.empty()) return fmt::format("proved {}, but {}", to_string(equivalence), fault);
     // The search tries special inputs too, which take too long on all but the smallest.
-    const auto found = detail::find_counterexample(
-        pair.before, pair.after, {}, {}, std::chrono::steady_clock::now() + std::chrono::milliseconds(20));
+    const auto found = detail::refute::find_counterexample(
+        pair.before, &pair.after, {}, {}, std::chrono::steady_clock::now() + std::chrono::milliseconds(20));
     return found ? "proved, but " + found->fault.summary : "";
   }
 

@@ -8,8 +8,8 @@
 #include "ir/formats/tvmscript.h"
 #include "support/error.h"
 #include "support/files.h"
-#include "verify/detail/attempt.h"
-#include "verify/detail/pair.h"
+#include "verify/detail/driver/readings.h"
+#include "verify/detail/loops/checks.h"
 
 namespace tirproof::detail::proof {
 namespace {
@@ -49,18 +49,22 @@ std::string with(std::string text, std::string_view from, std::string_view to) {
 
 class Proofs : public testing::Test {
 protected:
+  Verdict attempt(const Function& before, const Function& after, const ProveOptions& given,
+                  Engines engines = {}) {
+    return decide({solver, given}, {before, after}, engines);
+  }
+
   /// "exact" or "reassociated" if the equations prove it; otherwise the fault that is found, or "unknown".
   std::string judge(const Function& before, const Function& after) {
-    last = attempt(solver, before, after, options, kEquations);
-    const Verdict executed = attempt(solver, before, after, options, kExecution);
+    last = attempt(before, after, options, kEquations);
+    const Verdict executed = attempt(before, after, options, kExecution);
     if (last.outcome == Outcome::Proved) {
-      const Verdict tested =
-          attempt(solver, before, after, options, {.equations = false, .execution = false});
+      const Verdict tested = attempt(before, after, options, {.equations = false, .execution = false});
       return tested.counterexample ? "proved, yet " + tested.counterexample->fault.summary
                                    : to_string(last.equivalence);
     }
     if (executed.outcome == Outcome::Proved) return "proved by execution alone; " + last.reason;
-    last = attempt(solver, before, after, options);
+    last = attempt(before, after, options);
     return last.counterexample ? to_string(last.counterexample->fault.kind) : "unknown";
   }
 
@@ -74,18 +78,14 @@ protected:
                  read_tvmscript(source_from_file(folder / "after.py")).function());
   }
 
-  /// Whether brief equations prove it or leave an obligation open, and how many terms they made.
-  std::pair<bool, std::size_t> try_briefly(const Function& before, const Function& after) {
-    Obligations obligations(solver, std::chrono::steady_clock::now() + options.timeout);
-    const FlatPair pair(obligations, before, after, {}, {});
-    obligations.be_brief();
-    std::vector<std::string> premises;
-    try {
-      prove_by_equations(obligations, pair, premises);
-      return {true, obligations.terms.size()};
-    } catch (const OpenObligation&) {
-      return {false, obligations.terms.size()};
-    }
+  /// Whether the equations prove it with the budget that they get beside execution, and how many terms they
+  /// make.
+  std::pair<bool, std::size_t> try_on_low_budget(const Function& before, const Function& after) {
+    Obligations whole(solver, std::chrono::steady_clock::now() + options.timeout);
+    const Goal goal(whole, before, &after, {});
+    Obligations part(whole, kLowBudget);
+    const bool proved = !failure_of([&] { prove_by_equations(part, goal); });
+    return {proved, whole.terms.size()};
   }
 
   SolverContext solver;
@@ -114,9 +114,9 @@ TEST_F(Proofs, NoEngineProvesAWrongCaseAndTheEquationsProveEveryRightOne) {
       const Function& old = before.functions[i];
       const Function& now = after.functions.size() == 1 ? after.functions[0] : after.function(old.name);
       const Verdict verdict =
-          attempt(solver, old, now, {},
+          attempt(old, now, {},
                   (is_right || is_large) && !may_execute ? kEquations : Engines{.counterexamples = false});
-      EXPECT_EQ(verdict.outcome == Outcome::Proved, is_right)
+      EXPECT_EQ(verdict.outcome, is_right ? Outcome::Proved : Outcome::Unknown)
           << folder << " " << old.name << ": " << verdict.reason;
     }
     ++(is_right ? right : wrong);
@@ -133,10 +133,10 @@ TEST_F(Proofs, UnrolledStoresAreExecutedBeforeTheEquationsAreTried) {
   options.smt_directory = fs::path(testing::TempDir()) / "tirproof-unrolled-stores";
   fs::remove_all(options.smt_directory);
   const Function loop = function_of(params, with(kCopy, "8", "1000"));
-  EXPECT_EQ(attempt(solver, loop, function_of(params, stores), options).outcome, Outcome::Proved);
+  EXPECT_EQ(attempt(loop, function_of(params, stores), options).outcome, Outcome::Proved);
   EXPECT_FALSE(fs::exists(options.smt_directory / "main-0001-SOURCE.smt2"));
   options.smt_directory.clear();
-  EXPECT_EQ(attempt(solver, loop, function_of(params, with(stores, "A[731]", "A[7]")), options).outcome,
+  EXPECT_EQ(attempt(loop, function_of(params, with(stores, "A[731]", "A[7]")), options).outcome,
             Outcome::Refuted);
 }
 
@@ -202,7 +202,7 @@ TEST_F(Proofs, AThreadAxisCannotBothReduceAndPickTheElement) {
     with T.init():
       B[vi] = T.float32(0)
     B[vi] = B[vi] + A[vi, vk])";
-  EXPECT_THAT(judge(kRows, kRowSums, fused), testing::AnyOf("unknown", "value", "race"));
+  EXPECT_EQ(judge(kRows, kRowSums, fused), "unknown");
 }
 
 TEST_F(Proofs, AReadOfTheEntryValueRacesWithAStore) {
@@ -256,11 +256,11 @@ TEST_F(Proofs, PaddingMustBeAnIdentityForEveryInput) {
   const std::string half =
       with(with(dot, "range(7)", "range(8)"), "A[k]", "T.if_then_else(k < 7, A[k], T.float32(0))");
   EXPECT_EQ(judge(params, dot, with(half, "W[k]", "T.if_then_else(k < 7, W[k], T.float32(0))")), "exact");
-  EXPECT_THAT(judge(params, dot, half), testing::AnyOf("unknown", "value"));
+  EXPECT_EQ(judge(params, dot, half), "value");
   const std::string most = "B[0] = A[7]\nfor k in range(7):\n  B[0] = T.max(B[0], A[k])";
   const std::string padded = with(with(most, "range(7)", "range(8)"), "A[k]",
                                   "T.if_then_else(k < 7, A[k], T.min_value(\"float32\"))");
-  EXPECT_THAT(judge(params, most, padded), testing::AnyOf("unknown", "value"));
+  EXPECT_EQ(judge(params, most, padded), "value");
 }
 
 TEST_F(Proofs, ALetIsEvaluatedWhereItStands) {
@@ -273,7 +273,7 @@ TEST_F(Proofs, ALetIsEvaluatedWhereItStands) {
 
 TEST_F(Proofs, TypesAndTheirLimitsCount) {
   EXPECT_EQ(judge("traps/cache-of-narrower-dtype"), "value");
-  EXPECT_THAT(judge("traps/index-product-wraps"), testing::AnyOf("value", "bounds"));
+  EXPECT_EQ(judge("traps/index-product-wraps"), "bounds");
   EXPECT_EQ(judge("traps/floordiv-by-negative"), "value");
   EXPECT_EQ(judge("traps/scalar-parameter-is-no-size"), "value");
   EXPECT_EQ(judge("traps/max-operands-swapped"), "reassociated");
@@ -302,7 +302,7 @@ TEST_F(Proofs, EveryArgumentOfAMatrixIntrinsicCounts) {
   const Function before = read_tvmscript(source_from_file(folder / "before.py")).function();
   const std::string after = read_file(folder / "after.py");
   const auto outcome = [&](const std::string& text) {
-    return attempt(solver, before, read_tvmscript(text).function(), {}, kEquations);
+    return attempt(before, read_tvmscript(text).function(), {}, kEquations);
   };
   EXPECT_EQ(outcome(after).outcome, Outcome::Proved);
   EXPECT_EQ(outcome(after).equivalence, Equivalence::Reassociated);
@@ -391,7 +391,7 @@ TEST_F(Proofs, LoopBoundsMayComeFromData) {
       "for i in range(7):\n  B[i] = T.float32(0)\n  for k in range(I[i], I[i + 1]):\n    B[i] = B[i] + "
       "A[I[k]]";
   const auto outcome = [&](const std::string& after) {
-    return attempt(solver, function_of(kIndexed, rows), function_of(kIndexed, after), {}, kEquations).outcome;
+    return attempt(function_of(kIndexed, rows), function_of(kIndexed, after), {}, kEquations).outcome;
   };
   EXPECT_EQ(outcome(with(rows, "range(7)", "T.parallel(7)")), Outcome::Proved);
   EXPECT_EQ(outcome(with(rows, "I[i + 1])", "I[i + 1] + 1)")), Outcome::Unknown);
@@ -432,8 +432,7 @@ TEST_F(Proofs, ArgmaxMayBeSplitOnlyIfTiesAreBrokenByIndex) {
       buffers + "for l in range(2):" + with(fold("l", "A[k * 2 + l]", "k * 2 + l", "P", "Q"), "COUNT", "4") +
       "\nfor z in range(1):" + with(fold("0", "P[k]", "Q[k]", "M", "B"), "COUNT", "2");
   // Not `judge`, whose search would find that they differ on NaNs.
-  const Verdict verdict =
-      attempt(solver, function_of(params, serial), function_of(params, lanes), {}, kEquations);
+  const Verdict verdict = attempt(function_of(params, serial), function_of(params, lanes), {}, kEquations);
   EXPECT_EQ(verdict.outcome, Outcome::Proved);
   EXPECT_EQ(verdict.equivalence, Equivalence::Reassociated);
   EXPECT_EQ(judge("reports/rfactor-argmax-tie"), "value");
@@ -444,7 +443,7 @@ TEST_F(Proofs, AnActivationRunsOnceInTheLastStep) {
   const std::string inside =
       with(kRowSums, "B[i] + A[i, k]",
            "T.if_then_else(k == 7, T.max(B[i] + A[i, k], T.float32(0)), B[i] + A[i, k])");
-  EXPECT_THAT(judge(kRows, after_all, inside), testing::AnyOf("exact", "reassociated"));
+  EXPECT_EQ(judge(kRows, after_all, inside), "reassociated");
   EXPECT_EQ(Prover().prove(function_of(kRows, after_all), function_of(kRows, inside)).equivalence,
             Equivalence::Exact);
   EXPECT_EQ(judge(kRows, after_all, with(inside, "k == 7", "k >= 6")), "value");
@@ -456,7 +455,7 @@ TEST_F(Proofs, PureCallsAreUninterpreted) {
     return Prover().prove(function_of(kVectors, call), function_of(kVectors, after)).outcome;
   };
   EXPECT_EQ(outcome(with(call, "range", "T.parallel")), Outcome::Proved);
-  EXPECT_NE(outcome(with(call, "\"f\"", "\"g\"")), Outcome::Proved);
+  EXPECT_EQ(outcome(with(call, "\"f\"", "\"g\"")), Outcome::Refuted);
 }
 
 TEST_F(Proofs, ExactRefusesAReassociatedProof) {
@@ -501,7 +500,7 @@ TEST_F(Proofs, BriefEquationsGiveUpOnARecurrenceBeforeItFillsMemory) {
       "  if i < 19 and j < 19:\n    ";
   const Function before = function_of(params, "for i, j in T.grid(19, 19):\n  " + relax);
   const Function after = function_of(params, tiles + relax);
-  const auto [proved, terms] = try_briefly(before, after);
+  const auto [proved, terms] = try_on_low_budget(before, after);
   EXPECT_FALSE(proved);
   EXPECT_LT(terms, 40'000);
   EXPECT_EQ(Prover().prove(before, after).outcome, Outcome::Refuted);
@@ -520,7 +519,7 @@ TEST_F(Proofs, BriefEquationsFollowALongChainOfStages) {
     }
     return function_of(kVectors, buffers + stages);
   };
-  const auto [proved, terms] = try_briefly(
+  const auto [proved, terms] = try_on_low_budget(
       chain("for i in range(8):", "i"), chain("for i, j in T.grid(3, 3):\n  if i * 3 + j < 8:", "i * 3 + j"));
   EXPECT_TRUE(proved);
   EXPECT_GT(terms, 30'000);
@@ -547,7 +546,7 @@ TEST_F(Proofs, AnAssumptionMayHoldByWrapping) {
   const std::string before = R"(T.assume(s - T.uint32(1) > T.uint32(5))
 for i in range(8):
   B[i] = T.if_then_else(s > T.uint32(0), A[i], A[0]))";
-  EXPECT_THAT(judge(params, before, kCopy), testing::AnyOf("value", "unknown"));
+  EXPECT_EQ(judge(params, before, kCopy), "value");
   EXPECT_EQ(judge(params, with(before, " - T.uint32(1)", ""), kCopy), "exact");
 }
 
@@ -562,7 +561,7 @@ for i in range(8):
   G[i] = A[I[i // 4, i % 4]]
 for i in range(7):
   B[i] = G[i])";
-  EXPECT_THAT(judge(before, function_of(packed, after)), testing::AnyOf("bounds", "unknown"));
+  EXPECT_EQ(judge(before, function_of(packed, after)), "unknown");
   EXPECT_EQ(judge(before, function_of(packed, with(after, "range(8)", "range(7)"))), "exact");
 }
 

@@ -1,4 +1,4 @@
-// The search for counterexamples on its own, with no prover to lead it.
+// The search for counterexamples on its own, with no prover to give it a hint.
 #include "verify/detail/refute/refute.h"
 
 #include <fmt/format.h>
@@ -38,9 +38,10 @@ Function function_of(const std::string& body, const std::string& params, const c
 }
 
 std::optional<Counterexample> search(const Function& before, const Function& after,
-                                     const ProveOptions& options = {}, const std::vector<Lead>& leads = {}) {
-  return find_counterexample(before, after, leads, options,
-                             std::chrono::steady_clock::now() + std::chrono::minutes(5));
+                                     const ProveOptions& options = {},
+                                     const std::vector<CounterexampleHint>& hints = {}) {
+  return refute::find_counterexample(before, &after, hints, options,
+                                     std::chrono::steady_clock::now() + std::chrono::minutes(5));
 }
 
 std::string text_of(const std::optional<Counterexample>& found) {
@@ -52,8 +53,8 @@ std::string text_of(const std::optional<Counterexample>& found) {
   return text;
 }
 
-std::string refute(const std::string& before, const std::string& after, const std::string& params = kVectors,
-                   std::vector<std::string> assumptions = {}) {
+std::string found_in(const std::string& before, const std::string& after,
+                     const std::string& params = kVectors, std::vector<std::string> assumptions = {}) {
   return text_of(search(function_of(before, params), function_of(after, params, "after.py"),
                         {.assumptions = std::move(assumptions)}));
 }
@@ -89,7 +90,7 @@ void visit_cases(const std::function<void(const std::string& name, const std::st
   }
 }
 
-TEST(Refuter, RefutesEveryWrongCaseWithNoLead) {
+TEST(Refuter, RefutesEveryWrongCaseWithNoHint) {
   // These have two faults, and their labels name the other.
   const std::map<std::string, std::string> other_faults{
       {"mutants/init_dropped-56", "race"},
@@ -172,22 +173,23 @@ TEST(Refuter, ItsArgumentsReproduceTheValues) {
 TEST(Refuter, ReassociationIsNoFault) {
   for (const char* type : {"float16", "bfloat16", "float32"}) {
     const std::string params = fmt::format(R"(A: T.Buffer((300,), "{0}"), B: T.Buffer((1,), "{0}"))", type);
-    EXPECT_EQ(refute(fold("0", "300", "B[0] + A[k] * A[k]"),
-                     fold("0", "300", "A[299 - k] * A[299 - k] + B[0]"), params),
+    EXPECT_EQ(found_in(fold("0", "300", "B[0] + A[k] * A[k]"),
+                       fold("0", "300", "A[299 - k] * A[299 - k] + B[0]"), params),
               "none");
-    EXPECT_EQ(refute(fold("A[0]", "300", "T.max(B[0], A[k])"), fold("A[0]", "300", "T.max(A[299 - k], B[0])"),
-                     params),
+    EXPECT_EQ(found_in(fold("A[0]", "300", "T.max(B[0], A[k])"),
+                       fold("A[0]", "300", "T.max(A[299 - k], B[0])"), params),
               "none");
-    EXPECT_EQ(refute(fold("1", "300", "B[0] * A[k]"), fold("1", "300", "B[0] * A[299 - k]"), params), "none");
+    EXPECT_EQ(found_in(fold("1", "300", "B[0] * A[k]"), fold("1", "300", "B[0] * A[299 - k]"), params),
+              "none");
   }
-  EXPECT_EQ(refute(each("(A[i] + A[0]) + A[1]"), each("A[i] + (A[0] + A[1])")), "none");
-  EXPECT_EQ(refute(each("A[i] * (A[0] + A[1])"), each("A[i] * A[0] + A[i] * A[1]")), "none");
-  EXPECT_EQ(refute(each("A[i] / T.float32(3)"), each("T.float32(0.33333334) * A[i]")), "none");
+  EXPECT_EQ(found_in(each("(A[i] + A[0]) + A[1]"), each("A[i] + (A[0] + A[1])")), "none");
+  EXPECT_EQ(found_in(each("A[i] * (A[0] + A[1])"), each("A[i] * A[0] + A[i] * A[1]")), "none");
+  EXPECT_EQ(found_in(each("A[i] / T.float32(3)"), each("T.float32(0.33333334) * A[i]")), "none");
 }
 
 TEST(Refuter, ANaNInAReorderedCompareAndSelectIsNoFault) {
-  EXPECT_EQ(refute(fold("A[0]", "8", "T.Select(B[0] >= A[k], B[0], A[k])"),
-                   fold("A[0]", "8", "T.Select(B[0] >= A[7 - k], B[0], A[7 - k])")),
+  EXPECT_EQ(found_in(fold("A[0]", "8", "T.Select(B[0] >= A[k], B[0], A[k])"),
+                     fold("A[0]", "8", "T.Select(B[0] >= A[7 - k], B[0], A[7 - k])")),
             "none");
 }
 
@@ -195,8 +197,8 @@ TEST(Refuter, AThresholdOnAReorderedSumIsNoFault) {
   const char* threshold =
       "\n  B[1] = T.Select(B[0] > A[0], T.float32(1), T.float32(0)) + T.floor(B[0]) + T.Cast(\"float16\", "
       "B[0])";
-  EXPECT_EQ(refute(fold("0", "8", "B[0] + A[k] * T.float32(0.1)") + threshold,
-                   fold("0", "8", "B[0] + A[7 - k] * T.float32(0.1)") + threshold),
+  EXPECT_EQ(found_in(fold("0", "8", "B[0] + A[k] * T.float32(0.1)") + threshold,
+                     fold("0", "8", "B[0] + A[7 - k] * T.float32(0.1)") + threshold),
             "none");
 }
 
@@ -205,8 +207,8 @@ TEST(Refuter, ACastThatMovesOutOfASumIsNoFault) {
   const std::string cached =
       "\n  H = T.alloc_buffer((64,), \"float16\")\n  for k in range(64):\n    H[k] = T.Cast(\"float16\", "
       "A[k])";
-  EXPECT_EQ(refute(fold("0", "64", "B[0] + T.Cast(\"float16\", A[k])"),
-                   cached + fold("0", "64", "B[0] + H[63 - k]"), params),
+  EXPECT_EQ(found_in(fold("0", "64", "B[0] + T.Cast(\"float16\", A[k])"),
+                     cached + fold("0", "64", "B[0] + H[63 - k]"), params),
             "none");
 }
 
@@ -217,28 +219,28 @@ TEST(Refuter, WideningAndNarrowingAgainIsNoFault) {
         fmt::format("\n  W = T.alloc_buffer((1,), '{}')\n  W[0] = B[0]\n  B[0] = W[0]", type);
     // Taking the terms away again leaves only the errors.
     const char* undo = "\n  for k in range(64):\n    B[0] = B[0] - A[k] / 7.0";
-    return refute(fold("0", "64", "B[0] + A[k] / 7.0") + copy + undo,
-                  fold("0", "64", "B[0] + A[63 - k] / 7.0") + undo, params);
+    return found_in(fold("0", "64", "B[0] + A[k] / 7.0") + copy + undo,
+                    fold("0", "64", "B[0] + A[63 - k] / 7.0") + undo, params);
   };
   EXPECT_EQ(through("float64"), "none");
   EXPECT_THAT(through("float16"), StartsWith("value: B[0]"));
 }
 
 TEST(Refuter, FindsWhatNeedsSpecialValues) {
-  EXPECT_THAT(refute(each("A[i] * T.Cast(\"float32\", i // 100000)"), each("T.float32(0)")),
+  EXPECT_THAT(found_in(each("A[i] * T.Cast(\"float32\", i // 100000)"), each("T.float32(0)")),
               HasSubstr("is nan before and 0 after"));
-  EXPECT_THAT(
-      refute(each("T.Select(A[i] > 0, A[i], T.float32(0))"), each("T.Select(A[i] < 0, T.float32(0), A[i])")),
-      HasSubstr("= nan"));
-  EXPECT_THAT(refute(each("A[i]"), each("T.min(A[i], T.float32(1000))")), HasSubstr("and 1000 after"));
-  EXPECT_THAT(refute(each("A[i]"), each("T.Select(A[i] == T.float32(77.5), T.float32(0), A[i])")),
+  EXPECT_THAT(found_in(each("T.Select(A[i] > 0, A[i], T.float32(0))"),
+                       each("T.Select(A[i] < 0, T.float32(0), A[i])")),
+              HasSubstr("= nan"));
+  EXPECT_THAT(found_in(each("A[i]"), each("T.min(A[i], T.float32(1000))")), HasSubstr("and 1000 after"));
+  EXPECT_THAT(found_in(each("A[i]"), each("T.Select(A[i] == T.float32(77.5), T.float32(0), A[i])")),
               HasSubstr("is 77.5 before"));
-  EXPECT_THAT(refute(fold("T.float32(-3.4e38)", "8", "T.max(B[0], A[k])"),
-                     fold("T.float32(-1e9)", "8", "T.max(B[0], A[k])")),
+  EXPECT_THAT(found_in(fold("T.float32(-3.4e38)", "8", "T.max(B[0], A[k])"),
+                       fold("T.float32(-1e9)", "8", "T.max(B[0], A[k])")),
               StartsWith("value"));
-  EXPECT_THAT(
-      refute(each("T.rsqrt(A[i] * A[i] + T.float32(1e-5))"), each("T.rsqrt(A[i] * A[i] + T.float32(1e-6))")),
-      StartsWith("value"));
+  EXPECT_THAT(found_in(each("T.rsqrt(A[i] * A[i] + T.float32(1e-5))"),
+                       each("T.rsqrt(A[i] * A[i] + T.float32(1e-6))")),
+              StartsWith("value"));
 }
 
 TEST(Refuter, FindsANarrowerAccumulatorOrProduct) {
@@ -249,89 +251,90 @@ TEST(Refuter, FindsANarrowerAccumulatorOrProduct) {
         "T.Cast(\"{0}\", A[k])\n  B[0] = S[0]",
         type);
   };
-  EXPECT_THAT(refute(sum_in("float32"), sum_in("float16"), params),
+  EXPECT_THAT(found_in(sum_in("float32"), sum_in("float16"), params),
               HasSubstr("only AFTER uses an accumulator of float16"));
-  EXPECT_THAT(refute(each("T.Cast(\"float32\", A[i]) * T.Cast(\"float32\", A[i])"),
-                     each("T.Cast(\"float32\", A[i] * A[i])"),
-                     R"(A: T.Buffer((8,), "float16"), B: T.Buffer((8,), "float32"))"),
+  EXPECT_THAT(found_in(each("T.Cast(\"float32\", A[i]) * T.Cast(\"float32\", A[i])"),
+                       each("T.Cast(\"float32\", A[i] * A[i])"),
+                       R"(A: T.Buffer((8,), "float16"), B: T.Buffer((8,), "float32"))"),
               StartsWith("value"));
 }
 
 TEST(Refuter, FindsAnAccumulatorThatIsNarrowedAtEachStep) {
-  EXPECT_THAT(refute(fold("0", "8", "B[0] + A[k]"),
-                     fold("0", "8", "T.Cast(\"float32\", T.Cast(\"float16\", B[0])) + A[k]")),
+  EXPECT_THAT(found_in(fold("0", "8", "B[0] + A[k]"),
+                       fold("0", "8", "T.Cast(\"float32\", T.Cast(\"float16\", B[0])) + A[k]")),
               StartsWith("value"));
 }
 
 TEST(Refuter, FindsWhatNeedsEveryBitOfAnInteger) {
-  EXPECT_THAT(refute(each("T.shift_right(A[i], T.uint32(28))"), each("T.shift_right(A[i], T.uint32(29))"),
-                     R"(A: T.Buffer((8,), "uint32"), B: T.Buffer((8,), "uint32"))"),
+  EXPECT_THAT(found_in(each("T.shift_right(A[i], T.uint32(28))"), each("T.shift_right(A[i], T.uint32(29))"),
+                       R"(A: T.Buffer((8,), "uint32"), B: T.Buffer((8,), "uint32"))"),
               StartsWith("value"));
-  EXPECT_THAT(refute(each("T.Cast(\"int64\", A[i]) * T.Cast(\"int64\", A[i])"),
-                     each("T.Cast(\"int64\", A[i] * A[i])"),
-                     R"(A: T.Buffer((8,), "int32"), B: T.Buffer((8,), "int64"))"),
+  EXPECT_THAT(found_in(each("T.Cast(\"int64\", A[i]) * T.Cast(\"int64\", A[i])"),
+                       each("T.Cast(\"int64\", A[i] * A[i])"),
+                       R"(A: T.Buffer((8,), "int32"), B: T.Buffer((8,), "int64"))"),
               StartsWith("value"));
 }
 
 TEST(Refuter, FindsOneTermMissingFromALongMaximum) {
-  EXPECT_THAT(refute(fold("A[0]", "5000", "T.max(B[0], A[k])"), fold("A[0]", "4999", "T.max(B[0], A[k])"),
-                     R"(A: T.Buffer((5000,), "float32"), B: T.Buffer((1,), "float32"))"),
+  EXPECT_THAT(found_in(fold("A[0]", "5000", "T.max(B[0], A[k])"), fold("A[0]", "4999", "T.max(B[0], A[k])"),
+                       R"(A: T.Buffer((5000,), "float32"), B: T.Buffer((1,), "float32"))"),
               HasSubstr("it no longer depends on A[4999]"));
 }
 
 TEST(Refuter, TriesNegativeScalars) {
-  EXPECT_THAT(refute(each("A[s % 8]"), each("A[T.Mod(s, 8) * T.Select(s < 0, -1, 1)]"),
-                     std::string("s: T.int32, ") + kVectors),
+  EXPECT_THAT(found_in(each("A[s % 8]"), each("A[T.Mod(s, 8) * T.Select(s < 0, -1, 1)]"),
+                       std::string("s: T.int32, ") + kVectors),
               HasSubstr("\ns = -1."));
 }
 
 TEST(Refuter, ShrinksSizes) {
-  EXPECT_THAT(refute(each("A[i]", "n"), each("A[i]", "T.min(n, 1000)"), kSymbolic), HasSubstr("\nn = 1001."));
-  EXPECT_THAT(refute(each("A[i]", "n"), each("A[i]", "T.Select(n > 20, n // 4 * 4, n)"), kSymbolic),
+  EXPECT_THAT(found_in(each("A[i]", "n"), each("A[i]", "T.min(n, 1000)"), kSymbolic),
+              HasSubstr("\nn = 1001."));
+  EXPECT_THAT(found_in(each("A[i]", "n"), each("A[i]", "T.Select(n > 20, n // 4 * 4, n)"), kSymbolic),
               HasSubstr("\nn = 21."));
 }
 
 TEST(Refuter, KeepsToAssumptionsOnSizes) {
   const std::string whole = each("A[i]", "n"), tiles = each("A[i]", "n // 4 * 4");
-  EXPECT_EQ(refute(whole, tiles, kSymbolic, {"n % 4 == 0"}), "none");
-  EXPECT_EQ(refute("\n  assert n % 8 == 0, \"whole tiles\"" + whole, tiles, kSymbolic), "none");
-  EXPECT_THAT(refute(whole, tiles, kSymbolic, {"n >= 700", "n % 2 == 0"}), HasSubstr("\nn = 702."));
+  EXPECT_EQ(found_in(whole, tiles, kSymbolic, {"n % 4 == 0"}), "none");
+  EXPECT_EQ(found_in("\n  assert n % 8 == 0, \"whole tiles\"" + whole, tiles, kSymbolic), "none");
+  EXPECT_THAT(found_in(whole, tiles, kSymbolic, {"n >= 700", "n % 2 == 0"}), HasSubstr("\nn = 702."));
 }
 
 TEST(Refuter, AnOverflowCountsOnlyWithinAssumedSizes) {
   const std::string plain = each("A[i]", "n"), scaled = each("A[i * 65536 // 65536]", "n");
-  EXPECT_EQ(refute(plain, scaled, kSymbolic), "none");
-  EXPECT_EQ(refute(plain, scaled, kSymbolic, {"n <= 32768"}), "none");
-  EXPECT_EQ(refute(plain, scaled, kSymbolic, {"1 <= n <= 131072"}),
+  EXPECT_EQ(found_in(plain, scaled, kSymbolic), "none");
+  EXPECT_EQ(found_in(plain, scaled, kSymbolic, {"n <= 32768"}), "none");
+  EXPECT_EQ(found_in(plain, scaled, kSymbolic, {"1 <= n <= 131072"}),
             "bounds: `i * 65536` overflows int32\nn = 32769.");
 }
 
 TEST(Refuter, KeepsIndicesFromDataInBoundsOfBefore) {
-  EXPECT_EQ(refute(each("A[I[i]]", "6"), each("A[T.max(I[i], 0)]", "6"), kGather), "none");
-  EXPECT_THAT(refute(each("A[I[i]]", "6"), each("A[T.min(I[i], 48)]", "6"), kGather),
+  EXPECT_EQ(found_in(each("A[I[i]]", "6"), each("A[T.max(I[i], 0)]", "6"), kGather), "none");
+  EXPECT_THAT(found_in(each("A[I[i]]", "6"), each("A[T.min(I[i], 48)]", "6"), kGather),
               HasSubstr("no longer depends on A[49]"));
-  EXPECT_THAT(refute(each("A[I[i] * 4 - 1]", "6"), each("A[I[i] * 4 - 2]", "6"), kGather),
+  EXPECT_THAT(found_in(each("A[I[i] * 4 - 1]", "6"), each("A[I[i] * 4 - 2]", "6"), kGather),
               StartsWith("value"));
 }
 
 TEST(Refuter, FindsADroppedGuardOnAnIndexFromData) {
   const std::string guarded = each("T.if_then_else(I[i] >= 0, A[I[i]], T.float32(0))", "6");
-  EXPECT_EQ(refute(guarded, each("A[I[i]]", "6"), kGather), "bounds: A[-1] is outside its shape (50,)");
-  EXPECT_EQ(refute(guarded, each("A[I[i]]", "6"), kGather, {"0 <= I < 50"}), "none");
+  EXPECT_EQ(found_in(guarded, each("A[I[i]]", "6"), kGather), "bounds: A[-1] is outside its shape (50,)");
+  EXPECT_EQ(found_in(guarded, each("A[I[i]]", "6"), kGather, {"0 <= I < 50"}), "none");
 }
 
 TEST(Refuter, AnIndexThatBeforeNeverFollowsMayBeAnything) {
-  EXPECT_EQ(refute(each("A[I[i]]", "5"),
-                   each("T.Select(i < 5 and (i >= 0 or A[I[i]] > 0), A[I[i]], B[i])", "6"), kGather),
+  EXPECT_EQ(found_in(each("A[I[i]]", "5"),
+                     each("T.Select(i < 5 and (i >= 0 or A[I[i]] > 0), A[I[i]], B[i])", "6"), kGather),
             "bounds: A[-1] is outside its shape (50,)");
 }
 
 TEST(Refuter, WhatOnlyAfterAssumesIsNoPromise) {
   const std::string whole = each("A[i]", "n");
-  EXPECT_THAT(refute(whole, "\n  T.assume(n % 4 == 0)" + each("A[i]", "n // 4 * 4"), kSymbolic),
+  EXPECT_THAT(found_in(whole, "\n  T.assume(n % 4 == 0)" + each("A[i]", "n // 4 * 4"), kSymbolic),
               StartsWith("value"));
-  EXPECT_EQ(refute(whole, "\n  T.assume(n % 4 == 0)" + whole, kSymbolic), "none");
-  EXPECT_THAT(refute(whole, "\n  assert n < 9, \"short\"" + whole, kSymbolic),
+  EXPECT_EQ(found_in(whole, "\n  T.assume(n % 4 == 0)" + whole, kSymbolic), "none");
+  EXPECT_THAT(found_in(whole, "\n  assert n < 9, \"short\"" + whole, kSymbolic),
               HasSubstr("AFTER stops at `assert n < 9` (after.py:6)\nn = 9."));
 }
 
@@ -339,21 +342,21 @@ TEST(Refuter, KeepsToDistinctElements) {
   const auto scatter = [](const char* loop, const char* source) {
     return fmt::format("\n  for i in {}(6):\n    B[I[i]] = A[{}]", loop, source);
   };
-  EXPECT_THAT(refute(scatter("range", "i"), scatter("T.parallel", "i"), kGather), StartsWith("race"));
-  EXPECT_EQ(refute(scatter("range", "i"), scatter("T.parallel", "i"), kGather, {"distinct(I)"}), "none");
-  EXPECT_THAT(refute(scatter("range", "i"), scatter("T.parallel", "5 - i"), kGather,
-                     {"distinct(I) and 10 <= I < 16"}),
+  EXPECT_THAT(found_in(scatter("range", "i"), scatter("T.parallel", "i"), kGather), StartsWith("race"));
+  EXPECT_EQ(found_in(scatter("range", "i"), scatter("T.parallel", "i"), kGather, {"distinct(I)"}), "none");
+  EXPECT_THAT(found_in(scatter("range", "i"), scatter("T.parallel", "5 - i"), kGather,
+                       {"distinct(I) and 10 <= I < 16"}),
               StartsWith("value: B[1"));
 }
 
 TEST(Refuter, AFaultOfBeforeIsItsOwnAndHidesNoneOfAfter) {
   const std::string overrun = each("A[i + 1]");
-  EXPECT_EQ(refute(overrun, each("A[(i + 1) % 8]")), "BEFORE's bounds: A[8] is outside its shape (8,)");
-  EXPECT_THAT(refute(overrun, each("A[1 + i]")),
+  EXPECT_EQ(found_in(overrun, each("A[(i + 1) % 8]")), "BEFORE's bounds: A[8] is outside its shape (8,)");
+  EXPECT_THAT(found_in(overrun, each("A[1 + i]")),
               AllOf(StartsWith("BEFORE's bounds"), HasSubstr("AFTER has inherited it")));
-  EXPECT_THAT(refute(overrun, overrun + "\n  B[9] = A[0]"),
+  EXPECT_THAT(found_in(overrun, overrun + "\n  B[9] = A[0]"),
               AllOf(StartsWith("bounds: B[9]"), HasSubstr("BEFORE has a fault too: A[8]")));
-  EXPECT_THAT(refute(overrun, each("-A[i + 1]")), StartsWith("value"));
+  EXPECT_THAT(found_in(overrun, each("-A[i + 1]")), StartsWith("value"));
 }
 
 TEST(Refuter, FollowsAParametersLayout) {
@@ -384,12 +387,12 @@ constexpr const char* kTerm = "A[vi, vk] * A[vk, vj]";
 
 TEST(Refuter, RunsOnlyAPartOfAHugeProduct) {
   const std::string product = huge_product(kSerial, kTerm);
-  EXPECT_THAT(refute(product, huge_product("range(4096):\n      for k in range(4095)", kTerm), kHuge),
+  EXPECT_THAT(found_in(product, huge_product("range(4096):\n      for k in range(4095)", kTerm), kHuge),
               HasSubstr("no longer depends on A["));
-  EXPECT_THAT(refute(product, huge_product("range(4096):\n      for k in T.parallel(4096)", kTerm), kHuge),
+  EXPECT_THAT(found_in(product, huge_product("range(4096):\n      for k in T.parallel(4096)", kTerm), kHuge),
               StartsWith("race"));
   EXPECT_EQ(
-      refute(product, huge_product(kSerial, "A[vi, vk] * A[vk, vj + vi // 4095 * (vk // 4095)]"), kHuge),
+      found_in(product, huge_product(kSerial, "A[vi, vk] * A[vk, vj + vi // 4095 * (vk // 4095)]"), kHuge),
       "bounds: A[4095, 4096] is outside its shape (4096, 4096)");
 }
 
@@ -414,15 +417,15 @@ TEST(Refuter, SkipsRecomputationButNotAValueThatIsCarried) {
     B[i, j] = S[i])",
                        restarts, terms);
   };
-  EXPECT_THAT(refute(row_sums("j == 0", "4096"), row_sums("j >= 0", "4095"), kHuge),
+  EXPECT_THAT(found_in(row_sums("j == 0", "4096"), row_sums("j >= 0", "4095"), kHuge),
               HasSubstr("no longer depends on A[0, 4095]"));
-  EXPECT_THAT(refute(row_sums("j == 0", "4096"), row_sums("j == 1", "4096"), kHuge),
+  EXPECT_THAT(found_in(row_sums("j == 0", "4096"), row_sums("j == 1", "4096"), kHuge),
               StartsWith("uninitialized: S[0]"));
-  EXPECT_THAT(refute(row_sums("j == 0", "4096"), row_sums("j % 2000 == 0", "4096 - j // 4000"), kHuge),
+  EXPECT_THAT(found_in(row_sums("j == 0", "4096"), row_sums("j % 2000 == 0", "4096 - j // 4000"), kHuge),
               StartsWith("value: B[4095, 4095]"));
 }
 
-TEST(Refuter, FollowsALeadFromAnIntermediateToTheOutput) {
+TEST(Refuter, FollowsAHintFromAnIntermediateToTheOutput) {
   const auto staged = [](const char* value) {
     return function_of(fmt::format(R"(
   S = T.alloc_buffer((4096, 4096))
@@ -435,23 +438,23 @@ TEST(Refuter, FollowsALeadFromAnIntermediateToTheOutput) {
   };
   const Function before = staged("A[i, j]"),
                  after = staged("A[i, j] + T.Select(i * 4096 + j == 5000000, T.float32(1), T.float32(0))");
-  Lead by_instance;
+  CounterexampleHint by_instance{.instances = {{}}};
   visit(after.body, [&](const Stmt& stmt) {
-    if (by_instance.places.empty()) by_instance.places.emplace_back();
-    Lead::Place& place = by_instance.places[0];
-    if (stmt.as<For>() && !place.statement)
-      place.loops[stmt.as<For>()->var] = stmt.as<For>()->var.name() == "i" ? 1220 : 2880;
-    if (stmt.as<Store>() && !place.statement) place.statement = stmt;
+    auto& [statement, loops] = by_instance.instances[0];
+    if (stmt.as<For>() && !statement)
+      loops[stmt.as<For>()->var] = stmt.as<For>()->var.name() == "i" ? 1220 : 2880;
+    if (stmt.as<Store>() && !statement) statement = stmt;
   });
-  const Lead by_cell{.buffer = after.root().allocations[0], .element = {1220, 2880}};
-  const Lead nonsense{.sizes = {{"nothing", -5}}, .buffer = after.params[1].buffer, .element = {-1, 1 << 30}};
-  for (const Lead& lead : {by_instance, by_cell})
-    EXPECT_THAT(text_of(search(before, after, {}, {nonsense, lead})), StartsWith("value: B[2880, 1220]"));
+  const CounterexampleHint by_cell{.buffer = after.root().allocations[0], .element = {1220, 2880}};
+  const CounterexampleHint nonsense{
+      .sizes = {{"nothing", -5}}, .buffer = after.params[1].buffer, .element = {-1, 1 << 30}};
+  for (const CounterexampleHint& hint : {by_instance, by_cell})
+    EXPECT_THAT(text_of(search(before, after, {}, {nonsense, hint})), StartsWith("value: B[2880, 1220]"));
 }
 
 TEST(Refuter, StopsAtItsDeadline) {
-  EXPECT_FALSE(find_counterexample(function_of(each("A[i]"), kVectors), function_of(each("A[0]"), kVectors),
-                                   {}, {}, std::chrono::steady_clock::now()));
+  const Function before = function_of(each("A[i]"), kVectors), after = function_of(each("A[0]"), kVectors);
+  EXPECT_FALSE(refute::find_counterexample(before, &after, {}, {}, std::chrono::steady_clock::now()));
 }
 
 TEST(Assumptions, ComeFromTheUserTheAttributesAndTheBody) {

@@ -12,7 +12,8 @@
 #include "ir/formats/tvmscript.h"
 #include "support/files.h"
 #include "verify/detail/logic/watchdog.h"
-#include "verify/detail/pair.h"
+#include "verify/detail/loops/checks.h"
+#include "verify/prove.h"
 
 namespace tirproof::detail::proof {
 namespace {
@@ -159,8 +160,7 @@ TEST(Terms, Z3ConfirmsTheRewritesOfRealProofs) {
     Obligations obligations(context, in_a_minute());
     obligations.terms.rewrites.emplace();
     const Function before = case_program(folder, "before.py"), after = case_program(folder, "after.py");
-    std::vector<std::string> assumed;
-    prove_by_equations(obligations, FlatPair(obligations, before, after, {}, {}), assumed);
+    prove_by_equations(obligations, Goal(obligations, before, &after, {}));
     const TermList& all = *obligations.terms.rewrites;
     const std::set<Term> seen(all.begin(), all.end());
     Solver solver(context, obligations.terms, in_a_minute());

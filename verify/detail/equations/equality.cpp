@@ -2,31 +2,14 @@
 
 #include <algorithm>
 
+#include "verify/detail/logic/scoped_value.h"
+
 namespace tirproof::detail::proof {
 namespace {
 
 constexpr std::size_t kMaxDepth = 4000;
 constexpr int kMaxSimplified = 5;
 constexpr std::size_t kMaxPeeled = 6;
-constexpr std::size_t kMaxSteps = 400'000;
-// Where the programs can be executed instead.
-constexpr std::size_t kBriefSteps = 10'000;
-/// For comparing one recurrence, where a single step can make thousands. A long program alone may make more.
-constexpr std::size_t kBriefTerms = 30'000;
-
-/// Sets a variable until the end of the scope.
-template <typename Value>
-class Temporarily {
-public:
-  Temporarily(Value& variable, Value value) : variable_(variable), old_(std::exchange(variable, value)) {}
-  Temporarily(const Temporarily&) = delete;
-  Temporarily& operator=(const Temporarily&) = delete;
-  ~Temporarily() { variable_ = old_; }
-
-private:
-  Value& variable_;
-  Value old_;
-};
 
 bool is_select(Term value) { return value->kind == Kind::Operation && value->op == Op::Select; }
 
@@ -38,27 +21,22 @@ bool only_copies(Term body) {
 
 }  // namespace
 
-Term Equality::condition(Term a, Term b, Rigour rigour) {
-  const Temporarily during(rigour_, rigour);
+Term Equality::condition(Term a, Term b, Matching matching) {
+  const ScopedValue during(matching_, matching);
   return same(a, b);
 }
 
 Term Equality::same(Term a, Term b) {
   if (a == b) return terms_.flag(true);
   if (a->type != b->type) return terms_.flag(false);
-  const std::pair key(Pair(a->id, b->id), rigour_);
+  const std::pair key(Pair(a->id, b->id), matching_);
   if (const auto known = conditions_.find(key); known != conditions_.end()) return known->second;
   if (++steps_ % 256 == 0) obligations_.check_deadline();
-  const std::size_t most_steps = obligations_.is_brief() ? kBriefSteps : kMaxSteps;
-  if (steps_ > most_steps || depth_ > kMaxDepth || terms_.size() > most_terms_)
+  if (steps_ > obligations_.budget.comparisons || depth_ > kMaxDepth || terms_.size() > most_terms_)
     throw OpenObligation("VALUE: the equations grew too large to compare", UnknownReason::Budget);
-  const Temporarily deeper(depth_, depth_ + 1);
+  const ScopedValue deeper(depth_, depth_ + 1);
   const Term result = compare(a, b);
   return conditions_[key] = result;
-}
-
-bool Equality::is_recursive(Term value) const {
-  return value->kind == Kind::Reference && obligations_.definition_of(value).recursive;
 }
 
 // A recursive definition says nothing outside the instances of its store.
@@ -69,18 +47,17 @@ Term Equality::runs(const Definition& definition, std::span<const Term> args) {
 
 // One that only copies, as a cache does, is looked through. Peeling instances off a recursion need never end.
 Term Equality::compare_recursive(Term a, Term b) {
-  const Temporarily budget(most_terms_, obligations_.is_brief()
-                                            ? std::min(most_terms_, terms_.size() + kBriefTerms)
-                                            : most_terms_);
+  const ScopedValue limit(most_terms_, std::min(most_terms_, terms_.size() + obligations_.budget.new_terms));
   const auto computes = [&](Term value) {
-    return is_recursive(value) && !only_copies(obligations_.definition_of(value).body);
+    return definitions_.is_recursive(value) && !only_copies(definitions_.of(value).body);
   };
-  if (is_recursive(a) && is_recursive(b) && computes(a) == computes(b)) return same_recursions(a, b);
-  const bool left = is_recursive(a) && (!is_recursive(b) || computes(b));
-  const Term peeled = left ? a : b, inside = runs(obligations_.definition_of(peeled), peeled->args);
+  if (definitions_.is_recursive(a) && definitions_.is_recursive(b) && computes(a) == computes(b))
+    return same_recursions(a, b);
+  const bool left = definitions_.is_recursive(a) && (!definitions_.is_recursive(b) || computes(b));
+  const Term peeled = left ? a : b, inside = runs(definitions_.of(peeled), peeled->args);
   if (peeled_ == kMaxPeeled || inside->is_false()) return terms_.flag(false);
-  const Temporarily peeling(peeled_, peeled_ + 1);
-  const Term body = obligations_.unfold(peeled);
+  const ScopedValue peeling(peeled_, peeled_ + 1);
+  const Term body = definitions_.unfold(peeled);
   return terms_.both(inside, left ? same(body, b) : same(a, body));
 }
 
@@ -88,11 +65,12 @@ Term Equality::compare(Term a, Term b) {
   if (a->kind == Kind::Reference && b->kind == Kind::Reference) {
     if (const Term known = same_references(a, b)) return known;
   }
-  const auto is_name = [&](Term value) { return value->kind == Kind::Reference && !is_recursive(value); };
-  const auto body = [&](Term value) { return is_name(value) ? obligations_.unfold(value) : value; };
-  if (is_name(a) || is_name(b)) return same(body(a), body(b));
+  const auto body = [&](Term value) {
+    return definitions_.can_unfold(value) ? definitions_.unfold(value) : value;
+  };
+  if (definitions_.can_unfold(a) || definitions_.can_unfold(b)) return same(body(a), body(b));
   if (a->kind == Kind::Case || b->kind == Kind::Case) return by_cases(a, b);
-  if (is_recursive(a) || is_recursive(b)) return compare_recursive(a, b);
+  if (definitions_.is_recursive(a) || definitions_.is_recursive(b)) return compare_recursive(a, b);
 
   Term direct = terms_.flag(false);
   if (a->kind == b->kind) {
@@ -101,13 +79,13 @@ Term Equality::compare(Term a, Term b) {
     if (a->kind == Kind::Operation) direct = same_operations(a, b);
     if (a->kind == Kind::Fold) direct = same_folds(a, b);
   }
-  if (direct->is_true() || (!direct->is_false() && rigour_ != Rigour::Searching)) return direct;
+  if (direct->is_true() || (!direct->is_false() && matching_ != Matching::RegroupAlways)) return direct;
   if (direct->is_false()) {
     const Term left = simplified(a, kMaxSimplified), right = simplified(b, kMaxSimplified);
     if (left != a || right != b) return same(left, right);
   }
   if (is_select(a) != is_select(b)) return by_cases(a, b);
-  if (rigour_ == Rigour::Exact && is_float(a->type)) return direct;
+  if (matching_ == Matching::Exact && is_float(a->type)) return direct;
   std::optional<Combiner> tried;
   for (const Term side : {a, b}) {
     const auto fold = side->kind == Kind::Fold ? as_reduction(FoldParts::of(side)) : std::nullopt;
@@ -124,7 +102,7 @@ Term Equality::simplified(Term value, int depth) {
   if (value->kind != Kind::Operation || depth == 0) return value;
   TermList args;
   for (Term arg : value->args) {
-    while (arg->kind == Kind::Reference && !is_recursive(arg)) arg = obligations_.unfold(arg);
+    while (definitions_.can_unfold(arg)) arg = definitions_.unfold(arg);
     args.push_back(simplified(arg, depth - 1));
   }
   const Term result = terms_.rebuild(value, args);
@@ -134,7 +112,7 @@ Term Equality::simplified(Term value, int depth) {
 Term Equality::by_cases(Term a, Term b) {
   const auto test_of = [&](Term value) -> Term {
     if (value->kind == Kind::Case) return value->args[0];
-    return is_select(value) ? terms_.truth(obligations_.expand(value->args[0])) : nullptr;
+    return is_select(value) ? terms_.truth(definitions_.expand(value->args[0])) : nullptr;
   };
   const bool plain = a->kind == Kind::Case || b->kind == Kind::Case;
   const Term test = a->kind == Kind::Case || (!plain && is_select(a)) ? test_of(a) : test_of(b);
@@ -161,52 +139,53 @@ Term Equality::same_operations(Term a, Term b) {
   const auto combiner = combiner_of(a);
   const bool loses_nans = combiner && is_idempotent(*combiner) && is_float(a->type);
   const bool commutes =
-      a->op == Op::Eq || a->op == Op::Ne || (combiner && !(loses_nans && rigour_ == Rigour::Exact));
-  const bool in_doubt = straight->is_false() || (!straight->is_true() && rigour_ == Rigour::Searching);
+      a->op == Op::Eq || a->op == Op::Ne || (combiner && !(loses_nans && matching_ == Matching::Exact));
+  const bool in_doubt =
+      straight->is_false() || (!straight->is_true() && matching_ == Matching::RegroupAlways);
   return commutes && in_doubt ? terms_.either(straight, operands(true)) : straight;
 }
 
 // LEMMA: for all c, a(c) = b(c)
-std::optional<Rigour> Equality::same_definitions(Term a, Term b) {
-  const Definition &left = obligations_.definition_of(a), &right = obligations_.definition_of(b);
-  if (a->number == b->number) return Rigour::Exact;
+std::optional<Matching> Equality::same_definitions(Term a, Term b) {
+  const Definition &left = definitions_.of(a), &right = definitions_.of(b);
+  if (a->number == b->number) return Matching::Exact;
   if (left.recursive || right.recursive || a->args.size() != b->args.size()) return std::nullopt;
   if (!std::ranges::equal(left.parameters, right.parameters, {}, &Node::is_constant, &Node::is_constant))
     return std::nullopt;
   const TermList& cell = left.parameters;
   const Term inside = terms_.in_range(right.parameters, cell);
-  for (const Rigour rigour : {Rigour::Exact, Rigour::Regrouped, Rigour::Searching}) {
-    if (rigour == Rigour::Searching && rigour_ != rigour) break;
-    const std::pair key(Pair(a->number, b->number), rigour);
+  for (const Matching matching : {Matching::Exact, Matching::RegroupOnMismatch, Matching::RegroupAlways}) {
+    if (matching == Matching::RegroupAlways && matching_ != matching) break;
+    const std::pair key(Pair(a->number, b->number), matching);
     if (!lemmas_.contains(key)) {
       const Term bodies =
-          condition(left.body, Replacement(terms_, right.parameters, cell)(right.body), rigour);
+          condition(left.body, Replacement(terms_, right.parameters, cell)(right.body), matching);
       lemmas_[key] = obligations_.holds("LEMMA", inside, bodies);
     }
-    if (lemmas_[key]) return rigour;
+    if (lemmas_[key]) return matching;
   }
   return std::nullopt;
 }
 
 // Null if their bodies must be compared here.
 Term Equality::same_references(Term a, Term b) {
-  const auto rigour = same_definitions(a, b);
-  if (!rigour) return nullptr;
-  if (*rigour > rigour_) return terms_.flag(false);
+  const auto matching = same_definitions(a, b);
+  if (!matching) return nullptr;
+  if (*matching > matching_) return terms_.flag(false);
   const Term agree = terms_.equal(a->args, b->args);
-  if (a->number == b->number) return agree->is_true() || is_recursive(a) ? agree : nullptr;
-  if (agree->is_false() || (!agree->is_true() && rigour_ == Rigour::Searching)) return nullptr;
-  return terms_.all({agree, terms_.in_range(obligations_.definition_of(a).parameters, a->args),
-                     terms_.in_range(obligations_.definition_of(b).parameters, b->args)});
+  if (a->number == b->number) return agree->is_true() || definitions_.is_recursive(a) ? agree : nullptr;
+  if (agree->is_false() || (!agree->is_true() && matching_ == Matching::RegroupAlways)) return nullptr;
+  return terms_.all({agree, terms_.in_range(definitions_.of(a).parameters, a->args),
+                     terms_.in_range(definitions_.of(b).parameters, b->args)});
 }
 
 // Guesses which instance of the right store stands for an instance of the left one.
 std::optional<Equality::Simulation> Equality::simulation(Term a, Term b, std::size_t naming) {
-  const Definition &left = obligations_.definition_of(a), &right = obligations_.definition_of(b);
+  const Definition &left = definitions_.of(a), &right = definitions_.of(b);
   const TermList &own = left.names[naming], &other = right.names[naming];
   if (own.size() != other.size()) return std::nullopt;
   const auto operands = [&](const Definition& definition, const TermList& names) {
-    Operands result{terms_.twins(definition.parameters)};
+    Operands result{terms_.primed(definition.parameters)};
     Replacement renamed(terms_, definition.parameters, result.variables);
     result.domain = renamed(definition.domain);
     for (const Term name : names) result.values.push_back(terms_.index(Type::Int64, renamed(name)));
@@ -218,15 +197,17 @@ std::optional<Equality::Simulation> Equality::simulation(Term a, Term b, std::si
 }
 
 // SIMULATE, by induction over the left program's order: D(y) and D'(m(y)) => a(y) = b(m(y))
+// The bodies are compared with that as a hypothesis. It is only used of the references inside the left one,
+// which are to earlier instances.
 Term Equality::same_recursions(Term a, Term b) {
-  const Definition &left = obligations_.definition_of(a), &right = obligations_.definition_of(b);
-  const std::pair key(Pair(a->number, b->number), rigour_);
+  const Definition &left = definitions_.of(a), &right = definitions_.of(b);
+  const std::pair key(Pair(a->number, b->number), matching_);
   for (std::size_t turn = 0; turn < 2 * left.names.size() && !simulations_.contains(key); ++turn) {
     const auto guess = simulation(a, b, turn % left.names.size());
     if (!guess) continue;
     const auto sure = std::tuple(conditions_, lemmas_, simulations_);
     simulations_[key] = *guess;
-    const Temporarily afresh(peeled_, std::size_t{0});
+    const ScopedValue afresh(peeled_, std::size_t{0});
     const Term bodies = same(Replacement(terms_, left.parameters, guess->variables)(left.body),
                              Replacement(terms_, right.parameters, guess->map)(right.body));
     // A map that covers all instances is the likelier one. After a loop partition there is none.

@@ -6,25 +6,27 @@
 
 #include <map>
 
-#include "verify/detail/equations/folds.h"
-#include "verify/detail/loops/witness.h"
+#include "verify/detail/logic/folds.h"
+#include "verify/detail/logic/solve.h"
+#include "verify/detail/obligations/obligations.h"
 
 namespace tirproof::detail::proof {
 
-enum class Rigour : std::uint8_t {
+enum class Matching : std::uint8_t {
   /// The same operations in the same order.
   Exact,
   /// Reductions may be regrouped where the two do not otherwise match,
-  Regrouped,
+  RegroupOnMismatch,
   /// or wherever they are not plainly equal.
-  Searching,
+  RegroupAlways,
 };
 
 class Equality {
 public:
-  explicit Equality(Obligations& obligations) : obligations_(obligations), terms_(obligations.terms) {}
+  explicit Equality(Obligations& obligations)
+      : obligations_(obligations), terms_(obligations.terms), definitions_(obligations.definitions) {}
 
-  Term condition(Term a, Term b, Rigour rigour);
+  Term condition(Term a, Term b, Matching matching);
 
 private:
   /// Operands of a reduction: `values`, for all `variables` that satisfy `domain`.
@@ -59,9 +61,8 @@ private:
   Term by_cases(Term a, Term b);
   Term compare_recursive(Term a, Term b);
   Term runs(const Definition& definition, std::span<const Term> args);
-  bool is_recursive(Term value) const;
-  /// The least rigour at which two definitions were shown to be one function.
-  std::optional<Rigour> same_definitions(Term a, Term b);
+  /// The strictest matching by which two definitions were shown to be one function.
+  std::optional<Matching> same_definitions(Term a, Term b);
   Term same_recursions(Term a, Term b);
   std::optional<Simulation> simulation(Term a, Term b, std::size_t naming);
 
@@ -81,14 +82,15 @@ private:
 
   Obligations& obligations_;
   Terms& terms_;
-  Rigour rigour_ = Rigour::Exact;
+  Definitions& definitions_;
+  Matching matching_ = Matching::Exact;
   std::size_t depth_ = 0;
   std::size_t peeled_ = 0;
   std::size_t steps_ = 0;
   std::size_t most_terms_ = SIZE_MAX;
-  std::map<std::pair<Pair, Rigour>, Term> conditions_;
-  std::map<std::pair<Pair, Rigour>, bool> lemmas_;
-  std::map<std::pair<Pair, Rigour>, Simulation> simulations_;
+  std::map<std::pair<Pair, Matching>, Term> conditions_;
+  std::map<std::pair<Pair, Matching>, bool> lemmas_;
+  std::map<std::pair<Pair, Matching>, Simulation> simulations_;
 };
 
 }  // namespace tirproof::detail::proof

@@ -1,4 +1,10 @@
-// Guesses which operand of one reduction is which of another, by the inputs that they load.
+// Two reductions are equal if their operands correspond one to one, and this guesses which is which. It walks
+// an operand of each side together, equates the indices of the inputs that they load, and solves those
+// equations both ways: l gives the left variables over the right ones, and r the reverse.
+//
+// An operand k of the left counts as paired only if r(k) is an operand of the right and l(r(k)) = k; and the
+// reverse. Whatever l and r are, that is a bijection. The caller proves paired operands equal and accounts
+// for the others, so a bad guess can only lose a proof.
 #include <algorithm>
 #include <set>
 
@@ -10,7 +16,7 @@ namespace tirproof::detail::proof {
 class Equality::Unifier {
 public:
   Unifier(Equality& equality, const TermList& left, const TermList& right)
-      : equality_(equality), obligations_(equality.obligations_), in_left_(left), in_right_(right) {}
+      : equality_(equality), definitions_(equality.definitions_), in_left_(left), in_right_(right) {}
 
   /// False if they have different shapes.
   bool unify(Term a, Term b) {
@@ -45,11 +51,9 @@ public:
 private:
   static constexpr int kMaxVisits = 2000;
 
-  Terms& terms() const { return obligations_.terms; }
+  Terms& terms() const { return definitions_.terms; }
 
-  bool can_unfold(Term value) const {
-    return value->kind == Kind::Reference && !equality_.is_recursive(value);
-  }
+  bool can_unfold(Term value) const { return definitions_.can_unfold(value); }
 
   TermList loads(Term value, Mentions& varies, TermList& bound) {
     TermList found;
@@ -59,7 +63,7 @@ private:
       if (node->kind == Kind::Fold)
         std::ranges::copy(FoldParts::of(node).variables, std::back_inserter(bound));
       if (node->kind == Kind::Input) found.push_back(node);
-      if (can_unfold(node)) return collect(obligations_.unfold(node));
+      if (can_unfold(node)) return collect(definitions_.unfold(node));
       for (const Term arg : node->args) collect(arg);
     };
     collect(value);
@@ -108,11 +112,11 @@ private:
   bool walk(Term a, Term b) {
     const bool nested = a->kind >= Kind::Reference || b->kind >= Kind::Reference;
     if (nested && !in_left_(a) && !in_right_(b)) return true;
-    if (equality_.rigour_ != Rigour::Searching && can_unfold(a) && can_unfold(b) &&
+    if (equality_.matching_ != Matching::RegroupAlways && can_unfold(a) && can_unfold(b) &&
         equality_.same_definitions(a, b))
       return equate_args(a, b);
     if (can_unfold(a) || can_unfold(b))
-      return unify(can_unfold(a) ? obligations_.unfold(a) : a, can_unfold(b) ? obligations_.unfold(b) : b);
+      return unify(can_unfold(a) ? definitions_.unfold(a) : a, can_unfold(b) ? definitions_.unfold(b) : b);
     // Two concatenations: each part says something of the indices.
     if (a->kind == Kind::Case && b->kind == Kind::Case && a->args[1]->has(kData) && a->args[2]->has(kData) &&
         a->args[0]->kind == b->args[0]->kind && unify_arms(a, b))
@@ -134,15 +138,12 @@ private:
   }
 
   Equality& equality_;
-  Obligations& obligations_;
+  Definitions& definitions_;
   Mentions in_left_, in_right_;
   std::map<Pair, bool> seen_;
   int visits_ = 0;
 };
 
-// With maps l and r between the two sides, an operand k of the left is paired if r(k) is an operand of the
-// right and l(r(k)) = k; and the reverse. Whatever the maps are, the paired operands then correspond one to
-// one.
 std::optional<Equality::Pairing> Equality::pair_up(const Operands& left, const Operands& right,
                                                    bool among_others) {
   Unifier unifier(*this, left.variables, right.variables);

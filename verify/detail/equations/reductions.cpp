@@ -16,7 +16,7 @@ Term Equality::same_order(const FoldParts& a, const FoldParts& b, const Pairing&
   const TermList time = Replacement(terms_, a.variables, pairing.left)(a.time);
   const Term rank = mixed_radix(terms_, a.time, time);
   if (time == b.time || (rank && rank == mixed_radix(terms_, b.time, b.time))) return terms_.flag(true);
-  Replacement other(terms_, b.variables, terms_.twins(b.variables));
+  Replacement other(terms_, b.variables, terms_.primed(b.variables));
   const Term runs = terms_.both(b.domain, pairing.right_paired);
   return terms_.implies(terms_.all({runs, other(runs), terms_.lexically_less(b.time, other(b.time))}),
                         terms_.lexically_less(time, other(time)));
@@ -27,14 +27,15 @@ Term Equality::same_order(const FoldParts& a, const FoldParts& b, const Pairing&
 Term Equality::same_folds(Term left, Term right) {
   FoldParts a = opened(terms_, left), b = opened(terms_, right);
   for (FoldParts* fold : {&a, &b}) {
-    while (rigour_ != Rigour::Exact && !as_reduction(*fold) && absorb_partial_results(obligations_, *fold)) {
+    while (matching_ != Matching::Exact && !as_reduction(*fold) &&
+           absorb_partial_results(obligations_, *fold)) {
     }
   }
   if (a.steps.size() != b.steps.size() || a.component != b.component) return terms_.flag(false);
   const auto sum = as_reduction(a), other_sum = as_reduction(b);
   const bool reduces = sum && other_sum && sum->combiner == other_sum->combiner;
   const bool rounds = std::ranges::any_of(a.starts, [](Term start) { return is_float(start->type); });
-  const bool exact = rigour_ == Rigour::Exact && rounds;
+  const bool exact = matching_ == Matching::Exact && rounds;
   if (exact && (a.any_order || b.any_order)) return terms_.flag(false);
   if (exact && reduces && is_idempotent(sum->combiner) && sum->state_first != other_sum->state_first)
     return terms_.flag(false);
@@ -61,7 +62,7 @@ Term Equality::same_folds(Term left, Term right) {
        {std::pair(&from, pairing.left_paired), std::pair(&to, pairing.right_paired)}) {
     if (paired->is_true()) continue;
     const Term idle =
-        may_pad ? is_identity(obligations_, sum->combiner, side->values[0]) : terms_.flag(false);
+        may_pad ? is_identity(definitions_, sum->combiner, side->values[0]) : terms_.flag(false);
     needed.push_back(terms_.implies(side->domain, terms_.either(paired, idle)));
   }
   const auto commutes = [&](const FoldParts& fold) { return !exact && steps_commute(obligations_, fold); };
@@ -76,8 +77,7 @@ bool Equality::has_operands(Combiner combiner, Term value, int depth) {
   if (value->kind == Kind::Case)
     return has_operands(combiner, value->args[1], depth - 1) ||
            has_operands(combiner, value->args[2], depth - 1);
-  if (value->kind == Kind::Reference)
-    return !is_recursive(value) && has_operands(combiner, obligations_.definition_of(value).body, depth - 1);
+  if (definitions_.can_unfold(value)) return has_operands(combiner, definitions_.of(value).body, depth - 1);
   const auto fold = value->kind == Kind::Fold ? as_reduction(FoldParts::of(value)) : std::nullopt;
   return (fold ? fold->combiner : combiner_of(value)) == combiner;
 }
@@ -90,12 +90,12 @@ void Equality::gather(Combiner combiner, Operands operands, std::vector<Operands
   };
   const Term always = terms_.flag(true);
   if (!has_operands(combiner, value, /*depth=*/12)) {
-    if (!value->has(kData) && is_identity(obligations_, combiner, value)->is_true()) return;
-    const TermList variables = terms_.twins(operands.variables);
+    if (!value->has(kData) && is_identity(definitions_, combiner, value)->is_true()) return;
+    const TermList variables = terms_.primed(operands.variables);
     Replacement renamed(terms_, operands.variables, variables);
     all.push_back({variables, renamed(operands.domain), {renamed(value)}});
   } else if (value->kind == Kind::Reference) {
-    add(obligations_.unfold(value), always);
+    add(definitions_.unfold(value), always);
   } else if (value->kind == Kind::Case) {
     add(value->args[1], value->args[0]);
     add(value->args[2], terms_.negate(value->args[0]));
@@ -122,12 +122,12 @@ Term Equality::regrouped(Combiner combiner, Term a, Term b) {
 // Each operand is paired with exactly one equal operand of the other side, or is the identity.
 Term Equality::same_multisets(Combiner combiner, std::vector<Operands> left, std::vector<Operands> right) {
   std::erase_if(left, [&](const Operands& single) {
-    const auto twin = std::ranges::find_if(right, [&](const Operands& other) {
+    const auto match = std::ranges::find_if(right, [&](const Operands& other) {
       return single.variables.empty() && other.variables.empty() && single.domain == other.domain &&
              same(single.values[0], other.values[0])->is_true();
     });
-    if (twin == right.end()) return false;
-    right.erase(twin);
+    if (match == right.end()) return false;
+    right.erase(match);
     return true;
   });
   TermList needed;
@@ -153,7 +153,7 @@ Term Equality::same_multisets(Combiner combiner, std::vector<Operands> left, std
       }
       if (!some->is_true())
         needed.push_back(terms_.implies(
-            side[i].domain, terms_.either(some, is_identity(obligations_, combiner, side[i].values[0]))));
+            side[i].domain, terms_.either(some, is_identity(definitions_, combiner, side[i].values[0]))));
     }
   };
   require_one_each(left, left_pairs);
@@ -167,7 +167,7 @@ Term Equality::includes(Combiner combiner, const std::vector<Operands>& some,
                         const std::vector<Operands>& all, bool swapped) {
   TermList needed;
   for (const Operands& own : some) {
-    Term found = is_identity(obligations_, combiner, own.values[0]);
+    Term found = is_identity(definitions_, combiner, own.values[0]);
     for (std::size_t j = 0; j < all.size() && !found->is_true(); ++j) {
       const Operands& other = all[j];
       const auto pairing = swapped ? pair_up(other, own, true) : pair_up(own, other, true);

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "verify/detail/equations/folds.h"
+#include "verify/detail/logic/folds.h"
 
 namespace tirproof::detail::proof {
 namespace {
@@ -81,8 +81,8 @@ private:
 /// Puts accumulator `count + i` in the place of component `i` of the one inner fold that the steps use.
 class InnerFold {
 public:
-  InnerFold(Obligations& obligations, std::size_t count)
-      : obligations_(obligations), terms_(obligations.terms), count_(count) {}
+  InnerFold(Definitions& definitions, std::size_t count)
+      : definitions_(definitions), terms_(definitions.terms), count_(count) {}
 
   Term replace(Term term) {
     if (term->kind == Kind::Operation &&
@@ -92,8 +92,7 @@ public:
       return terms_.rebuild(term, args);
     }
     Term body = term;
-    while (body->kind == Kind::Reference && !obligations_.definition_of(body).recursive)
-      body = obligations_.unfold(body);
+    while (definitions_.can_unfold(body)) body = definitions_.unfold(body);
     if (body->kind != Kind::Fold) return term;
     const FoldParts own = FoldParts::of(body);
     if (!parts && own.steps.size() == count_) parts = opened(terms_, body);
@@ -122,7 +121,7 @@ public:
 private:
   Term state(Type type, std::size_t number) { return terms_.leaf(Kind::State, type, number); }
 
-  Obligations& obligations_;
+  Definitions& definitions_;
   Terms& terms_;
   std::size_t count_;
 };
@@ -150,7 +149,7 @@ bool steps_commute(Obligations& obligations, const FoldParts& fold) {
 bool absorb_partial_results(Obligations& obligations, FoldParts& fold) {
   Terms& terms = obligations.terms;
   if (!is_small(fold) || fold.any_order) return false;
-  InnerFold found(obligations, fold.steps.size());
+  InnerFold found(obligations.definitions, fold.steps.size());
   // The first pass finds the inner fold.
   for (const Term step : fold.steps) found.replace(step);
   TermList outer;

@@ -2,7 +2,7 @@
 // of a line, and so hold but for NaNs and the sign of zero.
 #pragma once
 
-#include "verify/detail/obligations.h"
+#include "verify/detail/obligations/obligations.h"
 
 namespace tirproof::detail::proof {
 

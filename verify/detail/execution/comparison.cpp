@@ -5,9 +5,9 @@
 #include <array>
 #include <numeric>
 
-#include "verify/detail/equations/folds.h"
 #include "verify/detail/execution/execution.h"
-#include "verify/detail/pair.h"
+#include "verify/detail/logic/folds.h"
+#include "verify/detail/logic/scoped_value.h"
 
 namespace tirproof::detail::proof {
 namespace {
@@ -34,7 +34,7 @@ private:
   static constexpr int kMaxDepth = 8000;
 
   bool is_idle(Combiner combiner, Term value) {
-    return !value->has(kData) && is_identity(obligations_, combiner, value)->is_true();
+    return !value->has(kData) && is_identity(obligations_.definitions, combiner, value)->is_true();
   }
 
   /// Whether a value is a sum that starts at +0, and so is never -0.
@@ -99,14 +99,14 @@ TermList index_at(Terms& terms, const Storage& storage, std::int64_t flat) {
 }
 
 /// The final values, before and after, of each element of a parameter that either has stored to.
-std::vector<std::array<Term, 2>> final_values(Terms& terms, const FlatPair& pair, const FinalState& before,
+std::vector<std::array<Term, 2>> final_values(Terms& terms, const Goal& goal, const FinalState& before,
                                               const FinalState& after, std::size_t param) {
-  const Storage &first = *pair.before.params[param], &second = *pair.after.params[param];
+  const Storage &first = *goal.before().program.params[param], &second = *goal.after().program.params[param];
   std::vector<std::int64_t> elements;
   for (const FinalState* state : {&before, &after}) {
     for (const auto& [element, value] : state->params[param]) elements.push_back(element);
   }
-  if (!elements.empty() && pair.before_interface.layouts.contains(param)) {
+  if (!elements.empty() && goal.before().interface.layouts.contains(param)) {
     double size = 1;
     for (const Term extent : first.shape) size *= static_cast<double>(extent->number);
     if (size > 1e6)
@@ -119,7 +119,7 @@ std::vector<std::array<Term, 2>> final_values(Terms& terms, const FlatPair& pair
   std::vector<std::array<Term, 2>> values;
   for (const std::int64_t element : elements) {
     const TermList index = index_at(terms, first, element),
-                   moved = pair.before_interface.laid_out(terms, param, index);
+                   moved = goal.before().interface.laid_out(terms, param, index);
     std::int64_t flat = 0;
     for (std::size_t i = 0; i < moved.size(); ++i) {
       if (!moved[i]->is_constant())
@@ -129,7 +129,7 @@ std::vector<std::array<Term, 2>> final_values(Terms& terms, const FlatPair& pair
     const auto last = [&](const FinalState& state, std::int64_t at) {
       const auto stored = state.params[param].find(at);
       return stored != state.params[param].end() ? stored->second
-                                                 : pair.before_interface.entry_value(terms, first, index);
+                                                 : goal.before().interface.entry_value(terms, first, index);
     };
     values.push_back({last(before, element), last(after, flat)});
   }
@@ -153,24 +153,27 @@ void check_premises(Obligations& obligations, const FinalState& before, const Fi
 }  // namespace
 
 // VALUE: for every element of a parameter, before and after have one normal form.
-Equivalence prove_by_execution(Obligations& obligations, const FlatPair& pair) {
-  const FinalState after = execute(obligations, pair.after, pair.after_interface);
-  const FinalState before = execute(obligations, pair.before, pair.before_interface);
+Conclusion prove_by_execution(Obligations& obligations, const Goal& goal) {
+  // Steps on constants are no obligations to recheck.
+  const ScopedValue<std::optional<TermList>> unrecorded(obligations.terms.rewrites, std::nullopt);
+  const FinalState after = execute(obligations, goal.after());
+  if (!goal.is_pair()) return {};
+  const FinalState before = execute(obligations, goal.before());
   check_premises(obligations, before, after);
   NormalForms exact(obligations, Equivalence::Exact), regrouped(obligations, Equivalence::Reassociated);
   bool is_exact = !before.any_order && !after.any_order;
-  for (std::size_t param = 0; param < pair.before.params.size(); ++param) {
-    if (!pair.before.params[param]) continue;
-    for (const auto& [a, b] : final_values(obligations.terms, pair, before, after, param)) {
+  for (std::size_t param = 0; param < goal.before().program.params.size(); ++param) {
+    if (!goal.before().program.params[param]) continue;
+    for (const auto& [a, b] : final_values(obligations.terms, goal, before, after, param)) {
       if (a == b || (is_exact && std::max(a->weight, b->weight) < 20'000 && exact.of(a) == exact.of(b)))
         continue;
       is_exact = false;
       if (regrouped.of(a) != regrouped.of(b))
         throw OpenObligation(
-            fmt::format("an element of {} may differ", pair.before.params[param]->buffer->name));
+            fmt::format("an element of {} may differ", goal.before().program.params[param]->buffer->name));
     }
   }
-  return is_exact ? Equivalence::Exact : Equivalence::Reassociated;
+  return {is_exact ? Equivalence::Exact : Equivalence::Reassociated};
 }
 
 }  // namespace tirproof::detail::proof

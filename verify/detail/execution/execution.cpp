@@ -1,3 +1,6 @@
+// The instances run in one order, with the threads of a block going through each statement together. Every
+// other order gives the same values if each read comes after a store of the value that it saw, and each store
+// of a new value after all accesses to the old one. That is checked wherever two accesses may be unordered.
 #include "verify/detail/execution/execution.h"
 
 #include <fmt/format.h>
@@ -7,15 +10,15 @@
 #include <map>
 
 #include "support/error.h"
-#include "verify/detail/equations/folds.h"
 #include "verify/detail/execution/evaluator.h"
+#include "verify/detail/logic/folds.h"
 #include "verify/detail/loops/accumulations.h"
 
 namespace tirproof::detail::proof {
 namespace {
 
 /// One instance of an access.
-struct Stamp {
+struct Occurrence {
   const Access* access;
   /// Where the values of its loops are kept.
   std::size_t iteration;
@@ -28,7 +31,7 @@ struct Cell {
   Term value = nullptr;
   std::int64_t copy = 0;
   /// Only where accesses may be unordered: this generation's stores and reads, and the previous one's.
-  std::vector<Stamp> stores, reads, previous;
+  std::vector<Occurrence> stores, reads, previous;
 };
 
 struct Memory {
@@ -201,7 +204,7 @@ private:
     return cell;
   }
 
-  Stamp stamp(const Access& access) {
+  Occurrence occurrence(const Access& access) {
     if (iterations_.size() < iteration_.size() ||
         !std::equal(iteration_.rbegin(), iteration_.rend(), iterations_.rbegin())) {
       iterations_.insert(iterations_.end(), iteration_.begin(), iteration_.end());
@@ -210,7 +213,7 @@ private:
   }
 
   /// The first of their common loops in which two instances differ, or the number of those loops.
-  std::size_t level_of(const Stamp& a, const Stamp& b) const {
+  std::size_t level_of(const Occurrence& a, const Occurrence& b) const {
     const std::size_t common = common_loops(*a.access->place, *b.access->place);
     std::size_t level = 0;
     while (level < common && iterations_[a.iteration + level] == iterations_[b.iteration + level]) ++level;
@@ -218,7 +221,7 @@ private:
   }
 
   /// `a` has been run before `b`.
-  bool is_ordered(const Stamp& a, const Stamp& b) {
+  bool is_ordered(const Occurrence& a, const Occurrence& b) {
     count(1);
     const Place &first = *a.access->place, &second = *b.access->place;
     const std::size_t level = level_of(a, b);
@@ -234,8 +237,8 @@ private:
     Memory& memory = memories_[access.storage];
     Cell& cell = cell_of(memory, access, key);
     if (memory.contended) {
-      const Stamp now = stamp(access);
-      const auto comes_first = [&](const Stamp& store) { return is_ordered(store, now); };
+      const Occurrence now = occurrence(access);
+      const auto comes_first = [&](const Occurrence& store) { return is_ordered(store, now); };
       if (cell.value && std::none_of(cell.stores.rbegin(), cell.stores.rend(), comes_first))
         fail("a read may race", *access.place);
       cell.reads.push_back(now);
@@ -251,14 +254,15 @@ private:
     Memory& memory = memories_[access.storage];
     Cell& cell = cell_of(memory, access, key);
     if (memory.contended) {
-      const Stamp now = stamp(access);
+      const Occurrence now = occurrence(access);
       if (access.place->reduction_depth) require_any_order(cell, now);
       if (value != cell.value || value->has(kUnwritten)) {
         cell.previous = std::exchange(cell.reads, {});
         cell.previous.insert(cell.previous.end(), cell.stores.begin(), cell.stores.end());
         cell.stores.clear();
       }
-      if (!std::ranges::all_of(cell.previous, [&](const Stamp& other) { return is_ordered(other, now); }))
+      if (!std::ranges::all_of(cell.previous,
+                               [&](const Occurrence& other) { return is_ordered(other, now); }))
         fail("a store may race", *access.place);
       cell.stores.push_back(now);
     }
@@ -266,7 +270,7 @@ private:
   }
 
   /// Across threads, an update is `cell OP term`, and an init is the first store of its reduction.
-  void require_any_order(const Cell& cell, const Stamp& now) {
+  void require_any_order(const Cell& cell, const Occurrence& now) {
     const Access& access = *now.access;
     const auto reads_result = [&](Term term) { return reads_partial_result(program_, *access.place, term); };
     const auto is_cell = [&](Term term) {
@@ -295,7 +299,7 @@ private:
   /// By access and thread.
   std::vector<TermList> returned_;
   std::map<std::tuple<const Access*, const Access*, std::size_t>, bool> fenced_;
-  /// The current one, and those that stamps point into.
+  /// The current one, and those that occurrences point into.
   std::vector<std::int64_t> iteration_, iterations_;
   /// A new number for each iteration of each loop.
   std::vector<std::int64_t> copies_;
@@ -328,9 +332,9 @@ double count_instances(const Program& program) {
   return total;
 }
 
-FinalState execute(Obligations& obligations, const Program& program, const Interface& interface) {
-  check_all_reduces(program);
-  return Executor(obligations, program, interface).run();
+FinalState execute(Obligations& obligations, const FlatFunction& flat) {
+  check_all_reduces(flat.program);
+  return Executor(obligations, flat.program, flat.interface).run();
 }
 
 }  // namespace tirproof::detail::proof

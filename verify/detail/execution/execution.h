@@ -2,9 +2,13 @@
 // finds holds for all inputs.
 #pragma once
 
-#include "verify/detail/obligations.h"
+#include "verify/detail/obligations/goal.h"
 
 namespace tirproof::detail::proof {
+
+/// An Engine for functions with a finite count. It needs no witness, and so decides what the equations leave
+/// open.
+Conclusion prove_by_execution(Obligations& obligations, const Goal& goal);
 
 /// An upper bound on how many accesses the program makes; infinite if a shape or a loop has a symbolic size.
 double count_instances(const Program& program);
@@ -20,6 +24,6 @@ struct FinalState {
 
 /// Only for a program with a finite count. Throws OpenObligation at a possible fault, and Unsupported at an
 /// index that depends on an argument.
-FinalState execute(Obligations& obligations, const Program& program, const Interface& interface);
+FinalState execute(Obligations& obligations, const FlatFunction& flat);
 
 }  // namespace tirproof::detail::proof

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "ir/core/search.h"
 #include "ir/gpu/intrinsics.h"
 #include "support/error.h"
 #include "verify/detail/flat/recorder.h"
@@ -36,21 +37,21 @@ private:
           guard_(out.here.guard),
           checked_(out.here.checked),
           loops_(out.here.loops.size()),
-          origins_(out.here.origins.size()) {}
+          loop_values_(out.here.loop_values.size()) {}
     Scope(const Scope&) = delete;
     Scope& operator=(const Scope&) = delete;
     ~Scope() {
       out_.here.guard = guard_;
       out_.here.checked = checked_;
       out_.here.loops.resize(loops_);
-      out_.here.origins.resize(origins_);
+      out_.here.loop_values.resize(loop_values_);
       out_.moved();
     }
 
   private:
     Recorder& out_;
     Term guard_, checked_;
-    std::size_t loops_, origins_;
+    std::size_t loops_, loop_values_;
   };
 
   void require(Term condition) {
@@ -81,8 +82,7 @@ private:
   void walk(const Sequence& sequence) {
     for (const Stmt& item : sequence.items) {
       walk(item);
-      const auto* check = item.as<Assume>();
-      if (check && check->assert_message && !out_.here.guard->is_false())
+      if (is_assert(item) && !out_.here.guard->is_false())
         out_.here.checked = terms_.both(out_.here.checked, last_assumed_);
     }
   }
@@ -255,7 +255,7 @@ private:
                   terms_.at_most(value, terms_.constant(max_value(loop.var.type()))));
     }
     out_.exprs().bind(loop.var, terms_.index(loop.var.type(), value));
-    if (!in_intrinsic_) out_.here.origins.emplace_back(loop.var, value);
+    if (!in_intrinsic_) out_.here.loop_values.emplace_back(loop.var, value);
     bound_.push_back(&loop);
     walk(loop.body);
     bound_.pop_back();

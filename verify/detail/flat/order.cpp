@@ -1,3 +1,7 @@
+// Two instances are ordered by the first of their common loops in which they differ, or else by the text. A
+// concurrent loop orders nothing. A serial loop and the text order the instances of one thread, but two
+// threads of a block only where a barrier surely runs between them. A barrier that is overlooked can only
+// lose a proof, since SOURCE must show an order, and RACE must cover each pair that has none.
 #include "verify/detail/flat/order.h"
 
 #include <algorithm>
@@ -59,11 +63,16 @@ bool may_be_unordered(const Access& a, const Access& b) {
 
 bool is_fenced(Terms& terms, const Program& program, const Access& a, const Access& b, std::size_t level) {
   const Place &first = *a.place, &second = *b.place;
+  // A kernel ends before anything after it starts.
   if (!in_one_launch(a, b) || level < first.launch->depth) return true;
   const bool carried = level < common_loops(first, second);
+  // The barrier that lowering is assumed to add cannot stand inside one statement.
   if (a.storage->shared && a.is_store() != b.is_store()) return carried || first.position != second.position;
   const auto separates = [&](const Place& fence, bool surely_runs) {
     const bool after = fence.position > first.position, before = fence.position <= second.position;
+    // Across iterations it must be in their loop, and then follows `a` in the one or precedes `b` in the
+    // other. Within one iteration it must stand between them. Either way, it must run whenever that access
+    // does.
     if (carried ? common_loops(fence, first) <= level : !after || !before) return false;
     return (after && (surely_runs || terms.given(first.guard, fence.guard)->is_true())) ||
            (before && (surely_runs || terms.given(second.guard, fence.guard)->is_true()));

@@ -25,8 +25,8 @@ bool may_precede(const Access& a, const Access& b);
 /// Whether some two of their instances that have the same copy may be unordered.
 bool may_be_unordered(const Access& a, const Access& b);
 
-/// Whether a barrier separates an instance of `a` from a later one of `b` on another thread of its block,
-/// when they first differ in loop `level`; in the text, if that is the number of their common loops.
+/// Whether a barrier separates an instance of `a` from a later one of `b` on another thread of its block.
+/// `level` is the first of their common loops in which they differ, or the number of those if there is none.
 bool is_fenced(Terms& terms, const Program& program, const Access& a, const Access& b, std::size_t level);
 
 /// `a` comes first if all threads go through the statements together.

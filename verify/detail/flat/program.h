@@ -10,8 +10,9 @@
 #include <vector>
 
 #include "ir/core/function.h"
+#include "ir/core/search.h"
 #include "verify/detail/logic/term.h"
-#include "verify/detail/lowering/allocation.h"
+#include "verify/detail/tvm/allocation.h"
 #include "verify/prove.h"
 
 namespace tirproof::detail::proof {
@@ -48,7 +49,7 @@ struct Place {
   /// What the `assert`s that stand before it, in the suites round it, have checked.
   Term checked = nullptr;
   /// The function's own loop variables.
-  std::vector<std::pair<Var, Term>> origins;
+  std::vector<std::pair<Var, Term>> loop_values;
   /// The iterators of the innermost block that has some.
   TermList axes;
   /// The hardware picks the order of its sums: a matrix intrinsic, or a reduction across threads.
@@ -107,6 +108,7 @@ struct Demand {
   /// For a division: the values that the claim is about.
   TermList operands;
 
+  bool is_assert() const { return kind == Kind::Asserted && detail::is_assert(place->statement); }
   bool is_relative() const { return kind == Kind::Fits || kind == Kind::Divides; }
 };
 
@@ -129,6 +131,8 @@ struct Program {
   std::vector<Relocation> relocations;
   /// What it takes for granted of lowering.
   std::vector<std::string> assumptions;
+  /// One of those is that arithmetic on data in an index does not wrap.
+  bool assumes_data_fits = false;
 };
 
 /// What a function's arguments stand for.

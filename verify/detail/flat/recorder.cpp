@@ -63,6 +63,7 @@ Recorder::Recorder(Terms& terms, const Function& function, const Placement& plac
               .fits =
                   [this](Term path, Term claim) {
                     if (claim->has(kData)) assume("arithmetic and casts on data in an index do not wrap");
+                    program_.assumes_data_fits |= claim->has(kData);
                     demand(Demand::Kind::Fits, path, claim);
                   },
               .guard = [this] { return here.guard; }}) {
@@ -260,10 +261,10 @@ Term Recorder::load(const Expr& load, Term path) {
   const auto recent =
       program_.accesses.begin() +
       static_cast<std::ptrdiff_t>(std::max(first_access_here_ + 64, program_.accesses.size()) - 64);
-  const auto twin = std::find_if(recent, program_.accesses.end(), [&](const Access& other) {
+  const auto same_read = std::find_if(recent, program_.accesses.end(), [&](const Access& other) {
     return other.storage == &storage && other.index == access.index && other.condition == access.condition;
   });
-  const Access& read = twin != program_.accesses.end() ? *twin : record(std::move(access));
+  const Access& read = same_read != program_.accesses.end() ? *same_read : record(std::move(access));
   if (storage.constant) return interface_.entry_value(terms_, storage, read.index);
   return terms_.leaf(Kind::Read, storage.buffer->type, read.number, read.place->variables);
 }

@@ -14,7 +14,7 @@ namespace {
 Term with_reads_apart(Terms& terms, Term test) {
   if (subterms(test, Kind::Read, kRead).size() < 2) return test;
   return transform(terms, test, kRead, [&](Term node) {
-    return node->kind == Kind::Read ? terms.sighting(node->number, node) : node;
+    return node->kind == Kind::Read ? terms.tagged_read(node->number, node) : node;
   });
 }
 

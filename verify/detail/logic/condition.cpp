@@ -84,6 +84,12 @@ Term Terms::equal(std::span<const Term> a, std::span<const Term> b) {
   return all(conditions);
 }
 
+Term Terms::within(const TermList& index, const TermList& shape) {
+  TermList conditions;
+  for (std::size_t i = 0; i < index.size(); ++i) conditions.push_back(within(index[i], shape[i]));
+  return all(conditions);
+}
+
 Term Terms::in_range(const TermList& variables, std::span<const Term> values) {
   TermList conditions;
   for (std::size_t i = 0; i < variables.size(); ++i) {

@@ -36,8 +36,8 @@ void SizeLimits::add_size(Term size, std::int64_t most) {
   limit(size, most);
 }
 
-void SizeLimits::add_twin(Term twin, Term original) {
-  if (const auto count = counts_.find(original); count != counts_.end()) add_counter(twin, count->second);
+void SizeLimits::add_primed(Term primed, Term original) {
+  if (const auto count = counts_.find(original); count != counts_.end()) add_counter(primed, count->second);
 }
 
 void SizeLimits::limit(Term integer, std::int64_t most) {

@@ -24,7 +24,7 @@ public:
   void add_size(const Node* size, std::int64_t most);
   /// Wherever `counter` is used, it is below `count`.
   void add_counter(const Node* counter, const Node* count) { counts_[counter] = count; }
-  void add_twin(const Node* twin, const Node* original);
+  void add_primed(const Node* primed, const Node* original);
 
   /// Holds every value of `integer` within the limits.
   Interval range_of(const Node* integer);

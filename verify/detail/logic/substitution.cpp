@@ -39,7 +39,7 @@ Term Terms::rebuild(Term term, const TermList& args) {
   case Kind::All: return all(args);
   case Kind::Any: return any(args);
   case Kind::Index: return index(term->type, args[0]);
-  case Kind::Sighting: return sighting(term->number, args[0]);
+  case Kind::TaggedRead: return tagged_read(term->number, args[0]);
   case Kind::Operation: return operation(term->op, term->type, args, term->text);
   case Kind::Case: return cases(args[0], args[1], args[2]);
   case Kind::Fold: {

@@ -145,18 +145,18 @@ Term Terms::counter(std::string_view name, Term extent) {
   return result;
 }
 
-Term Terms::twin(Term variable) {
+Term Terms::primed(Term variable) {
   if (variable->is_constant()) return variable;
   Node copy = *variable;
   copy.number = static_cast<std::int64_t>(nodes_.size());
   const Term result = intern(copy);
-  if (!variable->extent && variable->has(kSize)) limits.add_twin(result, variable);
+  if (!variable->extent && variable->has(kSize)) limits.add_primed(result, variable);
   return result;
 }
 
-TermList Terms::twins(const TermList& variables) {
+TermList Terms::primed(const TermList& variables) {
   TermList result;
-  for (const Term variable : variables) result.push_back(twin(variable));
+  for (const Term variable : variables) result.push_back(primed(variable));
   return result;
 }
 

@@ -43,17 +43,17 @@ enum class Kind : std::uint8_t {
   All,
   Any,
   // Values, which have a type.
-  Literal,    // number: a double's bits, or an integer's
-  Index,      // an integer that fits the type
-  Input,      // parameter `number` on entry, at an index
-  Read,       // what access `number` returns in an instance
-  Unwritten,  // whatever a fresh buffer holds
-  Sighting,   // args[0] as read `number` saw it, while that may be unwritten
-  State,      // accumulator `number` of the fold round it
-  Operation,  // op, and a call's text
-  Case,       // (condition, a, b)
-  Reference,  // definition `number`, applied
-  Fold,       // see FoldParts
+  Literal,     // number: a double's bits, or an integer's
+  Index,       // an integer that fits the type
+  Input,       // parameter `number` on entry, at an index
+  Read,        // what access `number` returns in an instance
+  Unwritten,   // whatever a fresh buffer holds
+  TaggedRead,  // args[0] as read `number` saw it, while that may be unwritten
+  State,       // accumulator `number` of the fold round it
+  Operation,   // op, and a call's text
+  Case,        // (condition, a, b)
+  Reference,   // definition `number`, applied
+  Fold,        // see FoldParts
 };
 
 /// What a term has anywhere inside it.
@@ -151,8 +151,8 @@ public:
   /// below whatever constant bounds it.
   Term counter(std::string_view name, Term extent);
   /// A new variable with the same range.
-  Term twin(Term variable);
-  TermList twins(const TermList& variables);
+  Term primed(Term variable);
+  TermList primed(const TermList& variables);
   Term sum(Linear linear);
   Term add(Term a, Term b) { return sum(Linear(a).add(b)); }
   Term add(Term a, std::int64_t b) { return add(a, constant(b)); }
@@ -183,6 +183,7 @@ public:
   Term equal(std::span<const Term> a, std::span<const Term> b);
   /// 0 <= a < extent
   Term within(Term a, Term extent) { return both(non_negative(a), less(a, extent)); }
+  Term within(const TermList& index, const TermList& shape);
   Term in_range(const TermList& variables, std::span<const Term> values);
   Term lexically_less(std::span<const Term> a, std::span<const Term> b);
   Term negate(Term condition);
@@ -204,7 +205,7 @@ public:
   /// Input, Read, Unwritten, State or Reference.
   Term leaf(Kind kind, Type type, std::size_t number, std::span<const Term> args = {}, unsigned traits = 0);
   /// `value` itself wherever it is written. Where it is not, it differs from what any other read sees.
-  Term sighting(std::size_t read, Term value);
+  Term tagged_read(std::size_t read, Term value);
   Term operation(Op op, Type type, const TermList& args, std::string_view name = {});
   Term cast(Type type, Term value) { return operation(Op::Cast, type, {value}); }
   Term cases(Term condition, Term a, Term b);

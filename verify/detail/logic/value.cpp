@@ -60,11 +60,11 @@ Term Terms::leaf(Kind kind, Type type, std::size_t number, std::span<const Term>
                  .args = args});
 }
 
-Term Terms::sighting(std::size_t read, Term value) {
+Term Terms::tagged_read(std::size_t read, Term value) {
   if (!value->has(kRead | kUnwritten)) return value;
   if (value->kind == Kind::Case)
-    return cases(value->args[0], sighting(read, value->args[1]), sighting(read, value->args[2]));
-  return leaf(Kind::Sighting, value->type, read, {&value, 1});
+    return cases(value->args[0], tagged_read(read, value->args[1]), tagged_read(read, value->args[2]));
+  return leaf(Kind::TaggedRead, value->type, read, {&value, 1});
 }
 
 Term Terms::unbounded_bits(std::string_view name, Type type, const TermList& args) {

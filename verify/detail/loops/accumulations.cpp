@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <set>
 
-#include "verify/detail/equations/folds.h"
+#include "verify/detail/logic/folds.h"
 
 namespace tirproof::detail::proof {
 namespace {

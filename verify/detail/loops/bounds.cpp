@@ -1,4 +1,6 @@
-// Every index is inside its own dimension, and every assertion holds.
+// Every index is inside its own dimension, and every assertion holds. A claim about data that BEFORE cannot
+// be shown to meet becomes a premise, which the verdict lists. AFTER's claims must follow from instances of
+// the premises. Those instances are guessed, which is sound since a premise holds at each one that runs.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -10,7 +12,7 @@
 namespace tirproof::detail::proof {
 namespace {
 
-Suspicion out_of_bounds(const Access& access, Side side) {
+Violation out_of_bounds(const Access& access, Side side) {
   return {.summary = fmt::format("{} is {} out of bounds at {}", access.storage->buffer->name,
                                  access.is_store() ? "written" : "read", where(*access.place)),
           .side = side,
@@ -31,18 +33,18 @@ std::pair<const char*, const char*> describe(const Demand& demand) {
 
 const char* name_of(const Demand& demand) { return describe(demand).first; }
 
-Suspicion broken(const Demand& demand, Side side) {
+Violation broken(const Demand& demand, Side side) {
   return {.summary = fmt::format("{} at {}", describe(demand).second, where(*demand.place)),
           .side = side,
           .kind = FaultKind::Bounds,
           .instances = {{demand.place, demand.place->variables}}};
 }
 
-/// An `assert`, which is tested when the program runs, as a `T.assume` is not.
-bool is_assert(const Demand* demand) {
-  return demand && demand->kind == Demand::Kind::Asserted &&
-         demand->place->statement.as<Assume>()->assert_message;
+bool is_kind(const Premise& premise, Demand::Kind kind) {
+  return premise.demand && premise.demand->kind == kind;
 }
+
+bool from_assert(const Premise& premise) { return premise.demand && premise.demand->is_assert(); }
 
 /// Whether the place comes before all that the program does.
 bool is_at_entry(const Program& program, const Place& place) {
@@ -54,7 +56,7 @@ bool is_at_entry(const Program& program, const Place& place) {
 std::vector<const Demand*> inner_asserts(const Program& program) {
   std::vector<const Demand*> found;
   for (const Demand& demand : program.demands) {
-    if (is_assert(&demand) && !is_at_entry(program, *demand.place)) found.push_back(&demand);
+    if (demand.is_assert() && !is_at_entry(program, *demand.place)) found.push_back(&demand);
   }
   return found;
 }
@@ -70,7 +72,7 @@ bool comes_from_data(Obligations& obligations, Term term) {
     open.pop_back();
     if (!subterms(next, Kind::Input, kData).empty()) return true;
     for (const Term reference : subterms(next, Kind::Reference, kData)) {
-      const Definition& definition = obligations.definition_of(reference);
+      const Definition& definition = obligations.definitions.of(reference);
       if (seen.insert(reference->number).second)
         open.insert(open.end(), {definition.body, definition.domain});
     }
@@ -84,7 +86,7 @@ struct LateClaim {
   const char* name;
   /// Whether the first program may take it for granted.
   bool grantable;
-  std::function<Suspicion()> suspect;
+  std::function<Violation()> violation;
   const Access* access = nullptr;
 };
 
@@ -144,7 +146,7 @@ struct Granted {
 /// The instance that loads the same data as `goal`, for each way of matching a load.
 std::vector<Granted> instantiate(Terms& terms, const Premise& premise, const Premise& goal) {
   std::vector<Granted> instances;
-  const TermList variables = terms.twins(premise.place->variables);
+  const TermList variables = terms.primed(premise.place->variables);
   Replacement renamed(terms, premise.place->variables, variables);
   const Term condition = renamed(premise.condition), claim = renamed(premise.claim);
   const TermList operands = renamed(premise.operands);
@@ -200,10 +202,6 @@ std::vector<Granted> instantiate(Terms& terms, const Premise& premise, const Pre
   return instances;
 }
 
-bool is_kind(const Premise& premise, Demand::Kind kind) {
-  return premise.demand && premise.demand->kind == kind;
-}
-
 /// Whether the arithmetic of an `assert` of AFTER fits its type on the arguments that the `assert` is there
 /// to refuse, or is that of one of BEFORE's.
 bool is_evaluated_rightly(Dataflow& before, Dataflow& after, const Place& check) {
@@ -231,21 +229,21 @@ bool is_evaluated_rightly(Dataflow& before, Dataflow& after, const Place& check)
 
 // BOUNDS: D(x) => 0 <= index[i](x) < shape[i], for each dimension, of a buffer or a view
 // NOWRAP: D(x) => the claim that `Translator` made of the arithmetic at x
-void check_bounds(Obligations& obligations, const Program& program, Side side) {
+void check_bounds(Obligations& obligations, const FlatFunction& flat) {
   Terms& terms = obligations.terms;
-  for (const Demand& demand : program.demands) {
+  for (const Demand& demand : flat.program.demands) {
     if (demand.kind >= Demand::Kind::Asserted || needs_data(demand.condition, demand.claim)) continue;
     obligations.require(name_of(demand), terms.implies(demand.condition, demand.claim),
-                        [&] { return broken(demand, side); });
+                        [&] { return broken(demand, flat.side); });
   }
-  for (const Access& access : program.accesses) {
+  for (const Access& access : flat.program.accesses) {
     TermList inside;
     for (std::size_t i = 0; i < access.index.size(); ++i) {
       if (!needs_data(access.condition, access.index[i]))
         inside.push_back(terms.within(access.index[i], access.storage->shape[i]));
     }
     obligations.require("BOUNDS", terms.implies(access.condition, terms.all(inside)),
-                        [&] { return out_of_bounds(access, side); });
+                        [&] { return out_of_bounds(access, flat.side); });
   }
 }
 
@@ -260,10 +258,10 @@ std::vector<Premise> find_premises(Dataflow& flow, std::vector<std::string>& ass
       continue;
     }
     const Term goal = obligations.terms.implies(claim.premise.condition, claim.premise.claim);
-    if (!claim.grantable) obligations.require(claim.name, goal, claim.suspect);
+    if (!claim.grantable) obligations.require(claim.name, goal, claim.violation);
     if (obligations.holds(claim.name, goal)) continue;
     premises.push_back(claim.premise);
-    if (std::string_view(claim.name) == "ASSERT") continue;
+    if (is_kind(claim.premise, Demand::Kind::Asserted)) continue;
     const std::string text =
         claim.access
             ? fmt::format("the indices of {} that come from data stay in bounds",
@@ -291,7 +289,7 @@ void check_premises(Dataflow& flow, Equality& equality, const std::vector<Premis
     TermList facts{goal.condition};
     std::vector<Granted> divisions;
     for (const Premise& premise : claim.grantable ? std::span(granted) : std::span<const Premise>()) {
-      if (!is_checked && (premise.follows_asserts || is_assert(premise.demand))) continue;
+      if (!is_checked && (premise.follows_asserts || from_assert(premise))) continue;
       if (premise.demand && premise.demand->is_relative() && !is_kind(goal, premise.demand->kind)) continue;
       for (Granted& instance : instantiate(terms, premise, goal)) {
         facts.push_back(terms.implies(instance.runs, instance.claim));
@@ -306,33 +304,33 @@ void check_premises(Dataflow& flow, Equality& equality, const std::vector<Premis
       TermList same{division.runs};
       for (std::size_t i = 0; i < goal.operands.size(); ++i) {
         const Term own = goal.operands[i], other = division.operands[i];
-        same.push_back(own->type == other->type ? equality.condition(other, own, Rigour::Exact)
+        same.push_back(own->type == other->type ? equality.condition(other, own, Matching::Exact)
                                                 : terms.flag(false));
       }
       ways.push_back(terms.all(same));
     }
-    obligations.require(claim.name, terms.implies(terms.all(facts), terms.any(ways)), claim.suspect);
+    obligations.require(claim.name, terms.implies(terms.all(facts), terms.any(ways)), claim.violation);
   }
 }
 
 // KEPT: for some instances w of AFTER's asserts, (D'(w) => claim'(w)) and D(x) => claim(x)
 // One that BEFORE makes on entry, AFTER must make on entry too.
-void check_asserts_kept(Dataflow& before, Dataflow& after) {
-  Terms& terms = before.obligations().terms;
+void check_asserts_kept(Obligations& obligations, const Goal& pair) {
+  Terms& terms = obligations.terms;
+  Dataflow before(obligations, pair.before()), after(obligations, pair.after());
   const std::vector<LateClaim> kept = late_claims(after);
   for (const LateClaim& claim : late_claims(before)) {
     const Premise& goal = claim.premise;
-    if (!is_assert(goal.demand)) continue;
+    if (!from_assert(goal)) continue;
     TermList facts{goal.condition};
     for (const LateClaim& own : kept) {
-      if (!is_assert(own.premise.demand) || !is_evaluated_rightly(before, after, *own.premise.place))
-        continue;
+      if (!from_assert(own.premise) || !is_evaluated_rightly(before, after, *own.premise.place)) continue;
       if (is_at_entry(before.program(), *goal.place) && !is_at_entry(after.program(), *own.premise.place))
         continue;
       for (const Granted& instance : instantiate(terms, own.premise, goal))
         facts.push_back(terms.implies(instance.runs, instance.claim));
     }
-    if (before.obligations().holds("KEPT", terms.all(facts), goal.claim)) continue;
+    if (obligations.holds("KEPT", terms.all(facts), goal.claim)) continue;
     throw OpenObligation(fmt::format("KEPT is open: BEFORE stops at `assert {}` ({}), and AFTER may run on",
                                      to_string(goal.place->statement.as<Assume>()->condition),
                                      where(*goal.place)));

@@ -1,10 +1,14 @@
-// The obligations of one program. Each function throws OpenObligation at the first that it cannot discharge.
+// The engine of equations, and its obligations. Each function throws OpenObligation at the first that it
+// cannot discharge.
 #pragma once
 
 #include "verify/detail/equations/equality.h"
 #include "verify/detail/loops/dataflow.h"
 
 namespace tirproof::detail::proof {
+
+/// An Engine for all sizes, at a cost that does not depend on them.
+Conclusion prove_by_equations(Obligations& obligations, const Goal& goal);
 
 /// Something about data that the first program of a pair takes for granted, and so the second may.
 struct Premise {
@@ -20,14 +24,14 @@ struct Premise {
 };
 
 /// BOUNDS and NOWRAP, for all that needs no data.
-void check_bounds(Obligations& obligations, const Program& program, Side side);
+void check_bounds(Obligations& obligations, const FlatFunction& flat);
 
 /// The assertions, and the bounds that depend on data. Those that it cannot show are returned.
 std::vector<Premise> find_premises(Dataflow& flow, std::vector<std::string>& assumptions);
 /// The same, which must now follow from the other program's.
 void check_premises(Dataflow& flow, Equality& equality, const std::vector<Premise>& granted);
-/// KEPT: each `assert` of the first program follows from those of the second.
-void check_asserts_kept(Dataflow& before, Dataflow& after);
+/// KEPT, for a pair whose assumptions leave out BEFORE's `assert`s.
+void check_asserts_kept(Obligations& obligations, const Goal& pair);
 
 /// RACE and INITFIRST.
 void check_races(Dataflow& flow, Equality& equality);

@@ -8,12 +8,13 @@
 
 namespace tirproof::detail::proof {
 
-Dataflow::Dataflow(Obligations& obligations, const Program& program, const Interface& interface, Side side)
+Dataflow::Dataflow(Obligations& obligations, const FlatFunction& flat)
     : obligations_(obligations),
       terms_(obligations.terms),
-      program_(program),
-      interface_(interface),
-      side_(side),
+      definitions_(obligations.definitions),
+      program_(flat.program),
+      interface_(flat.interface),
+      side_(flat.side),
       writers_(obligations) {}
 
 const Access& Dataflow::access(std::size_t number) {
@@ -44,7 +45,7 @@ const Accumulation* Dataflow::accumulation(const Access& store) {
 
 Term Dataflow::resolve(Term term) {
   return transform(terms_, term, kRead, [&](Term node) {
-    if (node->kind == Kind::Number) return obligations_.expand(node);
+    if (node->kind == Kind::Number) return definitions_.expand(node);
     if (node->kind != Kind::Read) return node;
     const Access& read = access(node->number);
     return Replacement(terms_, read.place->variables, node->args)(read_value(read));
@@ -60,14 +61,16 @@ Term Dataflow::named(Term value, const TermList& cell) {
   const bool worth_a_name =
       value->kind == Kind::Operation || value->kind == Kind::Case || value->kind == Kind::Fold;
   if (!worth_a_name || !value->has(kData)) return value;
-  return obligations_.refer({.parameters = cell, .domain = terms_.flag(true), .body = value}, cell);
+  definitions_.all.push_back({.parameters = cell, .domain = terms_.flag(true), .body = value});
+  return terms_.leaf(Kind::Reference, value->type, definitions_.all.size() - 1, cell,
+                     value->traits & kUnwritten);
 }
 
 Term Dataflow::recursive_reference(const Access& store, Stored& entry) {
   const TermList& variables = store.place->variables;
   if (!entry.definition) {
-    entry.definition = obligations_.definitions.size();
-    obligations_.definitions.push_back({.parameters = variables, .recursive = true});
+    entry.definition = definitions_.all.size();
+    definitions_.all.push_back({.parameters = variables, .recursive = true});
     recursions_.emplace_back(&store, *entry.definition);
   }
   return terms_.leaf(Kind::Reference, store.value->type, *entry.definition, variables);
@@ -90,7 +93,7 @@ Dataflow::Stored& Dataflow::stored(const Access& store) {
   if (entry.definition) {
     if (store.place->any_order)
       throw Unsupported("this is no reduction, yet runs in any order", store.place->statement.pos());
-    Definition& definition = obligations_.definitions[*entry.definition];
+    Definition& definition = definitions_.all[*entry.definition];
     definition.body = value;
     definition.domain = domain;
     definition.names = {store.index, store.place->axes};
@@ -141,11 +144,11 @@ Term Dataflow::value_between_nests(const Storage& storage, std::size_t position,
   auto known = between_nests_.find({&storage, done});
   if (known == between_nests_.end()) {
     const TermList cell = writers_.any_index(storage);
-    TermList inside;
-    for (std::size_t i = 0; i < cell.size(); ++i) inside.push_back(terms_.within(cell[i], storage.shape[i]));
     const Place& place = places_.emplace_back(Place{.position = position});
-    const Term contents =
-        follow({.place = &place, .storage = &storage, .index = cell, .condition = terms_.all(inside)});
+    const Term contents = follow({.place = &place,
+                                  .storage = &storage,
+                                  .index = cell,
+                                  .condition = terms_.within(cell, storage.shape)});
     known = between_nests_.emplace(std::pair(&storage, done), std::pair(cell, named(contents, cell))).first;
   }
   return Replacement(terms_, known->second.first, index)(known->second.second);

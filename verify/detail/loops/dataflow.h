@@ -7,6 +7,7 @@
 #include <map>
 
 #include "verify/detail/loops/accumulations.h"
+#include "verify/detail/obligations/goal.h"
 
 namespace tirproof::detail::proof {
 
@@ -23,7 +24,7 @@ struct Origin {
 
 class Dataflow {
 public:
-  Dataflow(Obligations& obligations, const Program& program, const Interface& interface, Side side);
+  Dataflow(Obligations& obligations, const FlatFunction& flat);
 
   Obligations& obligations() { return obligations_; }
   const Program& program() const { return program_; }
@@ -43,7 +44,7 @@ public:
   /// Puts their values in the place of reads.
   Term resolve(Term term);
   /// The same for an index or a condition, in a form that the other program can match.
-  Term settle(Term term) { return term->has(kRead) ? obligations_.expand(resolve(term)) : term; }
+  Term settle(Term term) { return term->has(kRead) ? definitions_.expand(resolve(term)) : term; }
 
   /// The cases of every read resolved so far.
   const std::deque<Origin>& origins() const { return origins_; }
@@ -88,6 +89,7 @@ private:
 
   Obligations& obligations_;
   Terms& terms_;
+  Definitions& definitions_;
   const Program& program_;
   const Interface& interface_;
   Side side_;

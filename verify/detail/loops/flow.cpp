@@ -11,8 +11,9 @@ void check_defined(Dataflow& flow, const Place& place, Term condition, Term term
   if (!term->has(kUnwritten)) return;
   Obligations& obligations = flow.obligations();
   obligations.require(
-      "DEFINED", obligations.terms.implies(flow.settle(condition), obligations.defined(term)), [&] {
-        return Suspicion{.summary = fmt::format("an unwritten value {} at {}",
+      "DEFINED", obligations.terms.implies(flow.settle(condition), obligations.definitions.defined(term)),
+      [&] {
+        return Violation{.summary = fmt::format("an unwritten value {} at {}",
                                                 store ? "reaches " + store->storage->buffer->name
                                                       : "decides an index or a guard",
                                                 where(place)),
@@ -41,7 +42,7 @@ void check_all_defined(Dataflow& flow) {
   }
   for (std::size_t i = 0; i < flow.recursions().size(); ++i) {
     const auto [store, definition] = flow.recursions()[i];
-    check_defined(flow, *store->place, store->condition, flow.obligations().definitions[definition].body,
+    check_defined(flow, *store->place, store->condition, flow.obligations().definitions.all[definition].body,
                   store);
   }
 }
@@ -62,16 +63,16 @@ void check_clobber(Dataflow& flow, Equality& equality, const Origin& origin, con
   Term harmless = terms.flag(false);
   if (origin.store && !origin.accumulated) {
     const Term expected = origin.store->binding(terms)(flow.value(*origin.store->access));
-    harmless = equality.condition(writers.event.binding(terms)(flow.value(store)), expected, Rigour::Exact);
+    harmless = equality.condition(writers.event.binding(terms)(flow.value(store)), expected, Matching::Exact);
   }
   obligations.require("CLOBBER", terms.implies(flow.settle(intervenes), harmless), [&] {
-    Suspicion suspicion{.summary = fmt::format("the store at {} changes {} before it is read",
+    Violation violation{.summary = fmt::format("the store at {} changes {} before it is read",
                                                where(*store.place), store.storage->buffer->name),
                         .side = flow.side(),
                         .storage = read.storage,
                         .element = read.index};
-    if (read.place->statement) suspicion.instances = {{read.place, read.place->variables}};
-    return suspicion;
+    if (read.place->statement) violation.instances = {{read.place, read.place->variables}};
+    return violation;
   });
 }
 

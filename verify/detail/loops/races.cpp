@@ -8,7 +8,7 @@
 namespace tirproof::detail::proof {
 namespace {
 
-Suspicion clash(const Dataflow& flow, std::string_view what, const Event& store, const Access& other) {
+Violation clash(const Dataflow& flow, std::string_view what, const Event& store, const Access& other) {
   return {.summary = fmt::format("the accesses to {} at {} and {} {}", other.storage->buffer->name,
                                  where(*store.access->place), where(*other.place), what),
           .side = flow.side(),
@@ -43,8 +43,8 @@ void check_pair(Dataflow& flow, Equality& equality, const Access& store, const A
   Term harmless = terms.flag(false);
   if (is_plain(flow, store) && is_plain(flow, other)) {
     const Term written = writers.event.binding(terms)(flow.value(store));
-    harmless = terms.both(obligations.defined(written),
-                          equality.condition(written, flow.value(other), Rigour::Exact));
+    harmless = terms.both(obligations.definitions.defined(written),
+                          equality.condition(written, flow.value(other), Matching::Exact));
   }
   obligations.require("RACE", terms.either(apart, harmless),
                       [&] { return clash(flow, "race", writers.event, other); });

@@ -1,10 +1,15 @@
 // Where a read's value comes from: the latest ordinary store, and the accumulations since.
+//
+// A witness is the instance of a store that a read takes its value from, as a function of the read's own
+// loops. It is guessed by solving the store's index for the read's cell, and taking the last solution before
+// the read. SOURCE proves that it runs, writes that cell and happens before the read, and CLOBBER (flow.cpp)
+// that no store between the two matters. So a bad guess can only lose a proof.
 #include <fmt/format.h>
 
 #include <algorithm>
 
 #include "support/error.h"
-#include "verify/detail/equations/folds.h"
+#include "verify/detail/logic/folds.h"
 #include "verify/detail/loops/dataflow.h"
 
 namespace tirproof::detail::proof {

@@ -22,7 +22,7 @@ WriterFinder::Inverse WriterFinder::make_inverse(const Access& store, std::size_
                                                  bool solved) {
   TermList cell = any_index(*store.storage);
   for (std::size_t i = 0; with_owner && i < store.owner.size(); ++i)
-    cell.push_back(terms_.twin(store.place->launch->threads[i]));
+    cell.push_back(terms_.primed(store.place->launch->threads[i]));
   const TermList written = cell_of(store, cell.size());
   std::vector<Equation> equations;
   for (std::size_t i = cell.size(); solved && i-- > 0;) equations.push_back({written[i], cell[i]});
@@ -64,7 +64,7 @@ bool WriterFinder::is_complete(Inverse& inverse) {
 Writers WriterFinder::instantiate(const Inverse& inverse, const Access& at) {
   const Writers& any = inverse.writers;
   Replacement here(terms_, inverse.cell, cell_of(at, inverse.cell.size()));
-  TermList free = terms_.twins(any.free);
+  TermList free = terms_.primed(any.free);
   for (std::size_t i = 0; i < free.size(); ++i) here.set(any.free[i], free[i]);
   return {Event(*any.event.access, here(any.event.values)), std::move(free), any.meanings, here(any.domain)};
 }

@@ -4,8 +4,8 @@
 #include <map>
 #include <tuple>
 
-#include "verify/detail/loops/witness.h"
-#include "verify/detail/obligations.h"
+#include "verify/detail/logic/solve.h"
+#include "verify/detail/obligations/obligations.h"
 
 namespace tirproof::detail::proof {
 

@@ -91,9 +91,7 @@ void check_window(const Program& program, const Storage& storage) {
 
 void check_asserts(const Program& program) {
   for (const Demand& demand : program.demands) {
-    const auto* check =
-        demand.kind == Demand::Kind::Asserted ? demand.place->statement.as<Assume>() : nullptr;
-    if (check && check->assert_message &&
+    if (demand.is_assert() &&
         (demand.place->launch || std::ranges::any_of(demand.place->loops, &Loop::unordered)))
       fail_in_lowering(demand.place->statement.pos(),
                        "TVM does not report an `assert` that fails in a concurrent loop");
@@ -143,31 +141,31 @@ bool suits(const Block& block, std::string_view key) {
 
 class Checker {
 public:
-  Checker(Obligations& obligations, const Program& program, const LabelFindings& labels)
+  Checker(Obligations& obligations, const Program& program, const LabelReport& labels)
       : obligations_(obligations), program_(program), labels_(labels) {
     for (const Place& place : program.places) reduces_across_threads_ |= place.reduction_depth.has_value();
   }
 
-  /// `truster` is what takes the regions of the blocks in `stmt` on trust, if anything does.
-  void walk(const Stmt& stmt, std::string truster) {
+  /// `pass` is the part of TVM that takes the regions of the blocks in `stmt` on trust, if any does.
+  void walk(const Stmt& stmt, std::string pass) {
     const auto* loop = stmt.as<For>();
     if (loop && (has_load(loop->extent) || has_load(loop->step))) check_extent(stmt);
-    if (loop && is_pipelined(*loop)) truster = "TVM's software pipeline";
-    if (loop && loop->kind == LoopKind::ThreadBinding && reduces_across_threads_ && truster.empty())
-      truster = "TVM's reduction across threads";
+    if (loop && is_pipelined(*loop)) pass = "TVM's software pipeline";
+    if (loop && loop->kind == LoopKind::ThreadBinding && reduces_across_threads_ && pass.empty())
+      pass = "TVM's reduction across threads";
     if (const auto* block = stmt.as<Block>()) {
       if (const std::string_view key = rewriting_annotation(*block); !key.empty()) {
-        truster = fmt::format("TVM's lowering of `{}`", key);
+        pass = fmt::format("TVM's lowering of `{}`", key);
         if (!suits(*block, key)) {
           fail_in_lowering(stmt.pos(), fmt::format("what `{}` makes of a block like `{}` is not modelled",
                                                    key, block->name));
         }
       }
       if (const auto doubt = labels_.unproved_regions.find(block);
-          !truster.empty() && doubt != labels_.unproved_regions.end())
-        fail_in_lowering(stmt.pos(), fmt::format("{}, and {} trusts them", doubt->second, truster));
+          !pass.empty() && doubt != labels_.unproved_regions.end())
+        fail_in_lowering(stmt.pos(), fmt::format("{}, and {} trusts them", doubt->second, pass));
     }
-    for (const Stmt& child : children(stmt)) walk(child, truster);
+    for (const Stmt& child : children(stmt)) walk(child, pass);
     if (loop && is_pipelined(*loop)) check_pipeline(obligations_, program_, stmt);
   }
 
@@ -192,23 +190,24 @@ private:
 
   Obligations& obligations_;
   const Program& program_;
-  const LabelFindings& labels_;
+  const LabelReport& labels_;
   bool reduces_across_threads_ = false;
 };
 
 }  // namespace
 
-void check_lowering(Obligations& obligations, const Function& function, const Program& program,
-                    const LabelFindings& labels) {
-  if (is_reference(function)) return;
+void check_lowering(Obligations& obligations, const FlatFunction& flat, const LabelReport& labels) {
+  if (is_reference(flat.function)) return;
+  const Program& program = flat.program;
   check_lanes(obligations.terms, program);
   for (const Storage& storage : program.storages) check_window(program, storage);
   check_asserts(program);
-  Checker(obligations, program, labels).walk(function.body, {});
+  Checker(obligations, program, labels).walk(flat.function.body, {});
 }
 
-void check_relocations(Obligations& obligations, const Program& program, const Interface& interface) {
-  Dataflow flow(obligations, program, interface, Side::After);
+void check_relocations(Obligations& obligations, const FlatFunction& flat) {
+  const Program& program = flat.program;
+  Dataflow flow(obligations, flat);
   for (const auto& [buffer, loop, only_renews] : program.relocations) {
     const auto storage = std::ranges::find(program.storages, buffer, &Storage::buffer);
     if (storage == program.storages.end()) continue;
@@ -219,7 +218,8 @@ void check_relocations(Obligations& obligations, const Program& program, const I
     }
     for (const std::size_t number : storage->reads) {
       const Access& read = flow.access(number);
-      if (obligations.holds("DEFINED", flow.settle(read.condition), obligations.defined(flow.value(read))))
+      if (obligations.holds("DEFINED", flow.settle(read.condition),
+                            obligations.definitions.defined(flow.value(read))))
         continue;
       fail_in_lowering(
           read.place->statement.pos(),
@@ -235,9 +235,8 @@ bool is_pipelined(const For& loop) {
          find_annotation(loop.annotations, "software_pipeline_order");
 }
 
-void fail_in_lowering(const SourcePos& pos, std::string_view reason) {
-  throw OpenObligation(pos ? fmt::format("{}: {}", pos.file_and_line(), reason) : std::string(reason),
-                       UnknownReason::Lowering);
+void fail_in_lowering(const SourcePos& pos, const std::string& reason) {
+  throw OpenObligation(reason_at(pos, reason), UnknownReason::Lowering);
 }
 
 }  // namespace tirproof::detail::proof

@@ -2,18 +2,17 @@
 // UnknownReason::Lowering, at the first thing that it cannot show.
 #pragma once
 
-#include "verify/detail/labels.h"
+#include "verify/detail/lowering/labels.h"
 
 namespace tirproof::detail::proof {
 
-/// LANES, WINDOW, REGION where TVM trusts one, and PIPELINE. `program` is `function`, flattened as TVM places
+/// LANES, WINDOW, REGION where TVM trusts one, and PIPELINE, of a function that is flattened as TVM places
 /// it.
-void check_lowering(Obligations& obligations, const Function& function, const Program& program,
-                    const LabelFindings& labels);
+void check_lowering(Obligations& obligations, const FlatFunction& flat, const LabelReport& labels);
 
 /// DEFINED, for each load of a buffer that TVM moves. It is for naming the buffer once a proof has failed: a
 /// load of padding may fail it and do no harm.
-void check_relocations(Obligations& obligations, const Program& program, const Interface& interface);
+void check_relocations(Obligations& obligations, const FlatFunction& flat);
 
 /// PIPELINE, for one annotated loop.
 void check_pipeline(Obligations& obligations, const Program& program, const Stmt& loop);
@@ -21,6 +20,6 @@ void check_pipeline(Obligations& obligations, const Program& program, const Stmt
 /// Whether TVM pipelines the loop. It refuses one that has stages and no order, or the reverse.
 bool is_pipelined(const For& loop);
 
-[[noreturn]] void fail_in_lowering(const SourcePos& pos, std::string_view reason);
+[[noreturn]] void fail_in_lowering(const SourcePos& pos, const std::string& reason);
 
 }  // namespace tirproof::detail::proof

@@ -193,7 +193,7 @@ private:
   /// They touch one cell, and `y` comes so many iterations after `x`.
   Term meet(const Instances& x, const Instances& y, Interval distance) {
     const Place &first = *x.access->place, &second = *y.access->place;
-    TermList values = terms_.twins(second.variables);
+    TermList values = terms_.primed(second.variables);
     for (std::size_t level = 0; level < depth(); ++level) {
       if (second.loops[level]->source != &loop_) values[level] = first.variables[level];
     }
@@ -216,14 +216,11 @@ private:
 
   /// TVM compares only the first region that a block lists of a buffer.
   bool is_listed_twice(const Storage& storage) const {
-    bool twice = false;
-    visit(loop_.body, [&](const Stmt& stmt) {
+    return any_stmt(loop_.body, [&](const Stmt& stmt) {
       const auto* block = stmt.as<Block>();
-      if (!block) return;
-      for (const auto* regions : {&block->reads, &block->writes})
-        twice = twice || std::ranges::count(*regions, storage.buffer, &Region::buffer) > 1;
+      return block && (std::ranges::count(block->reads, storage.buffer, &Region::buffer) > 1 ||
+                       std::ranges::count(block->writes, storage.buffer, &Region::buffer) > 1);
     });
-    return twice;
   }
 
   // PIPELINE: for a store w and any access r, time(r at i) < time(w at i + versions)

@@ -10,7 +10,7 @@
 namespace tirproof::detail::refute {
 
 /// Gives a differing value its instances and its explanation, as far as the budget goes.
-void explain_difference(const Problem& problem, Budget& budget, Counterexample& counterexample);
+void explain_difference(const Problem& problem, StepBudget& budget, Counterexample& counterexample);
 
 /// The dependence that the unordered loop carries.
 std::vector<std::string> explain_race(const interp::Outcome& outcome);

@@ -349,11 +349,11 @@ private:
 
 }  // namespace
 
-void explain_difference(const Problem& problem, Budget& budget, Counterexample& counterexample) {
-  const Setting setting{counterexample.sizes, counterexample.seed, counterexample.inputs};
+void explain_difference(const Problem& problem, StepBudget& budget, Counterexample& counterexample) {
+  const TestInput test{counterexample.sizes, counterexample.seed, counterexample.inputs};
   const std::size_t param = counterexample.param;
-  const std::int64_t index = interp::flatten(counterexample.fault.element, setting.inputs[param].shape);
-  const Runner old(problem, Side::Before, setting, budget), now(problem, Side::After, setting, budget);
+  const std::int64_t index = interp::flatten(counterexample.fault.element, test.inputs[param].shape);
+  const Runner old(problem, Side::Before, test, budget), now(problem, Side::After, test, budget);
   const Provenance before(old, param, index), after(now, param, index);
   for (const Provenance* run : {&after, &before}) {
     if (run->last_store()) counterexample.fault.instances.push_back(*run->last_store());

@@ -7,6 +7,7 @@
 #include <set>
 #include <utility>
 
+#include "ir/core/search.h"
 #include "ir/gpu/intrinsics.h"
 
 namespace tirproof::detail::refute {
@@ -131,11 +132,9 @@ private:
       add_access(store->buffer, store->indices);
       if (is_integer(store->buffer->type)) add_sources(store->value, sources_[store->buffer.get()]);
     }
-    for (const Expr& expr : own_exprs(stmt)) {
-      visit(expr, [&](const Expr& node) {
-        if (node.op() == Op::Load) add_access(node.buffer(), node.args());
-      });
-    }
+    visit_own_exprs(stmt, [&](const Expr& node) {
+      if (node.op() == Op::Load) add_access(node.buffer(), node.args());
+    });
   }
 
   /// By variable or buffer.
@@ -168,17 +167,13 @@ Problem::Problem(const Function& before, const Function* after, const ProveOptio
 
   std::set<std::int64_t> integers;
   std::set<double> floats;
-  const auto add_constants = [&](const Expr& expr) {
-    visit(expr, [&](const Expr& node) {
-      if (node.op() == Op::Int) integers.insert(node.int_value());
-      if (node.op() == Op::Float && std::isfinite(node.float_value())) floats.insert(node.float_value());
-    });
+  const auto add_constant = [&](const Expr& node) {
+    if (node.op() == Op::Int) integers.insert(node.int_value());
+    if (node.op() == Op::Float && std::isfinite(node.float_value())) floats.insert(node.float_value());
   };
-  std::ranges::for_each(assumptions.conditions, add_constants);
-  for (const Function* function : {&before, after}) {
-    if (function)
-      visit(function->body, [&](const Stmt& stmt) { std::ranges::for_each(own_exprs(stmt), add_constants); });
-  }
+  for (const Expr& condition : assumptions.conditions) visit(condition, add_constant);
+  visit_exprs(before.body, add_constant);
+  if (after) visit_exprs(after->body, add_constant);
   integer_constants.assign(integers.begin(), integers.end());
   float_constants.assign(floats.begin(), floats.end());
 }

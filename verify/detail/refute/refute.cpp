@@ -13,10 +13,9 @@
 #include "verify/detail/refute/explain.h"
 #include "verify/detail/refute/provenance.h"
 #include "verify/detail/refute/sizes.h"
-#include "verify/detail/refute/trial.h"
+#include "verify/detail/refute/tester.h"
 
-namespace tirproof::detail {
-namespace refute {
+namespace tirproof::detail::refute {
 namespace {
 
 constexpr double kCheapRun = 150'000;
@@ -25,26 +24,26 @@ constexpr std::int64_t kStepsOfStage = 30'000'000;
 constexpr std::int64_t kStepsOfShrinking = 4'000'000;
 constexpr std::int64_t kStepsOfReseeding = 1'000'000;
 constexpr std::uint64_t kMaxRounds = 8;
-constexpr std::size_t kMaxLeads = 16;
+constexpr std::size_t kMaxHints = 16;
 
-enum class Effort : std::uint8_t { Brief, Thorough, Whole };
+enum class Coverage : std::uint8_t { FewParts, ManyParts, Whole };
 
 class Search {
 public:
-  Search(const Problem& problem, const std::vector<Lead>& leads, const Deadline& deadline)
+  Search(const Problem& problem, const std::vector<CounterexampleHint>& hints, const Deadline& deadline)
       : problem_(problem), budget_{0, deadline} {
-    for (const Lead& lead : leads) {
-      if (leads_.size() < kMaxLeads && (problem.after || lead.side == Side::Before)) leads_.push_back(lead);
+    for (const CounterexampleHint& hint : hints) {
+      if (hints_.size() < kMaxHints && (problem.after || hint.side == Side::Before)) hints_.push_back(hint);
     }
   }
 
   std::optional<Counterexample> run() {
-    const std::vector<Sizes> candidates = candidate_sizes(problem_, leads_);
-    for (const auto stage : {&Search::try_sizes, &Search::try_whole, &Search::try_styles, &Search::try_spikes,
-                             &Search::try_stray_indices, &Search::try_seeds}) {
+    const std::vector<Sizes> candidates = candidate_sizes(problem_, hints_);
+    for (const auto stage : {&Search::try_sizes, &Search::try_whole, &Search::try_distributions,
+                             &Search::try_spikes, &Search::try_stray_indices, &Search::try_seeds}) {
       budget_.steps = kStepsOfStage;
       (this->*stage)(candidates);
-      if (best_ && (best_->blame != Finding::Blame::Before || !problem_.after)) break;
+      if (best_ && (best_->blame != Refutation::Blame::Before || !problem_.after)) break;
     }
     if (!best_) return std::nullopt;
     magnify();
@@ -58,35 +57,35 @@ public:
 private:
   /// What has been learnt at one choice of sizes.
   struct Known {
-    IndexRoom room;
+    IndexMargins margins;
     double cost = 0;
   };
 
   bool done() const {
-    return (best_ && (best_->blame == Finding::Blame::AfterAlone || !problem_.after)) || budget_.spent();
+    return (best_ && (best_->blame == Refutation::Blame::AfterAlone || !problem_.after)) || budget_.spent();
   }
 
-  /// Empty if the setting is no valid input.
+  /// Empty if the test input is not valid.
   template <typename Use>
-  auto with_trial(const Setting& setting, const Use& use)
-      -> std::optional<decltype(use(std::declval<Trial&>()))> {
+  auto with_tester(const TestInput& test, const Use& use)
+      -> std::optional<decltype(use(std::declval<Tester&>()))> {
     try {
-      Trial trial(problem_, setting, budget_);
-      known_[setting.sizes].cost = trial.cost();
-      return use(trial);
-    } catch (const InvalidSetting&) {
+      Tester tester(problem_, test, budget_);
+      known_[test.sizes].cost = tester.cost();
+      return use(tester);
+    } catch (const InvalidInput&) {
       return std::nullopt;
     } catch (const InputError&) {
       return std::nullopt;
     }
   }
 
-  /// False if the setting is no valid input.
-  bool examine(const Setting& setting, Effort effort, std::optional<Finding>& found) {
+  /// False if the test input is not valid.
+  bool examine(const TestInput& test, Coverage coverage, std::optional<Refutation>& found) {
     try {
-      const auto result = with_trial(setting, [&](Trial& trial) {
-        if (effort == Effort::Whole || trial.cost() <= kCheapRun) return trial.run_whole();
-        return trial.run_parts(leads_at(setting.sizes), effort == Effort::Thorough);
+      const auto result = with_tester(test, [&](Tester& tester) {
+        if (coverage == Coverage::Whole || tester.cost() <= kCheapRun) return tester.run_whole();
+        return tester.run_parts(hints_at(test.sizes), coverage == Coverage::ManyParts);
       });
       if (result) found = *result;
       return result.has_value();
@@ -95,47 +94,52 @@ private:
     }
   }
 
-  std::vector<Lead> leads_at(const Sizes& sizes) const {
-    std::vector<Lead> leads;
-    std::ranges::copy_if(leads_, std::back_inserter(leads),
-                         [&](const Lead& lead) { return agrees_with(sizes, lead); });
-    return leads;
+  std::vector<CounterexampleHint> hints_at(const Sizes& sizes) const {
+    std::vector<CounterexampleHint> hints;
+    std::ranges::copy_if(hints_, std::back_inserter(hints),
+                         [&](const CounterexampleHint& hint) { return agrees_with(sizes, hint); });
+    return hints;
   }
 
-  std::optional<Setting> setting_at(const Sizes& sizes, Style style, IndexRoom room) const {
+  std::optional<TestInput> test_input_at(const Sizes& sizes, Distribution distribution,
+                                         IndexMargins margins) const {
     try {
-      return make_setting(problem_, sizes, style, round_ * kStyleCount + static_cast<int>(style), room);
+      return make_test_input(problem_, sizes, distribution,
+                             round_ * kDistributionCount + static_cast<int>(distribution), margins);
     } catch (const InputError&) {
       // An extent overflows at these sizes.
       return std::nullopt;
     }
   }
 
-  std::optional<Finding> attempt(const Sizes& sizes, Style style, Effort effort) {
-    const bool first = !known_.contains(sizes) || style == Style::SmallIntegers;
-    std::optional<Finding> found;
-    for (const IndexRoom& room : first ? index_rooms(problem_, sizes) : std::vector{known_[sizes].room}) {
-      const std::optional<Setting> setting = setting_at(sizes, style, room);
-      if (!setting || budget_.spent()) break;
-      if (!examine(*setting, effort, found)) continue;
-      known_[sizes].room = room;
+  std::optional<Refutation> attempt(const Sizes& sizes, Distribution distribution, Coverage coverage) {
+    const bool first = !known_.contains(sizes) || distribution == Distribution::SmallIntegers;
+    std::optional<Refutation> found;
+    for (const IndexMargins& margins :
+         first ? index_margins(problem_, sizes) : std::vector{known_[sizes].margins}) {
+      const std::optional<TestInput> test = test_input_at(sizes, distribution, margins);
+      if (!test || budget_.spent()) break;
+      if (!examine(*test, coverage, found)) continue;
+      known_[sizes].margins = margins;
       break;
     }
     return found;
   }
 
-  void keep(std::optional<Finding> found, Style style) {
+  void keep(std::optional<Refutation> found, Distribution distribution) {
     if (!found || (best_ && found->blame <= best_->blame)) return;
     best_ = std::move(found);
-    best_style_ = style;
+    best_distribution_ = distribution;
     best_round_ = round_;
   }
 
   void try_sizes(const std::vector<Sizes>& candidates) {
     for (const Sizes& sizes : candidates) {
-      for (const Style style : {Style::SmallIntegers, Style::Positive}) {
+      for (const Distribution distribution : {Distribution::SmallIntegers, Distribution::Positive}) {
         if (done()) return;
-        keep(attempt(sizes, style, style == Style::SmallIntegers ? Effort::Thorough : Effort::Brief), style);
+        keep(attempt(sizes, distribution,
+                     distribution == Distribution::SmallIntegers ? Coverage::ManyParts : Coverage::FewParts),
+             distribution);
       }
     }
   }
@@ -148,21 +152,23 @@ private:
       // Checking a difference takes a second run.
       const auto reserve = static_cast<std::int64_t>(cost);
       budget_.steps += reserve;
-      keep(attempt(sizes, Style::SmallIntegers, Effort::Whole), Style::SmallIntegers);
+      keep(attempt(sizes, Distribution::SmallIntegers, Coverage::Whole), Distribution::SmallIntegers);
       budget_.steps -= reserve;
     }
   }
 
-  /// The sizes at which to try many inputs: the smallest, those of the leads, and the largest that are cheap.
-  std::vector<Sizes> favourites(const std::vector<Sizes>& candidates) {
+  /// The sizes at which to try many inputs: the smallest, those of the hints, and the largest that are cheap.
+  std::vector<Sizes> preferred_sizes(const std::vector<Sizes>& candidates) {
     constexpr std::size_t kSmallest = 3, kMost = 6;
     std::vector<Sizes> chosen;
     const Sizes* largest = nullptr;
     for (const Sizes& sizes : candidates) {
       if (!known_.contains(sizes)) continue;
-      const auto is_its = [&](const Lead& lead) { return !lead.sizes.empty() && agrees_with(sizes, lead); };
+      const auto is_its = [&](const CounterexampleHint& hint) {
+        return !hint.sizes.empty() && agrees_with(sizes, hint);
+      };
       const double cost = known_[sizes].cost;
-      if (chosen.size() < (std::ranges::any_of(leads_, is_its) ? kMost : kSmallest)) {
+      if (chosen.size() < (std::ranges::any_of(hints_, is_its) ? kMost : kSmallest)) {
         chosen.push_back(sizes);
       } else if (cost <= kCheapRun && (!largest || cost > known_[*largest].cost)) {
         largest = &sizes;
@@ -172,49 +178,51 @@ private:
     return chosen;
   }
 
-  void try_styles(const std::vector<Sizes>& candidates) {
-    try_styles_at(favourites(candidates), Style::Fractions);
+  void try_distributions(const std::vector<Sizes>& candidates) {
+    try_distributions_at(preferred_sizes(candidates), Distribution::Fractions);
   }
 
-  void try_styles_at(const std::vector<Sizes>& chosen, Style first) {
-    for (int number = static_cast<int>(first); number < kStyleCount; ++number) {
-      const auto style = static_cast<Style>(number);
+  void try_distributions_at(const std::vector<Sizes>& chosen, Distribution first) {
+    for (int number = static_cast<int>(first); number < kDistributionCount; ++number) {
+      const auto distribution = static_cast<Distribution>(number);
       for (const Sizes& sizes : chosen) {
-        if (!done()) keep(attempt(sizes, style, Effort::Brief), style);
+        if (!done()) keep(attempt(sizes, distribution, Coverage::FewParts), distribution);
       }
     }
   }
 
   /// A small program has few elements to draw, so one seed may miss what a few more find.
   void try_seeds(const std::vector<Sizes>& candidates) {
-    const std::vector<Sizes> chosen = favourites(candidates);
+    const std::vector<Sizes> chosen = preferred_sizes(candidates);
     budget_.steps = kStepsOfReseeding;
-    while (!chosen.empty() && !done() && ++round_ < kMaxRounds) try_styles_at(chosen, Style::SmallIntegers);
+    while (!chosen.empty() && !done() && ++round_ < kMaxRounds)
+      try_distributions_at(chosen, Distribution::SmallIntegers);
   }
 
   /// An input that only one program uses for an element may not matter until it is the largest of many, as
   /// under a maximum.
   void try_spikes(const std::vector<Sizes>& candidates) {
     if (!problem_.after) return;
-    for (const Sizes& sizes : favourites(candidates)) {
-      const std::optional<Setting> plain = setting_at(sizes, Style::Positive, known_[sizes].room);
+    for (const Sizes& sizes : preferred_sizes(candidates)) {
+      const std::optional<TestInput> plain =
+          test_input_at(sizes, Distribution::Positive, known_[sizes].margins);
       if (!plain || done()) continue;
-      for (const auto& [probe, input] : unshared_inputs(*plain)) {
+      for (const auto& [sample, input] : unshared_inputs(*plain)) {
         const Type type = problem_.before.params[input.first].type();
         const bool is_free =
             problem_.indexed_extents[input.first].empty() && !problem_.assumptions.facts_of(input.first);
-        const Shape element = interp::unflatten(probe.indices[0], plain->inputs[probe.param].shape);
-        leads_.insert(leads_.begin(), {Side::Before, FaultKind::Value, sizes,
-                                       problem_.before.params[probe.param].buffer, element});
+        const Shape element = interp::unflatten(sample.indices[0], plain->inputs[sample.param].shape);
+        hints_.insert(hints_.begin(), {Side::Before, FaultKind::Value, sizes,
+                                       problem_.before.params[sample.param].buffer, element});
         for (const double spike : {100.0, -100.0, HUGE_VAL}) {
           if (done() || !is_free || (std::isinf(spike) && !is_float(type)) || type == Type::Bool) continue;
-          Setting setting = *plain;
-          setting.inputs[input.first].fixed[input.second] = spike;
-          std::optional<Finding> found;
-          examine(setting, Effort::Brief, found);
-          keep(std::move(found), Style::Positive);
+          TestInput test = *plain;
+          test.inputs[input.first].fixed[input.second] = spike;
+          std::optional<Refutation> found;
+          examine(test, Coverage::FewParts, found);
+          keep(std::move(found), Distribution::Positive);
         }
-        leads_.erase(leads_.begin());
+        hints_.erase(hints_.begin());
       }
     }
   }
@@ -223,33 +231,34 @@ private:
   void try_stray_indices(const std::vector<Sizes>& candidates) {
     constexpr std::int64_t kAtEachEnd = 8;
     if (!problem_.after) return;
-    for (const Sizes& sizes : favourites(candidates)) {
-      const std::optional<Setting> plain = setting_at(sizes, Style::SmallIntegers, known_[sizes].room);
+    for (const Sizes& sizes : preferred_sizes(candidates)) {
+      const std::optional<TestInput> plain =
+          test_input_at(sizes, Distribution::SmallIntegers, known_[sizes].margins);
       for (std::size_t param = 0; plain && param < plain->inputs.size(); ++param) {
         if (problem_.indexed_extents[param].empty() || problem_.assumptions.facts_of(param)) continue;
         const std::int64_t count = interp::count_of(plain->inputs[param].shape);
         const Type type = problem_.before.params[param].type();
         for (std::int64_t i = 0; i < std::min(count, 2 * kAtEachEnd) && !done(); ++i) {
-          Setting setting = *plain;
-          setting.inputs[param].fixed[i % 2 == 0 ? count - 1 - i / 2 : i / 2] =
+          TestInput test = *plain;
+          test.inputs[param].fixed[i % 2 == 0 ? count - 1 - i / 2 : i / 2] =
               static_cast<double>(is_signed(type) ? -1 : std::min(max_value(type), max_value(Type::Int32)));
-          std::optional<Finding> found;
-          examine(setting, Effort::Brief, found);
-          keep(std::move(found), Style::SmallIntegers);
+          std::optional<Refutation> found;
+          examine(test, Coverage::FewParts, found);
+          keep(std::move(found), Distribution::SmallIntegers);
         }
       }
     }
   }
 
-  std::vector<std::pair<Probe, InputCell>> unshared_inputs(const Setting& setting) {
-    std::vector<std::pair<Probe, InputCell>> found;
+  std::vector<std::pair<Sample, InputCell>> unshared_inputs(const TestInput& test) {
+    std::vector<std::pair<Sample, InputCell>> found;
     try {
-      with_trial(setting, [&](Trial& trial) {
-        for (const Probe& probe : trial.likely_probes(leads_at(setting.sizes))) {
-          const Provenance before(trial.runner(Side::Before), probe.param, probe.indices[0]);
-          const Provenance after(trial.runner(Side::After), probe.param, probe.indices[0]);
+      with_tester(test, [&](Tester& tester) {
+        for (const Sample& sample : tester.likely_samples(hints_at(test.sizes))) {
+          const Provenance before(tester.runner(Side::Before), sample.param, sample.indices[0]);
+          const Provenance after(tester.runner(Side::After), sample.param, sample.indices[0]);
           for (const auto& only : {before.inputs_not_in(after), after.inputs_not_in(before)}) {
-            if (!only.empty()) found.emplace_back(probe, only.front());
+            if (!only.empty()) found.emplace_back(sample, only.front());
           }
         }
         return true;
@@ -267,12 +276,14 @@ private:
              std::abs(found.before_value - found.after_value) < 1e-4 * std::abs(found.before_value);
     };
     budget_.steps = kStepsOfShrinking;
-    for (const Style style : {Style::Fractions, Style::Tiny, Style::Positive, Style::Negative}) {
+    for (const Distribution distribution :
+         {Distribution::Fractions, Distribution::Tiny, Distribution::Positive, Distribution::Negative}) {
       if (!is_faint(best_->counterexample) || budget_.spent()) return;
-      std::optional<Finding> found = attempt(best_->counterexample.sizes, style, Effort::Brief);
+      std::optional<Refutation> found =
+          attempt(best_->counterexample.sizes, distribution, Coverage::FewParts);
       if (!found || found->blame < best_->blame || is_faint(found->counterexample)) continue;
       best_.reset();
-      keep(std::move(found), style);
+      keep(std::move(found), distribution);
     }
   }
 
@@ -287,7 +298,7 @@ private:
         Sizes sizes = best_->counterexample.sizes;
         sizes[name] = sign * magnitude;
         if (!is_admissible(problem_, sizes)) return false;
-        std::optional<Finding> found = attempt(sizes, best_style_, Effort::Thorough);
+        std::optional<Refutation> found = attempt(sizes, best_distribution_, Coverage::ManyParts);
         if (!found || found->blame < best_->blame) return false;
         const FaultKind kind = best_->counterexample.fault.kind;
         if (found->counterexample.fault.kind == FaultKind::Value && kind != FaultKind::Value) return false;
@@ -313,42 +324,30 @@ private:
   }
 
   const Problem& problem_;
-  std::vector<Lead> leads_;
-  Budget budget_;
+  std::vector<CounterexampleHint> hints_;
+  StepBudget budget_;
   std::map<Sizes, Known> known_;
-  std::optional<Finding> best_;
-  Style best_style_ = Style::SmallIntegers;
-  /// Each round draws other inputs in every style.
+  std::optional<Refutation> best_;
+  Distribution best_distribution_ = Distribution::SmallIntegers;
+  /// Each round draws other inputs in every distribution.
   std::uint64_t round_ = 0;
   std::uint64_t best_round_ = 0;
 };
 
-std::optional<Counterexample> search(const Function& before, const Function* after,
-                                     const std::vector<Lead>& leads, const ProveOptions& options,
-                                     const Deadline& deadline) {
+}  // namespace
+
+std::optional<Counterexample> find_counterexample(const Function& before, const Function* after,
+                                                  const std::vector<CounterexampleHint>& hints,
+                                                  const ProveOptions& options, const Deadline& deadline) {
   try {
     // What the runs report points into these.
     const Function first = with_explicit_evaluation(before),
                    second = after ? with_explicit_evaluation(*after) : first;
     const Problem problem(first, after ? &second : nullptr, options);
-    return Search(problem, leads, deadline).run();
+    return Search(problem, hints, deadline).run();
   } catch (const Unsupported&) {
     return std::nullopt;
   }
 }
 
-}  // namespace
-}  // namespace refute
-
-std::optional<Counterexample> find_counterexample(const Function& before, const Function& after,
-                                                  const std::vector<Lead>& leads, const ProveOptions& options,
-                                                  const Deadline& deadline) {
-  return refute::search(before, &after, leads, options, deadline);
-}
-
-std::optional<Counterexample> find_fault(const Function& function, const std::vector<Lead>& leads,
-                                         const ProveOptions& options, const Deadline& deadline) {
-  return refute::search(function, nullptr, leads, options, deadline);
-}
-
-}  // namespace tirproof::detail
+}  // namespace tirproof::detail::refute

@@ -10,13 +10,13 @@ using interp::Run;
 using interp::RunOptions;
 using interp::Slice;
 
-Runner::Runner(const Problem& problem, Side side, const Setting& setting, Budget& budget)
+Runner::Runner(const Problem& problem, Side side, const TestInput& test, StepBudget& budget)
     : function_(problem.program(side)),
       side_(side),
-      setting_(setting),
+      test_(test),
       budget_(budget),
-      sizes_(problem.sizes_for(side, setting.sizes)) {
-  for (const InputRule& rule : setting.inputs) layouts_.emplace_back(rule, side, setting.sizes);
+      sizes_(problem.sizes_for(side, test.sizes)) {
+  for (const InputRule& rule : test.inputs) layouts_.emplace_back(rule, side, test.sizes);
   plan_ = compile({});
 }
 
@@ -27,11 +27,10 @@ std::unique_ptr<Run> Runner::compile(RunOptions options) const {
   inputs.element = [this](std::size_t param, std::int64_t index) {
     const std::optional<std::int64_t> source = layouts_[param].to_before(index);
     if (!source) return interp::Value{};
-    return draw_element(setting_.inputs[param], function_.params[param].type(), setting_.seed, param,
-                        *source);
+    return draw_element(test_.inputs[param], function_.params[param].type(), test_.seed, param, *source);
   };
-  for (std::size_t i = 0; i < setting_.inputs.size(); ++i)
-    inputs.ranges.push_back(range_of_elements(setting_.inputs[i], function_.params[i].type()));
+  for (std::size_t i = 0; i < test_.inputs.size(); ++i)
+    inputs.ranges.push_back(range_of_elements(test_.inputs[i], function_.params[i].type()));
   options.arbitrary_externs = true;
   options.distrusts_assumptions = side_ == Side::After;
   options.deadline = budget_.deadline;

@@ -1,4 +1,4 @@
-// Runs one program in one setting, whole or in part, within a budget.
+// Runs one program on one test input, whole or in part, within a budget.
 #pragma once
 
 #include <chrono>
@@ -6,13 +6,13 @@
 #include <memory>
 #include <vector>
 
-#include "verify/detail/refute/settings.h"
+#include "verify/detail/refute/inputs.h"
 #include "verify/elements.h"
 
 namespace tirproof::detail::refute {
 
 /// Counted in the interpreter's steps, so that a verdict does not depend on the machine's speed.
-struct Budget {
+struct StepBudget {
   std::int64_t steps = 0;
   Deadline deadline;
 
@@ -29,7 +29,7 @@ struct Execution {
 class Runner {
 public:
   /// Throws Unsupported. All of these must outlive it.
-  Runner(const Problem& problem, Side side, const Setting& setting, Budget& budget);
+  Runner(const Problem& problem, Side side, const TestInput& test, StepBudget& budget);
 
   const Function& function() const { return function_; }
   const Sizes& sizes() const { return sizes_; }
@@ -49,8 +49,8 @@ private:
 
   const Function& function_;
   Side side_;
-  const Setting& setting_;
-  Budget& budget_;
+  const TestInput& test_;
+  StepBudget& budget_;
   Sizes sizes_;
   std::vector<Layout> layouts_;
   std::unique_ptr<interp::Run> plan_;

@@ -62,7 +62,7 @@ Values values_of(const Problem& problem, const Var& var, bool is_size) {
 
 }  // namespace
 
-std::vector<Sizes> candidate_sizes(const Problem& problem, const std::vector<Lead>& leads) {
+std::vector<Sizes> candidate_sizes(const Problem& problem, const std::vector<CounterexampleHint>& hints) {
   const std::vector<Var>& unknowns = problem.unknowns;
   std::vector<Values> values;
   std::size_t longest = 1;
@@ -89,7 +89,7 @@ std::vector<Sizes> candidate_sizes(const Problem& problem, const std::vector<Lea
   };
   std::size_t rank = 0;
   for (; rank < kSmallest && found.size() < kMaxCandidates / 4; ++rank) add_rank(rank);
-  for (const Lead& lead : leads) add([](std::size_t) { return std::size_t{0}; }, lead.sizes);
+  for (const CounterexampleHint& hint : hints) add([](std::size_t) { return std::size_t{0}; }, hint.sizes);
   for (; rank < longest; ++rank) add_rank(rank);
   // Assumptions that tie sizes to each other may have refused all of those.
   constexpr int kDraws = 4000;
@@ -127,8 +127,8 @@ bool must_not_overflow(const Problem& problem, const Sizes& sizes) {
   });
 }
 
-bool agrees_with(const Sizes& sizes, const Lead& lead) {
-  return std::ranges::all_of(lead.sizes, [&](const auto& size) {
+bool agrees_with(const Sizes& sizes, const CounterexampleHint& hint) {
+  return std::ranges::all_of(hint.sizes, [&](const auto& size) {
     return !sizes.contains(size.first) || sizes.at(size.first) == size.second;
   });
 }

@@ -1,0 +1,21 @@
+// Sets a variable until the end of the scope.
+#pragma once
+
+#include <utility>
+
+namespace tirproof::detail::proof {
+
+template <typename Value>
+class ScopedValue {
+public:
+  ScopedValue(Value& variable, Value value) : variable_(variable), old_(std::exchange(variable, value)) {}
+  ScopedValue(const ScopedValue&) = delete;
+  ScopedValue& operator=(const ScopedValue&) = delete;
+  ~ScopedValue() { variable_ = std::move(old_); }
+
+private:
+  Value& variable_;
+  Value old_;
+};
+
+}  // namespace tirproof::detail::proof

@@ -1,0 +1,137 @@
+#include "verify/detail/tvm/bfloat16.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "ir/core/calls.h"
+#include "ir/core/literals.h"
+#include "ir/core/search.h"
+#include "ir/core/visit.h"
+#include "ir/gpu/placement.h"
+
+namespace tirproof::detail::proof {
+namespace {
+
+constexpr Type kNarrow = Type::BFloat16, kWide = Type::Float32;
+
+bool has_bfloat16(const Function& function) {
+  return any_stmt(function.body, [](const Stmt& stmt) {
+    bool found = stmt.as<Store>() && stmt.as<Store>()->buffer->type == kNarrow;
+    if (!stmt.as<Block>()) visit_own_exprs(stmt, [&](const Expr& node) { found |= node.type() == kNarrow; });
+    return found;
+  });
+}
+
+/// The bfloat16 intermediates whose address is never taken, and their views.
+std::vector<Buffer> widened_buffers(const Function& function) {
+  const Placement placement(function);
+  std::unordered_set<const BufferNode*> addressed;
+  std::vector<Buffer> buffers;
+  for (const Home& home : placement.homes()) buffers.push_back(home.buffer);
+  visit(function.body, [&](const Stmt& stmt) {
+    if (const auto* block = stmt.as<Block>()) {
+      for (const View& view : block->views) buffers.push_back(view.buffer);
+    }
+    visit_own_exprs(stmt, [&](const Expr& node) {
+      if (node.op() == Op::Data) addressed.insert(placement.storage(node.buffer()).get());
+    });
+  });
+  std::erase_if(buffers, [&](const Buffer& buffer) {
+    const Buffer& storage = placement.storage(buffer);
+    return buffer->type != kNarrow || !placement.home(storage) || addressed.contains(storage.get());
+  });
+  return buffers;
+}
+
+class Widener {
+public:
+  explicit Widener(const Function& function) {
+    for (const Buffer& buffer : widened_buffers(function)) {
+      BufferNode wide = *buffer;
+      wide.type = kWide;
+      buffers_[buffer.get()] = make_buffer(std::move(wide));
+    }
+  }
+
+  Stmt operator()(const Stmt& original) {
+    return map_children(map_own_exprs(with_wide_names(original), std::ref(*this)), std::ref(*this));
+  }
+
+  /// A bfloat16 value comes back as a float32.
+  Expr operator()(const Expr& expr) {
+    const Type type = expr.type() == kNarrow ? kWide : expr.type();
+    if (expr.op() == Op::Let) {
+      const Var var = define(expr.arg(0));
+      return make_let(var, (*this)(expr.arg(1)), (*this)(expr.arg(2)));
+    }
+    std::vector<Expr> args;
+    for (const Expr& arg : expr.args()) args.push_back((*this)(arg));
+    switch (expr.op()) {
+    case Op::Float: return expr.type() == kNarrow ? make_float(written_value(expr), kWide) : expr;
+    case Op::Var: return cast(type, variables_.contains(expr) ? variables_.at(expr) : expr);
+    case Op::Load: return cast(type, make_load(widened(expr.buffer()), std::move(args)));
+    case Op::Cast: return cast(type, args[0]);
+    case Op::Select:
+    case Op::IfThenElse: return make_choice(expr.op(), args[0], args[1], args[2]);
+    case Op::Call: return call(expr, type, std::move(args));
+    default: return is_binary(expr.op()) ? make_binary(expr.op(), args[0], args[1]) : with_args(expr, args);
+    }
+  }
+
+private:
+  static Expr call(const Expr& original, Type type, std::vector<Expr> args) {
+    const PureCall* pure = find_pure_call(original.name());
+    if (pure && pure->kind != CallKind::Reinterpret) return make_call(original.name(), type, std::move(args));
+    if (original.args().empty()) return original;
+    for (std::size_t i = 0; i < args.size(); ++i) {
+      if (args[i].type() != original.arg(i).type()) args[i] = cast(kNarrow, args[i]);
+    }
+    const Expr result = with_args(original, std::move(args));
+    return original.type() == kNarrow ? cast(kWide, result) : result;
+  }
+
+  const Buffer& widened(const Buffer& buffer) const {
+    const auto wide = buffers_.find(buffer.get());
+    return wide == buffers_.end() ? buffer : wide->second;
+  }
+
+  Var define(const Var& var) {
+    if (var.type() != kNarrow) return var;
+    return variables_.try_emplace(var, make_var(var.name(), kWide)).first->second;
+  }
+
+  /// With the buffers and the variable that the statement itself names.
+  Stmt with_wide_names(const Stmt& stmt) {
+    if (const auto* store = stmt.as<Store>())
+      return stmt.with(Store{widened(store->buffer), store->indices, store->value});
+    if (const auto* allocate = stmt.as<Allocate>())
+      return stmt.with(Allocate{widened(allocate->buffer), allocate->body});
+    if (const auto* let = stmt.as<Let>())
+      return stmt.with(Let{define(let->var), let->value, let->body, let->is_variable});
+    if (!stmt.as<Block>()) return stmt;
+    Block block = *stmt.as<Block>();
+    for (Buffer& buffer : block.allocations) buffer = widened(buffer);
+    for (auto* regions : {&block.reads, &block.writes}) {
+      for (Region& region : *regions) region.buffer = widened(region.buffer);
+    }
+    for (View& view : block.views) {
+      view.buffer = widened(view.buffer);
+      view.source.buffer = widened(view.source.buffer);
+    }
+    return stmt.with(std::move(block));
+  }
+
+  std::unordered_map<const BufferNode*, Buffer> buffers_;
+  ExprMap<Var> variables_;
+};
+
+}  // namespace
+
+std::optional<Function> with_bfloat16_widened(const Function& function) {
+  if (!has_bfloat16(function)) return std::nullopt;
+  Function widened = function;
+  widened.body = Widener(function)(function.body);
+  return widened;
+}
+
+}  // namespace tirproof::detail::proof
