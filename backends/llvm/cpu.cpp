@@ -26,15 +26,15 @@ int run_on_pool(void* pool, ThreadPool::Task task, void* closure, std::int64_t c
 struct CpuKernel::State {
   State(Function source, Compilation& compilation, const CpuOptions& options)
       : function(std::move(source)),
-        needs(compilation.needs()),
-        code(compilation.object(), needs.externs, options.libraries),
+        requirements(compilation.requirements()),
+        code(compilation.object(), requirements.externs, options.libraries),
         entry(reinterpret_cast<Entry>(code.find(detail::cpu::kJitEntry))),
-        pool(needs.threads ? options.threads : 1) {}
+        pool(requirements.threads ? options.threads : 1) {}
 
   using Entry = int (*)(const Runner*, void* const*, const std::int64_t*);
 
   Function function;
-  detail::cpu::Requirements needs;
+  detail::cpu::Requirements requirements;
   detail::cpu::LoadedObject code;
   Entry entry;
   ThreadPool pool;
@@ -83,14 +83,14 @@ void CpuKernel::operator()(std::span<void* const> params, std::span<const std::i
                      function.pos);
   }
   const auto failure = static_cast<std::size_t>(status) - detail::cpu::kFirstFailure;
-  if (failure >= state_->needs.failures.size()) {
+  if (failure >= state_->requirements.failures.size()) {
     throw InputError(
         fmt::format("the code of {} went astray, as it may after a fault; `tirproof check` finds those",
                     function.name),
         function.pos);
   }
   using Kind = detail::cpu::Requirements::Failure::Kind;
-  const auto& [kind, message, pos] = state_->needs.failures[failure];
+  const auto& [kind, message, pos] = state_->requirements.failures[failure];
   if (kind == Kind::Bounds) throw KernelFault(KernelFault::Kind::Bounds, message);
   if (kind == Kind::Assumption)
     throw KernelFault(KernelFault::Kind::Assumption, "the arguments break the assumption that " + message);
@@ -106,7 +106,7 @@ CpuObject emit_object(const Function& function, const CpuOptions& options) {
   Compilation compilation(function, target, options, Compilation::Entry::C);
   const detail::cpu::MemoryBuffer object = compilation.object();
   return {{LLVMGetBufferStart(object.get()), LLVMGetBufferSize(object.get())},
-          detail::cpu::c_header(function, target, compilation.needs(), compilation.written())};
+          detail::cpu::c_header(function, target, compilation.requirements(), compilation.written())};
 }
 
 }  // namespace tirproof

@@ -9,12 +9,14 @@
 
 #include "backends/tile/detail/op_emitter.h"
 #include "ir/arith/facts.h"
+#include "ir/core/search.h"
 #include "support/error.h"
 
 namespace tirproof {
 namespace {
 
 using namespace detail::tile;
+using detail::written_buffers;
 using detail::graph::TileOp;
 
 constexpr int kTemporaryAlignment = 16;
@@ -50,15 +52,6 @@ std::string kernel_name(std::string name, std::size_t number, std::size_t count)
       name, [](unsigned char letter) { return letter > 127 || std::isalnum(letter) == 0; }, '_');
   if (name.empty() || std::isalpha(static_cast<unsigned char>(name[0])) == 0) name = "kernel_" + name;
   return count == 1 ? name : fmt::format("{}_{}", name, number);
-}
-
-std::vector<Buffer> stored_buffers(const Stmt& stmt) {
-  std::vector<Buffer> buffers;
-  visit(stmt, [&](const Stmt& inner) {
-    const Store* store = inner.as<Store>();
-    if (store && std::ranges::count(buffers, store->buffer) == 0) buffers.push_back(store->buffer);
-  });
-  return buffers;
 }
 
 class KernelEmitter {
@@ -114,7 +107,7 @@ private:
 
   // No tokens order the accesses to memory, so none may depend on another.
   void require_no_read_back(const Stmt& kernel) const {
-    const std::vector<Buffer> stored = stored_buffers(kernel);
+    const std::vector<Buffer> stored = written_buffers(kernel);
     const auto reads_back = [&](const Expr& node) {
       return node.op() == Op::Load && scope_.pointers.contains(node.buffer().get()) &&
              std::ranges::count(stored, node.buffer()) != 0;
@@ -176,7 +169,7 @@ private:
   void steps(const For& loop) {
     std::vector<HeldTile*> carried;
     Tiles initial;
-    for (const Buffer& buffer : stored_buffers(loop.body)) {
+    for (const Buffer& buffer : written_buffers(loop.body)) {
       const auto held = scope_.tiles.find(buffer.get());
       if (held == scope_.tiles.end()) continue;
       require(held->second.value.has_value(), loop.body,

@@ -212,7 +212,7 @@ public:
     };
     if (!equal(update[0].indices, spatial_axes(reduction.block())) ||
         !equal(last[0].indices, spatial_axes(epilogue.block())) ||
-        std::ranges::any_of(accesses_in(epilogue.stmt()), [&](const Access& access) {
+        std::ranges::any_of(accesses_in(epilogue.stmt()), [&](const BufferAccess& access) {
           return access.buffer == update[0].buffer && !equal(access.indices, last[0].indices);
         }))
       return fmt::format("{} and {} do not index their results by their axes in order",
@@ -297,7 +297,7 @@ public:
     for (const Stmt& consumer : consumers_of(block)) {
       Block spatial = *consumer.as<Block>();
       std::erase_if(spatial.axes, [](const Axis& axis) { return axis.kind != AxisKind::Spatial; });
-      for (const Access& access : accesses_in(consumer)) {
+      for (const BufferAccess& access : accesses_in(consumer)) {
         const auto mixed = [&](const Expr& index) { return axes_in(index, spatial) > 1; };
         if (access.buffer == region.buffer && std::ranges::any_of(access.indices, mixed))
           return fmt::format("{} reads a window of {} by spatial axes", describe(consumer),
@@ -315,7 +315,7 @@ public:
   bool concerns(const Stmt& stmt) const {
     const auto shares_a_buffer = [&](const Stmt& block) {
       return std::ranges::any_of(accesses_in(block),
-                                 [&](const Access& access) { return touches(stmt, access.buffer); });
+                                 [&](const BufferAccess& access) { return touches(stmt, access.buffer); });
     };
     for (const Value& argument : call_.arguments) {
       const auto* list = argument.as<Value::List>();

@@ -6,7 +6,7 @@
 #include <unordered_set>
 #include <utility>
 
-#include "ir/core/visit.h"
+#include "ir/core/search.h"
 #include "support/error.h"
 
 namespace tirproof::detail {
@@ -107,11 +107,8 @@ private:
       if (const auto* block = stmt.as<Block>()) {
         for (const View& view : block->views) sources_[view.buffer.get()] = storage(view.source.buffer);
       }
-      if (const auto* store = stmt.as<Store>()) stored.insert(storage(store->buffer));
-      if (const auto* call = stmt.as<Evaluate>()) {
-        visit(call->value, [&](const Expr& node) {
-          if (node.op() == Op::Data) stored.insert(storage(node.buffer()));
-        });
+      for (const BufferAccess& access : own_accesses(stmt)) {
+        if (access.kind != BufferAccess::Kind::Read) stored.insert(storage(access.buffer));
       }
     });
     return any_node(expr, [&](const Expr& node) {

@@ -7,7 +7,7 @@
 #include <cmath>
 
 #include "ir/core/comparison.h"
-#include "ir/core/visit.h"
+#include "ir/core/search.h"
 #include "support/error.h"
 
 namespace tirproof::detail {
@@ -22,7 +22,7 @@ struct Constant {
 };
 
 /// The constants that TVM's simplifier might reduce an expression to.
-struct Outcomes {
+struct Candidates {
   std::vector<Constant> constants;
   /// There is one, and the simplifier always finds it.
   bool certain = false;
@@ -44,18 +44,18 @@ bool compares_data(const Expr& condition) {
 class LiteralFolder {
 public:
   void define(const Var& var, const Expr& value) {
-    Outcomes found = outcomes(value);
+    Candidates found = candidates(value);
     found.certain = false;
     if (!found.constants.empty()) variables_.insert_or_assign(var, std::move(found));
   }
 
   /// The node itself, unless folding and running disagree on it.
-  Expr settle(const Expr& node) const {
+  Expr as_tvm_folds(const Expr& node) const {
     if (const auto zero = absorbing_zero(node)) return make_float(*zero, node.type());
     const bool is_folded = node.op() == Op::Cast || is_comparison(node.op()) || is_ceil(node);
     if (!is_folded || !is_float(node.arg(0).type())) return node;
     const Type type = node.type();
-    const Outcomes found = outcomes(node);
+    const Candidates found = candidates(node);
     for (const Constant& constant : found.constants) {
       if (round_to(type, constant.folded) == constant.run) continue;
       const Expr literal = make_literal(constant.folded, Type::Float64);
@@ -72,8 +72,8 @@ private:
   // To TVM `x * 0.0` and `0.0 / x` are that zero, unless it can fold the whole.
   std::optional<double> absorbing_zero(const Expr& expr) const {
     if ((expr.op() != Op::Mul && expr.op() != Op::Div) || !is_float(expr.type())) return std::nullopt;
-    const Outcomes left = outcomes(expr.arg(0));
-    const Outcomes right = outcomes(expr.arg(1));
+    const Candidates left = candidates(expr.arg(0));
+    const Candidates right = candidates(expr.arg(1));
     if (left.certain && right.certain && bits(expr.type()) > 16) return std::nullopt;
     if (left.certain && left.constants[0].folded == 0) return left.constants[0].folded;
     if (right.certain && right.constants[0].folded == 0 && expr.op() == Op::Mul)
@@ -81,32 +81,32 @@ private:
     return std::nullopt;
   }
 
-  Outcomes outcomes(const Expr& expr) const {
+  Candidates candidates(const Expr& expr) const {
     const Op op = expr.op();
     if (op == Op::Float) return {{{written_value(expr), expr.float_value()}}, true};
     if (op == Op::Int) {
       const auto value = static_cast<double>(expr.int_value());
       return {{{value, value}}, true};
     }
-    if (op == Op::Var) return variables_.contains(expr) ? variables_.at(expr) : Outcomes{};
-    if (op == Op::Let) return {outcomes(expr.arg(2)).constants};
+    if (op == Op::Var) return variables_.contains(expr) ? variables_.at(expr) : Candidates{};
+    if (op == Op::Let) return {candidates(expr.arg(2)).constants};
     if (op == Op::Select || op == Op::IfThenElse) return of_choice(expr);
     if (op == Op::Cast || is_ceil(expr)) return of_conversion(expr);
     const bool is_folded = (op >= Op::Add && op <= Op::Div) || (op >= Op::Min && op <= Op::Ge);
-    return is_folded ? of_binary(expr) : Outcomes{};
+    return is_folded ? of_binary(expr) : Candidates{};
   }
 
-  Outcomes of_choice(const Expr& expr) const {
+  Candidates of_choice(const Expr& expr) const {
     const Expr& condition = expr.arg(0);
-    if (condition.as_int()) return outcomes(expr.arg(condition.is_int(0) ? 2 : 1));
+    if (condition.as_int()) return candidates(expr.arg(condition.is_int(0) ? 2 : 1));
     if (compares_data(condition)) return {};
-    Outcomes both{outcomes(expr.arg(1)).constants};
-    for (const Constant& constant : outcomes(expr.arg(2)).constants) both.add(constant);
+    Candidates both{candidates(expr.arg(1)).constants};
+    for (const Constant& constant : candidates(expr.arg(2)).constants) both.add(constant);
     return both;
   }
 
-  Outcomes of_conversion(const Expr& expr) const {
-    Outcomes found = outcomes(expr.arg(0));
+  Candidates of_conversion(const Expr& expr) const {
+    Candidates found = candidates(expr.arg(0));
     for (auto& [folded, run] : found.constants) {
       if (is_ceil(expr)) {
         folded = std::ceil(folded);
@@ -122,11 +122,11 @@ private:
     return found;
   }
 
-  Outcomes of_binary(const Expr& expr) const {
-    const Outcomes left = outcomes(expr.arg(0));
+  Candidates of_binary(const Expr& expr) const {
+    const Candidates left = candidates(expr.arg(0));
     if (left.constants.empty()) return {};
-    const Outcomes right = outcomes(expr.arg(1));
-    Outcomes found{.certain = left.certain && right.certain};
+    const Candidates right = candidates(expr.arg(1));
+    Candidates found{.certain = left.certain && right.certain};
     for (const Constant& a : left.constants) {
       for (const Constant& b : right.constants) {
         if (const auto result = combined(expr.op(), expr.type(), a, b)) found.add(*result);
@@ -156,7 +156,7 @@ private:
     return Constant{result, result};
   }
 
-  ExprMap<Outcomes> variables_;
+  ExprMap<Candidates> variables_;
 };
 
 }  // namespace
@@ -185,17 +185,17 @@ Stmt fold_literals(const Stmt& body) {
   bool differs = false;
   const std::function<void(const Expr&)> search = [&](const Expr& node) {
     if (node.op() == Op::Let) folder.define(node.arg(0), node.arg(1));
-    differs |= !node.args().empty() && !folder.settle(node).same_as(node);
+    differs |= !node.args().empty() && !folder.as_tvm_folds(node).same_as(node);
   };
   visit(body, [&](const Stmt& stmt) {
     try {
-      for (const Expr& expr : own_exprs(stmt)) visit(expr, search);
+      visit_own_exprs(stmt, search);
       if (const auto* let = stmt.as<Let>()) folder.define(let->var, let->value);
     } catch (const Unsupported& error) {
       throw Unsupported(error.cause(), stmt.pos());
     }
   });
-  return differs ? rewrite_exprs(body, [&](const Expr& node) { return folder.settle(node); }) : body;
+  return differs ? rewrite_exprs(body, [&](const Expr& node) { return folder.as_tvm_folds(node); }) : body;
 }
 
 }  // namespace tirproof::detail

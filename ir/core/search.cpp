@@ -44,4 +44,15 @@ std::vector<BufferAccess> own_accesses(const Stmt& stmt) {
   return found;
 }
 
+std::vector<Buffer> written_buffers(const Stmt& stmt) {
+  std::vector<Buffer> buffers;
+  visit(stmt, [&](const Stmt& each) {
+    for (const auto& [kind, buffer, indices] : own_accesses(each)) {
+      if (kind != BufferAccess::Kind::Read && std::ranges::count(buffers, buffer) == 0)
+        buffers.push_back(buffer);
+    }
+  });
+  return buffers;
+}
+
 }  // namespace tirproof::detail

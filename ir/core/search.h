@@ -35,5 +35,7 @@ struct BufferAccess {
 /// Those of the statement's own expressions, and then its store. A block's declared regions and its views are
 /// no accesses, though their bounds may hold some.
 std::vector<BufferAccess> own_accesses(const Stmt& stmt);
+/// Those that are stored to at or under `stmt`, or whose address is taken, in order and each once.
+std::vector<Buffer> written_buffers(const Stmt& stmt);
 
 }  // namespace tirproof::detail

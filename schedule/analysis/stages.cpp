@@ -63,28 +63,25 @@ bool others_interfere(const Stmt& stmt, const Stmt& block, Side side, const Buff
 
 }  // namespace
 
-std::vector<Access> accesses_in(const Stmt& stmt) {
-  std::vector<Access> found;
+std::vector<BufferAccess> accesses_in(const Stmt& stmt) {
+  std::vector<BufferAccess> found;
   visit(stmt, [&](const Stmt& node) {
     if (node.as<Block>() != nullptr) return;
-    for (const Expr& expr : own_exprs(node)) {
-      visit(expr, [&](const Expr& part) {
-        if (part.op() == Op::Load) found.push_back({Side::Read, part.buffer(), part.args()});
-      });
+    for (BufferAccess& access : own_accesses(node)) {
+      if (access.kind != BufferAccess::Kind::Pointer) found.push_back(std::move(access));
     }
-    if (const auto* store = node.as<Store>()) found.push_back({Side::Write, store->buffer, store->indices});
   });
   return found;
 }
 
 std::size_t count_accesses(const Stmt& stmt, const Buffer& buffer) {
-  return static_cast<std::size_t>(std::ranges::count(accesses_in(stmt), buffer, &Access::buffer));
+  return static_cast<std::size_t>(std::ranges::count(accesses_in(stmt), buffer, &BufferAccess::buffer));
 }
 
 Indices only_indices(const Stmt& block, const Buffer& buffer) {
   require_only_indexed(block, buffer);
   std::optional<Indices> found;
-  for (const Access& access : accesses_in(block)) {
+  for (const BufferAccess& access : accesses_in(block)) {
     if (access.buffer != buffer) continue;
     if (found && !equal(*found, access.indices)) {
       refuse("{} accesses both {} and {}, and only one can be indexed anew; use cache_read or cache_write",
@@ -107,18 +104,15 @@ Indices only_indices(const Stmt& block, const Buffer& buffer) {
 }
 
 void require_only_indexed(const Stmt& stmt, const Buffer& buffer) {
-  visit(stmt, [&](const Stmt& node) {
-    bool reached = std::ranges::any_of(own_exprs(node), [&](const Expr& expr) {
-      return any_node(expr,
-                      [&](const Expr& part) { return part.buffer() == buffer && part.op() != Op::Load; });
-    });
-    if (const auto* block = node.as<Block>()) {
-      for (const View& view : block->views)
-        reached = reached || view.buffer == buffer || view.source.buffer == buffer;
-    }
-    if (reached)
-      refuse("{} is reached through a view or a pointer; do this step before tensorize", buffer->name);
-  });
+  const auto views_it = [&](const Stmt& node) {
+    const auto is_it = [&](const View& view) {
+      return view.buffer == buffer || view.source.buffer == buffer;
+    };
+    return node.as<Block>() != nullptr && std::ranges::any_of(node.as<Block>()->views, is_it);
+  };
+  if (any_stmt(stmt, views_it) ||
+      any_expr(stmt, [&](const Expr& node) { return node.buffer() == buffer && node.op() != Op::Load; }))
+    refuse("{} is reached through a view or a pointer; do this step before tensorize", buffer->name);
 }
 
 Stmt rewrite_knowing(const Stmt& stmt, Arith& arith, const std::function<Stmt(const Stmt&)>& change) {
@@ -169,10 +163,6 @@ Substitution pairing(const std::vector<Var>& vars, const Indices& values) {
   Substitution pairs;
   for (std::size_t d = 0; d < vars.size(); ++d) pairs[vars[d]] = values[d];
   return pairs;
-}
-
-bool uses_any(const Expr& expr, const std::vector<Var>& vars) {
-  return std::ranges::any_of(vars, [&](const Var& var) { return uses(expr, var); });
 }
 
 Stmt make_stage(const std::string& name, const std::vector<Expr>& extents, const SourcePos& pos,

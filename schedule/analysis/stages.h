@@ -6,21 +6,15 @@
 #include <vector>
 
 #include "ir/arith/regions.h"
+#include "ir/core/search.h"
 #include "schedule/analysis/access.h"
 
 namespace tirproof::detail::sched {
 
 using Indices = std::vector<Expr>;
 
-/// A load or a store as the text has it, whatever the regions declare.
-struct Access {
-  Side side;
-  Buffer buffer;
-  Indices indices;
-};
-
-/// At or under `stmt`, in order of execution.
-std::vector<Access> accesses_in(const Stmt& stmt);
+/// The loads and stores at or under `stmt` as the text has them, whatever the regions declare; in order.
+std::vector<BufferAccess> accesses_in(const Stmt& stmt);
 std::size_t count_accesses(const Stmt& stmt, const Buffer& buffer);
 /// The indices with which a block accesses a buffer. Refuses unless there is exactly one such list.
 Indices only_indices(const Stmt& block, const Buffer& buffer);
@@ -38,7 +32,6 @@ Stmt move_accesses(const Stmt& stmt, const Buffer& from, const Buffer& to, Arith
 std::vector<Expr> axis_vars(const Block& block);
 std::vector<Expr> axis_extents(const Block& block);
 bool has_axis(const Block& block, AxisKind kind);
-bool uses_any(const Expr& expr, const std::vector<Var>& vars);
 Substitution pairing(const std::vector<Var>& vars, const Indices& values);
 
 /// `for ax0, ax1...: with block(name): v0, v1... = ax0, ax1...; body(v0, v1...)`

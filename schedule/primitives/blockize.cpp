@@ -19,11 +19,7 @@ bool any_uses(const std::vector<Expr>& exprs, const Var& var) {
 }
 
 bool mentions_any(const Stmt& stmt, const std::vector<Var>& vars) {
-  bool found = false;
-  visit(stmt, [&](const Stmt& node) {
-    for (const Expr& expr : own_exprs(node)) found = found || uses_any(expr, vars);
-  });
-  return found;
+  return any_expr(stmt, [&](const Expr& node) { return detail::contains(vars, node); });
 }
 
 AxisKind kind_fed_by(const Var& loop, const Stmt& body) {

@@ -47,7 +47,7 @@ std::optional<PaddedBuffer> pad_buffer(const Stmt& block, const Buffer& buffer,
   require_only_indexed(block, buffer);
   std::optional<BufferNode> description;
   std::vector<Expr> used;
-  for (const Access& access : accesses_in(block)) {
+  for (const BufferAccess& access : accesses_in(block)) {
     if (access.buffer != buffer) continue;
     BufferNode wanted{.name = buffer->name + "_pad",
                       .type = buffer->type,
@@ -132,14 +132,14 @@ bool adds_zero_in_padding(const Stmt& body, const Var& axis) {
 
 Stmt padded_block(Call& call, const Stmt& original, const std::vector<PaddedAxis>& axes) {
   Block block = *original.as<Block>();
-  const std::vector<Access> all = accesses_in(original);
+  const std::vector<BufferAccess> all = accesses_in(original);
   std::vector<Expr> real_steps;
   for (const PaddedAxis& padded : axes) {
     const Var& var = padded.axis.var;
     std::ranges::find_if(block.axes, [&](const Axis& axis) { return axis.var.same_as(var); })->domain.extent =
         padded.new_extent;
-    const bool only_writes_padding = std::ranges::all_of(all, [&](const Access& access) {
-      return access.side == Side::Read ||
+    const bool only_writes_padding = std::ranges::all_of(all, [&](const BufferAccess& access) {
+      return access.kind == BufferAccess::Kind::Read ||
              std::ranges::any_of(access.indices, [&](const Expr& index) { return index.same_as(var); });
     });
     if (only_writes_padding || adds_zero_in_padding(block.body, var)) continue;

@@ -94,7 +94,7 @@ std::string c_name(const Function& function) {
   return is_reserved(name) || is_in_c_library(name) ? "tirproof_" + name : name;
 }
 
-std::string c_header(const Function& function, const Target& target, const Requirements& needs,
+std::string c_header(const Function& function, const Target& target, const Requirements& requirements,
                      const std::vector<Buffer>& written) {
   std::vector<std::string> names;
   std::vector<std::string> declarations;
@@ -111,16 +111,16 @@ std::string c_header(const Function& function, const Target& target, const Requi
     if (param.buffer) notes += fmt::format(" *   {}: {}\n", name, comment(describe(param.buffer)));
   }
   notes += fmt::format(" * Returns 0, or {} if there is no memory for an intermediate.\n", int{kOutOfMemory});
-  for (std::size_t i = 0; i < needs.failures.size(); ++i) {
+  for (std::size_t i = 0; i < requirements.failures.size(); ++i) {
     using Kind = Requirements::Failure::Kind;
-    const Kind kind = needs.failures[i].kind;
+    const Kind kind = requirements.failures[i].kind;
     notes += fmt::format(" * Returns {}{}{}\n", kFirstFailure + i,
                          kind == Kind::Assertion    ? " if this assertion fails: "
                          : kind == Kind::Assumption ? ", and writes nothing, unless "
                                                     : " if ",
-                         comment(needs.failures[i].text));
+                         comment(requirements.failures[i].text));
   }
-  for (const Requirements::Extern& callee : needs.externs)
+  for (const Requirements::Extern& callee : requirements.externs)
     notes += fmt::format(" * Calls {}.\n", comment(callee.text));
 
   const std::string list = fmt::format("{}", fmt::join(declarations, ", "));

@@ -20,7 +20,7 @@ struct Runner {
 /// The function's name, with a prefix if C or its library has a use for it.
 std::string c_name(const Function& function);
 
-std::string c_header(const Function& function, const Target& target, const Requirements& needs,
+std::string c_header(const Function& function, const Target& target, const Requirements& requirements,
                      const std::vector<Buffer>& written);
 
 }  // namespace tirproof::detail::cpu

@@ -96,11 +96,11 @@ Compilation::Compilation(const Function& function, const Target& target, const C
     return loops_for_cpu(function, target, rare ? Optimization::Quick : options.optimization, checks);
   });
   written_ = emitter.written();
-  needs_ = emitter.needs();
+  requirements_ = emitter.requirements();
   if (entry == Entry::Jit) {
     define_jit_entry(builder, function, kernel);
   } else {
-    if (std::ranges::count(needs_.externs, c_name(function), &Requirements::Extern::text) != 0) {
+    if (std::ranges::count(requirements_.externs, c_name(function), &Requirements::Extern::text) != 0) {
       throw InputError("the function has the name of one that it calls: rename it", function.pos);
     }
     for (const bool takes_runner : {false, true}) define_c_entry(builder, function, kernel, takes_runner);

@@ -23,7 +23,7 @@ public:
   /// Lowers, emits and optimises.
   Compilation(const Function& function, const Target& target, const CpuOptions& options, Entry entry);
 
-  const Requirements& needs() const { return needs_; }
+  const Requirements& requirements() const { return requirements_; }
   const std::vector<Buffer>& written() const { return written_; }
   std::string text() const;
   MemoryBuffer object();
@@ -34,7 +34,7 @@ private:
   Owned<LLVMContextRef, LLVMContextDispose> context_;
   Owned<LLVMModuleRef, LLVMDisposeModule> module_;
   Owned<LLVMTargetMachineRef, LLVMDisposeTargetMachine> machine_;
-  Requirements needs_;
+  Requirements requirements_;
   std::vector<Buffer> written_;
 };
 

@@ -7,6 +7,7 @@
 #include "backends/llvm/detail/emitter.h"
 #include "backends/llvm/detail/overflow.h"
 #include "backends/lower/checks.h"
+#include "ir/core/search.h"
 #include "ir/core/signature.h"
 
 namespace tirproof::detail::cpu {
@@ -27,9 +28,9 @@ bool has_gaps(const Buffer& buffer) {
 }  // namespace
 
 Value Emitter::status_of(Kind kind, const std::string& text, const SourcePos& pos) {
-  const auto [known, added] =
-      statuses_.emplace(std::tuple(kind, text, pos.line, pos.column), kFirstFailure + needs_.failures.size());
-  if (added) needs_.failures.push_back({kind, text, pos});
+  const auto [known, added] = statuses_.emplace(std::tuple(kind, text, pos.line, pos.column),
+                                                kFirstFailure + requirements_.failures.size());
+  if (added) requirements_.failures.push_back({kind, text, pos});
   return b_.i32(known->second);
 }
 
@@ -41,8 +42,7 @@ Value Emitter::status_of(const Assume& assume, const SourcePos& pos) {
 Value Emitter::emit_function(const Safety& safety, const Lowering& lower) {
   // The statuses of the program's own asserts come first, whatever else is checked.
   visit(function_.body, [&](const Stmt& stmt) {
-    if (const auto* assume = stmt.as<Assume>(); assume != nullptr && assume->assert_message)
-      status_of(*assume, stmt.pos());
+    if (is_assert(stmt)) status_of(*stmt.as<Assume>(), stmt.pos());
   });
   const Stmt body = lower(safety.in_bounds ? lower::IndexChecks::None : lower::IndexChecks::Unproved, false);
   written_ = written_buffers(body);

@@ -156,8 +156,8 @@ Value Emitter::emit_extern_call(const Expr& call) {
     refuse_narrow_float(arg.type());
     args.push_back(emit(bits(arg.type()) < 32 ? cast(Type::Int32, arg) : arg));
   }
-  if (std::ranges::count(needs_.externs, name, &Requirements::Extern::text) == 0)
-    needs_.externs.push_back({name, pos_});
+  if (std::ranges::count(requirements_.externs, name, &Requirements::Extern::text) == 0)
+    requirements_.externs.push_back({name, pos_});
   return b_.call(name, b_.in_register(call.type()), args);
 }
 

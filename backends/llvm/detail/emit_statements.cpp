@@ -57,16 +57,6 @@ std::vector<Param> params_and_sizes(const Function& function) {
   return params;
 }
 
-std::vector<Buffer> written_buffers(const Stmt& body) {
-  std::vector<Buffer> buffers;
-  visit(body, [&](const Stmt& stmt) {
-    for (const BufferAccess& access : own_accesses(stmt)) {
-      if (access.kind != BufferAccess::Kind::Read) add_once(buffers, access.buffer);
-    }
-  });
-  return buffers;
-}
-
 Emitter::Emitter(Builder& builder, const Target& target, const Function& function, Settings settings)
     : b_(builder), target_(target), function_(function), settings_(settings), known_(facts_about(function)) {}
 
@@ -216,7 +206,7 @@ std::tuple<std::vector<Var>, std::vector<Buffer>, std::vector<Value>> Emitter::c
 }
 
 void Emitter::emit_parallel(const For& loop) {
-  needs_.threads = true;
+  requirements_.threads = true;
   auto [vars, buffers, captured] = captured_by(loop.body);
 
   const Var begin = make_var("begin", Type::Int64);

@@ -58,7 +58,7 @@ public:
   /// calls the kernel, or where index arithmetic might overflow, a copy that checks every index.
   Value emit_function(const Safety& safety, const Lowering& lower);
   const std::vector<Buffer>& written() const { return written_; }
-  const Requirements& needs() const { return needs_; }
+  const Requirements& requirements() const { return requirements_; }
 
 private:
   /// What belongs to the LLVM function being written.
@@ -147,7 +147,7 @@ private:
   Arith known_;
   std::vector<Buffer> written_;
   std::vector<Buffer> streamed_;
-  Requirements needs_;
+  Requirements requirements_;
   std::map<std::tuple<Requirements::Failure::Kind, std::string, int, int>, std::size_t> statuses_;
   Frame frame_;
   Lanes lanes_;
@@ -158,8 +158,6 @@ private:
 std::vector<Var> implicit_sizes(const Function& function);
 /// What a kernel takes after its runner: the parameters, and then the implicit sizes.
 std::vector<Param> params_and_sizes(const Function& function);
-/// The buffers that `body` stores to or takes the address of.
-std::vector<Buffer> written_buffers(const Stmt& body);
 /// The results that may be too large for the caches, and that a fused graph stores in long rows, or a block
 /// annotated `stream` stores.
 std::vector<Buffer> streamed_results(const Function& function);

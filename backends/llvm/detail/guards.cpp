@@ -1,4 +1,8 @@
 // Taking guards off the hot path: the tails of splits, the edges of padding and the first step of reductions.
+// A comparison of indices is the sign of a difference. Where that sign changes at a constant iteration, the
+// loop is split there. Otherwise the difference is bounded over the inner loops, and the iterations in which
+// the bound decides it run a copy without the guard. Arith, and nothing here, removes a guard from a split
+// loop.
 #include <algorithm>
 #include <set>
 

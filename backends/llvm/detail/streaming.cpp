@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "backends/llvm/detail/emitter.h"
+#include "ir/core/search.h"
 #include "ir/gpu/tile_kernel.h"
 
 namespace tirproof::detail::cpu {

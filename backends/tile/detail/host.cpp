@@ -4,10 +4,10 @@
 
 #include <algorithm>
 #include <cstring>
-#include <set>
 #include <utility>
 
 #include "backends/tile/detail/op_emitter.h"
+#include "ir/core/search.h"
 #include "support/error.h"
 
 namespace tirproof::detail::tile {
@@ -108,14 +108,8 @@ void HostArgument::for_each_element(const std::function<void(std::int64_t, std::
 HostLaunch::HostLaunch(const TileProgram& program, const Arguments& given) {
   const std::vector<Param>& params = program.function.params;
   Sizes sizes = sizes_of(program.function, given);
-  for (const auto& [name, value] : sizes) {
-    if (value < 1) throw InputError(fmt::format("the size `{}` is {}, but must be at least 1", name, value));
-  }
   check_assertions(program.function, sizes);
-  std::set<Buffer> written;
-  visit(program.function.body, [&](const Stmt& stmt) {
-    if (const Store* store = stmt.as<Store>()) written.insert(store->buffer);
-  });
+  const std::vector<Buffer> written = written_buffers(program.function.body);
 
   for (const TileArgument& wanted : program.arguments) {
     HostArgument& argument = arguments.emplace_back(HostArgument{.buffer = wanted.buffer});
@@ -125,7 +119,7 @@ HostLaunch::HostLaunch(const TileProgram& program, const Arguments& given) {
     if (param != params.end()) argument.param = param - params.begin();
     const Tensor* value = argument.param ? &given[*argument.param] : nullptr;
     if (wanted.buffer) {
-      argument.written = written.contains(wanted.buffer);
+      argument.written = std::ranges::count(written, wanted.buffer) > 0;
       argument.shape = shape_at(wanted.buffer, sizes);
       argument.strides = choose_strides(wanted.buffer, argument.shape, sizes);
       argument.memory = Tensor(memory_type(wanted.buffer->type), {span_of(argument.shape, argument.strides)});

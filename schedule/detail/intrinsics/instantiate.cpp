@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/core/search.h"
 #include "ir/gpu/scope.h"
 #include "schedule/analysis/tree.h"
 
@@ -16,15 +17,8 @@ Expr stride_of(const BufferNode& buffer, std::size_t dimension) {
 }
 
 bool takes_address(const Function& function, const Buffer& buffer) {
-  return find_site(function,
-                   [&](const Stmt& stmt) {
-                     return std::ranges::any_of(own_exprs(stmt), [&](const Expr& expr) {
-                       return any_node(expr, [&](const Expr& node) {
-                         return node.op() == Op::Data && node.buffer() == buffer;
-                       });
-                     });
-                   })
-      .has_value();
+  return any_expr(function.body,
+                  [&](const Expr& node) { return node.op() == Op::Data && node.buffer() == buffer; });
 }
 
 }  // namespace

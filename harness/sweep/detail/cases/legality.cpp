@@ -12,12 +12,6 @@ namespace {
 using sched::Side;
 using sched::Site;
 
-bool any_stmt(const Stmt& root, const auto& test) {
-  bool found = false;
-  visit(root, [&](const Stmt& stmt) { found = found || test(stmt); });
-  return found;
-}
-
 bool is_serial(const Function& function) {
   return !any_stmt(function.body, [](const Stmt& stmt) {
     return stmt.as<For>() != nullptr && is_concurrent(*stmt.as<For>());
@@ -41,17 +35,17 @@ bool is_dataflow(const Function& function) {
         sched::has_axis(block, AxisKind::Scan) ||
         sched::has_axis(block, AxisKind::Reduce) != bool(block.init))
       return false;
-    for (const sched::Access& access : sched::accesses_in(stmt)) {
-      stores += access.side == Side::Write ? 1 : 0;
-      if (access.side == Side::Read && (access.buffer != store->buffer || !block.init))
+    for (const BufferAccess& access : sched::accesses_in(stmt)) {
+      stores += access.kind == BufferAccess::Kind::Write ? 1 : 0;
+      if (access.kind == BufferAccess::Kind::Read && (access.buffer != store->buffer || !block.init))
         touched.push_back(access.buffer);
       if (std::ranges::any_of(access.indices, has_load)) return false;
     }
     if (std::ranges::count(touched, store->buffer) != 0) return false;
     touched.push_back(store->buffer);
   }
-  return stores == static_cast<std::size_t>(std::ranges::count(sched::accesses_in(function.body), Side::Write,
-                                                               &sched::Access::side));
+  return stores == static_cast<std::size_t>(std::ranges::count(
+                       sched::accesses_in(function.body), BufferAccess::Kind::Write, &BufferAccess::kind));
 }
 
 // Each loop is one digit of one axis, so no instance of the block runs twice.
@@ -215,7 +209,7 @@ private:
 
   static bool reads_pointwise(const Stmt& consumer, const Stmt& producer) {
     const Buffer& buffer = producer.as<Block>()->body.as<Store>()->buffer;
-    return std::ranges::all_of(sched::accesses_in(consumer), [&](const sched::Access& access) {
+    return std::ranges::all_of(sched::accesses_in(consumer), [&](const BufferAccess& access) {
       return access.buffer != buffer ||
              std::ranges::all_of(access.indices, [](const Expr& index) { return index.op() == Op::Var; });
     });

@@ -273,7 +273,7 @@ void pad_einsum(ScheduleBuilder& builder) {
 
 void rolling_buffer(ScheduleBuilder& builder) {
   const auto has_halo = [](const Stmt& consumer) {
-    return std::ranges::any_of(sched::accesses_in(consumer), [](const sched::Access& access) {
+    return std::ranges::any_of(sched::accesses_in(consumer), [](const BufferAccess& access) {
       return std::ranges::any_of(access.indices, [](const Expr& index) { return index.op() == Op::Add; });
     });
   };

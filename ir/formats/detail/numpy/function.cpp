@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "ir/core/search.h"
 #include "ir/formats/detail/numpy/narrowing.h"
 #include "ir/formats/detail/numpy/reference_reader.h"
 
@@ -24,12 +25,7 @@ std::vector<const Node*> new_results(const Node& definition, bool counting_param
 }
 
 bool loads(const Stmt& body, const Buffer& buffer) {
-  bool found = false;
-  visit(body, [&](const Stmt& stmt) {
-    for (const Expr& expr : own_exprs(stmt))
-      found |= any_node(expr, [&](const Expr& node) { return node.buffer() == buffer; });
-  });
-  return found;
+  return any_expr(body, [&](const Expr& node) { return node.buffer() == buffer; });
 }
 
 /// Whether two loads take the same steps as `index` grows, or opposite ones.

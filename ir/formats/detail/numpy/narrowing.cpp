@@ -6,6 +6,7 @@
 
 #include "ir/core/calls.h"
 #include "ir/core/comparison.h"
+#include "ir/core/search.h"
 #include "ir/formats/detail/numpy/types.h"
 
 namespace tirproof::detail::numpy {
@@ -92,19 +93,11 @@ Expr computed(const Expr& expr) {
   }
 }
 
-void each_expr(const Stmt& body, const std::function<void(const Expr&)>& action) {
-  visit(body, [&](const Stmt& stmt) {
-    for (const Expr& expr : own_exprs(stmt)) visit(expr, action);
-  });
-}
-
 bool computes_in(Type type, const Function& function) {
-  bool found = false;
-  each_expr(function.body, [&](const Expr& node) {
-    found |= node.type() == type &&
-             (is_float(type) || node.op() == Op::Load || (node.op() == Op::Cast && has_load(node)));
+  return any_expr(function.body, [&](const Expr& node) {
+    return node.type() == type &&
+           (is_float(type) || node.op() == Op::Load || (node.op() == Op::Cast && has_load(node)));
   });
-  return found;
 }
 
 /// A variable or a buffer.

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ir/core/search.h"
 #include "ir/core/visit.h"
 #include "ir/formats/detail/tvmscript/expression_printer.h"
 #include "ir/formats/detail/tvmscript/fingerprint.h"
@@ -12,6 +13,7 @@
 #include "ir/formats/detail/tvmscript/surroundings.h"
 #include "ir/formats/python/lexer.h"
 #include "ir/formats/tvmscript.h"
+#include "ir/gpu/scope.h"
 
 namespace tirproof {
 namespace {
@@ -103,12 +105,8 @@ private:
   }
 
   void declare_let_variables(const Stmt& body) {
-    visit(body, [&](const Stmt& stmt) {
-      for (const Expr& expr : own_exprs(stmt)) {
-        visit(expr, [&](const Expr& node) {
-          if (node.op() == Op::Let && !names_.knows(node.arg(0).node())) line(declaration(node.arg(0)));
-        });
-      }
+    detail::visit_exprs(body, [&](const Expr& node) {
+      if (node.op() == Op::Let && !names_.knows(node.arg(0).node())) line(declaration(node.arg(0)));
     });
   }
 
@@ -117,7 +115,8 @@ private:
     if (always_typed || buffer->type != Type::Float32)
       text += fmt::format(", \"{}\"", to_string(buffer->type));
     if (!buffer->strides.empty()) text += ", strides=" + print_.tuple(buffer->strides);
-    if (buffer->scope != "global") text += ", scope=" + python::quoted(buffer->scope);
+    if (detail::scope_of(buffer) != detail::StorageScope::Global)
+      text += ", scope=" + python::quoted(buffer->scope);
     if (buffer->alignment != 0) text += fmt::format(", align={}", buffer->alignment);
     if (buffer->offset_factor != 0) text += fmt::format(", offset_factor={}", buffer->offset_factor);
     return text;
