@@ -1,7 +1,7 @@
 // nvcuda::wmma hides which lane holds which element of a fragment, and so can read only plain rows. PTX says
 // it for mma.sync: a 16 x 16 fragment is four 8 x 8 matrices, and lane l holds the elements 2 * (l % 4) and
 // the next in row l / 4 of each. Here each lane gets its share as an array of its own. It names one row for
-// ldmatrix, in whatever layout the tile has, and moves its sums by ordinary loads and stores.
+// ldmatrix, in whatever layout the tile has, and stores its sums as any other values.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -27,13 +27,14 @@ bool call_suits_mma(const Expr& call) {
            call.arg(2).type() == factor && call.arg(0).type() == sum && call.arg(3).type() == sum;
   }
   if (!call.arg(2).is_int(kFragmentSide)) return false;
-  if (is_call(call, kStoreMatrix) || is_accumulator(call.arg(0).buffer())) return true;
-  if (is_call(call, kFillFragment) || owner_of(call.arg(1).buffer()) != Owner::Block) return false;
+  if (is_call(call, kFillFragment)) return is_accumulator(call.arg(0).buffer());
+  const bool by_columns = call.arg(4).is_int(1);
+  if (is_call(call, kStoreMatrix)) return !by_columns;
+  const Buffer& tile = call.arg(1).buffer();
+  if (owner_of(tile) != Owner::Block || !element_count(tile).as_int()) return false;
   // ldmatrix transposes only 16-bit elements.
-  const bool depth_is_contiguous =
-      call.arg(4).is_int(1) == (scope_of(call.arg(0).buffer()) == StorageScope::MatrixB);
-  return element_count(call.arg(1).buffer()).as_int() &&
-         (bytes(call.arg(0).type()) == 2 || depth_is_contiguous);
+  if (scope_of(call.arg(0).buffer()) == StorageScope::MatrixB) return by_columns || bytes(tile->type) == 2;
+  return !is_accumulator(call.arg(0).buffer()) && !by_columns;
 }
 
 std::int64_t registers_in_lane(const Buffer& fragments) {
@@ -61,11 +62,8 @@ public:
       const Var slot = make_var("slot");
       return loop(slot, kSumsInLane, LoopKind::Unrolled, assign(registers(call.arg(0), slot), call.arg(1)));
     }
-    if (is_call(call, kStoreMatrix))
-      return move_sums(call.arg(1), call.arg(0), call.arg(4).is_int(1), /*stores=*/true);
+    if (is_call(call, kStoreMatrix)) return store_sums(call.arg(0), call.arg(1));
     if (!is_call(call, kLoadMatrix)) return stmt;
-    if (is_accumulator(call.arg(0).buffer()))
-      return move_sums(call.arg(0), call.arg(1), call.arg(4).is_int(1), /*stores=*/false);
     return load_factor(call.arg(0), call.arg(1), call.arg(4).is_int(1));
   }
 
@@ -104,17 +102,16 @@ private:
     return Stmt(For{.var = var, .extent = extent, .kind = kind, .body = std::move(body)}, pos_);
   }
 
-  Stmt move_sums(const Expr& fragment, const Expr& matrix, bool by_columns, bool stores) {
+  Stmt store_sums(const Expr& matrix, const Expr& fragment) {
     const Var right = make_var("right"), lower = make_var("lower"), second = make_var("second");
     const Expr row = lower * 8 + floordiv(lane_, 4), column = right * 8 + floormod(lane_, 4) * 2 + second;
     const Expr own = registers(fragment, right * 4 + lower * 2 + second);
-    const Expr memory = by_columns ? shifted(matrix, column, row) : shifted(matrix, row, column);
-    const Stmt pair =
-        loop(second, 2, LoopKind::Vectorized, stores ? assign(memory, own) : assign(own, memory));
+    const Stmt pair = loop(second, 2, LoopKind::Vectorized, assign(shifted(matrix, row, column), own));
     return loop(right, 2, LoopKind::Unrolled, loop(lower, 2, LoopKind::Unrolled, pair));
   }
 
-  /// mma.sync wants A's matrices row by row of its depth, and B's depth by depth of its columns.
+  /// Each 8 lanes name the rows of one matrix. mma.sync takes A's column by column, and B's with the depth
+  /// first.
   Stmt load_factor(const Expr& fragment, const Expr& matrix, bool by_columns) {
     note_tile(matrix.buffer());
     const std::int64_t count = registers_in_lane(fragment.buffer());
@@ -122,7 +119,7 @@ private:
                      : by_columns ? shifted(matrix, floordiv(lane_, 16) * 8 + floormod(lane_, 8),
                                             floormod(floordiv(lane_, 8), 2) * 8)
                                   : shifted(matrix, floormod(lane_, 16), floordiv(lane_, 16) * 8);
-    const bool transposes = by_columns == (scope_of(fragment.buffer()) == StorageScope::MatrixA);
+    const bool transposes = !by_columns && scope_of(fragment.buffer()) == StorageScope::MatrixB;
     return ptx(fmt::format("ldmatrix<{}, {}>", count, transposes), {registers(fragment, 0), row}, pos_);
   }
 

@@ -30,7 +30,7 @@ bool suits_mma(const KernelCode& kernel, const Architecture& arch);
 bool has_dense_rows(const Buffer& tile, std::int64_t row_bytes);
 
 /// `work` as a sequence of kWarpgroupMultiply; absent unless it does nothing but multiply parts of `tiles`,
-/// and divides them among its warps as wgmma does.
+/// and divides them among its warps as wgmma does. The kernel suits mma.sync.
 Stmt as_warpgroup_products(const Stmt& work, const std::vector<Buffer>& tiles, const KernelCode& kernel);
 
 inline Stmt pin_fragments(const Buffer& fragments) {

@@ -62,8 +62,7 @@ private:
     for (Expr& arg : args) arg = simplified(substitute(arg, values));
     if (is_call(stmt, kLoadMatrix)) {
       loaded_[args[0]] = {args[1], args[4].is_int(1)};
-      return std::ranges::count(inner_, args[0].buffer()) > 0 &&
-             scope_of(args[0].buffer()) != StorageScope::Accumulator && is_constant(args[0]) &&
+      return std::ranges::count(inner_, args[0].buffer()) > 0 && is_constant(args[0]) &&
              std::ranges::count(tiles_, args[1].buffer()) > 0;
     }
     if (!equal(args[0], args[3]) || !is_constant(args[0]) ||
@@ -100,7 +99,7 @@ private:
   bool follows(const Product& later, const Product& first, std::int64_t columns, std::int64_t depth) const {
     const Expr b =
         first.b.by_columns ? shifted(first.b.start, columns, depth) : shifted(first.b.start, depth, columns);
-    return later.a.by_columns == first.a.by_columns && later.b.by_columns == first.b.by_columns &&
+    return later.b.by_columns == first.b.by_columns &&
            same_place(later.a.start, shifted(first.a.start, 0, depth)) && same_place(later.b.start, b);
   }
 
@@ -118,7 +117,7 @@ private:
     if (columns % 64 != 0 || steps.size() % deep != 0) return false;
     for (std::size_t i = 0; i < steps.size(); i += deep) {
       const auto& [a, b] = steps[i];
-      if (a.by_columns || !is_aligned(a.start, kDepthBytes) ||
+      if (!is_aligned(a.start, kDepthBytes) ||
           !is_aligned(b.start, b.by_columns ? kDepthBytes : kPanelBytes) || !is_shared_out(steps[i]) ||
           (deep == 2 && !follows(steps[i + 1], steps[i], 0, kFragmentSide)))
         return false;
