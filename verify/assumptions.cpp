@@ -28,7 +28,8 @@ void add_names(const SyntaxTree& tree, const Node& node, std::set<std::string>& 
     tree.fail(node, "an assumption speaks of all of a buffer's elements at once, as in `0 <= ids < 100`");
   }
   if (node.is(Kind::Name)) names.emplace(node.text);
-  for (const Node& child : node.children(node.is(Kind::Call) ? 1 : 0)) add_names(tree, child, names);
+  for (const Node& child : node.is(Kind::Call) ? node.arguments() : node.children())
+    add_names(tree, child, names);
 }
 
 std::set<std::string> names_in(const SyntaxTree& tree, const Node& node) {
@@ -126,9 +127,10 @@ private:
   void add_clause(const SyntaxTree& tree, const Node& clause) {
     if (clause.is(Kind::BoolOp, "and")) {
       for (const Node& operand : clause) add_clause(tree, operand);
-    } else if (clause.is(Kind::Call) && clause[0].is(Kind::Name, "distinct")) {
-      const bool named = clause.size() == 2 && clause[1].is(Kind::Name);
-      const std::optional<std::size_t> param = named ? find_buffer(function_, clause[1].text) : std::nullopt;
+    } else if (clause.is(Kind::Call) && clause.callee().is(Kind::Name, "distinct")) {
+      const Node& buffer = clause.only_argument();
+      const std::optional<std::size_t> param =
+          buffer.is(Kind::Name) ? find_buffer(function_, buffer.text) : std::nullopt;
       if (!param) tree.fail(clause, "`distinct` takes the name of one integer buffer");
       facts_of(tree, clause, *param).distinct = true;
     } else {

@@ -56,7 +56,7 @@ Header parse_header(std::string_view text) {
   }();
   const auto entry = [&](std::string_view key) -> const Node& {
     for (const Node& pair : tree.root()) {
-      if (pair.is(Kind::Pair) && pair[0].is(Kind::String, key)) return pair[1];
+      if (pair.is(Kind::Pair) && pair.key().is(Kind::String, key)) return pair.value();
     }
     throw damaged();
   };

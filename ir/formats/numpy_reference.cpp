@@ -14,20 +14,19 @@ using namespace detail::numpy;
 using detail::python::SyntaxTree;
 
 bool holds_tvmscript(const Node& node) {
-  if (node.is(Kind::Def) || node.is(Kind::Class)) {
-    for (const Node& decorator : node[0]) {
-      const std::string_view name = (decorator.is(Kind::Call) ? decorator[0] : decorator).text;
-      if (name.starts_with("prim") || name == "ir_module") return true;
-    }
+  for (const Node& decorator : node.decorators()) {
+    const std::string_view name = without_call(decorator).text;
+    if (name.starts_with("prim") || name == "ir_module") return true;
   }
   // One whose decorator was forgotten is still meant as TVMScript.
   if (node.is(Kind::Def)) {
     const auto is_typed = [](const Node& parameter) {
-      return parameter[0].source.starts_with("T.Buffer") || parameter[0].source == "T.handle";
+      return parameter.annotation().source.starts_with("T.Buffer") ||
+             parameter.annotation().source == "T.handle";
     };
-    if (std::ranges::any_of(node[1], is_typed)) return true;
+    if (std::ranges::any_of(node.parameters(), is_typed)) return true;
   }
-  return node.kind >= Kind::Suite && std::ranges::any_of(node, holds_tvmscript);
+  return node.is_statement() && std::ranges::any_of(node, holds_tvmscript);
 }
 
 Function read_one(ReferenceReader& reader, const Value& definition, const Function& partner) {
@@ -53,7 +52,7 @@ Function read_one(ReferenceReader& reader, const Value& definition, const Functi
 }
 
 bool is_called(const Node& node, std::string_view name) {
-  return (node.is(Kind::Call) && node[0].is(Kind::Name, name)) ||
+  return (node.is(Kind::Call) && node.callee().is(Kind::Name, name)) ||
          std::ranges::any_of(node, [&](const Node& child) { return is_called(child, name); });
 }
 

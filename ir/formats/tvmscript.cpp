@@ -20,11 +20,11 @@ using namespace detail::tvmscript;
 
 /// "T.prim_func", "R.function", or empty for a function of plain Python.
 std::string kind_of(Evaluator& evaluator, const Node& definition) {
-  for (const Node& decorator : definition[0]) {
-    const Node& name = decorator.is(Kind::Call) ? decorator[0] : decorator;
+  for (const Node& decorator : definition.decorators()) {
     const std::string path = evaluator.decorator_name(decorator);
     if (path == "T.prim_func" || path == "R.function") return path;
-    if (path.starts_with("T.prim")) evaluator.at(name, [&] { fail_on_unknown_function(path); });
+    if (path.starts_with("T.prim"))
+      evaluator.at(without_call(decorator), [&] { fail_on_unknown_function(path); });
   }
   return "";
 }

@@ -14,13 +14,11 @@ constexpr int kMostCalls = 100;
 constexpr std::string_view kTransparentDecorators[] = {"staticmethod", "functools.wraps", "numba.jit",
                                                        "numba.njit"};
 
-const Node& callee_of(const Node& decorator) { return decorator.is(Kind::Call) ? decorator[0] : decorator; }
-
 }  // namespace
 
 bool is_program(const Node& node) {
-  return node.is(Kind::Def) && std::ranges::any_of(node[0], [](const Node& decorator) {
-           const std::string_view name = callee_of(decorator).text;
+  return node.is(Kind::Def) && std::ranges::any_of(node.decorators(), [](const Node& decorator) {
+           const std::string_view name = without_call(decorator).text;
            return name == "prim_func" || name == "function";
          });
 }
@@ -33,7 +31,7 @@ const Value& default_argument(const Value& function, std::size_t parameter) {
 }
 
 std::string Evaluator::decorator_name(const Node& decorator) {
-  const Node& callee = callee_of(decorator);
+  const Node& callee = without_call(decorator);
   if (python::dotted_name(callee).empty()) return {};
   const Setting reading(runs_file_, false);
   try {
@@ -52,7 +50,7 @@ Scope* Evaluator::closure_scope() {
 }
 
 Value Evaluator::define_function(const Node& node) {
-  const auto decorators = node.is(Kind::Def) ? node[0].children() : std::span<const Node>();
+  const auto decorators = node.decorators().children();
   std::vector<Value> evaluated;
   for (const Node& decorator : decorators) {
     const std::string name = decorator_name(decorator);
@@ -61,8 +59,8 @@ Value Evaluator::define_function(const Node& node) {
     evaluated.push_back(is_known ? Value::symbol(name) : evaluate(decorator));
   }
   std::vector<Value> defaults;
-  for (const Node& parameter : python::parameters_of(node))
-    defaults.push_back(parameter[1] ? evaluate(parameter[1]) : Value{});
+  for (const Node& parameter : node.parameters())
+    defaults.push_back(parameter.default_value() ? evaluate(parameter.default_value()) : Value{});
   Value function = Value::of(std::move(defaults), Is::Function);
   function.node = &node;
   function.scope = closure_scope();
@@ -87,7 +85,7 @@ Value Evaluator::decorate(const Node& decorator, const Value& evaluated, const V
     if (hygienic != nullptr && !truth(evaluate(*hygienic))) macro.scope = nullptr;
     return runs_file_ && macro.scope != nullptr ? capture(std::move(macro)) : macro;
   }
-  const std::string cause = fmt::format("the decorator `{}`", python::dotted_name(callee_of(decorator)));
+  const std::string cause = fmt::format("the decorator `{}`", python::dotted_name(without_call(decorator)));
   if (!runs_file_) throw Unsupported(cause);
   Value unknown{.kind = Is::Unknown, .text = cause, .node = &decorator};
   escape(evaluated, Use::Whole, decorator, unknown);
@@ -109,14 +107,14 @@ Value Evaluator::capture(Value macro) {
 }
 
 void Evaluator::pass_arguments(const Value& function, const Call& call) {
-  const Node& parameters = python::parameters_of(*function.node);
+  const Node& parameters = function.node->parameters();
   spend(parameters.size() * (1 + call.keywords.size() / 16));
   auto next = call.args.begin();
   Call rest{.keywords = call.keywords};
   std::vector<Value> values;
   for (const Node& parameter : parameters) {
     const auto named = [&](const auto& keyword) { return keyword.first == parameter.text; };
-    if (parameter.integer == 2) {
+    if (parameter.gathers_keywords()) {
       std::vector<Value> items;
       for (auto& [keyword, value] : std::exchange(rest.keywords, {})) {
         if (std::ranges::count(parameters, keyword, &Node::text) > 0)
@@ -125,13 +123,13 @@ void Evaluator::pass_arguments(const Value& function, const Call& call) {
         items.push_back(std::move(value));
       }
       values.push_back(make_mutable(std::move(items), Is::Dict));
-    } else if (parameter.integer == 1) {
+    } else if (parameter.gathers_positional()) {
       values.push_back(Value::of(std::vector(std::exchange(next, call.args.end()), call.args.end())));
     } else if (next != call.args.end()) {
       values.push_back(*next++);
     } else if (std::ranges::any_of(rest.keywords, named)) {
       values.push_back(rest.take(parameter.text));
-    } else if (parameter[1]) {
+    } else if (parameter.default_value()) {
       values.push_back(default_argument(function, values.size()));
     } else {
       throw Raised(fmt::format("the argument `{}` is missing", parameter.text));
@@ -140,7 +138,7 @@ void Evaluator::pass_arguments(const Value& function, const Call& call) {
   if (next != call.args.end() || !rest.keywords.empty()) {
     throw Raised(fmt::format("too many arguments for a function of {}", parameters.size()));
   }
-  for (std::size_t i = 0; i < values.size(); ++i) bind(parameters[i].text, std::move(values[i]));
+  for (std::size_t i = 0; i < values.size(); ++i) bind(parameters.children()[i].text, std::move(values[i]));
 }
 
 Value Evaluator::call_function(const Value& function, const Call& call) {
@@ -158,11 +156,11 @@ Value Evaluator::call_function(const Value& function, const Call& call) {
   if (function.parts) function.parts->used = true;
   if (node.is(Kind::Lambda)) {
     const std::size_t first_operand = operands_.size();
-    Value value = evaluate(node[1]);
+    Value value = evaluate(node.body());
     operands_.resize(first_operand);
     return value;
   }
-  const Flow flow = execute(node[3]);
+  const Flow flow = execute(node.body());
   return flow == Flow::Return || flow == Flow::Lost ? std::exchange(returned_, {}) : Value{};
 }
 

@@ -128,7 +128,7 @@ Value Evaluator::sequence(const Node& node) {
   items.reserve(node.size());
   for (const Node& item : node) {
     if (item.is(Kind::Starred)) {
-      std::ranges::move(collect(evaluate(item[0])), std::back_inserter(items));
+      std::ranges::move(collect(evaluate(item.value())), std::back_inserter(items));
     } else {
       items.push_back(evaluate(item));
     }
@@ -141,13 +141,13 @@ Value Evaluator::sequence(const Node& node) {
 Value Evaluator::comprehension(const Node& node) {
   if (node.text == "set") throw Unsupported("a set");
   if (node.text == "generator" && !plain_ && may_be_current_) {
-    for (const Node& clause : node.children(1)) {
-      if (python::any_node(clause[0],
+    for (const Node& clause : node.clauses()) {
+      if (python::any_node(clause.target(),
                            [&](const Node& name) { return name.is(Kind::Name) && find(name.text); }))
         throw Unsupported("a generator whose variable hides another, which TVM would read instead,");
     }
   }
-  const Value source = evaluate(node[1][1]);
+  const Value source = evaluate(node.clauses().front().iterable());
   std::vector<Next> loops{iterate(source)};
   Scope* const own = [&] {
     const Frame frame(*this, closure_scope(), &node);
@@ -162,21 +162,22 @@ Value Evaluator::comprehension(const Node& node) {
     while (!loops.empty()) {
       operands_.resize(first_operand);
       patience->check();
-      const Node& clause = node[loops.size()];
+      const Node& clause = node.clauses()[loops.size() - 1];
       const auto item = loops.back()();
       if (!item) {
         loops.pop_back();
         continue;
       }
-      bind_target(clause[0], *item);
-      if (!std::ranges::all_of(clause.children(2), [&](const Node& test) { return holds(evaluate(test)); }))
+      bind_target(clause.target(), *item);
+      if (!std::ranges::all_of(clause.conditions(), [&](const Node& test) { return holds(evaluate(test)); }))
         continue;
-      if (&clause != &node.back()) {
-        loops.push_back(iterate(evaluate(node[loops.size() + 1][1])));
+      if (&clause != &node.clauses().back()) {
+        loops.push_back(iterate(evaluate(node.clauses()[loops.size()].iterable())));
         continue;
       }
-      Value element = evaluate(node[0].is(Kind::Pair) ? node[0][0] : node[0]);
-      if (node[0].is(Kind::Pair)) element = Value::of({element, evaluate(node[0][1])});
+      const Node& written = node.element();
+      Value element = written.is(Kind::Pair) ? Value::of({evaluate(written.key()), evaluate(written.value())})
+                                             : evaluate(written);
       operands_.resize(first_operand);
       return element;
     }
@@ -196,13 +197,13 @@ Value Evaluator::comprehension(const Node& node) {
 Value Evaluator::dictionary(const Node& node) {
   std::vector<Value> pairs;
   for (const Node& pair : node) {
-    const Value first = evaluate(pair[0]);
     if (pair.is(Kind::Pair)) {
-      pairs.push_back(Value::of({first, evaluate(pair[1])}));
+      pairs.push_back(Value::of({evaluate(pair.key()), evaluate(pair.value())}));
       continue;
     }
-    if (!first.is(Is::Dict)) throw Unsupported(fmt::format("`**` on {}", describe(first)));
-    std::ranges::move(collect(call_dict_method(first, {"items"})), std::back_inserter(pairs));
+    const Value other = evaluate(pair.value());
+    if (!other.is(Is::Dict)) throw Unsupported(fmt::format("`**` on {}", describe(other)));
+    std::ranges::move(collect(call_dict_method(other, {"items"})), std::back_inserter(pairs));
   }
   Value dict = make_mutable({}, Is::Dict);
   for (const Value& pair : pairs) set_item(dict, pair.items()[0], pair.items()[1]);
@@ -236,24 +237,25 @@ void Evaluator::set_item(const Value& container, const Value& key, const Value& 
 }
 
 Value Evaluator::slice(const Value& base, const Node& bounds) {
-  std::optional<std::int64_t> given[3];
-  for (std::size_t i = 0; i < 3; ++i) {
-    if (const Value bound = bounds[i] ? evaluate(bounds[i]) : Value{}) given[i] = to_integer(bound);
-  }
+  const auto given = [&](const Node& node) {
+    const Value bound = node ? evaluate(node) : Value{};
+    return bound ? std::optional(to_integer(bound)) : std::nullopt;
+  };
+  const auto from = given(bounds.start()), to = given(bounds.stop()), by = given(bounds.step());
   if (!base.is(Is::Tuple) && !base.is(Is::String))
     throw Unsupported(fmt::format("a slice of {}", describe(base)));
   const std::vector<Value> items = collect(base);
   const std::int64_t size = std::ssize(items);
-  const std::int64_t step = std::clamp(given[2].value_or(1), -size - 1, size + 1);
+  const std::int64_t step = std::clamp(by.value_or(1), -size - 1, size + 1);
   if (step == 0) throw Raised("a slice's step cannot be 0");
   const std::int64_t lowest = step > 0 ? 0 : -1;
   const std::int64_t highest = size + lowest;
   const auto end = [&](std::optional<std::int64_t> place, std::int64_t otherwise) {
     return place ? std::clamp(*place < 0 ? *place + size : *place, lowest, highest) : otherwise;
   };
-  const std::int64_t stop = end(given[1], step > 0 ? highest : lowest);
+  const std::int64_t stop = end(to, step > 0 ? highest : lowest);
   Call picked{"join"};
-  for (std::int64_t i = end(given[0], step > 0 ? lowest : highest); step > 0 ? i < stop : i > stop; i += step)
+  for (std::int64_t i = end(from, step > 0 ? lowest : highest); step > 0 ? i < stop : i > stop; i += step)
     picked.args.push_back(items[static_cast<std::size_t>(i)]);
   if (base.is(Is::String)) return call_string_method("", picked);
   return base.is_mutable() ? make_mutable(std::move(picked.args)) : Value::of(std::move(picked.args));

@@ -100,17 +100,17 @@ Value Evaluator::dispatch(const Node& node) {
   case Kind::FString: {
     std::string text;
     for (const Node& part : node)
-      text += part.is(Kind::String) ? part.text : format_field(evaluate(part[0]), part.text);
+      text += part.is(Kind::String) ? part.text : format_field(evaluate(part.value()), part.text);
     spend(text.size() / 16);
     return Value::of_text(text);
   }
-  case Kind::Attribute: return member(evaluate(node[0]), node.text);
-  case Kind::Subscript: return subscript(evaluate(node[0]), node[1]);
+  case Kind::Attribute: return member(evaluate(node.value()), node.text);
+  case Kind::Subscript: return subscript(evaluate(node.value()), node.index());
   case Kind::Call: return call(node);
   case Kind::Unary: return unary(node);
   case Kind::Binary: {
-    const Value left = evaluate(node[0]);
-    return operation(node.text, left, evaluate(node[1]));
+    const Value left = evaluate(node.left());
+    return operation(node.text, left, evaluate(node.right()));
   }
   case Kind::BoolOp: return boolean(node);
   case Kind::Compare: return comparison(node);
@@ -124,10 +124,10 @@ Value Evaluator::dispatch(const Node& node) {
   case Kind::OtherExpression: {
     Scope* function = scope_;
     while (function->node != nullptr && function->node->is(Kind::Comprehension)) function = function->parent;
-    if (node.text != ":=" || !node[0].is(Kind::Name) || (!runs_file_ && function->declared == nullptr))
+    if (node.text != ":=" || !node.target().is(Kind::Name) || (!runs_file_ && function->declared == nullptr))
       throw Unsupported(std::string(node.text));
-    Value value = evaluate(node[1]);
-    assign_name(node[0].text, value, function);
+    Value value = evaluate(node.value());
+    assign_name(node.target().text, value, function);
     return value;
   }
   default: throw Unsupported("this kind of Python expression");
@@ -192,7 +192,7 @@ Value Evaluator::expression_operation(std::string_view symbol, const Value& a, c
 }
 
 Value Evaluator::unary(const Node& node) {
-  const Value value = evaluate(node[0]);
+  const Value value = evaluate(node.value());
   if (node.text == "not") {
     if (const auto decided = decide(value)) return Value::of_bool(!*decided);
     const Expr condition = to_condition(value);
@@ -226,8 +226,8 @@ Value Evaluator::evaluate_conditionally(const Node& node) {
 
 Value Evaluator::boolean(const Node& node) {
   const Op op = node.text == "and" ? Op::And : Op::Or;
-  Value result = evaluate(node[0]);
-  for (const Node& operand : node.children(1)) {
+  Value result = evaluate(node.left());
+  for (const Node& operand : node.rest()) {
     if (const auto decided = decide(result)) {
       if (*decided == (op == Op::Or)) break;
       result = evaluate(operand);
@@ -247,14 +247,14 @@ Value Evaluator::boolean(const Node& node) {
 }
 
 Value Evaluator::comparison(const Node& node) {
-  Value left = evaluate(node[0]);
+  Value left = evaluate(node.left());
   Value result = Value::of_bool(true);
-  for (const Node& link : node.children(1)) {
+  for (const Node& link : node.rest()) {
     const auto decided = decide(result);
     if (decided == false) break;
     // An operand in the middle is used twice.
-    if (&link != &node[1]) spend(weigh(left));
-    Value right = decided ? evaluate(link[0]) : evaluate_conditionally(link[0]);
+    if (&link != &node.rest().front()) spend(weigh(left));
+    Value right = decided ? evaluate(link.value()) : evaluate_conditionally(link.value());
     const Value next = operation(link.text, left, right);
     result = decided ? next : Value::of(fold_binary(Op::And, result.expr, to_condition(next)));
     left = std::move(right);
@@ -263,10 +263,10 @@ Value Evaluator::comparison(const Node& node) {
 }
 
 Value Evaluator::conditional(const Node& node) {
-  const Value condition = evaluate(node[0]);
-  if (const auto decided = decide(condition)) return evaluate(node[*decided ? 1 : 2]);
-  const Value if_true = evaluate_conditionally(node[1]);
-  return choice(to_condition(condition), if_true, evaluate_conditionally(node[2]));
+  const Value condition = evaluate(node.condition());
+  if (const auto decided = decide(condition)) return evaluate(*decided ? node.body() : node.otherwise());
+  const Value if_true = evaluate_conditionally(node.body());
+  return choice(to_condition(condition), if_true, evaluate_conditionally(node.otherwise()));
 }
 
 Value Evaluator::member(const Value& base, std::string_view name) {
@@ -308,9 +308,10 @@ Value Evaluator::subscript(const Value& base, const Node& index) {
   return call_symbol(call);
 }
 
-Call Evaluator::arguments(const Node& node, std::string name) {
+Call Evaluator::arguments(const Node& node, std::string name, std::size_t skipped) {
   Call call{.name = std::move(name), .node = &node};
-  call.args.reserve(node.size() - 1);
+  const python::Nodes given = node.arguments().subspan(skipped);
+  call.args.reserve(given.size());
   const auto add_keyword = [&](std::string_view keyword, Value value) {
     spend(call.keywords.size() / 16);
     if (std::ranges::any_of(call.keywords, [&](const auto& entry) { return entry.first == keyword; }))
@@ -318,17 +319,17 @@ Call Evaluator::arguments(const Node& node, std::string name) {
     call.keywords.emplace_back(keyword, std::move(value));
   };
   // Python evaluates `*rest` before the keywords, even if it stands after them.
-  for (const Node& argument : node.children(1)) {
+  for (const Node& argument : given) {
     if (argument.is(Kind::Starred)) {
-      std::ranges::move(collect(evaluate(argument[0])), std::back_inserter(call.args));
+      std::ranges::move(collect(evaluate(argument.value())), std::back_inserter(call.args));
     } else if (!argument.is(Kind::Keyword) && !argument.is(Kind::DoubleStarred)) {
       call.args.push_back(evaluate(argument));
     }
   }
-  for (const Node& argument : node.children(1)) {
-    if (argument.is(Kind::Keyword)) add_keyword(argument.text, evaluate(argument[0]));
+  for (const Node& argument : given) {
+    if (argument.is(Kind::Keyword)) add_keyword(argument.text, evaluate(argument.value()));
     if (!argument.is(Kind::DoubleStarred)) continue;
-    const Value dict = evaluate(argument[0]);
+    const Value dict = evaluate(argument.value());
     if (!dict.is(Is::Dict)) throw Unsupported(fmt::format("`**` on {}", describe(dict)));
     spend(weigh(dict));
     for (std::size_t i = 0; i < dict.items().size(); i += 2)
@@ -338,8 +339,8 @@ Call Evaluator::arguments(const Node& node, std::string name) {
 }
 
 Value Evaluator::call(const Node& node) {
-  const Node& function = node[0];
-  Value callee = evaluate(function.is(Kind::Attribute) ? function[0] : function);
+  const Node& function = node.callee();
+  Value callee = evaluate(function.is(Kind::Attribute) ? function.value() : function);
   if (function.is(Kind::Attribute)) {
     if (!callee.is(Is::Symbol)) {
       Call call = arguments(node, std::string(function.text));
@@ -354,9 +355,10 @@ Value Evaluator::call(const Node& node) {
     callee = member(callee, function.text);
   }
   // Most calls in a printed program are these.
-  if (node.size() == 2 && node[1].is(Kind::Int) && node[1].integer >= 0 && callee.is(Is::Symbol) &&
-      callee.text == "T.int64") {
-    return Value::of(make_int(node[1].integer, Type::Int64));
+  if (callee.is(Is::Symbol) && callee.text == "T.int64") {
+    const Node& literal = node.only_argument();
+    if (literal.is(Kind::Int) && literal.integer >= 0)
+      return Value::of(make_int(literal.integer, Type::Int64));
   }
   if (!callee.is(Is::Symbol) && !callee.is(Is::Function) && !callee.is(Is::Unknown)) {
     throw InputError(fmt::format("{} cannot be called{}", describe(callee),
@@ -379,7 +381,7 @@ Value Evaluator::evaluate(const Node& node) {
   const std::size_t first_operand = operands_.size();
   const auto keep = [&](const Value& value) {
     operands_.resize(first_operand);
-    if (node.is(Kind::Name) || node.kind > Kind::Ellipsis) operands_.emplace_back(&node, value);
+    if (node.is(Kind::Name) || !node.is_name_or_literal()) operands_.emplace_back(&node, value);
   };
   try {
     spend(1);

@@ -82,8 +82,8 @@ public:
   /// None for a node that is absent, or that we cannot evaluate.
   Value try_evaluate(const Node& node);
   Expr expression(const Node& node);
-  /// The arguments of a Call node.
-  Call arguments(const Node& node, std::string name);
+  /// The arguments of a Call node, but for the first `skipped`.
+  Call arguments(const Node& node, std::string name, std::size_t skipped = 0);
   /// `a symbol b`, for any binary operator or comparison.
   virtual Value operation(std::string_view symbol, const Value& a, const Value& b);
 

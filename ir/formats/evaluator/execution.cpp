@@ -11,15 +11,17 @@ namespace {
 // Whether control may leave the statement by another way than its end.
 bool holds_jump(const Node& node, bool in_loop = false) {
   if (node.is(Kind::Return) || (!in_loop && (node.is(Kind::Break) || node.is(Kind::Continue)))) return true;
-  if (node.kind < Kind::Suite || node.is(Kind::Def)) return false;
-  const Node* body = node.is(Kind::For) ? &node[2] : node.is(Kind::While) ? &node[1] : nullptr;
+  if (!node.is_statement() || node.is(Kind::Def)) return false;
+  const Node* body = node.is(Kind::For) || node.is(Kind::While) ? &node.body() : nullptr;
   return std::ranges::any_of(node,
                              [&](const Node& child) { return holds_jump(child, in_loop || &child == body); });
 }
 
 bool is_main_guard(const Node& test) {
-  return test.is(Kind::Compare) && test.size() == 2 && test[0].is(Kind::Name, "__name__") &&
-         test[1].text == "==" && test[1][0].is(Kind::String, "__main__");
+  if (!test.is(Kind::Compare) || test.rest().size() != 1) return false;
+  const Node& link = test.rest().front();
+  return test.left().is(Kind::Name, "__name__") && link.text == "==" &&
+         link.value().is(Kind::String, "__main__");
 }
 
 }  // namespace
@@ -59,14 +61,14 @@ void Evaluator::run_file(const OnDefinition& on_definition) {
 }
 
 bool Evaluator::is_parsed(const Node& definition) {
-  return std::ranges::any_of(definition[0], [&](const Node& decorator) {
+  return std::ranges::any_of(definition.decorators(), [&](const Node& decorator) {
     const std::string name = decorator_name(decorator);
     return name.starts_with("T.prim") || name == "R.function";
   });
 }
 
 bool Evaluator::holds_program(const Node& node) {
-  if (node.kind < Kind::Suite) return false;
+  if (!node.is_statement()) return false;
   if (node.is(Kind::Def) && (is_program(node) || is_parsed(node))) return true;
   return std::ranges::any_of(node, [&](const Node& child) { return holds_program(child); });
 }
@@ -80,12 +82,12 @@ void Evaluator::offer(const Node& definition, const Value& function) {
     const Setting program(may_be_current_, false);
     return (*on_definition_)(definition, scope_->node != nullptr ? scope_->node->text : "");
   });
-  if (!is_taken && holds_program(definition[3])) factories_.push_back(function);
+  if (!is_taken && holds_program(definition.body())) factories_.push_back(function);
 }
 
 // The definitions in a statement that was stepped over.
 void Evaluator::offer_all(const Node& node, const Value& why) {
-  if (node.kind < Kind::Suite || on_definition_ == nullptr) return;
+  if (!node.is_statement() || on_definition_ == nullptr) return;
   if (node.is(Kind::Def)) {
     Value function = Value::of({}, Is::Function);
     function.parts->escaped = true;
@@ -96,7 +98,7 @@ void Evaluator::offer_all(const Node& node, const Value& why) {
   std::optional<Frame> frame;
   if (node.is(Kind::Class)) {
     frame.emplace(*this, closure_scope(), &node);
-    python::each_bound_name(node[2], [&](std::string_view name) { bind(name, why); });
+    python::each_bound_name(node.body(), [&](std::string_view name) { bind(name, why); });
   }
   for (const Node& child : node) offer_all(child, why);
 }
@@ -130,9 +132,9 @@ void Evaluator::run_factories() {
     }
     for (const Value& function : factories) {
       const Frame frame(*this, function.scope, function.node);
-      for (const Node& parameter : (*function.node)[1])
+      for (const Node& parameter : function.node->parameters())
         bind(parameter.text, {.kind = Is::Unknown, .node = function.node});
-      execute((*function.node)[3]);
+      execute(function.node->body());
     }
   }
 }
@@ -168,19 +170,21 @@ Evaluator::Flow Evaluator::execute_known(const Node& statement) {
   case Kind::While: return execute_loop(statement);
   case Kind::Break: return Flow::Break;
   case Kind::Continue: return Flow::Continue;
-  case Kind::Return: returned_ = statement[0] ? evaluate(statement[0]) : Value{}; return Flow::Return;
-  case Kind::Expression: execute_expression(statement[0]); break;
+  case Kind::Return:
+    returned_ = statement.value() ? evaluate(statement.value()) : Value{};
+    return Flow::Return;
+  case Kind::Expression: execute_expression(statement.value()); break;
   case Kind::Assign:
   case Kind::AnnAssign:
-    if (statement.back()) {
-      const Value value = evaluate(statement.back());
-      for (const Node& target : python::targets_of(statement)) assign(target, value);
+    if (statement.value()) {
+      const Value value = evaluate(statement.value());
+      for (const Node& target : statement.targets()) assign(target, value);
     }
     break;
   case Kind::AugAssign: execute_update(statement); break;
   case Kind::Assert:
     // What cannot be decided is taken to hold, since otherwise there would be nothing to read.
-    if (const Value value = evaluate(statement[0]); value.is_number() && !truth(value))
+    if (const Value value = evaluate(statement.condition()); value.is_number() && !truth(value))
       throw Raised("this does not hold");
     break;
   case Kind::Import: bind_import(statement); break;
@@ -188,17 +192,17 @@ Evaluator::Flow Evaluator::execute_known(const Node& statement) {
   case Kind::Class: execute_class(statement); break;
   case Kind::With:
     if (!runs_file_) throw Unsupported("with");
-    for (const Node& item : statement.children().first(statement.size() - 1)) {
+    for (const Node& item : statement.with_items()) {
       const std::size_t first_operand = operands_.size();
-      evaluate(item[0]);
+      evaluate(item.value());
       skip(item, first_operand, {.kind = Is::Unknown, .node = &item});
     }
-    return execute(statement.back());
+    return execute(statement.body());
   case Kind::OtherStatement:
     if (statement.text == "raise") throw Raised("this raises an exception");
-    if (statement.text == "del" && statement[0].is(Kind::Name) && runs_file_ &&
-        scope_->names.contains(statement[0].text)) {
-      scope_->names.erase(std::string(statement[0].text));
+    if (statement.text == "del" && statement.target().is(Kind::Name) && runs_file_ &&
+        scope_->names.contains(statement.target().text)) {
+      scope_->names.erase(std::string(statement.target().text));
     } else if (statement.text != "global" && statement.text != "nonlocal")
       throw Unsupported(std::string(statement.text));
     break;
@@ -223,45 +227,45 @@ Evaluator::Flow Evaluator::execute_suite(const Node& suite) {
 Evaluator::Flow Evaluator::execute_if(const Node& statement) {
   // A file may be run or imported. What is defined under its main guard exists only if it is run, but what
   // follows must hold either way.
-  if (runs_file_ && is_main_guard(statement[0]) && find("__name__") == nullptr &&
-      holds_program(statement[1])) {
-    execute(statement[1]);
+  if (runs_file_ && is_main_guard(statement.condition()) && find("__name__") == nullptr &&
+      holds_program(statement.body())) {
+    execute(statement.body());
     const Value why{.kind = Is::Unknown, .node = &statement};
     skip(statement, operands_.size(), why);
-    offer_all(statement[2], why);
+    offer_all(statement.otherwise(), why);
     return Flow::Next;
   }
-  return execute(statement[holds(evaluate(statement[0])) ? 1 : 2]);
+  return execute(holds(evaluate(statement.condition())) ? statement.body() : statement.otherwise());
 }
 
 Evaluator::Flow Evaluator::execute_loop(const Node& loop) {
   const bool is_for = loop.is(Kind::For);
-  const Next next = is_for ? iterate(evaluate(loop[1])) : Next();
+  const Next next = is_for ? iterate(evaluate(loop.iterable())) : Next();
   const std::size_t first_operand = operands_.size();
   for (Patience patience(*this, &loop);; patience.check()) {
     operands_.resize(first_operand);
     if (is_for) {
       const auto item = next();
       if (!item) break;
-      assign(loop[0], *item);
-    } else if (!holds(evaluate(loop[0]))) {
+      assign(loop.target(), *item);
+    } else if (!holds(evaluate(loop.condition()))) {
       break;
     }
-    const Flow flow = execute(loop[is_for ? 2 : 1]);
+    const Flow flow = execute(loop.body());
     if (flow == Flow::Lost) {
-      operands_.emplace_back(&loop.back(), returned_);
+      operands_.emplace_back(&loop.otherwise(), returned_);
       throw Unsupported("a loop whose end is not known");
     }
     if (flow == Flow::Break || flow == Flow::Return) return flow == Flow::Break ? Flow::Next : flow;
   }
-  return execute(loop.back());
+  return execute(loop.otherwise());
 }
 
 void Evaluator::execute_expression(const Node& node) {
   // In a helper, any other call could add to the program, or change an array that a name was computed from.
   if (!runs_file_ && node.is(Kind::Call)) {
-    const bool is_method = node[0].is(Kind::Attribute);
-    const Node& owner = is_method ? node[0][0] : node[0];
+    const bool is_method = node.callee().is(Kind::Attribute);
+    const Node& owner = is_method ? node.callee().value() : node.callee();
     const Value* known = owner.is(Kind::Name) ? find(owner.text) : nullptr;
     if (known != nullptr && known->is(Is::Symbol) && known->text == "print") return pass_over(node);
     if (known == nullptr || !(is_method ? known->is_mutable() : known->is(Is::Function)))
@@ -284,31 +288,31 @@ void Evaluator::execute_definition(const Node& node) {
 void Evaluator::execute_class(const Node& node) {
   if (!runs_file_) throw Unsupported("class");
   const Value why{.kind = Is::Unknown, .node = &node};
-  const bool is_module = std::ranges::any_of(node[2], is_program);
+  const bool is_module = std::ranges::any_of(node.body(), is_program);
   Value type = Value::of({}, Is::Symbol);
   type.text = fmt::format("module.{}", node.text);
-  skip(node[1], operands_.size(), why);
+  skip(node.bases(), operands_.size(), why);
   {
     const Frame frame(*this, closure_scope(), &node);
     // A module's functions call each other through its name.
     if (is_module) bind(node.text, type);
-    execute(node[2]);
+    execute(node.body());
     for (const auto& [name, entry] : scope_->names) {
       if (!is_module || name != node.text) type.parts->values.push_back(entry.value);
     }
   }
   if (!is_module) type.node = &node;
-  if (!is_module && node[0].size() + node[1].size() > 0) escape(type, Use::Whole, node, why);
-  skip(node[0], operands_.size(), why);
+  if (!is_module && node.decorators().size() + node.bases().size() > 0) escape(type, Use::Whole, node, why);
+  skip(node.decorators(), operands_.size(), why);
   assign_name(node.text, std::move(type), scope_);
 }
 
 void Evaluator::execute_update(const Node& statement) {
-  const Node& target = statement[0];
+  const Node& target = statement.target();
   if (target.is(Kind::Attribute)) throw Unsupported("an assignment to an attribute");
   const bool is_item = target.is(Kind::Subscript);
-  const Value container = is_item ? evaluate(target[0]) : Value{};
-  const Value key = is_item ? evaluate(target[1]) : Value{};
+  const Value container = is_item ? evaluate(target.value()) : Value{};
+  const Value key = is_item ? evaluate(target.index()) : Value{};
   if (is_item && !container.is_mutable()) throw Unsupported("an assignment to an item");
   std::optional<std::size_t> place;
   if (container.is(Is::Dict)) place = find_key(container, key);
@@ -318,7 +322,7 @@ void Evaluator::execute_update(const Node& statement) {
   }
   if (is_item && !place) throw Raised(fmt::format("{} has no item {}", describe(container), describe(key)));
   Value value = is_item ? container.items()[*place + (container.is(Is::Dict) ? 1 : 0)] : evaluate(target);
-  const Value operand = evaluate(statement[1]);
+  const Value operand = evaluate(statement.value());
   // A list and an array are changed in place, which all their names see.
   if (value.array) throw Unsupported("a helper that changes an array");
   if (!value.is_mutable()) {
@@ -336,9 +340,9 @@ void Evaluator::assign(const Node& target, const Value& value) {
   unpack(target, value, [&](const Node& part, const Value& item) {
     if (part.is(Kind::Attribute)) throw Unsupported("an assignment to an attribute");
     if (part.is(Kind::Subscript)) {
-      const Value container = evaluate(part[0]);
-      if (part[1].is(Kind::Slice)) throw Unsupported("an assignment to a slice");
-      return set_item(container, evaluate(part[1]), item);
+      const Value container = evaluate(part.value());
+      if (part.index().is(Kind::Slice)) throw Unsupported("an assignment to a slice");
+      return set_item(container, evaluate(part.index()), item);
     }
     const bool unnamed = item.expr && item.expr.op() == Op::Var && item.expr.name().empty();
     assign_name(part.text, unnamed ? Value::of(make_var(std::string(part.text), item.expr.type())) : item,

@@ -47,9 +47,9 @@ std::vector<Var> inputs_of(const Node& function, const std::vector<Type>& types)
     inputs.push_back(
         make_var(std::move(name), inputs.size() < types.size() ? types[inputs.size()] : Type::Int32));
   };
-  for (const Node& parameter : parameters_of(function)) {
-    if (parameter.integer == 0 && !parameter[1]) add(std::string(parameter.text));
-    while (parameter.integer == 1 && inputs.size() < types.size())
+  for (const Node& parameter : function.parameters()) {
+    if (parameter.is_required()) add(std::string(parameter.text));
+    while (parameter.gathers_positional() && inputs.size() < types.size())
       add(fmt::format("{}_{}", parameter.text, inputs.size()));
   }
   return inputs;

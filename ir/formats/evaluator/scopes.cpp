@@ -65,7 +65,7 @@ void declare(const Node& node, Declarations& declared) {
   if (node.is(Kind::OtherExpression, "yield") || node.is(Kind::OtherExpression, "await"))
     declared.suspends = true;
   if (node.is(Kind::OtherStatement, "global") || node.is(Kind::OtherStatement, "nonlocal")) {
-    for (const Node& name : python::items_of(node[0])) {
+    for (const Node& name : node.names()) {
       (node.text == "global" ? declared.globals : declared.nonlocals).insert(name.text);
       declared.locals.erase(name.text);
     }
@@ -145,23 +145,18 @@ const Declarations& Evaluator::declarations(const Node& definition) {
   if (!is_new) return declared;
   const auto add = [&](std::string_view name) { declared.locals.insert(name); };
   if (definition.is(Kind::Comprehension)) {
-    for (const Node& clause : definition.children(1)) {
-      Node assignment = clause;
-      assignment.kind = Kind::For;
-      assignment.child_count = 1;
-      python::each_bound_name(assignment, add);
-    }
+    for (const Node& clause : definition.clauses()) python::each_target_name(clause.target(), add);
   } else if (definition.is(Kind::Class)) {
     // A class's own names fall back on the outer ones, so none counts as local.
-    declare(definition[2], declared);
-    for (const Node& member : definition[2]) {
+    declare(definition.body(), declared);
+    for (const Node& member : definition.body()) {
       if (!is_program(member)) declared.members.push_back(&member);
     }
   } else {
-    for (const Node& parameter : python::parameters_of(definition)) add(parameter.text);
-    python::each_bound_name(python::body_of(definition), add);
-    declare(python::body_of(definition), declared);
-    declared.suspends |= definition.integer != 0;
+    for (const Node& parameter : definition.parameters()) add(parameter.text);
+    python::each_bound_name(definition.body(), add);
+    declare(definition.body(), declared);
+    declared.suspends |= definition.is_async();
   }
   return declared;
 }
@@ -289,7 +284,7 @@ void Evaluator::unpack(const Node& target, const Value& value,
                        const std::function<void(const Node&, const Value&)>& action) {
   if (!target.is(Kind::Tuple) && !target.is(Kind::List)) return action(target, value);
   if (value.is(Is::Unknown) && runs_file_) {
-    for (const Node& part : target) unpack(part.is(Kind::Starred) ? part[0] : part, value, action);
+    for (const Node& part : target) unpack(part.is(Kind::Starred) ? part.value() : part, value, action);
     return;
   }
   const bool is_single = !value || value.is_number() || value.expr || value.is(Is::Object) || value.buffer;
@@ -314,7 +309,7 @@ void Evaluator::unpack(const Node& target, const Value& value,
       continue;
     }
     const auto first = std::exchange(next, next + std::ssize(items) + 1 - std::ssize(target));
-    unpack(part[0], make_mutable(std::vector(first, next)), action);
+    unpack(part.value(), make_mutable(std::vector(first, next)), action);
   }
 }
 
@@ -327,7 +322,7 @@ void Evaluator::bind_target(const Node& target, const Value& value) {
 
 Value imported_value(const Node& statement, const Node& alias) {
   if (statement.text.empty())
-    return Value::symbol(std::string(alias[0] ? alias.text : python::imported_name(alias)));
+    return Value::symbol(std::string(alias.new_name() ? alias.text : python::imported_name(alias)));
   return Value::symbol(fmt::format("{}.{}", Value::symbol(std::string(statement.text)).text, alias.text));
 }
 
@@ -374,7 +369,7 @@ Expr Evaluator::size(const Value& value, Type type_of_new) {
         bind(node.text, Value::of(make_var(std::string(node.text), type_of_new)));
       }
       // What is called is no size.
-      for (const Node& child : node.children(node.is(Kind::Call) ? 1 : 0)) declare(child);
+      for (const Node& child : node.is(Kind::Call) ? node.arguments() : node.children()) declare(child);
     };
     declare(text.root());
     // Nothing may keep a node of this text.

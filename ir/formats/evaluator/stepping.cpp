@@ -60,8 +60,8 @@ public:
       if (value->is(Is::Symbol)) return is_among(package_of(*value), kLibraries);
       return value->note == Note::Library;
     }
-    const bool is_derived = node.is(Kind::Call) || node.is(Kind::Attribute) || node.is(Kind::Subscript);
-    return is_derived && is_from_library(node[0]);
+    if (node.is(Kind::Call)) return is_from_library(node.callee());
+    return (node.is(Kind::Attribute) || node.is(Kind::Subscript)) && is_from_library(node.value());
   }
 
 private:
@@ -87,7 +87,7 @@ private:
       return value->is(Is::Symbol) ? value->text : is_undefined ? std::string(node.text) : "";
     }
     if (node.is(Kind::Name)) return is_local(node) ? "" : std::string(node.text);
-    const std::string base = node.is(Kind::Attribute) ? path_of(node[0]) : "";
+    const std::string base = node.is(Kind::Attribute) ? path_of(node.value()) : "";
     return base.empty() ? base : Value::symbol(base + "." + std::string(node.text)).text;
   }
 
@@ -100,7 +100,7 @@ private:
     case Kind::Name: return walk_name(node, use);
     case Kind::Attribute: return walk_attribute(node, nullptr, Use::Whole);
     case Kind::Call: return walk_call(node, use);
-    case Kind::Subscript: walk(node[0], std::min(use, Use::Items)); return walk(node[1], Use::Read);
+    case Kind::Subscript: walk(node.value(), std::min(use, Use::Items)); return walk(node.index(), Use::Read);
     case Kind::Starred:
     case Kind::DoubleStarred:
     case Kind::Binary: return walk_children(node, std::min(use, Use::Items));
@@ -115,7 +115,7 @@ private:
     case Kind::BoolOp: return walk_children(node, use);
     case Kind::If:
     case Kind::IfExp:
-      for (const Node& child : node) walk(child, &child == node.begin() ? Use::Show : use);
+      for (const Node& child : node) walk(child, &child == &node.condition() ? Use::Show : use);
       return;
     case Kind::Tuple:
     case Kind::List:
@@ -127,7 +127,7 @@ private:
     case Kind::Comprehension: return walk_definition(node);
     case Kind::Import:
       has_import_ = true;
-      if (node[0].text == "*") evaluator_.import_all(node);
+      if (node.imports_all()) evaluator_.import_all(node);
       return;
     default: return walk_statement(node);
     }
@@ -139,10 +139,10 @@ private:
 
   void walk_statement(const Node& node) {
     if (node.is(Kind::OtherStatement, "global") || node.is(Kind::OtherStatement, "nonlocal")) return;
-    const auto targets = python::targets_of(node);
+    const auto targets = node.targets();
     const bool loops = node.is(Kind::For) || node.is(Kind::While);
     for (const Node& child : node) {
-      const bool is_iterable = (node.is(Kind::For) || node.is(Kind::Clause)) && &child == &node[1];
+      const bool is_iterable = (node.is(Kind::For) || node.is(Kind::Clause)) && &child == &node.iterable();
       const Setting again(repeats_, repeats_ || (loops && !is_iterable));
       if (&child >= targets.data() && &child < targets.data() + targets.size()) {
         walk_target(child, node.is(Kind::AugAssign));
@@ -157,8 +157,8 @@ private:
     if (target.is(Kind::Name)) {
       if (is_read) walk(target, Use::Whole);
     } else if (target.is(Kind::Attribute)) {
-      patch(target[0], target.text);
-      walk(target[0], Use::Whole);
+      patch(target.value(), target.text);
+      walk(target.value(), Use::Whole);
     } else if (target.is(Kind::Subscript)) {
       walk_children(target, Use::Whole);
     } else {
@@ -196,42 +196,41 @@ private:
   void walk_attribute(const Node& node, const Node* call, Use use) {
     const std::string path = path_of(node);
     if (is_among(node.text, kReflectiveMembers) || is_among(path, kReflectiveModules)) forget_all();
-    if (node.text == "__dict__") patch(node[0], {});
+    if (node.text == "__dict__") patch(node.value(), {});
     if (!path.empty()) evaluator_.on_escape(Value::symbol(path), use, user_, why_);
-    const Value* owner = known(node[0]);
-    const bool is_seen = owner != nullptr || (node[0].is(Kind::Name) && !is_local(node[0]));
-    if (!is_seen || !evaluator_.on_skipped_member(node, call, owner, why_)) walk(node[0], use);
+    const Value* owner = known(node.value());
+    const bool is_seen = owner != nullptr || (node.value().is(Kind::Name) && !is_local(node.value()));
+    if (!is_seen || !evaluator_.on_skipped_member(node, call, owner, why_)) walk(node.value(), use);
   }
 
   void walk_call(const Node& node, Use use) {
-    const Node& callee = node[0];
+    const Node& callee = node.callee();
     const std::string path = path_of(callee);
     if (callee.is(Kind::Attribute)) {
-      const Value* owner = known(callee[0]);
+      const Value* owner = known(callee.value());
       const bool reads = owner != nullptr && (owner->is(Is::Tuple) || owner->is(Is::Dict)) &&
                          is_among(callee.text, kReadingMethods);
       walk_attribute(callee, &node, reads ? std::min(use, Use::Items) : Use::Whole);
-    } else if (path == "vars" && node.size() > 1) {
-      patch(node[1], {});
+    } else if (path == "vars" && !node.arguments().empty()) {
+      patch(node.arguments().front(), {});
     } else if ((path != "globals" && path != "locals") || use > Use::Read) {
       walk(callee, Use::Whole);
     }
-    if ((path == "setattr" || path == "delattr") && node.size() > 1) patch(node[1], {});
+    if ((path == "setattr" || path == "delattr") && !node.arguments().empty())
+      patch(node.arguments().front(), {});
     const bool only_reads =
         is_from_library(callee) && callee.text != "shuffle" && !path.starts_with("itertools");
     const Use given = is_among(path, kShowing)                                    ? Use::Show
                       : only_reads                                                ? Use::Read
                       : is_among(path, kCopying) || path.starts_with("itertools") ? Use::Items
                                                                                   : Use::Whole;
-    for (const Node& argument : node.children(1)) walk(argument, given);
+    for (const Node& argument : node.arguments()) walk(argument, given);
   }
 
   // Whether or not anything keeps it, it may run at any time from now on.
   void walk_definition(const Node& node) {
-    const Node* body = node.is(Kind::Class)           ? &node[2]
-                       : node.is(Kind::Comprehension) ? nullptr
-                                                      : &python::body_of(node);
-    if (body == nullptr) walk(node[1][1], Use::Items);
+    const Node* body = node.is(Kind::Comprehension) ? nullptr : &node.body();
+    if (body == nullptr) walk(node.clauses().front().iterable(), Use::Items);
     for (const Node& part : node) {
       if (body != nullptr && &part != body) walk(part, Use::Whole);
     }
@@ -246,15 +245,15 @@ private:
     const Declarations& declared = evaluator_.declarations(node);
     functions_.push_back(&declared);
     if (node.is(Kind::Comprehension)) {
-      walk(node[0], Use::Whole);
-      for (const Node& clause : node.children(1)) {
-        for (const Node& part : clause.children(&clause == &node[1] ? 2 : 1))
-          walk(part, &part == &clause[1] ? Use::Items : Use::Show);
+      walk(node.element(), Use::Whole);
+      for (const Node& clause : node.clauses()) {
+        if (&clause != &node.clauses().front()) walk(clause.iterable(), Use::Items);
+        for (const Node& condition : clause.conditions()) walk(condition, Use::Show);
       }
       // A generator's `:=` binds a name of the function around it.
       if (is_deferred_) python::each_bound_name(node, [&](std::string_view name) { expose_assigned(name); });
     } else {
-      walk(python::body_of(node), Use::Whole);
+      walk(node.body(), Use::Whole);
       for (const std::string_view name : declared.globals) expose_assigned(name);
       for (const std::string_view name : declared.nonlocals) expose_assigned(name);
     }
@@ -270,7 +269,7 @@ private:
 
   void forget(std::string_view name) {
     Scope* owner = scope_;
-    if (user_.kind < Kind::Suite) {
+    if (!user_.is_statement()) {
       while (owner->node != nullptr && owner->node->is(Kind::Comprehension)) owner = owner->parent;
     }
     if (const Declarations* declared = owner->declared) {
@@ -296,7 +295,8 @@ private:
     const Value* old = evaluator_.find(name, scope_);
     std::optional<Value> value = old != nullptr ? std::optional(*old) : std::nullopt;
     python::any_node(user_, [&](const Node& node) {
-      for (const Node& alias : node.children().first(node.is(Kind::Import) ? node.size() : 0)) {
+      if (!node.is(Kind::Import)) return false;
+      for (const Node& alias : node) {
         if (python::imported_name(alias) != name) continue;
         const Value imported = imported_value(node, alias);
         if (!value) value = imported;
@@ -372,7 +372,8 @@ Value Evaluator::obstacle(const Node& node, std::size_t first_operand, const Err
   for (const auto& [source, value] : std::span(operands_).subspan(first_operand)) {
     if (value.is(Is::Unknown)) {
       // An undefined function may be one of Python's that we lack.
-      const bool is_callee = node.is(Kind::Call) && value.node == &node[0] && node[0].is(Kind::Name);
+      const bool is_callee =
+          node.is(Kind::Call) && value.node == &node.callee() && node.callee().is(Kind::Name);
       return {
           .kind = Is::Unknown, .text = is_callee ? "" : value.text, .node = is_callee ? &node : value.node};
     }
@@ -386,7 +387,7 @@ Value Evaluator::skip(const Node& node, std::size_t first_operand, Value why) {
   spend(kCostOfFailure);
   ++failures_;
   Skipper skipper(*this, node, why, first_operand);
-  const bool is_from_library = node.kind < Kind::Suite && skipper.is_from_library(node);
+  const bool is_from_library = !node.is_statement() && skipper.is_from_library(node);
   skipper.skip(node);
   if (is_from_library) why.note = Note::Library;
   return why;

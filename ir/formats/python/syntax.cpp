@@ -8,6 +8,32 @@
 
 namespace tirproof::detail::python {
 
+constexpr Node kAbsent;
+
+const Node& Node::only_argument() const { return arguments().size() == 1 ? arguments().front() : kAbsent; }
+
+const Node& Node::body() const {
+  switch (kind) {
+  case Kind::With: return children().back();
+  case Kind::Def: return first_child[3];
+  case Kind::For:
+  case Kind::Class: return first_child[2];
+  default: return first_child[1];
+  }
+}
+
+Nodes Node::targets() const {
+  if (is(Kind::Assign)) return children().first(size() - 1);
+  const bool has_one = is(Kind::AugAssign) || is(Kind::AnnAssign) || is(Kind::For) || is(Kind::Clause) ||
+                       is(Kind::WithItem) || is(Kind::OtherExpression, ":=") ||
+                       is(Kind::OtherStatement, "del") || is(Kind::OtherStatement, "type");
+  return has_one ? Nodes(&target(), 1) : Nodes();
+}
+
+const Node& Node::decorators() const { return is(Kind::Def) || is(Kind::Class) ? first_child[0] : kAbsent; }
+
+Nodes Node::names() const { return items_of(first_child[0]); }
+
 SyntaxTree::SyntaxTree(Source source)
     : source_(std::move(source)), arena_(std::make_unique<std::pmr::monotonic_buffer_resource>()) {}
 
@@ -34,36 +60,25 @@ void SyntaxTree::fail(const Node& node, std::string cause) const {
 std::string dotted_name(const Node& node) {
   if (node.is(Kind::Name)) return std::string(node.text);
   if (!node.is(Kind::Attribute)) return {};
-  std::string name = dotted_name(node[0]);
+  std::string name = dotted_name(node.value());
   if (!name.empty()) name.append(".").append(node.text);
   return name;
 }
 
 const Node* keyword_argument(const Node& call, std::string_view name) {
-  for (const Node& argument : call.children(1)) {
-    if (argument.is(Kind::Keyword, name)) return &argument[0];
+  for (const Node& argument : call.arguments()) {
+    if (argument.is(Kind::Keyword, name)) return &argument.value();
   }
   return nullptr;
 }
 
-std::span<const Node> items_of(const Node& node) {
+Nodes items_of(const Node& node) {
   return node.is(Kind::Tuple) || node.is(Kind::List) ? node.children() : std::span(&node, 1);
 }
 
-std::span<const Node> targets_of(const Node& node) {
-  if (node.is(Kind::Assign)) return node.children().first(node.size() - 1);
-  if (node.is(Kind::WithItem)) return node.children(1);
-  const bool has_one = node.is(Kind::AugAssign) || node.is(Kind::AnnAssign) || node.is(Kind::For) ||
-                       node.is(Kind::Clause) || node.is(Kind::OtherExpression, ":=") ||
-                       node.is(Kind::OtherStatement, "del") || node.is(Kind::OtherStatement, "type");
-  return node.children().first(has_one ? 1 : 0);
-}
-
 std::string_view imported_name(const Node& alias) {
-  return alias[0] ? alias[0].text : alias.text.substr(0, alias.text.find('.'));
+  return alias.new_name() ? alias.new_name().text : alias.text.substr(0, alias.text.find('.'));
 }
-
-namespace {
 
 void each_target_name(const Node& target, const std::function<void(std::string_view)>& action) {
   if (target.is(Kind::Name)) action(target.text);
@@ -71,17 +86,15 @@ void each_target_name(const Node& target, const std::function<void(std::string_v
   for (const Node& part : target) each_target_name(part, action);
 }
 
-}  // namespace
-
 void each_bound_name(const Node& node, const std::function<void(std::string_view)>& action) {
   if (node.is(Kind::Alias)) return action(imported_name(node));
   const bool is_definition = node.is(Kind::Def) || node.is(Kind::Class);
   if (is_definition) action(node.text);
   if (!node.is(Kind::Clause)) {
-    for (const Node& target : targets_of(node)) each_target_name(target, action);
+    for (const Node& target : node.targets()) each_target_name(target, action);
   }
   for (const Node& child : node) {
-    const bool is_body = is_definition ? child.is(Kind::Suite) : node.is(Kind::Lambda) && &child == &node[1];
+    const bool is_body = (is_definition || node.is(Kind::Lambda)) && &child == &node.body();
     if (!is_body) each_bound_name(child, action);
   }
 }

@@ -26,8 +26,9 @@ public:
 
 private:
   void search(const Node& node) {
-    if (node.is(Kind::Call) && dotted_name(node[0]).ends_with("TensorIntrin.register")) return add(node);
-    if (node.is(Kind::Assign) && node[0].is(Kind::Name) && node.back().is(Kind::String))
+    if (node.is(Kind::Call) && dotted_name(node.callee()).ends_with("TensorIntrin.register"))
+      return add(node);
+    if (node.is(Kind::Assign) && node.target().is(Kind::Name) && node.value().is(Kind::String))
       constants_.push_back(&node);
     if (node.is(Kind::Def)) return;
     for (const Node& child : node) search(child);
@@ -35,14 +36,15 @@ private:
 
   const Node& argument(const Node& call, std::size_t position, std::string_view keyword) const {
     if (const Node* named = keyword_argument(call, keyword)) return *named;
-    if (position + 1 < call.size() && !call[position + 1].is(Kind::Keyword)) return call[position + 1];
+    const auto given = call.arguments();
+    if (position < given.size() && !given[position].is(Kind::Keyword)) return given[position];
     tree_.fail(call, fmt::format("`{}` is missing from TensorIntrin.register(name, desc, impl)", keyword));
   }
 
   std::string name_of(const Node& node) const {
     if (node.is(Kind::String)) return std::string(node.text);
     for (auto constant = constants_.rbegin(); constant != constants_.rend(); ++constant) {
-      if (node.is(Kind::Name, (**constant)[0].text)) return std::string((*constant)->back().text);
+      if (node.is(Kind::Name, (*constant)->target().text)) return std::string((*constant)->value().text);
     }
     tree_.fail(node, "an intrinsic's name must be a string, or a variable that was set to one");
   }
@@ -63,14 +65,14 @@ private:
     TensorIntrinsic intrinsic{
         name_of(argument(call, 0, "name")),
         {function_named(argument(call, 1, "desc")), function_named(argument(call, 2, "impl"))}};
-    for (const Node& keyword : call) {
+    for (const Node& keyword : call.arguments()) {
       if (!keyword.is(Kind::Keyword)) continue;
       if (keyword.text == "first") {
-        intrinsic.first = form_of(keyword[0]);
+        intrinsic.first = form_of(keyword.value());
       } else if (keyword.text == "last") {
-        intrinsic.last = form_of(keyword[0]);
+        intrinsic.last = form_of(keyword.value());
       } else if (keyword.text == "only") {
-        intrinsic.only = form_of(keyword[0]);
+        intrinsic.only = form_of(keyword.value());
       } else if (keyword.text != "name" && keyword.text != "desc" && keyword.text != "impl" &&
                  keyword.text != "override") {
         tree_.fail(keyword,

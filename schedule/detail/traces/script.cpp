@@ -125,9 +125,8 @@ private:
     for (const auto& [name, entry] : scope().names) {
       const Object& function = entry.value;
       if (!function.is(Is::Function) || !function.node->is(Kind::Def) || function.parts->escaped) continue;
-      const auto required = std::ranges::count_if((*function.node)[1],
-                                                  [](const Node& it) { return !it[1] && it.integer == 0; });
-      if (name == "apply_trace" || (required <= 1 && schedules((*function.node)[3]))) names.push_back(name);
+      const auto required = std::ranges::count_if(function.node->parameters(), &Node::is_required);
+      if (name == "apply_trace" || (required <= 1 && schedules(function.node->body()))) names.push_back(name);
     }
     if (std::ranges::count(names, "apply_trace") != 0) names = {"apply_trace"};
     if (names.size() > 1) {
@@ -139,9 +138,10 @@ private:
     if (names.empty() && !made_schedule_) fail_without_schedule();
     if (names.empty()) return;
     const Object function = *find(names[0]);
-    const Node& parameters = (*function.node)[1];
+    const auto parameters = function.node->parameters().children();
     Invocation call;
-    if (parameters.size() > 0 && !parameters[0][1] && parameters[0].integer < 2) call.args = {given_};
+    if (!parameters.empty() && (parameters[0].is_required() || parameters[0].gathers_positional()))
+      call.args = {given_};
     at(*function.node, [&] { return call_function(function, call); });
   }
 
@@ -156,20 +156,20 @@ private:
     return python::any_node(node, [&](const Node& call) {
       spend(1);
       if (!call.is(Kind::Call)) return false;
-      const Node& callee = call[0];
+      const Node& callee = call.callee();
       const auto named = [&](const Node& name) { return name.is(Kind::Name) ? find(name.text) : nullptr; };
       const auto names_schedule = [&](const Node& name) {
         return named(name) != nullptr && is_schedule(*named(name));
       };
       // `np.split` is no step; a name that is not yet bound may be a schedule.
-      if (callee.is(Kind::Attribute) && callee[0].is(Kind::Name) && is_primitive(callee.text))
-        return named(callee[0]) == nullptr || names_schedule(callee[0]);
+      if (callee.is(Kind::Attribute) && callee.value().is(Kind::Name) && is_primitive(callee.text))
+        return named(callee.value()) == nullptr || names_schedule(callee.value());
       const Object* function = named(callee);
       if (function != nullptr && function->is(Is::Function) && calls_to_follow > 0 &&
           schedules(*function->node, calls_to_follow - 1)) {
         return true;
       }
-      return !callee.is(Kind::Name, "print") && std::ranges::any_of(call.children(1), names_schedule);
+      return !callee.is(Kind::Name, "print") && std::ranges::any_of(call.arguments(), names_schedule);
     });
   }
 
@@ -203,12 +203,11 @@ private:
     if (is_schedule(value) && use != Use::Show) {
       if (!user.is(Kind::Call) || why.node->source.data() != user.source.data()) fail_for(user, why);
       refuse(user, fmt::format("`{}` is given the schedule, but is not a plain function of this file",
-                               user[0].source));
+                               user.callee().source));
     }
     // A class or a decorated function may make a schedule of its own, as a test does.
     const bool makes_one = value.is(Is::Symbol) && value.text.ends_with("Schedule") && use == Use::Whole;
-    if (makes_one && !user.is(Kind::Def) && !user.is(Kind::Class) && user.kind >= Kind::Suite)
-      fail_for(user, why);
+    if (makes_one && !user.is(Kind::Def) && !user.is(Kind::Class) && user.is_statement()) fail_for(user, why);
   }
 
   bool on_skipped_member(const Node& attribute, const Node* call, const Object* owner,
@@ -218,8 +217,9 @@ private:
       if (name != "get" && !is_query(name)) fail_for(attribute, why);
       return true;
     }
-    const bool is_undefined = owner == nullptr || (owner->is(Is::Unknown) && owner->node == &attribute[0] &&
-                                                   attribute[0].is(Kind::Name));
+    const bool is_undefined =
+        owner == nullptr ||
+        (owner->is(Is::Unknown) && owner->node == &attribute.value() && attribute.value().is(Kind::Name));
     if (call == nullptr || !is_primitive(name) ||
         !(is_undefined || owner->is(Is::Unknown) || owner->is(Is::Symbol)))
       return false;
@@ -228,8 +228,8 @@ private:
       const Object* value = argument.is(Kind::Name) ? find(argument.text) : nullptr;
       return value != nullptr && held<Value>(*value) != nullptr;
     };
-    if (is_undefined || name.starts_with("get_") || attribute[0].text.starts_with("sch") ||
-        std::ranges::any_of(call->children(1), is_reference)) {
+    if (is_undefined || name.starts_with("get_") || attribute.value().text.starts_with("sch") ||
+        std::ranges::any_of(call->arguments(), is_reference)) {
       fail_for(attribute, why);
     }
     return false;
@@ -349,7 +349,7 @@ private:
     };
     return convert([&](const Object& function) {
       std::size_t rank = 0;
-      if (std::ranges::count(python::parameters_of(*function.node), 1, &Node::integer) != 0 &&
+      if (std::ranges::any_of(function.node->parameters(), &Node::gathers_positional) &&
           (call.name.starts_with("transform_") || call.name.starts_with("reindex_cache_"))) {
         const auto [positional, keywords] = convert([](const Object&) { return IndexMap{}; });
         rank = rank_of_map(schedule_, call.name, positional, keywords);

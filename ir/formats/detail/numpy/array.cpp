@@ -139,8 +139,8 @@ Array indexed(tvmscript::Evaluator& evaluator, Indexing& indexing, const Value& 
       continue;
     }
     const Node& slice = *node;
-    const std::int64_t step = slice[2] ? to_integer(evaluator.evaluate(slice[2])) : 1;
-    if (step == -1 && !slice[0] && !slice[1]) {
+    const std::int64_t step = slice.step() ? to_integer(evaluator.evaluate(slice.step())) : 1;
+    if (step == -1 && !slice.start() && !slice.stop()) {
       keep(extent - 1, -1, extent);
       continue;
     }
@@ -153,8 +153,8 @@ Array indexed(tvmscript::Evaluator& evaluator, Indexing& indexing, const Value& 
       if (has_load(end)) throw Unsupported("a slice whose bounds depend on data");
       return slice_bound(end, extent, arith);
     };
-    const Expr start = bound(slice[0], 0);
-    const Expr stop = bound(slice[1], extent);
+    const Expr start = bound(slice.start(), 0);
+    const Expr stop = bound(slice.stop(), extent);
     const auto count_to = [&](const Expr& end) { return arith.simplify(ceildiv(end - start, step)); };
     const Expr count =
         stop.op() == Op::Min ? minimum(count_to(stop.arg(0)), count_to(stop.arg(1))) : count_to(stop);

@@ -40,27 +40,28 @@ Value ReferenceReader::dispatch(const Node& node) {
     }
     break;
   case Kind::Unary:
-    if (node[0].is(Kind::Int)) break;
-    return prefixed(node.text, evaluate(node[0]));
+    if (node.value().is(Kind::Int)) break;
+    return prefixed(node.text, evaluate(node.value()));
   case Kind::BoolOp: return connected(node);
   case Kind::Compare: return compared(node);
   case Kind::IfExp: {
-    const Value condition = evaluate(node[0]);
+    const Value condition = evaluate(node.condition());
     const Expr holds = is_symbolic(condition) ? numbers_.condition(condition) : make_bool(truth(condition));
-    if (holds.as_int()) return evaluate(node[holds.is_int(0) ? 2 : 1]);
-    const Value if_true = only_if(holds, node[1]);
-    return chosen(holds, if_true, only_if(logical_not(holds), node[2]));
+    if (holds.as_int()) return evaluate(holds.is_int(0) ? node.otherwise() : node.body());
+    const Value if_true = only_if(holds, node.body());
+    return chosen(holds, if_true, only_if(logical_not(holds), node.otherwise()));
   }
   case Kind::Call:
-    if (out_ != nullptr && node.size() == 2 && node[1].is(Kind::Comprehension, "generator") &&
-        node[0].is(Kind::Name)) {
-      const std::string name = evaluate(node[0]).text;
+    if (out_ != nullptr && node.only_argument().is(Kind::Comprehension, "generator") &&
+        node.callee().is(Kind::Name)) {
+      const std::string name = evaluate(node.callee()).text;
       const auto is_loop = [&](const Node& clause) {
-        return clause.size() == 2 && (clause[1].is(Kind::Call) || !try_evaluate(clause[1]).is(Is::Tuple));
+        return clause.conditions().empty() &&
+               (clause.iterable().is(Kind::Call) || !try_evaluate(clause.iterable()).is(Is::Tuple));
       };
       if ((name == "sum" || name == "max" || name == "min") &&
-          std::ranges::all_of(node[1].children(1), is_loop))
-        return reduce_generator(name, node[1]);
+          std::ranges::all_of(node.only_argument().clauses(), is_loop))
+        return reduce_generator(name, node.only_argument());
     }
     break;
   default: break;
@@ -69,7 +70,7 @@ Value ReferenceReader::dispatch(const Node& node) {
 }
 
 void ReferenceReader::require_uncompiled(const Node& function) {
-  for (const Node& decorator : function.is(Kind::Def) ? function[0].children() : std::span<const Node>()) {
+  for (const Node& decorator : function.decorators()) {
     if (decorator_name(decorator).starts_with("numba."))
       throw Unsupported("a function under Numba, whose types are not NumPy's,");
   }
@@ -84,8 +85,8 @@ Value ReferenceReader::prefixed(std::string_view symbol, const Value& value) {
 
 Value ReferenceReader::connected(const Node& node) {
   const Op op = node.text == "and" ? Op::And : Op::Or;
-  Value result = evaluate(node[0]);
-  for (const Node& operand : node.children(1)) {
+  Value result = evaluate(node.left());
+  for (const Node& operand : node.rest()) {
     const Expr holds = is_symbolic(result) ? numbers_.condition(result) : make_bool(truth(result));
     if (holds.is_int(op == Op::Or ? 1 : 0)) break;
     if (holds.as_int()) {
@@ -106,14 +107,14 @@ Value ReferenceReader::connected(const Node& node) {
 }
 
 Value ReferenceReader::compared(const Node& node) {
-  Value left = evaluate(node[0]);
+  Value left = evaluate(node.left());
   Value result = Value::of_bool(true);
-  for (const Node& link : node.children(1)) {
+  for (const Node& link : node.rest()) {
     const Expr holds = numbers_.condition(result);
     if (holds.is_int(0)) break;
-    const Value right = holds.as_int() ? evaluate(link[0]) : only_if(holds, link[0]);
+    const Value right = holds.as_int() ? evaluate(link.value()) : only_if(holds, link.value());
     // An operand in the middle is used twice.
-    if (&link != &node.back()) visit(right.expr, [&](const Expr&) { spend(1); });
+    if (&link != &node.rest().back()) visit(right.expr, [&](const Expr&) { spend(1); });
     const Value next = operation(link.text, std::exchange(left, right), right);
     result = holds.as_int() ? next : numbers_.either(result, next, [](const Expr& a, const Expr& b) {
       return short_circuit(Op::And, a, b);

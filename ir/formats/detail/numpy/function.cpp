@@ -15,11 +15,13 @@ namespace {
 /// What the last statement returns, other than the function's own parameters.
 std::vector<const Node*> new_results(const Node& definition, bool counting_parameters = false) {
   std::vector<const Node*> results;
-  const Node& last = definition[3].back();
-  if (!last.is(Kind::Return) || !last[0] || last[0].is(Kind::None)) return results;
-  for (const Node& item : last[0].is(Kind::Tuple) ? last[0].children() : last.children()) {
+  const Node& last = definition.body().children().back();
+  if (!last.is(Kind::Return) || !last.value() || last.value().is(Kind::None)) return results;
+  for (const Node& item :
+       last.value().is(Kind::Tuple) ? last.value().children() : std::span(&last.value(), 1)) {
     const auto is_item = [&](const Node& parameter) { return item.is(Kind::Name, parameter.text); };
-    if (counting_parameters || std::ranges::none_of(definition[1], is_item)) results.push_back(&item);
+    if (counting_parameters || std::ranges::none_of(definition.parameters(), is_item))
+      results.push_back(&item);
   }
   return results;
 }
@@ -43,11 +45,10 @@ bool have_like_strides(const Expr& a, const Expr& b, const Var& index, const Ari
 }  // namespace
 
 std::optional<std::size_t> arguments_for(const Node& definition, const Function& partner) {
-  const Node& parameters = definition[1];
-  if (parameters.size() > python::kMaxHeight || std::ranges::any_of(parameters, &Node::integer))
+  const Node& parameters = definition.parameters();
+  if (parameters.size() > python::kMaxHeight || std::ranges::any_of(parameters, &Node::gathers))
     return std::nullopt;
-  const std::size_t required =
-      std::ranges::count_if(parameters, [](const Node& parameter) { return !parameter[1]; });
+  const std::size_t required = std::ranges::count_if(parameters, &Node::is_required);
   // `x = x + 1; return x` returns a new array under a parameter's name.
   for (const bool counting_parameters : {false, true}) {
     const std::size_t taken = partner.params.size() - new_results(definition, counting_parameters).size();
@@ -99,7 +100,7 @@ Function ReferenceReader::read_once(const Value& value, const Function& partner)
 
   const std::size_t taken = *arguments_for(definition, partner);
   const auto name_of = [&](std::size_t i) {
-    return i < taken ? std::string(definition[1][i].text) : partner.params[i].name();
+    return i < taken ? std::string(definition.parameters().children()[i].text) : partner.params[i].name();
   };
   Substitution own;
   for (std::size_t i = 0; i < partner.params.size(); ++i) {
@@ -128,14 +129,15 @@ Function ReferenceReader::read_once(const Value& value, const Function& partner)
   Suite body;
   out_ = top_ = &body;
   // A name that the function sets anywhere is its own everywhere.
-  forget(names_set_in(definition[3].children()));
-  for (std::size_t i = 0; i < definition[1].size(); ++i) {
-    const Node& parameter = definition[1][i];
-    if (i >= taken && !parameter[1]) throw Unsupported("a parameter with no partner");
+  forget(names_set_in(definition.body().children()));
+  for (std::size_t i = 0; i < definition.parameters().size(); ++i) {
+    const Node& parameter = definition.parameters().children()[i];
+    if (i >= taken && !parameter.default_value()) throw Unsupported("a parameter with no partner");
     bind(parameter.text, i < taken ? argument(function.params[i]) : default_argument(value, i));
   }
-  const Node& last = definition[3].back();
-  statements(definition[3].children().first(definition[3].size() - (last.is(Kind::Return) ? 1 : 0)), false);
+  const Node& last = definition.body().children().back();
+  statements(definition.body().children().first(definition.body().size() - (last.is(Kind::Return) ? 1 : 0)),
+             false);
   const auto wanted = std::span(function.params).subspan(taken);
   const bool counting_parameters = new_results(definition).size() != wanted.size();
   const auto results = new_results(definition, counting_parameters);

@@ -185,8 +185,8 @@ Value ReferenceReader::reduce_items(std::string_view name, const Value& terms, c
 Value ReferenceReader::reduce_generator(std::string_view name, const Node& generator) {
   const Frame frame(*this);
   std::vector<For> loops;
-  for (const Node& clause : generator.children(1)) {
-    bind_target(clause[0], iteration(clause[1], clause[0], loops));
+  for (const Node& clause : generator.clauses()) {
+    bind_target(clause.target(), iteration(clause.iterable(), clause.target(), loops));
     if (loops.size() > python::kMaxNesting) throw Unsupported("so deep a generator");
   }
   Array terms;
@@ -200,7 +200,7 @@ Value ReferenceReader::reduce_generator(std::string_view name, const Node& gener
   }
   const Arith known = arith_;
   enter(loops);
-  const Value item = only_if(make_bool(true), generator[0]);
+  const Value item = only_if(make_bool(true), generator.element());
   if (item.array) throw Unsupported("a generator of arrays");
   if (name != "sum") numbers_.binary("<", item, item);
   Mixture term = numbers_.mixture_of(Numbers::scalar(item));

@@ -21,7 +21,8 @@ constexpr std::string_view kObservers[] = {"all",    "allclose",   "any",       
 void ReferenceReader::statements(std::span<const Node> suite, bool is_loop_body) {
   for (const Node& node : suite) {
     pos_ = tree().pos(node);
-    const bool skips = is_loop_body && node.is(Kind::If) && !node[2] && node[1].back().is(Kind::Continue);
+    const bool skips = is_loop_body && node.is(Kind::If) && !node.otherwise() &&
+                       node.body().children().back().is(Kind::Continue);
     if (!skips) {
       if (!is_loop_body || !node.is(Kind::Continue)) at(node, [&] { statement(node); });
       if (node.is(Kind::Continue)) return;
@@ -36,12 +37,12 @@ void ReferenceReader::statement(const Node& node) {
   spend(1);
   next_name_ = "array";
   switch (node.kind) {
-  case Kind::Expression: return expression_statement(node[0]);
+  case Kind::Expression: return expression_statement(node.value());
   case Kind::Assign:
   case Kind::AnnAssign: return assignment(node);
   case Kind::AugAssign: return update(node);
   case Kind::For: return loop(node);
-  case Kind::If: return branch(node, node[2].children(), false);
+  case Kind::If: return branch(node, node.otherwise().children(), false);
   case Kind::Assert: return assertion(node);
   case Kind::Def: return assign_name(node.text, define_function(node));
   case Kind::Import: return bind_import(node);
@@ -57,19 +58,19 @@ void ReferenceReader::statement(const Node& node) {
 void ReferenceReader::expression_statement(const Node& node) {
   if (is_statement_of_text(node)) return;
   // Only a statement may store, so that an expression can be computed as late as its statement's end.
-  if (node.is(Kind::Call) && node[0].is(Kind::Attribute, "fill")) {
-    const Value base = evaluate(node[0][0]);
+  if (node.is(Kind::Call) && node.callee().is(Kind::Attribute, "fill")) {
+    const Value base = evaluate(node.callee().value());
     if (!base.array) throw Unsupported(fmt::format("`.fill()` of {}", describe(base)));
     return store(*base.array, Numbers::scalar(arguments(node, "fill").match({"value"}, 1)[0]));
   }
-  if (!node.is(Kind::Call) || try_evaluate(node[0]).text != "print") return void(evaluate(node));
-  for (const Node& argument : node.children(1)) require_no_effect(argument);
+  if (!node.is(Kind::Call) || try_evaluate(node.callee()).text != "print") return void(evaluate(node));
+  for (const Node& argument : node.arguments()) require_no_effect(argument);
 }
 
 void ReferenceReader::require_no_effect(const Node& node) {
   if (node.is(Kind::OtherExpression)) throw Unsupported(std::string(node.text));
-  const Value* own = node.is(Kind::Call) && node[0].is(Kind::Name) ? find(node[0].text) : nullptr;
-  const bool observes = node.is(Kind::Call) && std::ranges::count(kObservers, node[0].text) > 0 &&
+  const Value* own = node.is(Kind::Call) && node.callee().is(Kind::Name) ? find(node.callee().text) : nullptr;
+  const bool observes = node.is(Kind::Call) && std::ranges::count(kObservers, node.callee().text) > 0 &&
                         (own == nullptr || own->is(Is::Symbol)) &&
                         python::keyword_argument(node, "out") == nullptr;
   if (!node.is(Kind::Call) || observes) {
@@ -83,9 +84,9 @@ void ReferenceReader::require_no_effect(const Node& node) {
 }
 
 void ReferenceReader::assertion(const Node& node) {
-  require_no_effect(node[0]);
+  require_no_effect(node.condition());
   Value holds;
-  nested([&] { holds = try_evaluate(node[0]); });
+  nested([&] { holds = try_evaluate(node.condition()); });
   if (holds.is_number() && !truth(holds))
     throw InputError("this does not hold for the shapes of the other program");
   if (holds.is_number()) return;
@@ -98,10 +99,10 @@ void ReferenceReader::assertion(const Node& node) {
 }
 
 void ReferenceReader::assignment(const Node& node) {
-  if (!node.back()) return;
-  if (node[0].is(Kind::Name)) next_name_ = node[0].text;
-  Value value = evaluate(node.back());
-  const auto targets = node.children().first(node.is(Kind::Assign) ? node.size() - 1 : 1);
+  if (!node.value()) return;
+  if (node.target().is(Kind::Name)) next_name_ = node.target().text;
+  Value value = evaluate(node.value());
+  const auto targets = node.targets();
   // The right side is computed before the first store changes what it loads.
   if (targets.size() > 1 || value.is(Is::Tuple)) value = settled(value, value.array ? next_name_ : "value");
   for (const Node& target : targets) {
@@ -113,16 +114,16 @@ void ReferenceReader::assignment(const Node& node) {
 
 void ReferenceReader::assign(const Node& target, const Value& value) {
   if (target.is(Kind::Name)) return assign_name(target.text, value);
-  const Value base = target.is(Kind::Subscript) ? evaluate(target[0]) : Value{};
+  const Value base = target.is(Kind::Subscript) ? evaluate(target.value()) : Value{};
   if (!base.array) throw Unsupported("an assignment to anything but an array or a name");
-  store(indexed(*this, *this, base, target[1], arith_), value);
+  store(indexed(*this, *this, base, target.index(), arith_), value);
 }
 
 void ReferenceReader::update(const Node& node) {
-  const Value old = evaluate(node[0]);
+  const Value old = evaluate(node.target());
   if (old.is_mutable()) throw Unsupported("an update of a list");
-  const Value result = operation(node.text, old, evaluate(node[1]));
-  if (!old.array) return assign(node[0], result);
+  const Value result = operation(node.text, old, evaluate(node.value()));
+  if (!old.array) return assign(node.target(), result);
   // NumPy's rule `same_kind`.
   const auto kind = [](Type type) {
     return is_float(type) ? 3 : is_signed(type) ? 2 : is_unsigned(type) ? 1 : 0;
@@ -149,14 +150,14 @@ Value ReferenceReader::iteration(const Node& iterable, const Node& target, std::
     return loops.back().var;
   };
   const auto target_of = [&](std::size_t i) -> const Node& {
-    return !target.is(Kind::Name) && i < target.size() ? target[i] : target;
+    return !target.is(Kind::Name) && i < target.size() ? target.children()[i] : target;
   };
-  const std::string callee = iterable.is(Kind::Call) ? try_evaluate(iterable[0]).text : "";
-  const bool reverses = callee == "reversed" && iterable.size() == 2 && iterable[1].is(Kind::Call) &&
-                        try_evaluate(iterable[1][0]).text == "range";
+  const std::string callee = iterable.is(Kind::Call) ? try_evaluate(iterable.callee()).text : "";
+  const bool reverses = callee == "reversed" && iterable.only_argument().is(Kind::Call) &&
+                        try_evaluate(iterable.only_argument().callee()).text == "range";
   if (callee == "range" || callee.ends_with(".prange") || reverses) {
-    const auto args =
-        arguments(reverses ? iterable[1] : iterable, "range").match({"start", "stop", "step"}, 1);
+    const auto args = arguments(reverses ? iterable.only_argument() : iterable, "range")
+                          .match({"start", "stop", "step"}, 1);
     Expr start = args[1] ? bound(args[0]) : Expr(0);
     Expr stop = bound(args[args[1] ? 1 : 0]);
     const Type type = std::max(start.type(), stop.type());
@@ -179,15 +180,15 @@ Value ReferenceReader::iteration(const Node& iterable, const Node& target, std::
         items.push_back(Numbers::of(count(target_of(items.size()), 0, bound(extent)), true));
     }
   } else if (callee == "itertools.product") {
-    for (const Node& factor : iterable.children(1)) {
+    for (const Node& factor : iterable.arguments()) {
       // It takes all its items before the first iteration.
-      if (!factor.is(Kind::Call) || try_evaluate(factor[0]).text != "range")
+      if (!factor.is(Kind::Call) || try_evaluate(factor.callee()).text != "range")
         throw Unsupported("a product of anything but ranges");
       items.push_back(iteration(factor, target_of(items.size()), loops));
     }
   } else {
-    const bool several = (callee == "zip" && !iterable.back().is(Kind::Keyword)) ||
-                         (callee == "enumerate" && iterable.size() == 2);
+    const bool several = (callee == "zip" && !iterable.children().back().is(Kind::Keyword)) ||
+                         (callee == "enumerate" && iterable.only_argument());
     const std::vector<Value> arrays =
         several ? arguments(iterable, callee).args : std::vector{evaluate(iterable)};
     if (arrays.empty() || std::ranges::any_of(arrays, [](const Value& array) {
@@ -226,17 +227,17 @@ long double ReferenceReader::enter(const std::vector<For>& loops) {
 }
 
 void ReferenceReader::loop(const Node& node) {
-  if (node[3]) throw Unsupported("a loop with an `else`");
+  if (node.otherwise()) throw Unsupported("a loop with an `else`");
   const SourcePos pos = pos_;
   std::vector<For> loops;
-  const Value item = at(node[1], [&] { return iteration(node[1], node[0], loops); });
-  const Names targets = names_of(node[0]);
-  Names carried = names_set_in(node[2].children());
+  const Value item = at(node.iterable(), [&] { return iteration(node.iterable(), node.target(), loops); });
+  const Names targets = names_of(node.target());
+  Names carried = names_set_in(node.body().children());
   for (const auto& target : targets) carried.erase(target.first);
   Stmt body = carry_round(node, carried, loops, [&] {
-    if (item.array && !node[0].is(Kind::Name)) throw Unsupported("unpacking an array");
-    unpack(node[0], item, [&](const Node& name, const Value& part) { assign(name, part); });
-    statements(node[2].children(), true);
+    if (item.array && !node.target().is(Kind::Name)) throw Unsupported("unpacking an array");
+    unpack(node.target(), item, [&](const Node& name, const Value& part) { assign(name, part); });
+    statements(node.body().children(), true);
   });
   for (auto loop = loops.rbegin(); loop != loops.rend(); ++loop) {
     loop->body = std::move(body);
@@ -248,17 +249,17 @@ void ReferenceReader::loop(const Node& node) {
 
 void ReferenceReader::branch(const Node& node, std::span<const Node> otherwise, bool is_loop_body) {
   const SourcePos pos = pos_;
-  const Value condition = evaluate(node[0]);
+  const Value condition = evaluate(node.condition());
   const Expr holds =
       condition.expr || condition.array ? numbers_.condition(condition) : make_bool(truth(condition));
   const bool is_plain = !has_load(holds) && !ranges_.may_wrap(holds, Over::UsualSizes);
   if (const auto constant = (is_plain ? arith_.simplify(holds) : holds).as_int())
-    return statements(*constant != 0 ? node[1].children() : otherwise, is_loop_body);
-  Names names = names_set_in(node[1].children());
+    return statements(*constant != 0 ? node.body().children() : otherwise, is_loop_body);
+  Names names = names_set_in(node.body().children());
   names.merge(names_set_in(otherwise));
   const auto [taken, other] = carry_through(node, names, [&](bool wanted) {
     assume(holds, wanted);
-    statements(wanted ? node[1].children() : otherwise, is_loop_body);
+    statements(wanted ? node.body().children() : otherwise, is_loop_body);
   });
   const auto is_empty = [](const Stmt& arm) { return tirproof::items_of(arm).empty(); };
   emit(Stmt(is_empty(other)   ? If{holds, taken}

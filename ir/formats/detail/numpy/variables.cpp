@@ -45,14 +45,11 @@ ReferenceReader::Names ReferenceReader::names_set_in(std::span<const Node> suite
   for (const Node& node : suite) {
     spend(1);
     if (node.is(Kind::Def)) names.emplace(node.text, &node);
-    if (node.is(Kind::Alias))
-      names.emplace(node[0] ? node[0].text : node.text.substr(0, node.text.find('.')), &node);
-    if (node.kind < Kind::Suite || node.is(Kind::Def)) continue;
-    const bool has_target = node.is(Kind::For) || node.is(Kind::AnnAssign) || node.is(Kind::AugAssign);
-    for (const Node& target : node.children().first(node.is(Kind::Assign) ? node.size() - 1
-                                                    : has_target          ? 1
-                                                                          : 0))
-      names.merge(names_of(target));
+    if (node.is(Kind::Alias)) names.emplace(python::imported_name(node), &node);
+    if (!node.is_statement() || node.is(Kind::Def)) continue;
+    if (!node.is(Kind::WithItem) && !node.is(Kind::OtherStatement)) {
+      for (const Node& target : node.targets()) names.merge(names_of(target));
+    }
     names.merge(names_set_in(node.children()));
   }
   return names;

@@ -16,10 +16,10 @@ public:
       for (const Node& statement : node) search(statement);
       suites_.pop_back();
     } else if (node.is(Kind::AnnAssign)) {
-      suites_.back().insert_or_assign(node[0].text, &node[0]);
+      suites_.back().insert_or_assign(node.target().text, &node.target());
     } else if (node.is(Kind::Assign) || node.is(Kind::AugAssign)) {
-      for (const Node& target : node.children().first(node.size() - 1)) assign(target);
-    } else if (node.kind > Kind::Suite) {
+      for (const Node& target : node.targets()) assign(target);
+    } else if (node.is_statement()) {
       for (const Node& child : node) search(child);
     }
   }
@@ -62,58 +62,59 @@ void FunctionReader::note_aliases(const Node& node) {
 }
 
 void FunctionReader::assignment(const Node& node, Suite& out) {
-  const Node& source = node.back();
+  const Node& source = node.value();
   const std::string name = callee_of(source);
-  if (node.size() == 2 && name.starts_with("T.")) {
-    if (name.starts_with("T.axis.")) return axes(node[0], evaluator_.arguments(source, name), out);
-    if (name == "T.match_buffer") return match_buffer(node[0], source, out);
+  if (node.targets().size() == 1 && name.starts_with("T.")) {
+    if (name.starts_with("T.axis.")) return axes(node.target(), evaluator_.arguments(source, name), out);
+    if (name == "T.match_buffer") return match_buffer(node.target(), source, out);
     if (name == "T.alloc_buffer" || name == "T.sblock_alloc_buffer" || name == "T.decl_buffer" ||
         name == "T.alloc_local" || name == "T.alloc_shared") {
-      return allocation(node[0], evaluator_.arguments(source, name), out);
+      return allocation(node.target(), evaluator_.arguments(source, name), out);
     }
     if (name == "T.Buffer") throw Unsupported("a T.Buffer that nothing allocates");
-    if ((name == "T.local_scalar" || name == "T.alloc_scalar") && node[0].is(Kind::Name)) {
+    if ((name == "T.local_scalar" || name == "T.alloc_scalar") && node.target().is(Kind::Name)) {
       const auto args = evaluator_.arguments(source, name).match({"dtype"}, 0);
-      declare_cell(node[0], args[0] ? to_type(args[0]) : Type::Float32, out);
+      declare_cell(node.target(), args[0] ? to_type(args[0]) : Type::Float32, out);
       return;
     }
     if (name == "T.meta_var") {
       note_aliases(source);
-      return evaluator_.bind_target(node[0], evaluator_.evaluate(source));
+      return evaluator_.bind_target(node.target(), evaluator_.evaluate(source));
     }
-    if (name == "T.bind" && source.size() == 2 && node[0].is(Kind::Name)) {
-      return define_variable(node[0], evaluator_.expression(source[1]), true, out);
+    if (name == "T.bind" && source.only_argument() && node.target().is(Kind::Name)) {
+      return define_variable(node.target(), evaluator_.expression(source.only_argument()), true, out);
     }
   }
   const Value value = evaluator_.evaluate(source);
   if (!value.is_number() && !value.expr) note_aliases(source);
-  if (node.size() > 2 && !value.is_number()) throw Unsupported("a chain of assignments");
-  const auto targets = python::items_of(node[0]);
+  if (node.targets().size() > 1 && !value.is_number()) throw Unsupported("a chain of assignments");
+  const auto targets = python::items_of(node.target());
   const auto is_store = [&](const Node& target) {
     const Value* old = target.is(Kind::Name) ? evaluator_.find(target.text) : nullptr;
     return !target.is(Kind::Name) ||
            (old != nullptr && (old->buffer || (old->expr && old->expr.op() == Op::Load)));
   };
-  if (targets.data() != &node[0] && std::ranges::any_of(targets, is_store))
+  if (targets.data() != &node.target() && std::ranges::any_of(targets, is_store))
     throw Unsupported("several stores at once");
-  for (const Node& target : node.children().first(node.size() - 1)) {
+  for (const Node& target : node.targets()) {
     evaluator_.unpack(target, value, [&](const Node& part, const Value& item) { assign(part, item, out); });
   }
 }
 
 void FunctionReader::annotated_assignment(const Node& node, Suite& out) {
-  const Value annotation = evaluator_.evaluate(node[1]);
-  if (!node[0].is(Kind::Name) || annotation.is(Is::Buffer)) throw Unsupported("this annotation");
-  const bool is_let = annotation.text == "T.let" || node[1].is(Kind::Subscript);
-  if (!node[2]) {
-    declare_cell(node[0], to_type(annotation), out);
+  const Value annotation = evaluator_.evaluate(node.annotation());
+  if (!node.target().is(Kind::Name) || annotation.is(Is::Buffer)) throw Unsupported("this annotation");
+  const bool is_let = annotation.text == "T.let" || node.annotation().is(Kind::Subscript);
+  if (!node.value()) {
+    declare_cell(node.target(), to_type(annotation), out);
     return;
   }
-  const Value value = evaluator_.evaluate(node[2]);
+  const Value value = evaluator_.evaluate(node.value());
   const Type type = annotation.text == "T.let" ? to_expr(value).type() : to_type(annotation);
   if (type < Type::Bool) throw Unsupported("a variable that holds a pointer");
-  if (is_let && mutable_names_.contains(&node[0])) throw Unsupported("a T.let that is assigned to again");
-  define_variable(node[0], to_literal(value, type), is_let, out);
+  if (is_let && mutable_names_.contains(&node.target()))
+    throw Unsupported("a T.let that is assigned to again");
+  define_variable(node.target(), to_literal(value, type), is_let, out);
 }
 
 Buffer FunctionReader::declare_cell(const Node& target, Type type, Suite& out) {
@@ -166,7 +167,7 @@ bool FunctionReader::assign_again(const Node& target, const Value& old, const Va
 void FunctionReader::assign(const Node& target, const Value& value, Suite& out) {
   if (target.is(Kind::Subscript)) {
     const Expr place = evaluator_.expression(target);
-    if (place.op() != Op::Load || !evaluator_.evaluate(target[0]).is(Is::Buffer)) {
+    if (place.op() != Op::Load || !evaluator_.evaluate(target.value()).is(Is::Buffer)) {
       throw Unsupported("an assignment to a Python list");
     }
     return out.add(

@@ -105,11 +105,11 @@ Stmt FunctionReader::block(const Node& node, const Call& call, const Suite& oute
   body.deepen();
   OpenBlock open{.block = {.name = name ? to_text(name) : ""}, .suite = &body};
   OpenBlock* const around = std::exchange(open_, &open);
-  statements(node.back(), body);
+  statements(node.body(), body);
   open_ = around;
-  const bool is_root = &outer == root_.suite && &node == &definition_[3].back() && outer.items().empty() &&
-                       open.block.name == "root" && open.block.axes.empty() && !open.block.init &&
-                       !open.block.predicate && root_.block.allocations.empty() &&
+  const bool is_root = &outer == root_.suite && &node == &definition_.body().children().back() &&
+                       outer.items().empty() && open.block.name == "root" && open.block.axes.empty() &&
+                       !open.block.init && !open.block.predicate && root_.block.allocations.empty() &&
                        root_.block.views.empty() && root_.block.annotations.empty();
   if (is_root) explicit_root_ = true;
   return finish_block(open, body, node, is_root);
@@ -151,15 +151,16 @@ bool FunctionReader::block_declaration(const Node& call, const std::string& name
     if (std::exchange(reads ? open_->declares_reads : open_->declares_writes, true)) {
       throw InputError(fmt::format("a block has one {}; list all its regions there", name));
     }
-    for (const Node& argument : call.children(1)) regions(argument, reads ? block.reads : block.writes);
+    for (const Node& argument : call.arguments()) regions(argument, reads ? block.reads : block.writes);
   } else if (name == "T.where") {
     Block& block = open_block(name, out);
     if (block.predicate) throw InputError("a block has one T.where; join the conditions with `and`");
     block.predicate = to_condition(evaluator_.arguments(call, name).match({"predicate"}, 1)[0]);
   } else if (name == "T.block_attr" || name == "T.sblock_attr" || name == "T.func_attr") {
-    if (call.size() != 2) throw InputError(fmt::format("{} takes one dict", name));
+    if (!call.only_argument()) throw InputError(fmt::format("{} takes one dict", name));
     const bool of_function = name == "T.func_attr";
-    read_attributes(call[1], of_function ? function_.attributes : open_->block.annotations, of_function);
+    read_attributes(call.only_argument(), of_function ? function_.attributes : open_->block.annotations,
+                    of_function);
   } else {
     return name == "T.func_name" || name == "T.func_ret";
   }
@@ -248,21 +249,19 @@ void FunctionReader::allocation(const Node& target, const Call& call, Suite& out
 
 void FunctionReader::match_buffer(const Node& target, const Node& call, const Suite& out) {
   if (!target.is(Kind::Name)) tree_.fail(target, "expected a name");
-  if (call.size() < 2) throw InputError("T.match_buffer takes a handle or a region, and a shape");
+  if (call.arguments().empty()) throw InputError("T.match_buffer takes a handle or a region, and a shape");
   // The first argument may hold slices, which are no values.
-  Node rest = call;
-  ++rest.first_child;
-  --rest.child_count;
-  Call arguments = evaluator_.arguments(rest, "T.match_buffer");
+  const Node& matched = call.arguments().front();
+  Call arguments = evaluator_.arguments(call, "T.match_buffer", /*skipped=*/1);
   const Value offset = arguments.take("elem_offset");
   if (open_->suite != &out) throw Unsupported("a T.match_buffer inside a loop or a branch");
-  if (const Value handle = call[1].is(Kind::Name) ? evaluator_.evaluate(call[1]) : Value{}; handle.expr) {
+  if (const Value handle = matched.is(Kind::Name) ? evaluator_.evaluate(matched) : Value{}; handle.expr) {
     if (!handles_.contains(handle.expr.node()) || open_ != &root_) {
-      tree_.fail(call[1], "expected a T.handle parameter, or a region of a buffer");
+      tree_.fail(matched, "expected a T.handle parameter, or a region of a buffer");
     }
     return match_handle(target, handle, describe_buffer(evaluator_, std::move(arguments)), offset);
   }
-  const Region source = evaluator_.at(call[1], [&] { return region(call[1]); });
+  const Region source = evaluator_.at(matched, [&] { return region(matched); });
   const auto lacks = [&](std::string_view keyword, std::size_t place) {
     return arguments.args.size() <= place && keyword_argument(call, keyword) == nullptr;
   };
@@ -303,14 +302,14 @@ void FunctionReader::regions(const Node& node, std::vector<Region>& out) {
   if (node.is(Kind::Tuple) || node.is(Kind::List)) {
     for (const Node& item : node) regions(item, out);
   } else if (node.is(Kind::Starred)) {
-    regions(node[0], out);
+    regions(node.value(), out);
   } else {
     out.push_back(evaluator_.at(node, [&] { return region(node); }));
   }
 }
 
 Region FunctionReader::region(const Node& node) {
-  const Value base = evaluator_.evaluate(node.is(Kind::Subscript) ? node[0] : node);
+  const Value base = evaluator_.evaluate(node.is(Kind::Subscript) ? node.value() : node);
   if (base.is(Is::Tuple)) throw Unsupported("a computed list of regions");
   if (!base.is(Is::Buffer) || base.buffer->name.empty()) {
     throw InputError(fmt::format("expected a region such as A[i, 0:16], but found {}", describe(base)));
@@ -319,17 +318,17 @@ Region FunctionReader::region(const Node& node) {
   evaluator_.spend(buffer->rank());
   if (!node.is(Kind::Subscript)) return whole_region(buffer);
   Region region{buffer, {}};
-  for (const Node& index : python::items_of(node[1])) {
+  for (const Node& index : python::items_of(node.index())) {
     if (!index.is(Kind::Slice)) {
-      Value value = evaluator_.evaluate(index.is(Kind::Starred) ? index[0] : index);
+      Value value = evaluator_.evaluate(index.is(Kind::Starred) ? index.value() : index);
       if (value.is(Is::Iterator)) value = Value::of(evaluator_.collect(value));
       for (const Value& item : value.as_list()) region.ranges.push_back(point(to_expr(item)));
       continue;
     }
-    if (index[2]) throw Unsupported("a region with a step");
+    if (index.step()) throw Unsupported("a region with a step");
     const std::size_t d = region.ranges.size();
-    const Expr min = index[0] ? evaluator_.expression(index[0]) : Expr(0);
-    const Expr stop = index[1]             ? evaluator_.expression(index[1])
+    const Expr min = index.start() ? evaluator_.expression(index.start()) : Expr(0);
+    const Expr stop = index.stop()         ? evaluator_.expression(index.stop())
                       : d < buffer->rank() ? buffer->shape[d]
                                            : min;
     region.ranges.push_back(between(min, stop));

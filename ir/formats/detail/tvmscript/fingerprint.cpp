@@ -20,11 +20,11 @@ public:
 
   std::string of_definition(const Node& definition) {
     seen_.emplace(scope_, definition.text);
-    for (const Node& decorator : definition[0]) add_decorator(decorator);
-    for (const Node& part : definition.children(1)) {
-      if (!part.is(Kind::Suite)) add(part);
+    for (const Node& decorator : definition.decorators()) add_decorator(decorator);
+    for (const Node& part : definition) {
+      if (&part != &definition.decorators() && &part != &definition.body()) add(part);
     }
-    for (const Node& statement : definition[3]) {
+    for (const Node& statement : definition.body()) {
       if (attributes_in(statement) == nullptr) add(statement);
     }
     if (const Node* module = scope_->node; module != nullptr && module->is(Kind::Class))
@@ -49,24 +49,25 @@ private:
   void add_decorator(const Node& decorator) {
     const std::string name = evaluator_.decorator_name(decorator);
     if (name != "T.prim_func" && name != "R.function" && name != "I.ir_module") return add(decorator);
-    for (const Node& option : decorator.children(decorator.is(Kind::Call) ? 1 : decorator.size())) {
+    if (!decorator.is(Kind::Call)) return;
+    for (const Node& option : decorator.arguments()) {
       if (option.text != "private" && option.text != "check_well_formed") add(option);
     }
   }
 
   // What else a module's class says that the function may depend on.
   void add_module(const Node& module, const Node& definition) {
-    for (const Node& decorator : module[0]) {
+    for (const Node& decorator : module.decorators()) {
       if (evaluator_.decorator_name(decorator) != "I.ir_module") add(decorator);
     }
-    const bool is_relax = std::ranges::any_of(definition[0], [&](const Node& decorator) {
+    const bool is_relax = std::ranges::any_of(definition.decorators(), [&](const Node& decorator) {
       return evaluator_.decorator_name(decorator) == "R.function";
     });
     for (const Node* other : evaluator_.declarations(module).members) {
       const Node& member = *other;
       evaluator_.spend(1 + definition.source.size() / 256);
       const auto is_named = [&](const Node& node) {
-        return node.is(Kind::Attribute, member.is(Kind::Assign) ? member[0].text : member.text);
+        return node.is(Kind::Attribute, member.is(Kind::Assign) ? member.target().text : member.text);
       };
       const auto is_constant = [](const Node& node) { return node.is(Kind::Name, "metadata"); };
       if (member.is(Kind::Expression) ? is_relax && python::any_node(member, is_constant)
@@ -77,19 +78,19 @@ private:
 
   void add_all_but_programs(const Node& node) {
     // Printing adds imports and a module's class, and drops those that no name uses.
-    if (is_program(node) || (node.is(Kind::Import) && node.column == 1 && node[0].text != "*")) return;
-    if (node.is(Kind::Class) && std::ranges::any_of(node[2], is_program)) {
-      for (const Node& member : node[2]) add_all_but_programs(member);
+    if (is_program(node) || (node.is(Kind::Import) && node.column == 1 && !node.imports_all())) return;
+    if (node.is(Kind::Class) && std::ranges::any_of(node.body(), is_program)) {
+      for (const Node& member : node.body()) add_all_but_programs(member);
       return;
     }
-    if (node.kind < Kind::Suite || node.is(Kind::Expression)) return add(node);
+    if (!node.is_statement() || node.is(Kind::Expression)) return add(node);
     fmt::format_to(std::back_inserter(text_), "({} {}", static_cast<int>(node.kind), node.text);
     for (const Node& child : node) add_all_but_programs(child);
     text_ += ')';
   }
 
   void add(const Node& node) {
-    if (node.is(Kind::Expression) && node[0].is(Kind::String)) return;
+    if (node.is(Kind::Expression) && node.value().is(Kind::String)) return;
     const bool is_number = node.is(Kind::Int) || node.is(Kind::Float);
     const std::string_view text = is_number ? ""
                                   : node.is(Kind::OtherExpression) || node.is(Kind::OtherStatement)
@@ -103,8 +104,9 @@ private:
     text_ += ')';
     if (node.is(Kind::Name)) add_name(node.text);
     // A size may be a string that names a constant.
-    if (node.is(Kind::Call) && (node[0].text == "Buffer" || node[0].text == "Tensor") && node.size() > 1) {
-      for (const Node& extent : python::items_of(node[1])) {
+    if (node.is(Kind::Call) && (node.callee().text == "Buffer" || node.callee().text == "Tensor") &&
+        !node.arguments().empty()) {
+      for (const Node& extent : python::items_of(node.arguments().front())) {
         if (extent.is(Kind::String)) add_words(extent.text);
       }
     }
@@ -195,18 +197,18 @@ bool is_inert(const Node& node, std::vector<std::string_view> parameters) {
   std::span<const Node> rest = node.children();
   if (node.is(Kind::Name)) return std::ranges::count(parameters, node.text) > 0;
   if (node.is(Kind::Lambda)) {
-    for (const Node& parameter : node[0]) {
-      if (parameter[1] || parameter.text == "T") return false;
+    for (const Node& parameter : node.parameters()) {
+      if (parameter.default_value() || parameter.text == "T") return false;
       parameters.push_back(parameter.text);
     }
-    rest = node.children(1);
+    rest = {&node.body(), 1};
   } else if (node.is(Kind::Call)) {
-    const std::string_view name = node[0].text;
-    if (!node[0].is(Kind::Attribute) || !node[0][0].is(Kind::Name, "T") ||
+    const std::string_view name = node.callee().text;
+    if (!node.callee().is(Kind::Attribute) || !node.callee().value().is(Kind::Name, "T") ||
         (name != "index_map" && name != "target" && !type_called(name))) {
       return false;
     }
-    rest = node.children(1);
+    rest = node.arguments();
   } else if (node.kind > Kind::None && !node.is(Kind::Unary) && !node.is(Kind::Binary) &&
              !node.is(Kind::Keyword) && !node.is(Kind::Tuple) && !node.is(Kind::List) &&
              !node.is(Kind::Dict) && !node.is(Kind::Pair)) {
@@ -236,12 +238,14 @@ Attribute opaque_attribute(Evaluator& evaluator, const Node& value) {
 }
 
 const Node* attributes_in(const Node& statement) {
-  const bool is_call =
-      statement.is(Kind::Expression) && statement[0].is(Kind::Call) && statement[0].size() == 2;
-  if (!is_call || !statement[0][0].is(Kind::Attribute, "func_attr") || !statement[0][1].is(Kind::Dict))
-    return nullptr;
-  const auto has_plain_key = [](const Node& pair) { return pair.is(Kind::Pair) && pair[0].is(Kind::String); };
-  return std::ranges::all_of(statement[0][1], has_plain_key) ? &statement[0][1] : nullptr;
+  if (!statement.is(Kind::Expression)) return nullptr;
+  const Node& call = statement.value();
+  if (!call.is(Kind::Call) || !call.callee().is(Kind::Attribute, "func_attr")) return nullptr;
+  const Node& dict = call.only_argument();
+  const auto has_plain_key = [](const Node& pair) {
+    return pair.is(Kind::Pair) && pair.key().is(Kind::String);
+  };
+  return dict.is(Kind::Dict) && std::ranges::all_of(dict, has_plain_key) ? &dict : nullptr;
 }
 
 }  // namespace tirproof::detail::tvmscript

@@ -72,7 +72,7 @@ FunctionReader::FunctionReader(Evaluator& evaluator, const Node& definition, std
 Function FunctionReader::read() {
   read_decorator();
   check_decorators();
-  if (dialect_ != Dialect::Tvm020) mutable_names_ = find_mutable_names(definition_[3]);
+  if (dialect_ != Dialect::Tvm020) mutable_names_ = find_mutable_names(definition_.body());
   while (true) {
     FunctionReader attempt = *this;
     attempt.open_ = &attempt.root_;
@@ -106,10 +106,11 @@ Function FunctionReader::read_once() {
   Suite body;
   root_.block.name = "root";
   root_.suite = &body;
-  statements(definition_[3], body);
+  statements(definition_.body(), body);
   for (std::size_t i = 0; i < function_.params.size(); ++i) {
     if (function_.params[i].type() != Type::Handle) continue;
-    throw Unsupported("a handle that no T.match_buffer gives a shape", tree_.pos(definition_[1][i]));
+    throw Unsupported("a handle that no T.match_buffer gives a shape",
+                      tree_.pos(definition_.parameters().children()[i]));
   }
   function_.sizes = sizes_in(function_.params);
   function_.body = evaluator_.at(definition_, [&] { return finish_block(root_, body, definition_, true); });
@@ -119,7 +120,7 @@ Function FunctionReader::read_once() {
 }
 
 void FunctionReader::read_decorator() {
-  for (const Node& decorator : definition_[0]) {
+  for (const Node& decorator : definition_.decorators()) {
     if (!decorator.is(Kind::Call)) continue;
     const auto is_set = [&](std::string_view keyword) {
       const Node* value = keyword_argument(decorator, keyword);
@@ -130,9 +131,10 @@ void FunctionReader::read_decorator() {
       set_attribute(function_.attributes, "tirx.persistent_kernel", {.scalar = make_bool(true)});
     allocation_is_statement_ |= is_set("s_tir");
   }
-  if (!allocation_is_statement_) allocation_is_statement_ = mentions(definition_[3], "sblock_alloc_buffer");
+  if (!allocation_is_statement_)
+    allocation_is_statement_ = mentions(definition_.body(), "sblock_alloc_buffer");
   if (allocation_is_statement_) dialect_ = Dialect::Current;
-  if (!dialect_ && mentions(definition_[3], "block")) dialect_ = Dialect::Tvm020;
+  if (!dialect_ && mentions(definition_.body(), "block")) dialect_ = Dialect::Tvm020;
 }
 
 void FunctionReader::check_decorators() {
@@ -145,14 +147,13 @@ void FunctionReader::check_decorators() {
       if (name == own || name == "staticmethod" || is_bare ||
           (name.starts_with("tvm.") && name.ends_with(".ir_module")))
         continue;
-      throw Unsupported(
-          fmt::format("the decorator `{}`", dotted_name(decorator.is(Kind::Call) ? decorator[0] : decorator)),
-          tree_.pos(decorator));
+      throw Unsupported(fmt::format("the decorator `{}`", dotted_name(without_call(decorator))),
+                        tree_.pos(decorator));
     }
   };
-  check(definition_[0], "T.prim_func");
+  check(definition_.decorators(), "T.prim_func");
   if (const Node* module = evaluator_.scope().node; module != nullptr && module->is(Kind::Class))
-    check((*module)[0], "I.ir_module");
+    check(module->decorators(), "I.ir_module");
 }
 
 // TVM gives a function the file's names, and over them those that Python captured for its body. So it sees no
@@ -175,7 +176,7 @@ void FunctionReader::settle_outer_names() {
       const auto is_it = [&, &name = name](const Node& node) { return node.is(Kind::Name, name); };
       if (evaluator_.find(name, file) == nullptr || entry.value.is(Is::Symbol)) continue;
       evaluator_.spend(definition_.source.size() / 64);
-      if (!python::any_node(definition_[3], is_it) ||
+      if (!python::any_node(definition_.body(), is_it) ||
           evaluator_.declarations(definition_).locals.contains(name))
         evaluator_.bind(name, {.kind = Is::Unknown, .node = &definition_});
     }
@@ -183,20 +184,20 @@ void FunctionReader::settle_outer_names() {
 }
 
 std::string_view FunctionReader::meaning_of_assignment() const {
-  if (find_mutable_names(definition_[3]).empty() || !dialect_) return "";
+  if (find_mutable_names(definition_.body()).empty() || !dialect_) return "";
   return assignment_mutates() ? "changes" : "declares";
 }
 
 Attributes FunctionReader::read_attributes_alone() {
   Attributes attributes;
-  for (const Node& decorator : definition_[0]) {
+  for (const Node& decorator : definition_.decorators()) {
     const Node* flag = decorator.is(Kind::Call) ? keyword_argument(decorator, "private") : nullptr;
     if (flag != nullptr && !(flag->is(Kind::Bool) && flag->integer == 0))
       set_attribute(
           attributes, "private",
           flag->is(Kind::Bool) ? Attribute{.scalar = make_bool(true)} : opaque_attribute(evaluator_, *flag));
   }
-  for (const Node& statement : definition_[3]) {
+  for (const Node& statement : definition_.body()) {
     if (const Node* dict = attributes_in(statement)) read_attributes(*dict, attributes, true);
   }
   return attributes;
@@ -204,21 +205,22 @@ Attributes FunctionReader::read_attributes_alone() {
 
 // The signature may use a size that only the body declares, as `n = T.int64()`.
 void FunctionReader::declare_sizes() {
-  for (const Node& parameter : definition_[4]) {
-    const Type type =
-        parameter[0] && dotted_name(parameter[0]).ends_with("int32") ? Type::Int32 : Type::Int64;
+  for (const Node& parameter : definition_.type_parameters()) {
+    const Type type = parameter.annotation() && dotted_name(parameter.annotation()).ends_with("int32")
+                          ? Type::Int32
+                          : Type::Int64;
     evaluator_.bind(parameter.text, Value::of(make_var(std::string(parameter.text), type)));
   }
-  for (const Node& statement : definition_[3]) {
-    if (!statement.is(Kind::Assign) || statement.size() != 2) continue;
-    const auto targets = python::items_of(statement[0]);
-    const auto values = python::items_of(statement[1]);
+  for (const Node& statement : definition_.body()) {
+    if (!statement.is(Kind::Assign) || statement.targets().size() > 1) continue;
+    const auto targets = python::items_of(statement.target());
+    const auto values = python::items_of(statement.value());
     for (std::size_t i = 0; i < targets.size() && targets.size() == values.size(); ++i) {
       const std::string callee = callee_of(values[i]);
       const bool declares = callee == "T.int32" || callee == "T.int64" || callee == "T.var";
       if (!declares || !targets[i].is(Kind::Name)) continue;
       const auto is_label = [](const Node& arg) { return arg.is(Kind::Keyword) || arg.is(Kind::String); };
-      if (!std::ranges::all_of(values[i].children(1), is_label)) continue;
+      if (!std::ranges::all_of(values[i].arguments(), is_label)) continue;
       const Expr var = evaluator_.expression(values[i]);
       if (var.op() != Op::Var) continue;
       evaluator_.bind(targets[i].text, Value::of(make_var(std::string(targets[i].text), var.type())));
@@ -227,7 +229,7 @@ void FunctionReader::declare_sizes() {
 }
 
 void FunctionReader::read_parameters() {
-  const Node& parameters = definition_[1];
+  const python::Nodes parameters = definition_.parameters().children();
   std::vector<Param>& params = function_.params;
   params.resize(parameters.size());
   std::set<std::string_view> names;
@@ -237,17 +239,18 @@ void FunctionReader::read_parameters() {
     if (!names.insert(parameter.text).second) {
       tree_.fail(parameter, fmt::format("two parameters are named `{}`", parameter.text));
     }
-    if (!parameter[0] || parameter.integer != 0) {
+    if (!parameter.annotation() || parameter.gathers()) {
       tree_.fail(parameter, fmt::format("`{}` needs a type, such as `{}: T.Buffer((128,), \"float32\")`",
                                         parameter.text, parameter.text));
     }
-    const std::string callee = callee_of(parameter[0]);
-    if (callee == "T.Buffer" || parameter[0].is(Kind::Subscript)) continue;
-    const Value type = callee == "T.handle" ? Value::symbol(callee) : evaluator_.evaluate(parameter[0]);
+    const std::string callee = callee_of(parameter.annotation());
+    if (callee == "T.Buffer" || parameter.annotation().is(Kind::Subscript)) continue;
+    const Value type =
+        callee == "T.handle" ? Value::symbol(callee) : evaluator_.evaluate(parameter.annotation());
     if (type.is(Is::Buffer)) continue;
     const Type scalar =
-        type.expr ? type.expr.type() : evaluator_.at(parameter[0], [&] { return to_type(type); });
-    if (scalar == Type::Void) tree_.fail(parameter[0], "a parameter cannot be void");
+        type.expr ? type.expr.type() : evaluator_.at(parameter.annotation(), [&] { return to_type(type); });
+    if (scalar == Type::Void) tree_.fail(parameter.annotation(), "a parameter cannot be void");
     params[i].scalar = make_var(std::string(parameter.text), scalar);
     if (scalar == Type::Handle) handles_.emplace(params[i].scalar.node(), i);
     defined_.insert(params[i].scalar.node());
@@ -256,8 +259,9 @@ void FunctionReader::read_parameters() {
   // A buffer may be named like the module or the constant that a later annotation uses.
   std::vector<Value> types(parameters.size());
   for (std::size_t i = 0; i < parameters.size(); ++i) {
-    if (!params[i].scalar) types[i] = evaluator_.evaluate(parameters[i][0]);
-    if (!params[i].scalar && !types[i].is(Is::Buffer)) tree_.fail(parameters[i][0], "expected T.Buffer(...)");
+    if (!params[i].scalar) types[i] = evaluator_.evaluate(parameters[i].annotation());
+    if (!params[i].scalar && !types[i].is(Is::Buffer))
+      tree_.fail(parameters[i].annotation(), "expected T.Buffer(...)");
     if (types[i].buffer) {
       for (const Var& size : sizes_in({{types[i].buffer}})) defined_.insert(size.node());
     }
@@ -365,7 +369,7 @@ void FunctionReader::read_attributes(const Node& dict, Attributes& attributes, b
   };
   if (dict.is(Kind::Dict) && std::ranges::count(dict, Kind::DoubleStarred, &Node::kind) == 0) {
     for (const Node& pair : dict)
-      add(evaluator_.evaluate(pair[0]), [&] { return evaluator_.evaluate(pair[1]); }, pair[1]);
+      add(evaluator_.evaluate(pair.key()), [&] { return evaluator_.evaluate(pair.value()); }, pair.value());
   } else if (const Value value = evaluator_.evaluate(dict)) {
     if (!value.is(Is::Dict)) tree_.fail(dict, "expected a dict, such as {\"key\": 1}");
     const std::vector<Value> items(value.items().begin(), value.items().end());

@@ -32,17 +32,17 @@ For header(const Value& start, const Value& stop, const Value& step) {
 
 std::string message_of(const Node& node) {
   if (node.is(Kind::String) || node.size() == 0) return std::string(node.text);
-  return message_of(node.back());
+  return message_of(node.children().back());
 }
 
 }  // namespace
 
 std::string FunctionReader::callee_of(const Node& node) {
   if (!node.is(Kind::Call)) return {};
-  const Node* base = &node[0];
-  while (base->is(Kind::Attribute)) base = &(*base)[0];
+  const Node* base = &node.callee();
+  while (base->is(Kind::Attribute)) base = &base->value();
   const Value* root = base->is(Kind::Name) ? evaluator_.find(base->text) : nullptr;
-  return root != nullptr && root->is(Is::Symbol) ? evaluator_.evaluate(node[0]).text : "";
+  return root != nullptr && root->is(Is::Symbol) ? evaluator_.evaluate(node.callee()).text : "";
 }
 
 Stmt FunctionReader::nested_suite(const Node& suite, const Suite& outer, int levels) {
@@ -55,7 +55,8 @@ Stmt FunctionReader::nested_suite(const Node& suite, const Suite& outer, int lev
 
 void FunctionReader::statements(const Node& suite, Suite& out) {
   for (const Node& node : suite) {
-    const bool ends_function = &node == &definition_[3].back() && node.is(Kind::Return) && !node[0];
+    const bool ends_function =
+        &node == &definition_.body().children().back() && node.is(Kind::Return) && !node.value();
     if (!ends_function) evaluator_.at(node, [&] { statement(node, out); });
   }
 }
@@ -63,18 +64,21 @@ void FunctionReader::statements(const Node& suite, Suite& out) {
 void FunctionReader::statement(const Node& node, Suite& out) {
   evaluator_.spend(1);
   switch (node.kind) {
-  case Kind::Expression: return expression_statement(node[0], out);
+  case Kind::Expression: return expression_statement(node.value(), out);
   case Kind::Assign: return assignment(node, out);
   case Kind::AnnAssign: return annotated_assignment(node, out);
   case Kind::AugAssign: {
-    const Value old = evaluator_.evaluate(node[0]);
-    return assign(node[0], evaluator_.operation(node.text, old, evaluator_.evaluate(node[1])), out);
+    const Value old = evaluator_.evaluate(node.target());
+    return assign(node.target(), evaluator_.operation(node.text, old, evaluator_.evaluate(node.value())),
+                  out);
   }
   case Kind::For: return loop(node, out);
   case Kind::If: return branch(node, out);
   case Kind::With: return with(node, out);
   case Kind::Assert: return assertion(node, out);
-  case Kind::Def: note_aliases(node[1]); return evaluator_.bind(node.text, evaluator_.define_function(node));
+  case Kind::Def:
+    note_aliases(node.parameters());
+    return evaluator_.bind(node.text, evaluator_.define_function(node));
   case Kind::Import: return evaluator_.bind_import(node);
   case Kind::Pass: return;
   case Kind::While: throw Unsupported("while");
@@ -94,9 +98,9 @@ void FunctionReader::expression_statement(const Node& node, Suite& out) {
   if (name == "T.assume") {
     return out.add(Stmt(Assume{to_condition(evaluator_.arguments(node, name).match({"cond"}, 1)[0])}, pos));
   }
-  if (name == "T.evaluate" && node.size() == 2) return expression_statement(node[1], out);
+  if (name == "T.evaluate" && node.only_argument()) return expression_statement(node.only_argument(), out);
   const Value* callee =
-      node.is(Kind::Call) && node[0].is(Kind::Name) ? evaluator_.find(node[0].text) : nullptr;
+      node.is(Kind::Call) && node.callee().is(Kind::Name) ? evaluator_.find(node.callee().text) : nullptr;
   if (callee != nullptr && callee->is(Is::Function) && !callee->text.empty())
     return expand_macro(node, Value(*callee), out);
   const Value value = evaluator_.evaluate(node);
@@ -111,17 +115,17 @@ void FunctionReader::expression_statement(const Node& node, Suite& out) {
 
 // A @T.macro, or @T.inline, stands for its statements.
 void FunctionReader::expand_macro(const Node& node, const Value& macro, Suite& out) {
-  const Call call = evaluator_.arguments(node, std::string(node[0].text));
+  const Call call = evaluator_.arguments(node, std::string(node.callee().text));
   note_aliases(node);
   const Evaluator::Frame frame(evaluator_, macro.scope);
   evaluator_.pass_arguments(macro, call);
   evaluator_.spend(macro.node->source.size() / 8);
-  statements((*macro.node)[3], out);
+  statements(macro.node->body(), out);
 }
 
 std::vector<For> FunctionReader::loop_headers(const Node& iterable) {
   // TVM takes the word `range` for a serial loop, whatever the file has bound it to.
-  const bool is_range = iterable.is(Kind::Call) && iterable[0].is(Kind::Name, "range");
+  const bool is_range = iterable.is(Kind::Call) && iterable.callee().is(Kind::Name, "range");
   const std::string name = is_range ? "range" : callee_of(iterable);
   const auto* kind = std::ranges::find(kLoopKinds, name, [](const auto& entry) { return entry.first; });
   if (name != "T.grid" && kind == std::end(kLoopKinds)) {
@@ -132,13 +136,14 @@ std::vector<For> FunctionReader::loop_headers(const Node& iterable) {
   // Annotations that cannot be evaluated must not fail the call.
   Call call{name};
   const Node* annotations = nullptr;
-  for (const Node& argument : iterable.children(1)) {
+  for (const Node& argument : iterable.arguments()) {
     if (argument.is(Kind::Keyword, "annotations")) {
-      annotations = &argument[0];
+      annotations = &argument.value();
     } else if (argument.is(Kind::Keyword)) {
-      call.keywords.emplace_back(argument.text, evaluator_.evaluate(argument[0]));
+      call.keywords.emplace_back(argument.text, evaluator_.evaluate(argument.value()));
     } else if (argument.is(Kind::Starred)) {
-      std::ranges::move(evaluator_.collect(evaluator_.evaluate(argument[0])), std::back_inserter(call.args));
+      std::ranges::move(evaluator_.collect(evaluator_.evaluate(argument.value())),
+                        std::back_inserter(call.args));
     } else {
       call.args.push_back(evaluator_.evaluate(argument));
     }
@@ -178,28 +183,28 @@ std::vector<For> FunctionReader::loop_headers(const Node& iterable) {
 }
 
 void FunctionReader::loop(const Node& node, Suite& out) {
-  if (node[3]) throw Unsupported("a loop with an `else`");
-  std::vector<For> loops = evaluator_.at(node[1], [&] { return loop_headers(node[1]); });
-  const auto targets = python::items_of(node[0]);
+  if (node.otherwise()) throw Unsupported("a loop with an `else`");
+  std::vector<For> loops = evaluator_.at(node.iterable(), [&] { return loop_headers(node.iterable()); });
+  const auto targets = python::items_of(node.target());
   const bool gathers = targets.size() == 1 && loops.size() > 1;
   if (targets.size() != loops.size() && !gathers) {
-    tree_.fail(node[0], fmt::format("{} loop variables do not match the {} extent{} on the right",
-                                    targets.size(), loops.size(), loops.size() == 1 ? "" : "s"));
+    tree_.fail(node.target(), fmt::format("{} loop variables do not match the {} extent{} on the right",
+                                          targets.size(), loops.size(), loops.size() == 1 ? "" : "s"));
   }
   const Evaluator::Frame frame(evaluator_);
   std::vector<Value> vars;
   for (For& loop : loops) {
     const Node& target = targets[gathers ? 0 : vars.size()];
-    const std::string name(target.is(Kind::Starred) ? target[0].text : target.text);
+    const std::string name(target.is(Kind::Starred) ? target.value().text : target.text);
     loop.var = make_var(gathers ? fmt::format("{}_{}", name, vars.size()) : name, loop.min.type());
     defined_.insert(loop.var.node());
     loop_ranges_.emplace(loop.var, Range{loop.min, loop.extent});
     vars.push_back(Value::of(loop.var));
   }
-  evaluator_.bind_target(node[0], node[0].is(Kind::Name) && !gathers ? vars[0] : Value::of(vars));
+  evaluator_.bind_target(node.target(), node.target().is(Kind::Name) && !gathers ? vars[0] : Value::of(vars));
   const bool is_vector = std::ranges::count(loops, LoopKind::Vectorized, &For::kind) > 0;
   const bool was_in_vector = std::exchange(in_vector_, in_vector_ || is_vector);
-  Stmt body = nested_suite(node[2], out, static_cast<int>(loops.size()));
+  Stmt body = nested_suite(node.body(), out, static_cast<int>(loops.size()));
   in_vector_ = was_in_vector;
   for (auto loop = loops.rbegin(); loop != loops.rend(); ++loop) {
     loop_ranges_.erase(loop->var);
@@ -210,27 +215,27 @@ void FunctionReader::loop(const Node& node, Suite& out) {
 }
 
 void FunctionReader::branch(const Node& node, Suite& out) {
-  const Value condition = evaluator_.evaluate(node[0]);
+  const Value condition = evaluator_.evaluate(node.condition());
   if (!condition.expr) {
     // In current TVM such a branch has no scope of its own.
     std::optional<Evaluator::Frame> frame;
     if (!assignment_mutates()) frame.emplace(evaluator_);
-    return statements(node[truth(condition) ? 1 : 2], out);
+    return statements(truth(condition) ? node.body() : node.otherwise(), out);
   }
-  If branch{to_condition(condition), nested_suite(node[1], out)};
-  if (node[2]) branch.else_body = nested_suite(node[2], out);
+  If branch{to_condition(condition), nested_suite(node.body(), out)};
+  if (node.otherwise()) branch.else_body = nested_suite(node.otherwise(), out);
   out.add(Stmt(std::move(branch), tree_.pos(node)));
 }
 
 void FunctionReader::with(const Node& node, Suite& out) {
-  const Node& call = node[0][0];
-  const Node& target = node[0][1];
+  const Node& call = node.with_items().front().value();
+  const Node& target = node.with_items().front().target();
   const std::string name = callee_of(call);
-  if (node.size() != 2) throw Unsupported("a `with` of several items");
+  if (node.with_items().size() > 1) throw Unsupported("a `with` of several items");
   if (name == "T.block" || name == "T.sblock")
     return out.add(block(node, evaluator_.arguments(call, name), out));
-  if (name == "T.init") return init(node.back(), out);
-  const bool is_let = name == "T.LetStmt" && call.size() == 2;
+  if (name == "T.init") return init(node.body(), out);
+  const bool is_let = name == "T.LetStmt" && call.only_argument();
   if ((!is_let && name != "T.decl_buffer") || !target.is(Kind::Name)) {
     if (name.empty()) evaluator_.evaluate(call);
     if (call.is(Kind::Attribute))
@@ -240,18 +245,18 @@ void FunctionReader::with(const Node& node, Suite& out) {
   const Evaluator::Frame frame(evaluator_);
   Suite inner(&out);
   if (is_let) {
-    define_variable(target, evaluator_.expression(call[1]), true, inner);
+    define_variable(target, evaluator_.expression(call.only_argument()), true, inner);
   } else {
     allocation(target, evaluator_.arguments(call, name), inner);
   }
-  statements(node.back(), inner);
+  statements(node.body(), inner);
   out.add(inner.finish());
 }
 
 void FunctionReader::assertion(const Node& node, Suite& out) {
-  const Expr condition = to_condition(evaluator_.evaluate(node[0]));
-  if (node[1] && !node[1].is(Kind::String)) evaluator_.pass_over(node[1]);
-  out.add(Stmt(Assume{condition, message_of(node[1])}, tree_.pos(node)));
+  const Expr condition = to_condition(evaluator_.evaluate(node.condition()));
+  if (node.message() && !node.message().is(Kind::String)) evaluator_.pass_over(node.message());
+  out.add(Stmt(Assume{condition, message_of(node.message())}, tree_.pos(node)));
 }
 
 }  // namespace tirproof::detail::tvmscript

@@ -36,26 +36,30 @@ Surroundings surroundings_of(const Source& source, const std::string& text) {
   const SyntaxTree file = SyntaxTree::of_file(source);
   std::set<std::string_view> assigned;
   for (const Node& node : file.root()) {
-    if (node.is(Kind::Assign)) assigned.insert(node[0].text);
+    if (node.is(Kind::Assign)) assigned.insert(node.target().text);
   }
   const auto is_needed = [&](const Node& node) {
     if (node.is(Kind::Def)) return used.contains(node.text) && !is_program(node);
     // TVM supplies its own names, whose imports differ between its versions.
     if (node.is(Kind::Import)) {
       return !node.text.starts_with("tvm") && std::ranges::any_of(node, [&](const Node& alias) {
-        return !alias.text.starts_with("tvm") && used.contains(alias[0] ? alias[0].text : alias.text);
+        return !alias.text.starts_with("tvm") &&
+               used.contains(alias.new_name() ? alias.new_name().text : alias.text);
       });
     }
     // `taps.append(4)` changes a list.
-    if (node.is(Kind::Expression) && node[0].is(Kind::Call) && node[0][0].is(Kind::Attribute))
-      return node[0][0][0].is(Kind::Name) && assigned.contains(node[0][0][0].text) && is_used(node[0][0][0]);
+    if (node.is(Kind::Expression) && node.value().is(Kind::Call)) {
+      const Node& callee = node.value().callee();
+      return callee.is(Kind::Attribute) && callee.value().is(Kind::Name) &&
+             assigned.contains(callee.value().text) && is_used(callee.value());
+    }
     return (node.is(Kind::Assign) || node.is(Kind::AnnAssign) || node.is(Kind::AugAssign)) &&
-           is_used(node[0]);
+           is_used(node.target());
   };
   Surroundings surroundings;
   std::vector<std::string> found;
   for (std::size_t i = file.root().size(); i > 0; --i) {
-    const Node& node = file.root()[i - 1];
+    const Node& node = file.root().children()[i - 1];
     if (node.is(Kind::Class) && used.contains(node.text)) surroundings.class_name = node.text;
     if (!is_needed(node)) continue;
     note_names(node);
