@@ -68,8 +68,8 @@ private:
           result_.tiled_extents.push_back(plan.dimensions[d].extents[0]);
         }
         return plan;
-      } catch (const Obstacle& obstacle) {
-        set_apart(obstacle);
+      } catch (const Unfusable& unfusable) {
+        set_apart(unfusable);
       }
     }
   }
@@ -83,14 +83,14 @@ private:
     return request;
   }
 
-  void set_apart(const Obstacle& obstacle) {
-    const Stage& stage = pipeline_.stages[obstacle.stage];
-    const std::string why = fmt::format("%{} {}", stage.name, obstacle.reason);
+  void set_apart(const Unfusable& unfusable) {
+    const Stage& stage = pipeline_.stages[unfusable.stage];
+    const std::string why = fmt::format("%{} {}", stage.name, unfusable.reason);
     if (!options_.allow_split) {
       throw Unsupported(fmt::format("one kernel is not possible: {}; --allow-split gives it its own", why),
                         stage.pos);
     }
-    if (!apart_.insert(obstacle.stage).second) throw Unsupported("no split helps: " + why, stage.pos);
+    if (!apart_.insert(unfusable.stage).second) throw Unsupported("no split helps: " + why, stage.pos);
     result_.splits.push_back(why);
   }
 

@@ -31,11 +31,12 @@ public:
 
   void run(Value::List positional, Value::Dict keywords) {
     call_.arguments = bind_arguments(primitive_, std::move(positional), std::move(keywords));
+    call_.primitive = &primitive_;
     original_ = &target_function();
     call_.function = *original_;
     call_.intrinsics = schedule_.intrinsics_;
     call_.random_state = schedule_.random_state_;
-    convert_arguments(primitive_, call_, [&](const std::string& name) {
+    convert_arguments(call_, [&](const std::string& name) {
       return record_get_block(find_block(call_.function, name)).get<BlockRef>();
     });
     for (const Value& argument : call_.arguments)
@@ -81,8 +82,8 @@ private:
         if (const auto* loop = reference.as<LoopRef>()) name = loop->function;
       });
     }
-    if (primitive_.name == "get_sblock" && call_.arguments[1].as<std::string>() != nullptr)
-      name = call_.arguments[1].get<std::string>();
+    if (primitive_.name == "get_sblock" && !call_.value("func_name").is_none())
+      name = call_.value("func_name").get<std::string>();
     // TVM calls any function `main` that it schedules alone.
     if (name == "main" && schedule_.module_.find(name) == nullptr) name.clear();
     if (!name.empty()) return schedule_.module_.function(name);

@@ -135,7 +135,8 @@ public:
 
   // Where a block is computed.
 
-  /// `for i: B[i] = ..; for j: C[j] = B[j]` -> `for j: B[j] = ..; C[j] = B[j]`, moving the producer.
+  /// `for i: B[i] = ..; for j: C[j] = B[j]` -> `for j: B[j] = ..; C[j] = B[j]`, moving the producer. `index`
+  /// is its place in the loop's body: as in TVM, -1 is as late as can be, and -2 as early.
   void compute_at(const BlockRef& block, const LoopRef& loop, bool preserve_unit_loops = false,
                   int index = -1);
   /// `for i: B[i] = ..; for j: C[j] = B[j]` -> `for i: B[i] = ..; C[i] = B[i]`, moving the consumer.

@@ -39,6 +39,9 @@ std::vector<Box> own_boxes(const Stmt& stmt, Side side, const Buffer& buffer) {
   return boxes;
 }
 
+// Each access is a box over the loops around it. Relaxing those loops gives a box that holds it in all their
+// iterations, and the footprint is the hull of these. Each step can only enlarge the set, so nothing that is
+// touched is left out. A block counts with its declared regions, and is not entered.
 struct FootprintWalk {
   Side side;
   const Buffer& buffer;

@@ -1,3 +1,7 @@
+// A map is inverted by reading each output as a number in a mixed radix. A sum whose every scale exceeds the
+// span of the smaller terms determines those terms, by division and remainder. A term `x // a % b` is a digit
+// of x, and digits that leave no gap determine x. The two steps alternate until every input is known, which
+// also shows that the map is injective.
 #include "schedule/analysis/index_maps.h"
 
 #include <fmt/format.h>

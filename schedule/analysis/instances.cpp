@@ -17,6 +17,8 @@ std::optional<Inverse> invert_if_bounded(const IndexMap& map, const std::vector<
   }
 }
 
+// A guard speaks of the block's loops, which a step may replace. Written over the block's axes instead, it
+// picks the same instances under any loops.
 class AxisTranslator {
 public:
   explicit AxisTranslator(const Site& site) : axes_(site.block().axes) {
@@ -85,7 +87,7 @@ Substitution loops_from_axes(const Site& site, const Arith& arith) {
     extents.push_back(arith.simplify(loop.min + loop.extent));
   }
   const std::optional<Inverse> inverse = invert_if_bounded(map, extents, axes, arith);
-  return inverse ? pairing(map.inputs, inverse->inputs) : Substitution();
+  return inverse ? substitution_of(map.inputs, inverse->inputs) : Substitution();
 }
 
 }  // namespace

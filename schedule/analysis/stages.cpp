@@ -159,7 +159,7 @@ bool has_axis(const Block& block, AxisKind kind) {
   return std::ranges::count(block.axes, kind, &Axis::kind) != 0;
 }
 
-Substitution pairing(const std::vector<Var>& vars, const Indices& values) {
+Substitution substitution_of(const std::vector<Var>& vars, const Indices& values) {
   Substitution pairs;
   for (std::size_t d = 0; d < vars.size(); ++d) pairs[vars[d]] = values[d];
   return pairs;

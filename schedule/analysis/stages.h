@@ -32,7 +32,7 @@ Stmt move_accesses(const Stmt& stmt, const Buffer& from, const Buffer& to, Arith
 std::vector<Expr> axis_vars(const Block& block);
 std::vector<Expr> axis_extents(const Block& block);
 bool has_axis(const Block& block, AxisKind kind);
-Substitution pairing(const std::vector<Var>& vars, const Indices& values);
+Substitution substitution_of(const std::vector<Var>& vars, const Indices& values);
 
 /// `for ax0, ax1...: with block(name): v0, v1... = ax0, ax1...; body(v0, v1...)`
 Stmt make_stage(const std::string& name, const std::vector<Expr>& extents, const SourcePos& pos,

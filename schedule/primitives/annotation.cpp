@@ -12,7 +12,7 @@ namespace tirproof::detail::sched {
 namespace {
 
 Value set_kind(Call& call, LoopKind kind, const std::string& thread = {}) {
-  const Site site = call.site(0);
+  const Site site = call.subject();
   For loop = site.loop();
   if (loop.kind == kind && loop.thread == thread) return {};
   loop.kind = kind;
@@ -25,9 +25,10 @@ Value bind(Call& call) {
   constexpr std::array<std::string_view, 10> kThreads = {
       "blockIdx.x",  "blockIdx.y", "blockIdx.z", "threadIdx.x", "threadIdx.y",
       "threadIdx.z", "vthread",    "vthread.x",  "vthread.y",   "vthread.z"};
-  if (std::ranges::count(kThreads, call.text(1)) == 0)
-    refuse("there is no thread axis `{}`; the axes are: {}", call.text(1), fmt::join(kThreads, ", "));
-  return set_kind(call, LoopKind::ThreadBinding, call.text(1));
+  if (std::ranges::count(kThreads, call.text("thread_axis")) == 0)
+    refuse("there is no thread axis `{}`; the axes are: {}", call.text("thread_axis"),
+           fmt::join(kThreads, ", "));
+  return set_kind(call, LoopKind::ThreadBinding, call.text("thread_axis"));
 }
 
 const Attributes& annotations_at(const Site& site) {
@@ -68,23 +69,24 @@ Attribute to_attribute(const Value& value) {
 }
 
 Value annotate(Call& call) {
-  const Site site = call.site(0);
-  Attribute value = to_attribute(call.arguments[2]);
+  const Site site = call.subject();
+  Attribute value = to_attribute(call.value("ann_val"));
   Attributes annotations = annotations_at(site);
   // As in TVM, the first value stays.
-  if (find_attribute(annotations, call.text(1)) != nullptr) return {};
-  set_attribute(annotations, call.text(1), std::move(value));
+  if (find_attribute(annotations, call.text("ann_key")) != nullptr) return {};
+  set_attribute(annotations, call.text("ann_key"), std::move(value));
   set_annotations(call.function, site, std::move(annotations));
   return {};
 }
 
 Value unannotate(Call& call) {
-  const Site site = call.site(0);
+  const Site site = call.subject();
   Attributes annotations = annotations_at(site);
-  if (std::erase_if(annotations, [&](const auto& entry) { return entry.first == call.text(1); }) == 0) {
+  if (std::erase_if(annotations, [&](const auto& entry) { return entry.first == call.text("ann_key"); }) ==
+      0) {
     std::string keys;
     for (const auto& entry : annotations) keys += (keys.empty() ? "" : ", ") + entry.first;
-    refuse("{} has no annotation `{}`; it has {}", describe(site.stmt()), call.text(1),
+    refuse("{} has no annotation `{}`; it has {}", describe(site.stmt()), call.text("ann_key"),
            keys.empty() ? "none" : keys);
   }
   set_annotations(call.function, site, std::move(annotations));
@@ -92,20 +94,21 @@ Value unannotate(Call& call) {
 }
 
 Value storage_align(Call& call) {
-  const Site site = call.site(0);
-  const Buffer buffer = written_intermediate(call.function, site.block(), call.integer(1));
+  const Site site = call.subject();
+  const Buffer buffer = written_intermediate(call.function, site.block(), call.integer("buffer_index"));
   const std::int64_t rank = std::ssize(buffer->shape);
-  if (call.integer(2) < -rank || call.integer(2) >= rank)
-    refuse("{} has {} dimensions, so it has no axis {}", buffer->name, rank, call.integer(2));
-  if (call.integer(3) <= 0) refuse("`factor` must be positive, and is {}", call.integer(3));
-  const std::int64_t axis = floor_mod(call.integer(2), rank);
-  const Attribute entry = to_attribute(Value::List{call.integer(1), axis, call.integer(3), call.integer(4)});
+  if (call.integer("axis") < -rank || call.integer("axis") >= rank)
+    refuse("{} has {} dimensions, so it has no axis {}", buffer->name, rank, call.integer("axis"));
+  if (call.integer("factor") <= 0) refuse("`factor` must be positive, and is {}", call.integer("factor"));
+  const std::int64_t axis = floor_mod(call.integer("axis"), rank);
+  const Attribute entry = to_attribute(
+      Value::List{call.integer("buffer_index"), axis, call.integer("factor"), call.integer("offset")});
 
   Attributes annotations = site.block().annotations;
   const Attribute* earlier = find_attribute(annotations, "buffer_dim_align");
   std::vector<Attribute> entries = earlier != nullptr ? earlier->items : std::vector<Attribute>{};
   const auto same_axis = std::ranges::find_if(entries, [&](const Attribute& other) {
-    return other.items.size() == 4 && other.items[0].scalar.is_int(call.integer(1)) &&
+    return other.items.size() == 4 && other.items[0].scalar.is_int(call.integer("buffer_index")) &&
            other.items[1].scalar.is_int(axis);
   });
   (same_axis != entries.end() ? *same_axis : entries.emplace_back()) = entry;
@@ -116,20 +119,20 @@ Value storage_align(Call& call) {
 }
 
 Value set_scope(Call& call) {
-  const Site site = call.site(0);
-  require_known_scope(call.text(2));
-  if (region_at(site.block(), {Side::Write, call.integer(1)}).buffer->scope == call.text(2)) return {};
-  const Buffer buffer = written_intermediate(call.function, site.block(), call.integer(1));
+  const Site site = call.subject();
+  require_known_scope(call.text("storage_scope"));
+  if (region_at(site.block(), call.buffer()).buffer->scope == call.text("storage_scope")) return {};
+  const Buffer buffer = written_intermediate(call.function, site.block(), call.integer("buffer_index"));
   BufferNode moved = *buffer;
-  moved.name = buffer_in_scope(buffer, call.text(2))->name;
-  moved.scope = call.text(2);
+  moved.name = buffer_in_scope(buffer, call.text("storage_scope"))->name;
+  moved.scope = call.text("storage_scope");
   call.function.body = redirect(call.function.body, buffer, make_buffer(std::move(moved)));
   return {};
 }
 
 Value reorder_block_iter_var(Call& call) {
-  const Site site = call.site(0);
-  const auto order = call.arguments[1].list_of<std::int64_t>();
+  const Site site = call.subject();
+  const auto order = call.value("new_order").list_of<std::int64_t>();
   Block block = site.block();
   const auto in_range = [&](std::int64_t axis) {
     return axis >= 0 && axis < std::ssize(order) && std::ranges::count(order, axis) == 1;

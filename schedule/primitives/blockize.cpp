@@ -1,4 +1,8 @@
 // blockize: a tile of loops becomes one block, whose axes count tiles.
+//
+// Each binding is a sum, whose terms are sorted into those over the tile's loops and the rest. The first make
+// an axis of the inner block, and the rest, divided by the tile's size, one of the outer block. So the old
+// axis is `outer * tile + inner`, and has the same value in each iteration as before.
 #include "schedule/primitives/blockize.h"
 
 #include <algorithm>
@@ -48,9 +52,9 @@ Stmt wrap(const std::string& name, const Stmt& body, const std::vector<Stmt>& ou
 }
 
 // TVM's form, for a perfect nest around one block: each axis becomes `outer * tile + inner`.
-class Divider {
+class AxisSplitter {
 public:
-  Divider(const Site& top, std::vector<Stmt> loops, Stmt block, Arith arith)
+  AxisSplitter(const Site& top, std::vector<Stmt> loops, Stmt block, Arith arith)
       : outer_vars_(vars_of(top.loops())),
         loops_(std::move(loops)),
         block_(std::move(block)),
@@ -233,9 +237,9 @@ Stmt blockize_blocks(Call& call, const std::vector<Site>& blocks) {
 }
 
 Value blockize(Call& call) {
-  const bool is_loop = call.arguments[0].as<LoopRef>() != nullptr;
-  return call.ref(is_loop ? blockize_loop(call, call.site(0), call.flag(1))
-                          : blockize_blocks(call, call.sites(0)));
+  const bool is_loop = call.value("target").as<LoopRef>() != nullptr;
+  return call.ref(is_loop ? blockize_loop(call, call.site("target"), call.flag("preserve_unit_iters"))
+                          : blockize_blocks(call, call.sites("target")));
 }
 
 }  // namespace
@@ -248,7 +252,7 @@ Stmt blockize_loop(Call& call, const Site& loop, bool preserve_unit_iters) {
   if (!preserve_unit_iters) arith.inline_unit_ranges();
 
   std::optional<Stmt> outer;
-  if (innermost.as<Block>() != nullptr) outer = Divider(loop, loops, innermost, arith).divide();
+  if (innermost.as<Block>() != nullptr) outer = AxisSplitter(loop, loops, innermost, arith).divide();
   if (!outer) {
     const std::vector<Stmt> blocks = outer_blocks(loop.stmt());
     const std::string name = blocks.empty() ? loop.loop().var.name() : blocks.back().as<Block>()->name;

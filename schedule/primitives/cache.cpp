@@ -1,4 +1,8 @@
-// Staging a buffer through a copy of it in another scope.
+// cache_read and cache_write: a buffer is staged through a copy of it in another scope.
+//
+// The copy goes between the block that writes the buffer and the first that reads it, in the innermost loop
+// that holds both. It covers the box that has been written by then, clipped to what the writer ever reaches,
+// so that it moves no element that has no value. Only the blocks up to the next write use the cache.
 #include <algorithm>
 
 #include "schedule/analysis/instances.h"
@@ -64,14 +68,14 @@ public:
   Cache(Call& call, Side side)
       : call_(call),
         side_(side),
-        block_(call.site(0)),
+        block_(call.subject()),
         scope_(block_.scope()),
         siblings_(child_blocks(scope_.stmt())),
-        buffer_(region_at(block_.block(), {side, call.integer(1)}).buffer) {
-    require_known_scope(call.text(2));
+        buffer_(region_at(block_.block(), call.buffer()).buffer) {
+    require_known_scope(call.text("storage_scope"));
     if (!is_among(block_.stmt(), siblings_))
       refuse("{} is part of a T.init; call decompose_reduction first", describe(block_.stmt()));
-    for (const Site& site : call.sites(3)) {
+    for (const Site& site : call.sites("consumer_blocks")) {
       const auto outer = std::ranges::find_if(siblings_, [&](const Stmt& it) { return site.is_within(it); });
       if (outer == siblings_.end() || !reads(*outer))
         refuse("{} is no reader of {} beside {}", describe(site.stmt()), buffer_->name,
@@ -176,7 +180,7 @@ private:
     // As in TVM, a cache that is copied once in its scope is no larger than what is copied.
     const bool compact =
         !place.in_loop() && std::ranges::none_of(parts, [](const Clipped& it) { return it.low || it.end; });
-    BufferNode description = *buffer_in_scope(buffer_, call_.text(2));
+    BufferNode description = *buffer_in_scope(buffer_, call_.text("storage_scope"));
     origin_.assign(box.size(), 0);
     for (std::size_t d = 0; compact && d < box.size(); ++d) {
       description.shape[d] = cast(description.shape[d].type(), parts[d].range.extent);

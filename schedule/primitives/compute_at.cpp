@@ -1,4 +1,11 @@
-// Moving a block under another's loop, where it does just the part that one iteration needs or has made.
+// compute_at and reverse_compute_at: a block moves under another's loop, and there does just the part that
+// one iteration needs or has made.
+//
+// That part is found by region inference. Take the box of each buffer that one iteration of the loop touches.
+// Solve the moved block's own indices for the values of its axes that reach this box, and make a loop over
+// each range found. An axis that cannot be solved for keeps its whole domain, and a range that leaves the
+// domain gets a guard. For a producer, too large a range only repeats work. Whether the move is legal at all
+// is not asked here: the prover judges the result.
 #include <algorithm>
 
 #include "schedule/analysis/instances.h"
@@ -6,6 +13,10 @@
 
 namespace tirproof::detail::sched {
 namespace {
+
+// TVM's special values of `index`.
+constexpr std::int64_t kBeforeFirstConsumer = -1;
+constexpr std::int64_t kAfterLastProducer = -2;
 
 // Threads that share one copy of a buffer fill it together, for all of them.
 bool shares_buffer(const For& loop, const Buffer& buffer) {
@@ -45,8 +56,8 @@ public:
   Mover(Call& call, Side side)
       : call_(call),
         side_(side),
-        block_(call.site(0)),
-        loop_(call.site(1)),
+        block_(call.site("block")),
+        loop_(call.site("loop")),
         arith_(arith_at(call.function, loop_)) {
     enter(arith_, loop_.stmt());
   }
@@ -100,8 +111,9 @@ private:
         items.rend() - std::find_if(items.rbegin(), items.rend(), holds_one_of(producers_of(block_)));
     const std::ptrdiff_t last =
         std::ranges::find_if(items, holds_one_of(consumers_of(block_))) - items.begin();
-    const std::int64_t index = call_.integer(3);
-    if (index == -1 || index == -2) return index == -1 ? last : first;
+    const std::int64_t index = call_.integer("index");
+    if (index == kBeforeFirstConsumer) return last;
+    if (index == kAfterLastProducer) return first;
     if (index < first || index > last)
       refuse("`index` must be -1, -2 or from {} to {}, and is {}", first, last, index);
     return index;
@@ -178,7 +190,7 @@ private:
       const Clipped part =
           found == ranges.end() ? Clipped{axis.domain} : clip(found->second, axis.domain, arith_);
       axis.binding = part.range.min;
-      if (call_.flag(2) || !part.range.extent.is_int(1)) {
+      if (call_.flag("preserve_unit_loops") || !part.range.extent.is_int(1)) {
         loops.push_back(
             {make_var(fmt::format("ax{}", loops.size()), axis.var.type()), {0, part.range.extent}});
         axis.binding = axis.binding + loops.back().var;
@@ -200,7 +212,7 @@ private:
 };
 
 Value move_block(Call& call, Side side) {
-  switch (call.arguments[1].get<LoopRef>().kind) {
+  switch (call.value("loop").get<LoopRef>().kind) {
   case LoopRef::Kind::Loop: Mover(call, side).run(); break;
   case LoopRef::Kind::Root: break;
   case LoopRef::Kind::Inline:
@@ -215,7 +227,7 @@ Family compute_at_primitives() {
   const std::vector<Parameter> parameters = {{"block", Takes::Block, Slot::Input},
                                              {"loop", Takes::Loop, Slot::Input},
                                              {"preserve_unit_loops", Takes::Bool, Slot::Attribute, false},
-                                             {"index", Takes::Int, Slot::Attribute, -1}};
+                                             {"index", Takes::Int, Slot::Attribute, kBeforeFirstConsumer}};
   return {
       {"compute_at", "ComputeAt", parameters, [](Call& call) { return move_block(call, Side::Write); }},
       {"reverse_compute_at", "ReverseComputeAt", parameters,

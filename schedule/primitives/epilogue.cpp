@@ -112,8 +112,8 @@ void deallocate(Function& function, const Buffer& buffer) {
 }
 
 Value fuse_reduction_epilogue(Call& call) {
-  const Site reduction = call.site(0);
-  const Site epilogue = call.site(1);
+  const Site reduction = call.site("reduction_block");
+  const Site epilogue = call.site("epilogue_block");
   Block block = reduction.block();
   const auto* start = block.init.as<Store>();
   if (start == nullptr || !child_blocks(reduction.stmt()).empty()) {

@@ -1,4 +1,8 @@
 // Inlining a block into its consumers, or into its producer.
+//
+// Both solve the block's indices for its axes, which gives its value as a function of the buffer's element.
+// compute_inline puts that in place of each load. reverse_compute_inline applies it at each of the producer's
+// stores, under the condition that some instance of the consumer would have read that element.
 #include <algorithm>
 
 #include "ir/arith/regions.h"
@@ -101,7 +105,7 @@ std::vector<Expr> conditions_to_write(const Function& function, const Site& site
 }
 
 Value compute_inline(Call& call) {
-  const Site site = call.site(0);
+  const Site site = call.site("block");
   const Store store = only_store(site);
   const Buffer& buffer = store.buffer;
   require_removable(call.function, buffer);
@@ -124,13 +128,13 @@ Value compute_inline(Call& call) {
     if (!loads(node, buffer)) return node;
     if ((added += size * size_of(node)) > kMaxExprNodes * 4)
       refuse("the inlined expressions would be too large");
-    const Substitution indices = pairing(element, node.args());
+    const Substitution indices = substitution_of(element, node.args());
     // A copy of a whole buffer also reads its padding, where the value's own loads would leave theirs.
-    std::vector<Expr> doubts = substitute(written, indices);
-    std::erase_if(doubts, [&](const Expr& condition) { return arith.can_prove(condition); });
+    std::vector<Expr> unproved = substitute(written, indices);
+    std::erase_if(unproved, [&](const Expr& condition) { return arith.can_prove(condition); });
     const Expr result = substitute(value, indices);
-    if (doubts.empty() || !has_load(value)) return result;
-    return make_choice(Op::IfThenElse, arith.simplify(conjunction(doubts)), result,
+    if (unproved.empty() || !has_load(value)) return result;
+    return make_choice(Op::IfThenElse, arith.simplify(conjunction(unproved)), result,
                        make_int(0, buffer->type));
   };
   visit(call.function.body, [&](const Stmt& stmt) { enter(arith, stmt); });
@@ -206,7 +210,7 @@ private:
   }
 
   std::vector<Expr> output_indices(const std::vector<Expr>& element) const {
-    return substitute(substitute(store_.indices, axes_), pairing(element_, element));
+    return substitute(substitute(store_.indices, axes_), substitution_of(element_, element));
   }
 
   // A producer that builds on its own results can build on the consumer's, if those are a plain copy.
@@ -224,7 +228,7 @@ private:
 
   Expr condition_for(const Store& store, const Arith& arith) const {
     std::vector<Expr> needed;
-    for (const Expr& condition : substitute(conditions_, pairing(element_, store.indices)))
+    for (const Expr& condition : substitute(conditions_, substitution_of(element_, store.indices)))
       needed.push_back(arith.simplify(condition));
     return conjunction(needed);
   }
@@ -237,7 +241,7 @@ private:
         rewrite(store_.value, [&](const Expr& node) { return loads(node, buffer_) ? loaded : node; });
     if (size_of(value) * size_of(store.value) > kMaxExprNodes * 16)
       refuse("the inlined expression would be too large");
-    Substitution values = pairing(element_, store.indices);
+    Substitution values = substitution_of(element_, store.indices);
     values[loaded] = store.value;
     std::vector<Expr> indices = output_indices(store.indices);
     for (Expr& index : indices) index = arith.simplify(index);
@@ -271,8 +275,8 @@ private:
 };
 
 Value reverse_compute_inline(Call& call) {
-  ReverseInliner inliner(call.function, call.site(0));
-  warn_of_kept_conditions(call.function, call.site(0), call.step.warnings);
+  ReverseInliner inliner(call.function, call.site("block"));
+  warn_of_kept_conditions(call.function, call.site("block"), call.step.warnings);
   inliner.run();
   return {};
 }

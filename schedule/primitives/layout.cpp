@@ -158,17 +158,17 @@ void require_sizes_in_shapes(const Function& function, const Relayout& layout) {
 }
 
 Value transform_layout(Call& call) {
-  const Site site = call.site(0);
-  const Buffer buffer = region_at(site.block(), call.buffer_index(1)).buffer;
-  const Value& pad_value = call.arguments[3];
+  const Site site = call.site("block");
+  const Buffer buffer = region_at(site.block(), call.buffer()).buffer;
+  const Value& pad_value = call.value("pad_value");
   const bool is_param = is_parameter(call.function, buffer);
   require_only_indexed(call.function.body, buffer);
   const std::optional<Site> allocation = allocation_site(call.function, buffer);
   if (!allocation && !is_param) refuse("{} is neither a parameter nor allocated by a block", buffer->name);
   const Stmt owner = allocation ? allocation->stmt() : call.function.body;
   const Relayout layout =
-      plan_layout(buffer, call.arguments[2].get<IndexMap>(), arith_at(call.function, site));
-  if (!layout.inverse && (is_param || !pad_value.is_none() || !call.flag(4))) {
+      plan_layout(buffer, call.value("index_map").get<IndexMap>(), arith_at(call.function, site));
+  if (!layout.inverse && (is_param || !pad_value.is_none() || !call.flag("assume_injective_transform"))) {
     refuse(
         "`{}` has no inverse that can be found, so two elements of {} may share a place; if none do, pass "
         "assume_injective_transform=True, for an intermediate buffer and with no pad_value",
@@ -225,13 +225,13 @@ void require_one_loop_per_axis(const Site& site, const Arith& arith) {
 }
 
 Value transform_block_layout(Call& call) {
-  const Site site = call.site(0);
+  const Site site = call.site("block");
   site.scope();  // refuses the root block
   Arith arith = arith_at(call.function, site);
   require_one_loop_per_axis(site, arith);
   Block block = site.block();
   const std::vector<Expr> extents = axis_extents(block);
-  const IndexMap map = fit_to(call.arguments[1].get<IndexMap>(), extents, describe(site.stmt()));
+  const IndexMap map = fit_to(call.value("index_map").get<IndexMap>(), extents, describe(site.stmt()));
   const std::vector<Expr> new_extents = mapped_extents(map, extents, arith);
 
   block.axes.clear();
@@ -269,8 +269,8 @@ Value transform_block_layout(Call& call) {
 // Separators say how a buffer is flattened for texture memory, which changes no result and no back end here
 // has.
 Value set_axis_separator(Call& call) {
-  const Buffer buffer = region_at(call.site(0).block(), call.buffer_index(1)).buffer;
-  for (const std::int64_t separator : call.arguments[2].list_of<std::int64_t>()) {
+  const Buffer buffer = region_at(call.site("block").block(), call.buffer()).buffer;
+  for (const std::int64_t separator : call.value("axis_separators").list_of<std::int64_t>()) {
     if (separator > 0 && separator < static_cast<std::int64_t>(buffer->rank())) continue;
     refuse("{} has {} dimensions, so no separator can stand at {}", buffer->name, buffer->rank(), separator);
   }

@@ -88,13 +88,13 @@ bool stores_outside_blocks(const Stmt& stmt) {
 }
 
 Value split(Call& call) {
-  const Site site = call.site(0);
+  const Site site = call.site("loop");
   const For& loop = site.loop();
   require_plain(site.stmt());
   const Type type = loop.var.type();
   const Arith arith = arith_at(call.function, site);
   const Expr count = arith.simplify(trip_count(loop));
-  std::vector<Expr> factors = factors_of(call.arguments[1]);
+  std::vector<Expr> factors = factors_of(call.value("factors"));
   const Expr given = checked_product(factors, type);
   if (const auto open = std::ranges::find(factors, nullptr, &Expr::node); open != factors.end()) {
     *open = arith.simplify(count.as_int() && given.as_int()
@@ -118,10 +118,11 @@ Value split(Call& call) {
   iteration = inside.simplify(iteration);
   Stmt body = substitute(loop.body, {{loop.var, value_at(loop, iteration)}});
   const Expr in_range = lt(iteration, count);
-  if (!call.flag(3) && !inside.can_prove(in_range)) body = guard(body, in_range);
-  const Stmt nest = simplify_bindings(make_nest(pieces, body, site.stmt().pos()), arith, call.flag(2));
+  if (!call.flag("disable_predication") && !inside.can_prove(in_range)) body = guard(body, in_range);
+  const Stmt nest =
+      simplify_bindings(make_nest(pieces, body, site.stmt().pos()), arith, call.flag("preserve_unit_iters"));
   replace(call.function, site, nest);
-  if (!call.flag(3) && stores_outside_blocks(loop.body) && !inside.can_prove(in_range))
+  if (!call.flag("disable_predication") && stores_outside_blocks(loop.body) && !inside.can_prove(in_range))
     call.step.warnings.emplace_back("a store outside any block is guarded too; TVM leaves it unguarded");
   if (!loop.step.is_int(1))
     call.step.warnings.emplace_back("the loop keeps its step, which TVM's split ignores");
@@ -129,7 +130,7 @@ Value split(Call& call) {
 }
 
 Value fuse(Call& call) {
-  const std::vector<Site> sites = call.sites(0);
+  const std::vector<Site> sites = call.sites("loops");
   if (sites.empty()) refuse("it needs at least one loop");
   require_distinct(sites);
   std::string name;
@@ -168,14 +169,14 @@ Value fuse(Call& call) {
     lower = upper;
   }
   const Stmt body = substitute(sites.back().loop().body, values);
-  const Stmt loop =
-      simplify_bindings(make_nest({{fused, {0, total}}}, body, sites[0].stmt().pos()), arith, call.flag(1));
+  const Stmt loop = simplify_bindings(make_nest({{fused, {0, total}}}, body, sites[0].stmt().pos()), arith,
+                                      call.flag("preserve_unit_iters"));
   replace(call.function, sites[0], loop);
   return call.ref(loop);
 }
 
 Value reorder(Call& call) {
-  const std::vector<Site> sites = call.sites(0);
+  const std::vector<Site> sites = call.sites("loops");
   require_distinct(sites);
   if (sites.size() < 2) return {};
   const auto [outer, inner] =
@@ -206,7 +207,7 @@ Value reorder(Call& call) {
 }
 
 Value merge(Call& call) {
-  const std::vector<Site> sites = call.sites(0);
+  const std::vector<Site> sites = call.sites("loops");
   if (sites.size() < 2) refuse("it needs at least two loops");
   require_distinct(sites);
   const Arith arith = arith_at(call.function, sites[0]);
@@ -282,11 +283,11 @@ bool feeds_an_init(const Stmt& loop) {
 }
 
 Value loop_partition(Call& call) {
-  const Site site = call.site(0);
+  const Site site = call.site("loop");
   require_plain(site.stmt());
   const Arith arith = arith_at(call.function, site);
   const Expr count = trip_count(site.loop());
-  std::vector<Expr> lengths = factors_of(call.arguments[1]);
+  std::vector<Expr> lengths = factors_of(call.value("factors"));
   if (std::ranges::count(lengths, nullptr, &Expr::node) == 0) lengths.emplace_back();
   Expr rest = cast(Type::Int64, count);
   for (const Expr& length : lengths) {
@@ -303,8 +304,8 @@ Value loop_partition(Call& call) {
   Expr start = make_int(0, count.type());
   for (const Expr& given : lengths) {
     const Expr length = cast(count.type(), given ? given : rest);
-    loops.push_back(
-        simplify_bindings(piece_of(site.stmt(), {start, length}, loops.size(), arith), arith, call.flag(2)));
+    loops.push_back(simplify_bindings(piece_of(site.stmt(), {start, length}, loops.size(), arith), arith,
+                                      call.flag("preserve_unit_iters")));
     parts.push_back(
         wrap_in_block(fmt::format("{}{}_partition", stem, parts.size()), loops.back(), site.stmt().pos()));
     start = start + length;
@@ -316,7 +317,7 @@ Value loop_partition(Call& call) {
 }
 
 Value add_unit_loop(Call& call) {
-  const Site site = call.site(0);
+  const Site site = call.site("block_or_loop");
   if (site.is_root()) refuse("the root block cannot be put in a loop");
   const Stmt loop = make_nest({{make_var("u"), {0, 1}}}, site.stmt());
   replace(call.function, site, loop);

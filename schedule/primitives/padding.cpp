@@ -153,10 +153,11 @@ Stmt padded_block(Call& call, const Stmt& original, const std::vector<PaddedAxis
 }
 
 Value pad_einsum(Call& call) {
-  const Site site = call.site(0);
+  const Site site = call.site("block");
   const Stmt scope = site.scope().stmt();
   const Arith arith = arith_at(call.function, site);
-  const std::vector<PaddedAxis> axes = padded_axes(site, call.arguments[1].list_of<std::int64_t>(), arith);
+  const std::vector<PaddedAxis> axes =
+      padded_axes(site, call.value("padding").list_of<std::int64_t>(), arith);
   if (axes.empty()) return {};
   if (!child_blocks(site.stmt()).empty())
     refuse("{} holds other blocks; do this step before blockize", describe(site.stmt()));
@@ -259,8 +260,8 @@ Stmt inside_nest(const Function& function, const Site& top, const Site& site, co
 }
 
 Value decompose_padding(Call& call) {
-  const Site site = call.site(0);
-  const Site top = call.site(1);
+  const Site site = call.site("block");
+  const Site top = call.site("loop");
   const auto* store = site.block().body.as<Store>();
   if (store == nullptr || store->value.op() != Op::IfThenElse || site.block().init ||
       has_load(store->value.arg(2))) {

@@ -9,17 +9,17 @@ namespace tirproof::detail::sched {
 namespace {
 
 Value get_sblock(Call& call) {
-  call.arguments[1] = call.function.name;
-  return call.ref(find_block(call.function, call.text(0)));
+  call.value("func_name") = call.function.name;
+  return call.ref(find_block(call.function, call.text("name")));
 }
 
-Value get_loops(Call& call) { return call.refs(call.site(0).loops()); }
-Value get_child_blocks(Call& call) { return call.refs(child_blocks(call.site(0).stmt())); }
-Value get_producers(Call& call) { return call.refs(producers_of(call.site(0))); }
-Value get_consumers(Call& call) { return call.refs(consumers_of(call.site(0))); }
+Value get_loops(Call& call) { return call.refs(call.subject().loops()); }
+Value get_child_blocks(Call& call) { return call.refs(child_blocks(call.subject().stmt())); }
+Value get_producers(Call& call) { return call.refs(producers_of(call.subject())); }
+Value get_consumers(Call& call) { return call.refs(consumers_of(call.subject())); }
 
 Value get_output_blocks(Call& call) {
-  const Site scope = call.site(0);
+  const Site scope = call.subject();
   const auto is_local = [&](const Region& region) {
     return std::ranges::count(scope.block().allocations, region.buffer) != 0;
   };

@@ -70,8 +70,8 @@ Stmt init_nest(const Site& site, const std::vector<Stmt>& loops) {
 }
 
 Value decompose_reduction(Call& call) {
-  const Site site = call.site(0);
-  const Site loop = call.site(1);
+  const Site site = call.site("block");
+  const Site loop = call.site("loop");
   if (!site.block().init) refuse("{} has no T.init to take out", describe(site.stmt()));
   const std::vector<Stmt> loops = loops_from(site, loop.stmt());
   if (loops.empty()) refuse("{} is not one of the loops of {}", describe(loop.stmt()), describe(site.stmt()));
@@ -115,9 +115,11 @@ Expr term_of(const Store& store) {
   return equal(left, self_of(store)) ? args.back() : equal(args.back(), self_of(store)) ? left : Expr();
 }
 
-class Factorer {
+// rfactor: each iteration of one reduction loop folds its terms into a partial result of its own, and a
+// second block folds those into the total. Each term is still taken once, but in another order.
+class Rfactor {
 public:
-  Factorer(Call& call, const Site& loop, const Site& site)
+  Rfactor(Call& call, const Site& loop, const Site& site)
       : call_(call),
         loop_(loop),
         site_(site),
@@ -130,9 +132,9 @@ public:
     if (updates_.empty() || starts_.size() != updates_.size() || !std::ranges::all_of(starts_, is_update))
       refuse("{} is not an init and an update that store to the same buffers", describe(site.stmt()));
     const std::int64_t rank = std::ssize(updates_[0].indices);
-    if (call.integer(1) < -rank - 1 || call.integer(1) > rank)
-      refuse("`factor_axis` must be from {} to {}, and is {}", -rank - 1, rank, call.integer(1));
-    axis_ = floor_mod(call.integer(1), rank + 1);
+    if (call.integer("factor_axis") < -rank - 1 || call.integer("factor_axis") > rank)
+      refuse("`factor_axis` must be from {} to {}, and is {}", -rank - 1, rank, call.integer("factor_axis"));
+    axis_ = floor_mod(call.integer("factor_axis"), rank + 1);
     for (const Store& update : updates_) {
       if (std::ssize(update.indices) != rank)
         refuse("the buffers that {} reduces into differ in rank", describe(site.stmt()));
@@ -224,7 +226,7 @@ private:
   }
 
   // The factored loop, and those that share an axis with it.
-  std::vector<Var> entangled_loops() const {
+  std::vector<Var> factored_loops() const {
     std::vector<Var> vars = {loop_.loop().var};
     for (const Axis& axis : block_.axes) {
       if (!uses(axis.binding, vars[0])) continue;
@@ -249,9 +251,9 @@ private:
     block.axes = {factor_axis(AxisKind::Spatial)};
     Substitution loop_axes = {{loop_.loop().var, block.axes[0].var}};
     Substitution values;
-    const std::vector<Var> entangled = entangled_loops();
+    const std::vector<Var> factored = factored_loops();
     for (const Axis& axis : block_.axes) {
-      if (axis.kind != AxisKind::Reduce || !uses_any(axis.binding, entangled)) {
+      if (axis.kind != AxisKind::Reduce || !uses_any(axis.binding, factored)) {
         block.axes.push_back(axis);
         continue;
       }
@@ -331,7 +333,7 @@ private:
 };
 
 Value rfactor(Call& call) {
-  const Site loop = call.site(0);
+  const Site loop = call.site("loop");
   const std::vector<Stmt> blocks = child_blocks(loop.stmt());
   if (blocks.size() != 1)
     refuse("{} must hold one block, and holds {}", describe(loop.stmt()), blocks.size());
@@ -341,7 +343,7 @@ Value rfactor(Call& call) {
   if (feeds(loop.stmt(), site.block(), false))
     refuse("{} runs over a spatial axis of {}; choose a loop of its reduction", describe(loop.stmt()),
            describe(blocks[0]));
-  return Factorer(call, loop, site).run();
+  return Rfactor(call, loop, site).run();
 }
 
 }  // namespace

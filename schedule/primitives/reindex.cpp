@@ -68,8 +68,8 @@ Value install(Call& call, const Site& site, const Site& anchor, const Cached& ac
 }
 
 Value reindex(Call& call) {
-  const Site site = call.site(0);
-  Cached access = cached_access(site, call.buffer_index(1));
+  const Site site = call.site("block");
+  Cached access = cached_access(site, call.buffer());
   // As in TVM, an axis that makes no difference gets no dimension, unless the whole index is a constant.
   Arith arith = arith_at(call.function, site);
   enter(arith, site.stmt());
@@ -90,9 +90,9 @@ Value reindex(Call& call) {
                                     .scope = access.buffer->scope,
                                     .pos = access.buffer->pos});
   const Store store = copy_of(call, site, access, cache, axis_vars(used));
-  const Stmt copy =
-      make_stage(store.buffer->name + "_reindex", cache->shape, site.stmt().pos(),
-                 [&](const Indices& axes) { return substituted(store, pairing(axis_vars(used), axes)); });
+  const Stmt copy = make_stage(
+      store.buffer->name + "_reindex", cache->shape, site.stmt().pos(),
+      [&](const Indices& axes) { return substituted(store, substitution_of(axis_vars(used), axes)); });
   return install(call, site, anchor, access, cache, axis_vars(used), copy);
 }
 
@@ -131,12 +131,13 @@ Stmt copy_under_own_loops(const Site& site, const Site& anchor, Block copy) {
 }
 
 Value reindex_cache(Call& call, Side side) {
-  const Site site = call.site(0);
+  const Site site = call.site("block");
   const Block& block = site.block();
-  const Cached access = cached_access(site, {side, call.integer(1)});
-  const std::string& scope = call.text(2);
+  const Cached access = cached_access(site, call.buffer());
+  const std::string& scope = call.text("storage_scope");
   require_known_scope(scope);
-  const IndexMap map = fit_to(call.arguments[3].get<IndexMap>(), axis_extents(block), describe(site.stmt()));
+  const IndexMap map =
+      fit_to(call.value("index_map").get<IndexMap>(), axis_extents(block), describe(site.stmt()));
   const Indices place = map(axis_vars(block));
   for (const Axis& axis : block.axes) {
     const auto has_it = [&](const Indices& indices) {
@@ -213,22 +214,22 @@ Expr looked_up(const Expr& expr, const Substitution& lookups) {
 }
 
 Value cache_index(Call& call) {
-  const Site site = call.site(0);
+  const Site site = call.site("block");
   const Stmt scope = site.scope().stmt();
-  require_known_scope(call.text(1));
+  require_known_scope(call.text("storage_scope"));
   Block block = site.block();
   std::vector<Stmt> stages;
   std::vector<Buffer> tables;
   Substitution lookups;
-  for (const Expr& index : IndexFinder(site.stmt(), call.function.sizes, call.integer(2)).find()) {
+  for (const Expr& index : IndexFinder(site.stmt(), call.function.sizes, call.integer("cse_thresh")).find()) {
     const Block used{.name = block.name, .axes = axes_in(block, {index})};
     const Buffer table = make_buffer({.name = fmt::format("index_var_{}", tables.size()),
                                       .type = index.type(),
                                       .shape = axis_extents(used),
-                                      .scope = call.text(1)});
+                                      .scope = call.text("storage_scope")});
     stages.push_back(make_stage(
         fmt::format("index_{}", tables.size()), table->shape, site.stmt().pos(), [&](const Indices& axes) {
-          return Store{table, axes, substitute(index, pairing(axis_vars(used), axes))};
+          return Store{table, axes, substitute(index, substitution_of(axis_vars(used), axes))};
         }));
     tables.push_back(table);
     lookups[index] = make_load(table, axis_vars(used));

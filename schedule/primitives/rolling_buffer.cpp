@@ -1,4 +1,8 @@
 // rolling_buffer: overlapping tiles keep what they share, in a buffer that wraps round.
+//
+// Along the outermost dimension in which tiles overlap, the buffer shrinks to one tile's rows and is indexed
+// modulo that. Each tile but the first then computes only its new rows, which take the places of those that
+// the tile before no longer needs.
 #include <algorithm>
 
 #include "schedule/analysis/stages.h"
@@ -63,9 +67,9 @@ Stmt with_opaque_axes(const Stmt& stmt, const Buffer& buffer, std::size_t dimens
 }
 
 Value rolling_buffer(Call& call) {
-  const Site site = call.site(0);
-  const Region& written = region_at(site.block(), {Side::Write, call.integer(1)});
-  const Buffer buffer = written_intermediate(call.function, site.block(), call.integer(1));
+  const Site site = call.site("block");
+  const Region& written = region_at(site.block(), call.buffer());
+  const Buffer buffer = written_intermediate(call.function, site.block(), call.integer("write_buffer_index"));
   require_only_indexed(call.function.body, buffer);
   const std::vector<Stmt> loops = tile_loops(call.function, site, buffer);
   const Arith arith = arith_at(call.function, site);

@@ -21,19 +21,19 @@ std::uint64_t next_random(Call& call) {
 std::size_t random_below(Call& call, std::size_t count) { return next_random(call) % count; }
 
 Value sample_categorical(Call& call) {
-  const auto candidates = call.arguments[0].list_of<std::int64_t>();
-  const auto weights = call.arguments[1].list_of<double>();
+  const auto candidates = call.value("candidates").list_of<std::int64_t>();
+  const auto weights = call.value("probs").list_of<double>();
   if (candidates.empty() || candidates.size() != weights.size())
     refuse("{} candidates need as many probabilities, and at least one; there are {}", candidates.size(),
            weights.size());
-  if (call.arguments[2].is_none()) {
+  if (call.value("decision").is_none()) {
     double left = std::accumulate(weights.begin(), weights.end(), 0.0) *
                   static_cast<double>(next_random(call) >> 11) * 0x1p-53;
     std::size_t chosen = 0;
     while (chosen + 1 < weights.size() && (left -= weights[chosen]) >= 0) ++chosen;
-    call.arguments[2] = static_cast<std::int64_t>(chosen);
+    call.value("decision") = static_cast<std::int64_t>(chosen);
   }
-  const std::int64_t decision = call.integer(2);
+  const std::int64_t decision = call.integer("decision");
   if (decision < 0 || decision >= std::ssize(candidates))
     refuse("decision {} is no index into {} candidates", decision, candidates.size());
   return Sample{candidates[static_cast<std::size_t>(decision)]};
@@ -49,12 +49,17 @@ Factors prime_factors(std::int64_t number) {
   return primes;
 }
 
-// Multiplies `number` into tiles[first...], keeping the last within `most_innermost` unless that is -1.
+constexpr std::int64_t kNoLimit = -1;
+// TVM's factor for an extent that is not a constant.
+constexpr std::int64_t kUnknownFactor = -1;
+
+// Multiplies `number` into tiles[first...], keeping the last within `most_innermost`.
 void scatter(Call& call, std::int64_t number, Factors& tiles, std::size_t first,
              std::int64_t most_innermost) {
   for (const std::int64_t prime : prime_factors(number)) {
     const std::size_t choices = tiles.size() - first;
-    const bool innermost_full = most_innermost >= 0 && choices > 1 && tiles.back() * prime > most_innermost;
+    const bool innermost_full =
+        most_innermost > kNoLimit && choices > 1 && tiles.back() * prime > most_innermost;
     tiles[first + random_below(call, choices - (innermost_full ? 1 : 0))] *= prime;
   }
 }
@@ -72,14 +77,14 @@ Factors fitted(Factors tiles, std::int64_t extent) {
 
 Value sample_tiles(Call& call, const std::function<void(std::int64_t extent, Factors& tiles)>& draw) {
   constexpr std::int64_t kMostTiles = 64;
-  const Site site = call.site(0);
-  const std::int64_t count = call.integer(1);
+  const Site site = call.site("loop");
+  const std::int64_t count = call.integer("n");
   if (count < 1 || count > kMostTiles) refuse("`n` must be from 1 to {}, and is {}", kMostTiles, count);
-  Value& decision = call.arguments.back();
+  Value& decision = call.value("decision");
   Factors tiles(static_cast<std::size_t>(count), 1);
   const auto extent = trip_count(site.loop()).as_int();
   if (!extent || *extent < 1) {
-    tiles[0] = -1;
+    tiles[0] = kUnknownFactor;
   } else if (decision.is_none()) {
     draw(*extent, tiles);
   } else {
@@ -90,23 +95,25 @@ Value sample_tiles(Call& call, const std::function<void(std::int64_t extent, Fac
   }
   decision = tiles;
   Value::List samples;
-  for (const std::int64_t tile : tiles) samples.emplace_back(Sample{tile < 0 ? Expr() : Expr(tile)});
+  for (const std::int64_t tile : tiles)
+    samples.emplace_back(Sample{tile == kUnknownFactor ? Expr() : Expr(tile)});
   return samples;
 }
 
 Value sample_perfect_tile(Call& call) {
-  return sample_tiles(
-      call, [&](std::int64_t extent, Factors& tiles) { scatter(call, extent, tiles, 0, call.integer(2)); });
+  return sample_tiles(call, [&](std::int64_t extent, Factors& tiles) {
+    scatter(call, extent, tiles, 0, call.integer("max_innermost_factor"));
+  });
 }
 
 Value sample_partitioned_tile(Call& call) {
   return sample_tiles(call, [&](std::int64_t extent, Factors& tiles) {
-    const std::int64_t position = call.integer(2);
-    const std::int64_t inner = call.integer(3);
+    const std::int64_t position = call.integer("partition_pos");
+    const std::int64_t inner = call.integer("innerpart_factor");
     if (position < 0 || position >= std::ssize(tiles) || inner < 1 || extent % inner != 0)
       refuse("`partition_pos` must be below `n`, and `innerpart_factor` must divide the extent {}", extent);
-    scatter(call, inner, tiles, static_cast<std::size_t>(position), -1);
-    scatter(call, extent / inner, tiles, 0, -1);
+    scatter(call, inner, tiles, static_cast<std::size_t>(position), kNoLimit);
+    scatter(call, extent / inner, tiles, 0, kNoLimit);
   });
 }
 
@@ -123,9 +130,9 @@ std::vector<Stmt> loops_around_consumers(const Function& function, const Site& b
 Value sample_compute_location(Call& call) {
   constexpr std::int64_t kInline = -2;
   constexpr std::int64_t kRoot = -1;
-  const Site block = call.site(0);
+  const Site block = call.site("block");
   const std::vector<Stmt> loops = loops_around_consumers(call.function, block);
-  if (call.arguments[1].is_none()) {
+  if (call.value("decision").is_none()) {
     std::vector<std::int64_t> choices = {kRoot};
     const auto is_local = [&](const Region& region) { return !is_parameter(call.function, region.buffer); };
     if (std::ranges::all_of(block.block().writes, is_local) && !consumers_of(block).empty()) {
@@ -135,11 +142,11 @@ Value sample_compute_location(Call& call) {
           choices.push_back(static_cast<std::int64_t>(i));
       }
     }
-    call.arguments[1] = choices[random_below(call, choices.size())];
+    call.value("decision") = choices[random_below(call, choices.size())];
   }
-  std::int64_t decision = std::min<std::int64_t>(call.integer(1), std::ssize(loops) - 1);
+  std::int64_t decision = std::min<std::int64_t>(call.integer("decision"), std::ssize(loops) - 1);
   if (decision < kInline) decision = kRoot;
-  call.arguments[1] = decision;
+  call.value("decision") = decision;
   if (decision >= 0) return call.ref(loops[static_cast<std::size_t>(decision)]);
   if (decision == kRoot) return LoopRef{call.function.name, make_var("root"), LoopRef::Kind::Root};
   return LoopRef{call.function.name, make_var("inline"), LoopRef::Kind::Inline};

@@ -188,13 +188,14 @@ private:
 };
 
 Value tensorize(Call& call) {
-  const std::shared_ptr<const TensorIntrinsic> intrinsic = find_intrinsic(call, call.text(1));
+  const std::shared_ptr<const TensorIntrinsic> intrinsic = find_intrinsic(call, call.text("tensor_intrin"));
   intrinsic->validate();
-  Site site = call.site(0);
+  Site site = call.site("block_or_loop");
   if (site.stmt().as<For>() != nullptr)
-    site = find_again(call.function, blockize_loop(call, site, call.flag(2)));
-  replace(call.function, site,
-          Tensorizer(site.stmt(), *intrinsic, call.text(1), arith_at(call.function, site)).run());
+    site = find_again(call.function, blockize_loop(call, site, call.flag("preserve_unit_iters")));
+  replace(
+      call.function, site,
+      Tensorizer(site.stmt(), *intrinsic, call.text("tensor_intrin"), arith_at(call.function, site)).run());
   return {};
 }
 

@@ -69,14 +69,14 @@ std::vector<VarRange> threads_that_share(const Site& loop, const std::string& sc
 }
 
 Value copy_at(Call& call, Side side) {
-  const Site loop = call.site(0);
-  const Site block = call.site(1);
-  const std::string& scope = call.text(3);
+  const Site loop = call.site("loop");
+  const Site block = call.site("block");
+  const std::string& scope = call.text("storage_scope");
   require_known_scope(scope);
   if (!block.is_within(loop.stmt()) || !block.scope().stmt().same_as(loop.scope().stmt())) {
     refuse("{} is not one of the loops of {}", describe(loop.stmt()), describe(block.stmt()));
   }
-  const Buffer buffer = region_at(block.block(), {side, call.integer(2)}).buffer;
+  const Buffer buffer = region_at(block.block(), call.buffer()).buffer;
   std::vector<Stmt> items = items_of(loop.loop().body);
   // The cache serves every item of the loop from the first that uses the buffer in this way to the last.
   const auto is_user = [&](const Stmt& item) { return accesses(item, side, buffer); };
@@ -124,10 +124,10 @@ Stmt element_copy(const Site& beside, const std::string& name, const Buffer& fro
 }
 
 Value cache_inplace(Call& call) {
-  const Site site = call.site(0);
+  const Site site = call.site("block");
   const Stmt scope = site.scope().stmt();
-  const Buffer buffer = region_at(site.block(), {Side::Read, call.integer(1)}).buffer;
-  require_known_scope(call.text(2));
+  const Buffer buffer = region_at(site.block(), call.buffer()).buffer;
+  require_known_scope(call.text("storage_scope"));
   require_only_indexed(site.stmt(), buffer);
   const Arith arith = arith_at(call.function, site);
   const std::optional<Box> written = footprint(site.stmt(), Side::Write, buffer, arith);
@@ -135,8 +135,8 @@ Value cache_inplace(Call& call) {
   // The block may skip some of what it declares to write, so that is copied in too.
   const Box used = hull(*footprint(site.stmt(), Side::Read, buffer, arith), *written, arith);
 
-  const Buffer cache = buffer_in_scope(buffer, call.text(2));
-  const std::string name = buffer->name + "_" + call.text(2);
+  const Buffer cache = buffer_in_scope(buffer, call.text("storage_scope"));
+  const std::string name = buffer->name + "_" + call.text("storage_scope");
   const Stmt copy_in = element_copy(site, name, buffer, cache, used, arith);
   const Stmt copy_out = element_copy(site, name, cache, buffer, *written, arith);
   replace(call.function, site,

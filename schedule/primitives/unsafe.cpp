@@ -9,9 +9,10 @@ namespace tirproof::detail::sched {
 namespace {
 
 Value unsafe_set_dtype(Call& call) {
-  const Buffer from = written_intermediate(call.function, call.site(0).block(), call.integer(1));
-  const std::optional<Type> type = parse_type(call.text(2));
-  if (!type || *type < Type::Bool) refuse("there is no element type `{}`", call.text(2));
+  const Buffer from =
+      written_intermediate(call.function, call.site("block").block(), call.integer("buffer_index"));
+  const std::optional<Type> type = parse_type(call.text("dtype"));
+  if (!type || *type < Type::Bool) refuse("there is no element type `{}`", call.text("dtype"));
   if (*type == from->type) return {};
   require_only_indexed(call.function.body, from);
   BufferNode description = *from;
@@ -42,10 +43,10 @@ Region& numbered(std::vector<Region>& regions, std::int64_t index) {
 }
 
 Value unsafe_hide_buffer_access(Call& call) {
-  const Site site = call.site(0);
+  const Site site = call.site("block");
   Block block = site.block();
-  std::vector<Region>& regions = regions_named(block, call.text(1));
-  for (const std::int64_t index : call.arguments[2].list_of<std::int64_t>())
+  std::vector<Region>& regions = regions_named(block, call.text("buf_type"));
+  for (const std::int64_t index : call.value("buf_index_array").list_of<std::int64_t>())
     numbered(regions, index).buffer = nullptr;
   std::erase_if(regions, [](const Region& region) { return !region.buffer; });
   replace(call.function, site, site.stmt().with(std::move(block)));
@@ -53,22 +54,23 @@ Value unsafe_hide_buffer_access(Call& call) {
 }
 
 Value annotate_buffer_access(Call& call) {
-  const Site site = call.site(0);
+  const Site site = call.site("block");
   Block block = site.block();
-  Region& region = numbered(regions_named(block, call.text(2)), call.integer(1));
-  const Indices ends =
-      fit_to(call.arguments[3].get<IndexMap>(), axis_extents(block), describe(site.stmt()))(axis_vars(block));
+  Region& region = numbered(regions_named(block, call.text("buf_type")), call.integer("buffer_index"));
+  const Indices ends = fit_to(call.value("gen_new_ranges").get<IndexMap>(), axis_extents(block),
+                              describe(site.stmt()))(axis_vars(block));
   if (ends.size() != 2 * region.ranges.size())
     refuse("{} needs {} ranges, and gets {}", region.buffer->name, region.ranges.size(), ends.size() / 2);
   const Arith arith;
   for (std::size_t d = 0; d < region.ranges.size(); ++d)
     region.ranges[d] = {arith.simplify(ends[2 * d]), arith.simplify(ends[2 * d + 1] - ends[2 * d])};
 
-  const std::string key = fmt::format("explicit_{}_region", call.text(2));
+  const std::string key = fmt::format("explicit_{}_region", call.text("buf_type"));
   const Attribute* earlier = find_attribute(block.annotations, key);
   std::vector<Attribute> indices = earlier != nullptr ? earlier->items : std::vector<Attribute>{};
-  if (std::ranges::none_of(indices, [&](const Attribute& it) { return it.scalar.is_int(call.integer(1)); }))
-    indices.push_back({.scalar = call.integer(1)});
+  if (std::ranges::none_of(
+          indices, [&](const Attribute& it) { return it.scalar.is_int(call.integer("buffer_index")); }))
+    indices.push_back({.scalar = call.integer("buffer_index")});
   set_attribute(block.annotations, key, {.kind = Attribute::Kind::List, .items = std::move(indices)});
   replace(call.function, site, site.stmt().with(std::move(block)));
   return {};

@@ -197,10 +197,9 @@ std::vector<Value> bind_arguments(const Primitive& primitive, Value::List positi
   return arguments;
 }
 
-void convert_arguments(const Primitive& primitive, Call& call,
-                       const std::function<BlockRef(const std::string&)>& block_named) {
+void convert_arguments(Call& call, const std::function<BlockRef(const std::string&)>& block_named) {
   for (std::size_t i = 0; i < call.arguments.size(); ++i) {
-    const Parameter& parameter = primitive.parameters[i];
+    const Parameter& parameter = call.primitive->parameters[i];
     if (call.arguments[i].is_none() && parameter.fallback && parameter.fallback->is_none()) continue;
     call.arguments[i] = Converter(call, parameter, block_named).convert(call.arguments[i], parameter.takes);
   }

@@ -13,8 +13,7 @@ namespace tirproof::detail::sched {
 std::vector<Value> bind_arguments(const Primitive& primitive, Value::List positional, Value::Dict keywords);
 
 /// Checks `call.arguments`, and puts each in the form that its parameter takes.
-void convert_arguments(const Primitive& primitive, Call& call,
-                       const std::function<BlockRef(const std::string&)>& block_named);
+void convert_arguments(Call& call, const std::function<BlockRef(const std::string&)>& block_named);
 
 /// The only block of that name. Refuses with the names that exist.
 Stmt find_block(const Function& function, const std::string& name);

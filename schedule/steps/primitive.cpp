@@ -6,9 +6,16 @@
 
 namespace tirproof::detail::sched {
 
-std::vector<Site> Call::sites(std::size_t argument) const {
+std::size_t Call::position_of(std::string_view keyword) const {
+  const auto found = std::ranges::find(primitive->parameters, keyword, &Parameter::keyword);
+  if (found == primitive->parameters.end())
+    throw InternalError(fmt::format("{} has no `{}`", primitive->name, keyword));
+  return static_cast<std::size_t>(found - primitive->parameters.begin());
+}
+
+std::vector<Site> Call::sites(std::string_view keyword) const {
   std::vector<Site> found;
-  for (const Value& item : arguments[argument].get<Value::List>()) found.push_back(site_of(item));
+  for (const Value& item : value(keyword).get<Value::List>()) found.push_back(site_of(item));
   return found;
 }
 
@@ -31,8 +38,12 @@ Site Call::site_of(const Value& block_or_loop) const {
       what, block != nullptr ? "get_block" : "get_loops");
 }
 
-BufferIndex Call::buffer_index(std::size_t argument) const {
-  const auto& pair = arguments[argument].get<Value::List>();
+BufferIndex Call::buffer() const {
+  for (const Parameter& parameter : primitive->parameters) {
+    if (parameter.takes == Takes::ReadIndex) return {BufferIndex::Side::Read, integer(parameter.keyword)};
+    if (parameter.takes == Takes::WriteIndex) return {BufferIndex::Side::Write, integer(parameter.keyword)};
+  }
+  const auto& pair = value("buffer").get<Value::List>();
   const bool read = pair[0].get<std::string>() == "read";
   return {read ? BufferIndex::Side::Read : BufferIndex::Side::Write, pair[1].get<std::int64_t>()};
 }

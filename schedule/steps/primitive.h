@@ -48,25 +48,35 @@ struct Parameter {
   std::optional<Value> fallback;
 };
 
+struct Primitive;
+
 /// One use of a primitive. It works on copies, so it may throw at any point.
 struct Call {
   /// The function that the arguments belong to. Change it in place.
   Function function;
+  /// One for each of the primitive's parameters.
   std::vector<Value> arguments;
+  const Primitive* primitive = nullptr;
   /// For warnings, assumptions, the layout and the intrinsic; `apply` fills in the rest.
   Step step;
   /// The user's intrinsics, latest last.
   std::span<const std::shared_ptr<const TensorIntrinsic>> intrinsics;
   std::uint64_t random_state = 0;
 
-  /// Where a block or loop argument now stands in `function`. Throws if an earlier step removed it.
-  Site site(std::size_t argument) const { return site_of(arguments[argument]); }
-  std::vector<Site> sites(std::size_t argument) const;
+  const Value& value(std::string_view keyword) const { return arguments[position_of(keyword)]; }
+  Value& value(std::string_view keyword) { return arguments[position_of(keyword)]; }
+  std::int64_t integer(std::string_view keyword) const { return value(keyword).get<std::int64_t>(); }
+  bool flag(std::string_view keyword) const { return value(keyword).get<bool>(); }
+  const std::string& text(std::string_view keyword) const { return value(keyword).get<std::string>(); }
+  /// Where a block or loop now stands in `function`. Throws if an earlier step removed it.
   Site site_of(const Value& block_or_loop) const;
-  std::int64_t integer(std::size_t argument) const { return arguments[argument].get<std::int64_t>(); }
-  bool flag(std::size_t argument) const { return arguments[argument].get<bool>(); }
-  const std::string& text(std::size_t argument) const { return arguments[argument].get<std::string>(); }
-  BufferIndex buffer_index(std::size_t argument) const;
+  Site site(std::string_view keyword) const { return site_of(value(keyword)); }
+  std::vector<Site> sites(std::string_view keyword) const;
+  /// The first argument's site, whatever its keyword.
+  Site subject() const { return site_of(arguments.front()); }
+  /// The argument that picks one of a block's buffers, whatever its keyword.
+  BufferIndex buffer() const;
+  std::size_t position_of(std::string_view keyword) const;
   /// A BlockRef or a LoopRef, to return.
   Value ref(const Stmt& block_or_loop) const;
   Value refs(const std::vector<Stmt>& blocks_or_loops) const;

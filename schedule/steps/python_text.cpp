@@ -8,18 +8,10 @@
 
 #include "ir/core/literals.h"
 #include "ir/core/operators.h"
+#include "ir/formats/python/lexer.h"
 
 namespace tirproof::detail::sched {
 namespace {
-
-std::string quoted(const std::string& text) {
-  std::string result = "\"";
-  for (const char c : text) {
-    if (c == '"' || c == '\\') result += '\\';
-    result += static_cast<unsigned char>(c) < ' ' ? fmt::format("\\x{:02x}", c) : std::string(1, c);
-  }
-  return result + '"';
-}
 
 std::string float_text(double value) {
   if (!std::isfinite(value)) return fmt::format("float(\"{}\")", value);
@@ -46,7 +38,7 @@ std::string expr_text(const Expr& expr, const VarNames& names, int least_precede
   case Op::Int:
     return expr.type() == Type::Int32 ? to_string(expr) : fmt::format("T.{}({})", type, to_string(expr));
   case Op::Float: return fmt::format("T.{}({})", type, float_text(written_value(expr)));
-  case Op::String: return quoted(expr.name());
+  case Op::String: return python::quoted(expr.name());
   case Op::Var: return names.contains(expr) ? names.at(expr) : expr.name();
   case Op::Cast: return fmt::format("T.Cast(\"{}\", {})", type, args[0]);
   case Op::Div: return call("Div");
@@ -106,7 +98,7 @@ const void* identity_of(const Value& value) {
 }
 
 std::string own_name(const Value& value) {
-  if (const auto* block = value.as<BlockRef>()) return quoted(block->name);
+  if (const auto* block = value.as<BlockRef>()) return python::quoted(block->name);
   if (const auto* loop = value.as<LoopRef>()) return to_string(loop->var);
   return to_string(value.get<Sample>().value);
 }
@@ -116,13 +108,14 @@ std::string to_python(const Value& value, const Namer& namer) {
   if (const auto* flag = value.as<bool>()) return *flag ? "True" : "False";
   if (const auto* integer = value.as<std::int64_t>()) return std::to_string(*integer);
   if (const auto* real = value.as<double>()) return float_text(*real);
-  if (const auto* text = value.as<std::string>()) return quoted(*text);
+  if (const auto* text = value.as<std::string>()) return python::quoted(*text);
   if (const auto* expr = value.as<Expr>()) return *expr ? expr_text(*expr, {}) : "None";
   if (const auto* list = value.as<Value::List>()) return "[" + items_text(*list, namer) + "]";
   if (const auto* map = value.as<IndexMap>()) return map_text(*map);
   if (const auto* dict = value.as<Value::Dict>()) {
     std::vector<std::string> pairs;
-    for (const auto& [key, item] : *dict) pairs.push_back(quoted(key) + ": " + to_python(item, namer));
+    for (const auto& [key, item] : *dict)
+      pairs.push_back(python::quoted(key) + ": " + to_python(item, namer));
     return fmt::format("{{{}}}", fmt::join(pairs, ", "));
   }
   return namer(value);

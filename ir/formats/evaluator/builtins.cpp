@@ -119,11 +119,11 @@ std::optional<Value> Evaluator::make_lazy(const Call& call) {
   }
   if (name == "filter" && args.size() == 2) {
     return make_iterator(args, [this, test = args[0], next = iterate(args[1])] {
-      const Setting plain(plain_, true);
-      Patience patience(*this, nullptr);
+      const ScopedValue plain(plain_, true);
+      LoopBudget loop_budget(*this, nullptr);
       auto item = next();
       for (; item && !holds(test ? call_value(test, {.args = {*item}}) : *item); item = next())
-        patience.check();
+        loop_budget.check();
       return item;
     });
   }
@@ -156,7 +156,7 @@ Value Evaluator::extreme(Call call) {
   Value best = *first;
   Value best_rank = rank_of(best);
   int symbolic = 0;
-  for (Patience patience(*this, call.args[0].node); const auto another = next(); patience.check()) {
+  for (LoopBudget loop_budget(*this, call.args[0].node); const auto another = next(); loop_budget.check()) {
     const Value& item = *another;
     const Value rank = rank_of(item);
     if (!key && (best.expr || item.expr || best.array || item.array)) {
@@ -219,10 +219,10 @@ std::optional<Value> Evaluator::consume(const Call& call) {
   if (name == "len" && first.is(Is::Tuple)) return Value::of_int(std::ssize(first.items()));
   if (name == "len" && !is_once) return Value::of_int(std::ssize(collect(first)));
   if (name != "any" && name != "all" && name != "bool") return std::nullopt;
-  const Setting plain(plain_, true);
+  const ScopedValue plain(plain_, true);
   if (name == "bool") return Value::of_bool(holds(first));
-  Patience patience(*this, first.node);
-  for (const Next next = iterate(first); const auto item = next(); patience.check()) {
+  LoopBudget loop_budget(*this, first.node);
+  for (const Next next = iterate(first); const auto item = next(); loop_budget.check()) {
     if (holds(*item) == (name == "any")) return Value::of_bool(name == "any");
   }
   return Value::of_bool(name == "all");

@@ -33,7 +33,7 @@ const Value& default_argument(const Value& function, std::size_t parameter) {
 std::string Evaluator::decorator_name(const Node& decorator) {
   const Node& callee = without_call(decorator);
   if (python::dotted_name(callee).empty()) return {};
-  const Setting reading(runs_file_, false);
+  const ScopedValue reading(runs_file_, false);
   try {
     const Value value = evaluate(callee);
     return value.is(Is::Symbol) && value.node == nullptr ? value.text : "";
@@ -148,9 +148,9 @@ Value Evaluator::call_function(const Value& function, const Call& call) {
   if (declarations(node).suspends) throw Unsupported("a function that yields or awaits");
   if (calls_ == kMostCalls) throw LimitError(fmt::format("calls nest past the limit of {}", kMostCalls));
   if (!in_expression_) ++epoch_;
-  const Setting inside(in_expression_, true);
-  const Setting deeper(calls_, calls_ + 1);
-  const Setting plain(plain_, true);
+  const ScopedValue inside(in_expression_, true);
+  const ScopedValue deeper(calls_, calls_ + 1);
+  const ScopedValue plain(plain_, true);
   const Frame frame(*this, function.scope, &node);
   pass_arguments(function, call);
   if (function.parts) function.parts->used = true;
@@ -161,7 +161,7 @@ Value Evaluator::call_function(const Value& function, const Call& call) {
     return value;
   }
   const Flow flow = execute(node.body());
-  return flow == Flow::Return || flow == Flow::Lost ? std::exchange(returned_, {}) : Value{};
+  return flow == Flow::Return || flow == Flow::Unknown ? std::exchange(returned_, {}) : Value{};
 }
 
 Value Evaluator::call_value(const Value& callee, Call call) {

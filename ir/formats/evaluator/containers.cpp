@@ -100,8 +100,8 @@ Next Evaluator::iterate(const Value& value) {
     spend(1);
     // It is marked while it runs, so that it cannot run again inside itself.
     if (value.parts->used) throw Unsupported("an iterator that draws on itself");
-    const Setting running(value.parts->used, true);
-    const Setting deeper(depth_, depth_ + 1);
+    const ScopedValue running(value.parts->used, true);
+    const ScopedValue deeper(depth_, depth_ + 1);
     return value.parts->next();
   };
 }
@@ -112,11 +112,11 @@ std::vector<Value> Evaluator::collect(const Value& value) {
     return {value.items().begin(), value.items().end()};
   }
   std::vector<Value> items;
-  Patience patience(*this, value.node);
+  LoopBudget loop_budget(*this, value.node);
   const Next next = iterate(value);
   while (auto item = next()) {
     spend(weigh(*item));
-    patience.check();
+    loop_budget.check();
     items.push_back(*std::move(item));
   }
   return items;
@@ -154,14 +154,14 @@ Value Evaluator::comprehension(const Node& node) {
     return scope_;
   }();
   const auto next = [this, &node, own, loops,
-                     patience = std::optional<Patience>()]() mutable -> std::optional<Value> {
-    const Setting inside(scope_, own);
-    const Setting plain(plain_, true);
+                     loop_budget = std::optional<LoopBudget>()]() mutable -> std::optional<Value> {
+    const ScopedValue inside(scope_, own);
+    const ScopedValue plain(plain_, true);
     const std::size_t first_operand = operands_.size();
-    if (!patience) patience.emplace(*this, &node);
+    if (!loop_budget) loop_budget.emplace(*this, &node);
     while (!loops.empty()) {
       operands_.resize(first_operand);
-      patience->check();
+      loop_budget->check();
       const Node& clause = node.clauses()[loops.size() - 1];
       const auto item = loops.back()();
       if (!item) {

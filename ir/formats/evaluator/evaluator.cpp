@@ -376,8 +376,8 @@ Value Evaluator::call_method(const Value& base, Call& call) { return call_tir_me
 
 Value Evaluator::evaluate(const Node& node) {
   if (!in_expression_) ++epoch_;
-  const Setting inside(in_expression_, true);
-  const Setting deeper(depth_, depth_ + 1);
+  const ScopedValue inside(in_expression_, true);
+  const ScopedValue deeper(depth_, depth_ + 1);
   const std::size_t first_operand = operands_.size();
   const auto keep = [&](const Value& value) {
     operands_.resize(first_operand);

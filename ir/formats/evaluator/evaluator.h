@@ -25,18 +25,17 @@ public:
 };
 
 /// Gives a variable another value until the end of the scope.
-template <typename Kind>
-class Setting {
+template <typename T>
+class ScopedValue {
 public:
-  Setting(Kind& variable, Kind value)
-      : variable_(variable), old_(std::exchange(variable, std::move(value))) {}
-  Setting(const Setting&) = delete;
-  Setting& operator=(const Setting&) = delete;
-  ~Setting() { variable_ = std::move(old_); }
+  ScopedValue(T& variable, T value) : variable_(variable), old_(std::exchange(variable, std::move(value))) {}
+  ScopedValue(const ScopedValue&) = delete;
+  ScopedValue& operator=(const ScopedValue&) = delete;
+  ~ScopedValue() { variable_ = std::move(old_); }
 
 private:
-  Kind& variable_;
-  Kind old_;
+  T& variable_;
+  T old_;
 };
 
 /// The cause of an Unsupported is the construct alone: "a while loop".
@@ -177,7 +176,7 @@ protected:
 
   /// Runs `action`, whose errors end the file whatever they are.
   template <typename Action>
-  auto intolerantly(const Action& action) {
+  auto with_fatal_errors(const Action& action) {
     const bool old = std::exchange(stopped_, true);
     auto result = action();
     stopped_ = old;
@@ -196,13 +195,13 @@ protected:
 private:
   class Skipper;
 
-  /// Lost is a jump that may or may not be taken.
-  enum class Flow : std::uint8_t { Next, Break, Continue, Return, Lost };
+  /// Unknown is a jump that may or may not be taken.
+  enum class Flow : std::uint8_t { Next, Break, Continue, Return, Unknown };
 
   /// Ends a loop that is not worth its cost, such as a test's, with an Unsupported.
-  class Patience {
+  class LoopBudget {
   public:
-    Patience(Evaluator& evaluator, const Node* loop);
+    LoopBudget(Evaluator& evaluator, const Node* loop);
     void check();
 
   private:

@@ -26,14 +26,14 @@ bool is_main_guard(const Node& test) {
 
 }  // namespace
 
-Evaluator::Patience::Patience(Evaluator& evaluator, const Node* loop)
+Evaluator::LoopBudget::LoopBudget(Evaluator& evaluator, const Node* loop)
     : evaluator_(evaluator),
       loop_(loop),
       // Each takes a share of what is left, so that no number of them exhausts it.
       least_budget_(evaluator.budget_ - evaluator.budget_ / 8),
       most_failures_(evaluator.failures_ + 64) {}
 
-void Evaluator::Patience::check() {
+void Evaluator::LoopBudget::check() {
   evaluator_.spend(1);
   if (evaluator_.budget_ >= least_budget_ && evaluator_.failures_ <= most_failures_) return;
   if (loop_ == nullptr || !evaluator_.must_run(*loop_)) throw Unsupported("so long a loop");
@@ -47,13 +47,13 @@ bool Evaluator::tolerates(const Error& error) const {
 }
 
 void Evaluator::run(const std::function<void()>& action) {
-  const Setting running(runs_file_, true);
-  const Setting plain(plain_, true);
+  const ScopedValue running(runs_file_, true);
+  const ScopedValue plain(plain_, true);
   action();
 }
 
 void Evaluator::run_file(const OnDefinition& on_definition) {
-  const Setting listener(on_definition_, on_definition ? &on_definition : nullptr);
+  const ScopedValue listener(on_definition_, on_definition ? &on_definition : nullptr);
   run([&] {
     execute(tree_.root());
     run_factories();
@@ -75,11 +75,11 @@ bool Evaluator::holds_program(const Node& node) {
 
 void Evaluator::offer(const Node& definition, const Value& function) {
   if (on_definition_ == nullptr) return;
-  const bool is_taken = intolerantly([&] {
-    const Setting reading(runs_file_, false);
-    const Setting parsed(plain_, false);
-    const Setting outside(in_expression_, false);
-    const Setting program(may_be_current_, false);
+  const bool is_taken = with_fatal_errors([&] {
+    const ScopedValue reading(runs_file_, false);
+    const ScopedValue parsed(plain_, false);
+    const ScopedValue outside(in_expression_, false);
+    const ScopedValue program(may_be_current_, false);
     return (*on_definition_)(definition, scope_->node != nullptr ? scope_->node->text : "");
   });
   if (!is_taken && holds_program(definition.body())) factories_.push_back(function);
@@ -144,11 +144,11 @@ Evaluator::Flow Evaluator::step_over(const Node& statement, std::size_t first_op
   offer_all(statement, why);
   if (!holds_jump(statement)) return Flow::Next;
   returned_ = why;
-  return Flow::Lost;
+  return Flow::Unknown;
 }
 
 Evaluator::Flow Evaluator::execute(const Node& statement) {
-  const Setting deeper(depth_, depth_ + 1);
+  const ScopedValue deeper(depth_, depth_ + 1);
   const std::size_t first_operand = operands_.size();
   Flow flow = Flow::Next;
   try {
@@ -214,7 +214,7 @@ Evaluator::Flow Evaluator::execute_known(const Node& statement) {
 Evaluator::Flow Evaluator::execute_suite(const Node& suite) {
   for (const Node& statement : suite) {
     const Flow flow = execute(statement);
-    if (flow == Flow::Lost) {
+    if (flow == Flow::Unknown) {
       const Value why = returned_;
       for (const Node& rest : std::span(&statement + 1, suite.end())) step_over(rest, operands_.size(), why);
       returned_ = why;
@@ -242,7 +242,7 @@ Evaluator::Flow Evaluator::execute_loop(const Node& loop) {
   const bool is_for = loop.is(Kind::For);
   const Next next = is_for ? iterate(evaluate(loop.iterable())) : Next();
   const std::size_t first_operand = operands_.size();
-  for (Patience patience(*this, &loop);; patience.check()) {
+  for (LoopBudget loop_budget(*this, &loop);; loop_budget.check()) {
     operands_.resize(first_operand);
     if (is_for) {
       const auto item = next();
@@ -252,7 +252,7 @@ Evaluator::Flow Evaluator::execute_loop(const Node& loop) {
       break;
     }
     const Flow flow = execute(loop.body());
-    if (flow == Flow::Lost) {
+    if (flow == Flow::Unknown) {
       operands_.emplace_back(&loop.otherwise(), returned_);
       throw Unsupported("a loop whose end is not known");
     }

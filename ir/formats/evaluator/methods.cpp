@@ -68,8 +68,8 @@ Value Evaluator::call_list_method(const Value& list, const Call& call) {
   } else if (is("copy", 0) && list.is_mutable()) {
     return make_mutable(collect(list));
   } else if (is("extend", 1) && args[0].is(Is::Iterator)) {
-    Patience patience(*this, args[0].node);
-    for (const Next next = iterate(args[0]); const auto item = next(); patience.check())
+    LoopBudget loop_budget(*this, args[0].node);
+    for (const Next next = iterate(args[0]); const auto item = next(); loop_budget.check())
       call_list_method(list, {"append", {*item}});
   } else if (is("extend", 1)) {
     std::vector<Value> more = collect(args[0]);
@@ -101,7 +101,7 @@ void Evaluator::update(const Value& dict, const Call& call) {
   if (call.args.size() > 1) throw Raised("a dict is filled from one argument");
   for (const Value& source : call.args) {
     const Next next = iterate(source.is(Is::Dict) ? call_dict_method(source, {"items"}) : source);
-    for (Patience patience(*this, source.node); const auto item = next(); patience.check()) {
+    for (LoopBudget loop_budget(*this, source.node); const auto item = next(); loop_budget.check()) {
       const std::vector<Value> pair = collect(*item);
       if (pair.size() != 2) throw Raised("a dict is filled from pairs");
       set_item(dict, pair[0], pair[1]);

@@ -373,7 +373,7 @@ Expr Evaluator::size(const Value& value, Type type_of_new) {
     };
     declare(text.root());
     // Nothing may keep a node of this text.
-    const Setting reading(runs_file_, false);
+    const ScopedValue reading(runs_file_, false);
     return expression(text.root());
   } catch (const LimitError& error) {
     throw LimitError(error.cause());

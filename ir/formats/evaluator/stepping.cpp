@@ -143,7 +143,7 @@ private:
     const bool loops = node.is(Kind::For) || node.is(Kind::While);
     for (const Node& child : node) {
       const bool is_iterable = (node.is(Kind::For) || node.is(Kind::Clause)) && &child == &node.iterable();
-      const Setting again(repeats_, repeats_ || (loops && !is_iterable));
+      const ScopedValue again(repeats_, repeats_ || (loops && !is_iterable));
       if (&child >= targets.data() && &child < targets.data() + targets.size()) {
         walk_target(child, node.is(Kind::AugAssign));
       } else {
@@ -236,12 +236,12 @@ private:
     }
     if (node.is(Kind::Class)) return walk(*body, Use::Whole);
     const bool ends = node.is(Kind::Comprehension) && node.text != "generator";
-    const Setting later(is_deferred_, is_deferred_ || (!ends && !is_program(node)));
+    const ScopedValue later(is_deferred_, is_deferred_ || (!ends && !is_program(node)));
     walk_body(node);
   }
 
   void walk_body(const Node& node) {
-    const Setting again(repeats_, true);
+    const ScopedValue again(repeats_, true);
     const Declarations& declared = evaluator_.declarations(node);
     functions_.push_back(&declared);
     if (node.is(Kind::Comprehension)) {
@@ -344,8 +344,8 @@ private:
       for (const Value& part : parts.values)
         reach(part, is_view ? Use::Items : is_data && use <= Use::Read ? use : Use::Whole);
       if (value.node == nullptr || !(value.is(Is::Function) || is_view)) continue;
-      const Setting closure(scope_, value.scope != nullptr ? value.scope : scope_);
-      const Setting later(is_deferred_, true);
+      const ScopedValue closure(scope_, value.scope != nullptr ? value.scope : scope_);
+      const ScopedValue later(is_deferred_, true);
       walk_body(*value.node);
     }
     for (const auto& [scope, name] : std::exchange(forgotten_, {})) evaluator_.store(*scope, name, why_);

@@ -11,7 +11,7 @@ Cost::Cost(const Plan& plan, std::int64_t nominal_size)
       dimension_extents_(plan.dimensions.size(), 1),
       owners_(plan.dimensions.size()) {
   for (const KernelAxis& axis : plan.axes) {
-    axis_extents_.push_back(evaluate(axis.extent));
+    axis_extents_.push_back(estimate(axis.extent));
     dimension_extents_[axis.dimension] = std::max(dimension_extents_[axis.dimension], axis_extents_.back());
   }
   for (const TileValue& value : plan.values) {
@@ -19,12 +19,12 @@ Cost::Cost(const Plan& plan, std::int64_t nominal_size)
   }
 }
 
-double Cost::evaluate(const Expr& extent) const {
+double Cost::estimate(const Expr& extent) const {
   switch (extent.op()) {
   case Op::Int: return static_cast<double>(extent.int_value());
-  case Op::Add: return evaluate(extent.arg(0)) + evaluate(extent.arg(1));
-  case Op::Mul: return evaluate(extent.arg(0)) * evaluate(extent.arg(1));
-  case Op::FloorDiv: return std::ceil(evaluate(extent.arg(0)) / std::max(evaluate(extent.arg(1)), 1.0));
+  case Op::Add: return estimate(extent.arg(0)) + estimate(extent.arg(1));
+  case Op::Mul: return estimate(extent.arg(0)) * estimate(extent.arg(1));
+  case Op::FloorDiv: return std::ceil(estimate(extent.arg(0)) / std::max(estimate(extent.arg(1)), 1.0));
   default: return static_cast<double>(nominal_size_);
   }
 }
@@ -86,7 +86,7 @@ double Cost::work() const {
 double Cost::unfused_work(const Stage& stage) const {
   double total = 1;
   for (const auto* extents : {&stage.outputs[0]->shape, &stage.reduce_extents}) {
-    for (const Expr& extent : *extents) total *= evaluate(extent);
+    for (const Expr& extent : *extents) total *= estimate(extent);
   }
   return total;
 }

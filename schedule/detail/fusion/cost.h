@@ -28,7 +28,7 @@ public:
   double unfused_work() const;
 
 private:
-  double evaluate(const Expr& extent) const;
+  double estimate(const Expr& extent) const;
   double work(const AxisList& axes, const AxisList& reduce_axes) const;
 
   const Plan& plan_;

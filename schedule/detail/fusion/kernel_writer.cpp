@@ -22,7 +22,7 @@ struct TileBuffer {
 };
 
 // A tile op in terms of the kernel's axes and the values' symbols.
-struct Draft {
+struct PendingOp {
   std::string name;
   SourcePos pos;
   AxisList lanes;
@@ -58,9 +58,9 @@ public:
       value.reduce_axes.empty() ? add_value(value) : add_reduction(value);
     for (const ResultTile& result : plan_.results) add_result(result);
     const SourcePos& pos = plan_.results[0].pos;
-    const std::vector<std::size_t> swept = dimensions_that_are(Dimension::Role::Swept);
-    for (std::size_t i = swept.size(); i-- > 0;) {
-      add_steps(i == 0 ? grid_scope_ : scopes_[swept[i - 1]], {swept[i]}, "sweep", pos);
+    const std::vector<std::size_t> serial = dimensions_that_are(Dimension::Role::Serial);
+    for (std::size_t i = serial.size(); i-- > 0;) {
+      add_steps(i == 0 ? grid_scope_ : scopes_[serial[i - 1]], {serial[i]}, "sweep", pos);
     }
     const Stmt tile = as_block(grid_scope_, "tile", pos);
     const std::vector<std::size_t> grid = dimensions_that_are(Dimension::Role::Grid);
@@ -153,13 +153,13 @@ private:
     const Stage& stage = *value.stage;
     Scope& scope = scope_for(value.axes);
     for (const Var& symbol : value.symbols) allocate(scope, symbol, value.axes, stage.pos);
-    const Draft init{.name = stage.name + "_init",
-                     .pos = stage.pos,
-                     .lanes = value.axes,
-                     .guard = value.guard,
-                     .values = stage.initial_values,
-                     .targets = value.symbols};
-    Draft update = init;
+    const PendingOp init{.name = stage.name + "_init",
+                         .pos = stage.pos,
+                         .lanes = value.axes,
+                         .guard = value.guard,
+                         .values = stage.initial_values,
+                         .targets = value.symbols};
+    PendingOp update = init;
     update.name = stage.name;
     update.lanes = update_lanes(value);
     update.lets = value.lets;
@@ -169,7 +169,7 @@ private:
     add_updates(value, update);
   }
 
-  void add_updates(const TileValue& value, const Draft& update) {
+  void add_updates(const TileValue& value, const PendingOp& update) {
     std::vector<std::size_t> dimensions;
     for (const std::size_t axis : value.reduce_axes) dimensions.push_back(plan_.axes[axis].dimension);
     scopes_[dimensions.back()].body.push_back(tile_op(update));
@@ -177,11 +177,11 @@ private:
   }
 
   // As `rfactor` does: partial[lanes, k] gathers every term of lane k, and the lanes are combined once.
-  void add_partial_reduction(const TileValue& value, const Draft& init, Draft update) {
+  void add_partial_reduction(const TileValue& value, const PendingOp& init, PendingOp update) {
     Scope& scope = scope_for(value.axes);
     const Var& total = value.symbols[0];
     const Var partial = make_var(total.name() + "_partial", total.type());
-    Draft clear = init;
+    PendingOp clear = init;
     clear.name = value.stage->name + "_partial_init";
     clear.lanes.push_back(*value.partial_axis);
     clear.unbounded = value.partial_axis;
@@ -194,7 +194,7 @@ private:
     update.targets = {partial};
     add_updates(value, update);
 
-    Draft finish = clear;
+    PendingOp finish = clear;
     finish.name = value.stage->name;
     finish.values = {combine(*value.stage->combiner, total, partial)};
     finish.targets = {total};
@@ -204,16 +204,16 @@ private:
 
   // Of the tiles that differ only along dimensions that the result lacks, the first writes it.
   void add_result(const ResultTile& result) {
-    Draft draft{
+    PendingOp op{
         .name = result.buffer->name, .pos = result.pos, .lanes = result.axes, .values = {result.value}};
-    draft.result = &result;
+    op.result = &result;
     const auto loop = plan_.innermost_loop(result.axes);
     for (std::size_t d = 0; d < plan_.result_rank; ++d) {
       const bool encloses = plan_.dimensions[d].role == Dimension::Role::Grid || (loop && d <= *loop);
       if (!encloses || plan_.depends_on(result.axes, d) || plan_.tile_count(d).is_int(1)) continue;
-      draft.guard = logical_and(draft.guard, eq(tile_indices_[d], 0));
+      op.guard = logical_and(op.guard, eq(tile_indices_[d], 0));
     }
-    scope_for(result.axes).body.push_back(tile_op(draft));
+    scope_for(result.axes).body.push_back(tile_op(op));
   }
 
   bool has_tail(const KernelAxis& axis) const {
@@ -221,15 +221,15 @@ private:
     return !equal(plan_.tile_count(axis.dimension) * number(tile), axis.extent);
   }
 
-  Stmt tile_op(const Draft& draft) {
+  Stmt tile_op(const PendingOp& op) {
     std::map<std::size_t, Var> lanes;
     Substitution positions;
     std::vector<Expr> mask;
-    for (const std::size_t id : draft.lanes) {
+    for (const std::size_t id : op.lanes) {
       const KernelAxis& axis = plan_.axes[id];
       lanes[id] = make_var(axis.var.name(), plan_.index_type);
       positions[axis.var] = tile_indices_[axis.dimension] * number(plan_.dimension_of(id).tile) + lanes[id];
-      if (id != draft.unbounded && has_tail(axis)) mask.push_back(lt(positions[axis.var], axis.extent));
+      if (id != op.unbounded && has_tail(axis)) mask.push_back(lt(positions[axis.var], axis.extent));
     }
     const auto lower = [&](const Expr& expr) {
       return rewrite(substitute(expr, positions), [&](const Expr& node) {
@@ -242,26 +242,25 @@ private:
     };
 
     StraightCode code;
-    for (const Let& let : draft.lets) code.lets.push_back({let.var, lower(let.value)});
-    for (std::size_t i = 0; i < draft.values.size(); ++i) {
-      const Expr cell =
-          lower(draft.result ? make_load(draft.result->buffer, draft.result->indices) : draft.targets[i]);
-      code.stores.push_back({cell.buffer(), cell.args(), lower(draft.values[i])});
+    for (const Let& let : op.lets) code.lets.push_back({let.var, lower(let.value)});
+    for (std::size_t i = 0; i < op.values.size(); ++i) {
+      const Expr cell = lower(op.result ? make_load(op.result->buffer, op.result->indices) : op.targets[i]);
+      code.stores.push_back({cell.buffer(), cell.args(), lower(op.values[i])});
     }
-    Stmt body = code.to_stmt(draft.pos);
-    const Expr condition = logical_and(conjunction(mask), lower(draft.guard));
+    Stmt body = code.to_stmt(op.pos);
+    const Expr condition = logical_and(conjunction(mask), lower(op.guard));
     if (!condition.is_int(1)) body = body.with(If{condition, body});
 
-    const AxisList& stored = draft.result ? draft.result->axes : tiles_.at(draft.targets[0]).axes;
-    for (auto id = draft.lanes.rbegin(); id != draft.lanes.rend(); ++id) {
+    const AxisList& stored = op.result ? op.result->axes : tiles_.at(op.targets[0]).axes;
+    for (auto id = op.lanes.rbegin(); id != op.lanes.rend(); ++id) {
       const std::int64_t size = plan_.dimension_of(*id).tile;
-      const bool vector = id == draft.lanes.rbegin() && size > 1 && std::ranges::count(stored, *id) != 0;
+      const bool vector = id == op.lanes.rbegin() && size > 1 && std::ranges::count(stored, *id) != 0;
       const LoopKind kind = vector ? LoopKind::Vectorized : LoopKind::Serial;
       body = body.with(For{.var = lanes[*id], .extent = number(size), .kind = kind, .body = body});
     }
-    Block block{.name = unique(draft.name), .body = body};
+    Block block{.name = unique(op.name), .body = body};
     set_attribute(block.annotations, std::string(kTileOpAnnotation), {.scalar = make_bool(true)});
-    return Stmt(with_inferred_regions(std::move(block)), draft.pos);
+    return Stmt(with_inferred_regions(std::move(block)), op.pos);
   }
 
   const Plan& plan_;

@@ -23,7 +23,7 @@ struct Dimension {
   enum class Role : std::uint8_t {
     Grid,
     /// A dimension of the results that one tile block walks, so that what does not depend on it is done once.
-    Swept,
+    Serial,
     Reduce,
   };
 
@@ -94,7 +94,7 @@ struct Plan {
 };
 
 /// Thrown where a stage must have a kernel of its own.
-struct Obstacle {
+struct Unfusable {
   std::size_t stage;
   /// Continues a sentence that starts with the stage's name.
   std::string reason;

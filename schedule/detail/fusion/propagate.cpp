@@ -188,13 +188,13 @@ private:
         std::ranges::find_if(known, [&](const Demand& other) { return equal(other.indices, indices); });
     if (same != known.end()) return *same;
     if (known.size() == kMaxLayoutsOfValue) {
-      throw Obstacle{stage, fmt::format("is needed in more than {} different layouts", kMaxLayoutsOfValue)};
+      throw Unfusable{stage, fmt::format("is needed in more than {} different layouts", kMaxLayoutsOfValue)};
     }
     int nodes = 0;
     for (const Expr& index : indices) nodes += weight(index);
     if (nodes > kMaxIndexNodes) {
-      throw Obstacle{stage, fmt::format("is reached through reshapes whose index map has more than {} terms",
-                                        kMaxIndexNodes)};
+      throw Unfusable{stage, fmt::format("is reached through reshapes whose index map has more than {} terms",
+                                         kMaxIndexNodes)};
     }
     TileValue value{.stage = &pipeline_.stages[stage], .axes = axes_in(indices)};
     for (const Buffer& output : value.stage->outputs)

@@ -1,3 +1,5 @@
+// Tiles start at one element, unless the user gives their sizes, and are doubled one dimension at a time
+// while the estimated lanes and bytes stay within their targets. Any choice gives a right kernel.
 #include "schedule/detail/fusion/tiling.h"
 
 #include <fmt/format.h>
@@ -23,6 +25,10 @@ constexpr double kFewLanes = 256;
 constexpr double kTargetBytes = 40 << 10;
 constexpr double kTargetGrid = 128;
 constexpr std::int64_t kMatrixTile = 64;
+// The largest tiles of a kernel that reduces.
+constexpr std::int64_t kResultTile = 128;
+constexpr std::int64_t kReduceTile = 64;
+constexpr std::int64_t kLongReduceTile = 256;
 
 constexpr std::int64_t kMaxTile = 1 << 20;
 // A kernel is refused if it does this many times the work of the separate ops, unless that is still little.
@@ -64,7 +70,7 @@ public:
       if (value.partial_axis && !wants_partial_results(value)) value.partial_axis.reset();
     }
     check_tiles();
-    sweep_dimensions();
+    choose_serial_dimensions();
     check_repetition();
   }
 
@@ -92,7 +98,10 @@ private:
     const bool reduces = plan_.dimensions.size() > plan_.result_rank;
     for (std::size_t d = 0; d < plan_.dimensions.size(); ++d) {
       limit(d, covering_tile(d));
-      if (reduces) limit(d, d < plan_.result_rank ? 128 : cost_.extent(d) > kLargeSize ? 256 : 64);
+      if (reduces)
+        limit(d, d < plan_.result_rank          ? kResultTile
+                 : cost_.extent(d) > kLargeSize ? kLongReduceTile
+                                                : kReduceTile);
     }
     eager_.resize(plan_.dimensions.size());
     for (std::size_t d = 0; d < eager_.size(); ++d)
@@ -241,10 +250,10 @@ private:
   }
 
   // A dimension leaves the grid if that saves a quarter of the work.
-  void sweep_dimensions() {
+  void choose_serial_dimensions() {
     for (std::size_t d = plan_.result_rank; d-- > 0;) {
       const double before = cost_.work();
-      plan_.dimensions[d].role = Dimension::Role::Swept;
+      plan_.dimensions[d].role = Dimension::Role::Serial;
       if (cost_.work() > 0.75 * before) plan_.dimensions[d].role = Dimension::Role::Grid;
     }
   }
@@ -259,7 +268,7 @@ private:
         worst = &value;
     }
     if (!worst) return;
-    throw Obstacle{
+    throw Unfusable{
         static_cast<std::size_t>(worst->stage - plan_.pipeline->stages.data()),
         fmt::format("is a reduction that many tiles need, and they cannot share it: it would be computed "
                     "{:.0f} times over",

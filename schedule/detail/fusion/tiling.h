@@ -16,7 +16,7 @@ struct Request {
   SourcePos pos;
 };
 
-/// Throws InputError for a bad request, and Obstacle if the kernel would repeat too much work.
+/// Throws InputError for a bad request, and Unfusable if the kernel would repeat too much work.
 void choose_tiling(Plan& plan, const Request& request);
 
 }  // namespace tirproof::detail::graph

@@ -73,14 +73,14 @@ std::size_t rank_of_map(const Schedule& schedule, std::string_view name, const V
                         const Value::Dict& keywords) {
   try {
     const Primitive& primitive = primitive_named(name);
-    Call call{.arguments = bind_arguments(primitive, positional, keywords)};
-    const auto* given = call.arguments.at(0).as<BlockRef>();
+    Call call{.arguments = bind_arguments(primitive, positional, keywords), .primitive = &primitive};
+    const auto* given = call.arguments.front().as<BlockRef>();
     call.function = given != nullptr ? schedule.module().function(given->function) : schedule.function();
-    convert_arguments(primitive, call, [&](const std::string& block) {
+    convert_arguments(call, [&](const std::string& block) {
       return call.ref(find_block(call.function, block)).get<BlockRef>();
     });
-    const Site site = call.site(0);
-    return name == "transform_layout" ? region_at(site.block(), call.buffer_index(1)).buffer->rank()
+    const Site site = call.subject();
+    return name == "transform_layout" ? region_at(site.block(), call.buffer()).buffer->rank()
                                       : site.block().axes.size();
   } catch (const InputError&) {
     return 0;
@@ -293,7 +293,7 @@ private:
     if (constexpr std::size_t kPeriod = 64; calls_ % kPeriod == 0 && !schedule_.steps().empty())
       visit(schedule_.steps().back().after.body, [&](const Stmt&) { spend(kPeriod * 2); });
     std::pair<Value::List, Value::Dict> values = to_values(call);
-    return intolerantly([&] {
+    return with_fatal_errors([&] {
       auto& [positional, keywords] = values;
       if (call.name != "get" && call.name != "seed" && call.name != "work_on")
         return of(schedule_.apply(call.name, std::move(positional), std::move(keywords), tree().pos(node)));

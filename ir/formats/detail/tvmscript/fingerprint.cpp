@@ -158,7 +158,7 @@ private:
     const bool is_own = node == nullptr ? !value.is(Is::Symbol) : !is_program(*node);
     if (value.parts && is_own) add_parts(*value.parts);
     if (node != nullptr && is_own && seen_nodes_.emplace(value.scope, node).second) {
-      const Setting closure(scope_, value.scope != nullptr ? value.scope : scope_);
+      const ScopedValue closure(scope_, value.scope != nullptr ? value.scope : scope_);
       add(*node);
     }
     depends_on_running_ |= is_own && node != nullptr && !value.is(Is::Function);
