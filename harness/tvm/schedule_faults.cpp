@@ -41,12 +41,14 @@ public:
         later_(trace.subspan(index + 1)),
         step_(*trace[index].step),
         before_(step_.before),
-        call_{.function = before_, .arguments = trace[index].instruction->arguments} {}
+        call_{.function = before_,
+              .arguments = trace[index].instruction->arguments,
+              .primitive = &primitive_named(trace[index].instruction->primitive)} {}
 
   Situation replay_warning() const { return step_.warnings.empty() ? Situation() : step_.warnings[0]; }
 
   Situation compute_at() const {
-    const Site block = call_.site(0);
+    const Site block = call_.subject();
     for (const Region& region : block.block().writes) {
       for (const Expr& index : partial_indices(region, Side::Read)) {
         if (axes_in(index, block.block()) > 1) return indexes(block, region, index);
@@ -57,11 +59,11 @@ public:
 
   // TVM finds a consumer's instances from each index alone, and takes no account of a remainder.
   Situation reverse_compute_at() const {
-    const Site block = call_.site(0);
+    const Site block = call_.subject();
     Arith arith = arith_at(before_, block);
     enter(arith, block.stmt());
     for (const Region& region : block.block().reads) {
-      if (!accesses(call_.site(1).stmt(), Side::Write, region.buffer)) continue;
+      if (!accesses(call_.site("loop").stmt(), Side::Write, region.buffer)) continue;
       for (std::size_t d = 0; d < region.ranges.size(); ++d) {
         const Expr& index = region.ranges[d].min;
         const std::optional<std::int64_t> size = region.buffer->shape[d].as_int();
@@ -80,7 +82,7 @@ public:
 
   // Within another block, TVM puts the consumer's bounds in place of the producer's guard.
   Situation reverse_compute_inline() const {
-    const Site block = call_.site(0);
+    const Site block = call_.subject();
     for (const Stmt& producer : producers_of(block)) {
       for (const Stmt& inner : blocks_in(producer)) {
         const Site site = find_again(before_, inner);
@@ -91,64 +93,64 @@ public:
   }
 
   Situation cache_read() const {
-    const Site scope = call_.site(0).scope();
+    const Site scope = call_.subject().scope();
     return first_of({replay_warning(), copy_needs_guard(),
-                     scope.is_root() ? Situation() : exceeds_buffer(scope, Side::Read, buffer(Side::Read))});
+                     scope.is_root() ? Situation() : exceeds_buffer(scope, Side::Read, buffer())});
   }
 
   Situation cache_write() const {
-    const Site block = call_.site(0);
-    return first_of({replay_warning(), updates_in_place(block, buffer(Side::Write)), copy_needs_guard(),
-                     hides_its_bounds(block)});
+    const Site block = call_.subject();
+    return first_of(
+        {replay_warning(), updates_in_place(block, buffer()), copy_needs_guard(), hides_its_bounds(block)});
   }
 
   Situation cache_inplace() const {
-    const Site block = call_.site(0);
+    const Site block = call_.subject();
     // TVM gives the copies the block's own region, whose axes mean nothing outside it.
-    for (const Range& range : region_at(block.block(), {Side::Read, call_.integer(1)}).ranges) {
+    for (const Range& range : region_at(block.block(), call_.buffer()).ranges) {
       if (axes_in(range.min, block.block()) > 0 && !block.loops().empty())
         return fmt::format("what {} reads depends on its axes", describe(block.stmt()));
     }
-    return exceeds_buffer(outermost_loop_of(block), Side::Read, buffer(Side::Read));
+    return exceeds_buffer(outermost_loop_of(block), Side::Read, buffer());
   }
 
   Situation reindex() const {
-    const Site block = call_.site(0);
-    const BufferIndex index = call_.buffer_index(1);
+    const Site block = call_.subject();
+    const BufferIndex index = call_.buffer();
     const Buffer cached = region_at(block.block(), index).buffer;
     return first_of({replay_warning(), runs_in_part(block), shares_loops(block, index.side, cached)});
   }
 
   Situation reindex_cache_read() const {
-    const Site block = call_.site(0);
+    const Site block = call_.subject();
     for (const Stmt& producer : producers_of(block)) {
-      if (!producer.as<Block>()->views.empty() && accesses(producer, Side::Write, buffer(Side::Read)))
+      if (!producer.as<Block>()->views.empty() && accesses(producer, Side::Write, buffer()))
         return fmt::format("its producer, {}, is tensorized", describe(producer));
     }
     return first_of({replay_warning(), guarded(block)});
   }
 
   Situation reindex_cache_write() const {
-    const Site block = call_.site(0);
-    const Buffer cached = buffer(Side::Write);
+    const Site block = call_.subject();
+    const Buffer cached = buffer();
     return first_of({guarded(block), updates_in_place(block, cached)});
   }
 
   Situation read_at() const {
-    return exceeds_buffer(call_.site(0), Side::Read,
-                          region_at(call_.site(1).block(), {Side::Read, call_.integer(2)}).buffer);
+    return exceeds_buffer(call_.subject(), Side::Read,
+                          region_at(call_.site("block").block(), call_.buffer()).buffer);
   }
 
   Situation write_at() const {
-    const Site block = call_.site(1);
-    const Buffer cached = region_at(block.block(), {Side::Write, call_.integer(2)}).buffer;
-    return first_of({exceeds_buffer(call_.site(0), Side::Write, cached), guarded(block),
+    const Site block = call_.site("block");
+    const Buffer cached = region_at(block.block(), call_.buffer()).buffer;
+    return first_of({exceeds_buffer(call_.subject(), Side::Write, cached), guarded(block),
                      updates_in_place(block, cached)});
   }
 
   // The block that sums the partial results gets no guard. That of a tile comes back if the block is moved.
   Situation rfactor() const {
-    const Stmt block = outer_blocks(call_.site(0).stmt())[0];
+    const Stmt block = outer_blocks(call_.subject().stmt())[0];
     const Site total = find_again(step_.after, block);
     const bool mended = instance_conditions(step_.after, total).empty() && is_moved_later(block);
     if (!mended && !open_guards(step_.after, total).empty()) return guarded(find_again(before_, block));
@@ -157,7 +159,7 @@ public:
 
   // The init keeps only the loops of the spatial axes, and only the guards that use no other.
   Situation decompose_reduction() const {
-    const Site block = call_.site(0);
+    const Site block = call_.subject();
     std::vector<Var> spatial;
     std::vector<Var> dropped;
     bool has_unit_loop = false;
@@ -168,12 +170,12 @@ public:
           return axis.kind == kind && uses(axis.binding, loop.var);
         });
       };
-      has_unit_loop |= loop.extent.is_int(1) && contains(call_.site(1).stmt(), stmt);
+      has_unit_loop |= loop.extent.is_int(1) && contains(call_.site("loop").stmt(), stmt);
       // TVM's bindings of a fused loop are less simple than ours, so any guard may be that of a spatial axis.
       if (feeds(AxisKind::Spatial) && feeds(AxisKind::Reduce) && guarded(block)) return guarded(block);
       if (feeds(AxisKind::Spatial)) {
         spatial.push_back(loop.var);
-      } else if (contains(call_.site(1).stmt(), stmt)) {
+      } else if (contains(call_.site("loop").stmt(), stmt)) {
         dropped.push_back(loop.var);
         if (!feeds(AxisKind::Reduce) && !loop.extent.is_int(1))
           return fmt::format("each iteration of {} computes {} anew", describe(stmt), describe(block.stmt()));
@@ -194,8 +196,8 @@ public:
   }
 
   Situation fuse_reduction_epilogue() const {
-    const Site reduction = call_.site(0);
-    const Site epilogue = call_.site(1);
+    const Site reduction = call_.subject();
+    const Site epilogue = call_.site("epilogue_block");
     const std::vector<Store> start = plain_stores(reduction.block().init);
     const std::vector<Store> update = plain_stores(reduction.block().body);
     const std::vector<Store> last = plain_stores(epilogue.block().body);
@@ -223,9 +225,9 @@ public:
   // A guard survives only as a limit on an axis's binding, in the very form of that binding. An axis with one
   // value loses its binding.
   Situation blockize() const {
-    if (call_.arguments[0].as<Value::List>() != nullptr) return blockize_several();
-    if (call_.arguments[0].as<LoopRef>() == nullptr) return {};
-    for (const Stmt& stmt : outer_blocks(call_.site(0).stmt())) {
+    if (call_.arguments.front().as<Value::List>() != nullptr) return blockize_several();
+    if (call_.arguments.front().as<LoopRef>() == nullptr) return {};
+    for (const Stmt& stmt : outer_blocks(call_.subject().stmt())) {
       const Site block = find_again(before_, stmt);
       for (const Expr& guard : open_guards(before_, block)) {
         if (guard.op() != Op::Lt || rewrote_bindings() ||
@@ -244,13 +246,13 @@ public:
   }
 
   Situation loop_partition() const {
-    const Site loop = call_.site(0);
+    const Site loop = call_.subject();
     if (!loop.loop().min.is_int(0)) return fmt::format("{} does not start at 0", describe(loop.stmt()));
     return replay_warning();
   }
 
   Situation pad_einsum() const {
-    const Site block = call_.site(0);
+    const Site block = call_.subject();
     const Arith arith = arith_at(before_, block);
     const Site padded = find_again(step_.after, block.stmt());
     for (std::size_t a = 0; a < block.block().axes.size(); ++a) {
@@ -264,18 +266,18 @@ public:
   }
 
   Situation decompose_padding() const {
-    const Site loop = call_.site(1);
+    const Site loop = call_.site("loop");
     if (outer_blocks(loop.stmt()).size() > 1)
       return fmt::format("{} holds other blocks too", describe(loop.stmt()));
-    return guarded(call_.site(0));
+    return guarded(call_.subject());
   }
 
   // To write the padding, TVM replaces the writer's whole loop nest.
   Situation transform_layout() const {
-    if (call_.arguments[3].is_none()) return {};
-    const Buffer relaid = region_at(call_.site(0).block(), call_.buffer_index(1)).buffer;
+    if (call_.value("pad_value").is_none()) return {};
+    const Buffer relaid = region_at(call_.subject().block(), call_.buffer()).buffer;
     const Buffer padded =
-        region_at(find_again(step_.after, call_.site(0).stmt()).block(), call_.buffer_index(1)).buffer;
+        region_at(find_again(step_.after, call_.subject().stmt()).block(), call_.buffer()).buffer;
     const auto size = [](const Buffer& it) {
       return std::accumulate(it->shape.begin(), it->shape.end(), make_int(1, Type::Int64), std::multiplies());
     };
@@ -292,8 +294,8 @@ public:
   }
 
   Situation rolling_buffer() const {
-    const Site block = call_.site(0);
-    const Region& region = region_at(block.block(), {Side::Write, call_.integer(1)});
+    const Site block = call_.subject();
+    const Region& region = region_at(block.block(), call_.buffer());
     for (const Stmt& consumer : consumers_of(block)) {
       Block spatial = *consumer.as<Block>();
       std::erase_if(spatial.axes, [](const Axis& axis) { return axis.kind != AxisKind::Spatial; });
@@ -330,7 +332,7 @@ public:
   }
 
 private:
-  Buffer buffer(Side side) const { return region_at(call_.site(0).block(), {side, call_.integer(1)}).buffer; }
+  Buffer buffer() const { return region_at(call_.subject().block(), call_.buffer()).buffer; }
 
   bool is_moved_later(const Stmt& block) const {
     return std::ranges::any_of(later_, [&](const AppliedStep& it) {
@@ -349,8 +351,8 @@ private:
   // The region's indices in the dimensions of which one iteration of the step's loop touches only a part.
   std::vector<Expr> partial_indices(const Region& region, Side side) const {
     std::vector<Expr> indices;
-    if (call_.arguments[1].get<LoopRef>().kind != LoopRef::Kind::Loop) return indices;
-    const Site loop = call_.site(1);
+    if (call_.value("loop").get<LoopRef>().kind != LoopRef::Kind::Loop) return indices;
+    const Site loop = call_.site("loop");
     Arith arith = arith_at(before_, loop);
     enter(arith, loop.stmt());
     const std::optional<Box> box = footprint(loop.loop().body, side, region.buffer, arith);
@@ -408,10 +410,10 @@ private:
   }
 
   Situation blockize_several() const {
-    for (const Site& block : call_.sites(0)) {
+    for (const Site& block : call_.sites("target")) {
       if (block.block().init)
         return fmt::format("{} is a reduction, and one of a list", describe(block.stmt()));
-      const Site first = call_.sites(0)[0];
+      const Site first = call_.sites("target")[0];
       if (!equal(axis_extents(block.block()), axis_extents(first.block())))
         return fmt::format("{} and {} have different axes", describe(first.stmt()), describe(block.stmt()));
     }

@@ -1,9 +1,10 @@
 #include "schedule/analysis/access.h"
 
 #include <algorithm>
-#include <array>
 
 #include "ir/arith/regions.h"
+#include "ir/core/search.h"
+#include "ir/gpu/scope.h"
 
 namespace tirproof::detail::sched {
 namespace {
@@ -26,15 +27,11 @@ std::vector<Box> own_boxes(const Stmt& stmt, Side side, const Buffer& buffer) {
     }
     return boxes;
   }
-  const auto* store = stmt.as<Store>();
-  if (side == Side::Write && store != nullptr && store->buffer == buffer)
-    boxes.push_back(point_box(store->indices));
-  for (const Expr& expr : own_exprs(stmt)) {
-    visit(expr, [&](const Expr& node) {
-      if (node.buffer() != buffer) return;
-      if (node.op() == Op::Data) boxes.push_back(whole_box(buffer));
-      if (node.op() == Op::Load && side == Side::Read) boxes.push_back(point_box(node.args()));
-    });
+  using enum BufferAccess::Kind;
+  for (const BufferAccess& access : own_accesses(stmt)) {
+    if (access.buffer != buffer) continue;
+    if (access.kind == Pointer) boxes.push_back(whole_box(buffer));
+    if (access.kind == (side == Side::Read ? Read : Write)) boxes.push_back(point_box(access.indices));
   }
   return boxes;
 }
@@ -193,11 +190,7 @@ Buffer buffer_in_scope(const Buffer& buffer, const std::string& scope) {
 }
 
 void require_known_scope(const std::string& scope) {
-  constexpr std::array<std::string_view, 10> kPrefixes = {
-      "global",        "shared",           "warp",    "local",          "wmma.matrix_a",
-      "wmma.matrix_b", "wmma.accumulator", "texture", "m16n8k8.matrix", "metal.simdgroup"};
-  if (std::ranges::any_of(kPrefixes, [&](std::string_view prefix) { return scope.starts_with(prefix); }))
-    return;
+  if (is_tvm_scope(parse_scope(scope))) return;
   refuse(
       "there is no storage scope `{}`; use global, shared, shared.dyn, local, warp, wmma.matrix_a, "
       "wmma.matrix_b or wmma.accumulator",

@@ -2,8 +2,8 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <array>
 
+#include "ir/gpu/thread_axis.h"
 #include "schedule/analysis/access.h"
 #include "schedule/steps/primitive.h"
 #include "schedule/steps/python_text.h"
@@ -22,13 +22,11 @@ Value set_kind(Call& call, LoopKind kind, const std::string& thread = {}) {
 }
 
 Value bind(Call& call) {
-  constexpr std::array<std::string_view, 10> kThreads = {
-      "blockIdx.x",  "blockIdx.y", "blockIdx.z", "threadIdx.x", "threadIdx.y",
-      "threadIdx.z", "vthread",    "vthread.x",  "vthread.y",   "vthread.z"};
-  if (std::ranges::count(kThreads, call.text("thread_axis")) == 0)
-    refuse("there is no thread axis `{}`; the axes are: {}", call.text("thread_axis"),
-           fmt::join(kThreads, ", "));
-  return set_kind(call, LoopKind::ThreadBinding, call.text("thread_axis"));
+  const std::string& tag = call.text("thread_axis");
+  if (parse_thread_axis(tag).level != ThreadLevel::None) return set_kind(call, LoopKind::ThreadBinding, tag);
+  std::vector<std::string> known;
+  std::ranges::transform(kThreadAxes, std::back_inserter(known), thread_tag);
+  refuse("there is no thread axis `{}`; the axes are: {}", tag, fmt::join(known, ", "));
 }
 
 const Attributes& annotations_at(const Site& site) {

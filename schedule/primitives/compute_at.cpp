@@ -8,6 +8,8 @@
 // is not asked here: the prover judges the result.
 #include <algorithm>
 
+#include "ir/gpu/scope.h"
+#include "ir/gpu/thread_axis.h"
 #include "schedule/analysis/instances.h"
 #include "schedule/steps/primitive.h"
 
@@ -21,8 +23,9 @@ constexpr std::int64_t kAfterLastProducer = -2;
 // Threads that share one copy of a buffer fill it together, for all of them.
 bool shares_buffer(const For& loop, const Buffer& buffer) {
   if (loop.kind != LoopKind::ThreadBinding) return false;
-  if (buffer->scope.starts_with("warp")) return loop.thread == "threadIdx.x";
-  return buffer->scope.starts_with("shared") && !loop.thread.starts_with("blockIdx");
+  const ThreadAxis axis = parse_thread_axis(loop.thread);
+  if (scope_of(buffer) == StorageScope::Warp) return axis == kThreadX;
+  return is_shared(scope_of(buffer)) && axis.level != ThreadLevel::Block;
 }
 
 // For an index that is an axis times a constant, plus anything else: the axis's values that reach `wanted`.

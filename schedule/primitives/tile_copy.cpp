@@ -2,6 +2,8 @@
 // cache_inplace.
 #include <algorithm>
 
+#include "ir/gpu/scope.h"
+#include "ir/gpu/thread_axis.h"
 #include "schedule/analysis/stages.h"
 #include "schedule/steps/primitive.h"
 
@@ -60,10 +62,11 @@ Stmt auto_copy(const Site& loop, const std::string& name, const Buffer& from, co
 // The threads of a GPU block share one tile of shared memory.
 std::vector<VarRange> threads_that_share(const Site& loop, const std::string& scope) {
   std::vector<VarRange> threads;
-  if (!scope.starts_with("shared")) return threads;
+  if (!is_shared(parse_scope(scope))) return threads;
   for (const Stmt& stmt : loop.path) {
     const auto* outer = stmt.as<For>();
-    if (outer != nullptr && outer->thread.starts_with("threadIdx")) threads.push_back(range_of(*outer));
+    if (outer != nullptr && parse_thread_axis(outer->thread).level == ThreadLevel::Thread)
+      threads.push_back(range_of(*outer));
   }
   return threads;
 }

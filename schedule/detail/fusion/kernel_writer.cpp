@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "ir/arith/regions.h"
+#include "ir/gpu/scope.h"
 
 namespace tirproof::detail::graph {
 namespace {
@@ -119,8 +120,10 @@ private:
   }
 
   void allocate(Scope& scope, const Var& symbol, const AxisList& axes, const SourcePos& pos) {
-    BufferNode buffer{
-        .name = unique(symbol.name() + "_tile"), .type = symbol.type(), .scope = "local", .pos = pos};
+    BufferNode buffer{.name = unique(symbol.name() + "_tile"),
+                      .type = symbol.type(),
+                      .scope = scope_name(StorageScope::Local),
+                      .pos = pos};
     for (const std::size_t axis : axes) buffer.shape.push_back(number(plan_.dimension_of(axis).tile));
     scope.buffers.push_back(make_buffer(std::move(buffer)));
     tiles_[symbol] = {scope.buffers.back(), axes};

@@ -84,18 +84,21 @@ bool is_einsum(const Block& block) {
 class StepRules {
 public:
   StepRules(const Instruction& instruction, const Function& before)
-      : name_(instruction.primitive), call_{.function = before, .arguments = instruction.arguments} {}
+      : name_(instruction.primitive),
+        call_{.function = before,
+              .arguments = instruction.arguments,
+              .primitive = &sched::primitive_named(instruction.primitive)} {}
 
   bool hold() const {
     const Function& function = call_.function;
     if (is_one_of({"annotate", "unannotate", "storage_align", "reorder_block_iter_var", "add_unit_loop"}))
       return true;
     if (has_thread_bindings(function.body)) return false;
-    if (is_one_of({"split"})) return !call_.flag(3);
+    if (is_one_of({"split"})) return !call_.flag("disable_predication");
     if (is_one_of({"unroll", "fuse"})) return true;
     if (is_one_of({"parallel", "vectorize"}))
-      return is_dataflow(function) && holds_one_tiled_block(call_.site(0)) &&
-             is_spatial(call_.site(0).stmt());
+      return is_dataflow(function) && holds_one_tiled_block(call_.subject()) &&
+             is_spatial(call_.subject().stmt());
     if (!is_serial(function)) return false;
     if (is_one_of({"loop_partition", "blockize", "tensorize", "set_scope"})) return true;
     if (is_one_of({"cache_inplace"})) return sched::child_blocks(function.body).size() == 1;
@@ -113,29 +116,30 @@ private:
                    "transform_block_layout", "decompose_padding", "fuse_reduction_epilogue"}))
       return true;
     if (name_ == "write_at")
-      return is_plainly_tiled(call_.site(1)) && fills_whole_tiles(call_.site(1), call_.site(0));
+      return is_plainly_tiled(call_.site("block")) &&
+             fills_whole_tiles(call_.site("block"), call_.site("loop"));
     // A producer that runs on past its tile may make values, so far unused, from unwritten ones.
     if (name_ == "reverse_compute_inline") {
       const auto runs_once = [&](const Stmt& producer) { return is_plainly_tiled(site_of(producer)); };
-      return std::ranges::all_of(sched::producers_of(call_.site(0)), runs_once) &&
-             always_reads(call_.site(0));
+      return std::ranges::all_of(sched::producers_of(call_.subject()), runs_once) &&
+             always_reads(call_.subject());
     }
     if (name_ == "pad_einsum") {
-      const Site block = call_.site(0);
+      const Site block = call_.subject();
       const bool alone = block.loops().empty() || sched::outer_blocks(block.loops()[0]).size() == 1;
       return alone && (!block.block().init || is_einsum(block.block()));
     }
     if (name_ == "reorder")
-      return std::ranges::all_of(call_.sites(0),
+      return std::ranges::all_of(call_.sites("loops"),
                                  [&](const Site& loop) { return holds_one_tiled_block(loop); });
-    if (name_ == "rfactor") return holds_one_tiled_block(call_.site(0));
+    if (name_ == "rfactor") return holds_one_tiled_block(call_.subject());
     if (name_ == "decompose_reduction")
-      return is_plainly_tiled(call_.site(0)) && !reduces_in(call_.site(1).loops());
-    if (name_ == "rolling_buffer") return readers_are_tiled(call_.site(0));
+      return is_plainly_tiled(call_.subject()) && !reduces_in(call_.site("loop").loops());
+    if (name_ == "rolling_buffer") return readers_are_tiled(call_.subject());
     if (!is_one_of({"compute_at", "reverse_compute_at"})) return false;
-    if (call_.arguments[1].get<LoopRef>().kind != LoopRef::Kind::Loop) return true;
-    return name_ == "compute_at" ? may_sink(call_.site(0), call_.site(1))
-                                 : may_rise(call_.site(0), call_.site(1));
+    if (call_.value("loop").get<LoopRef>().kind != LoopRef::Kind::Loop) return true;
+    return name_ == "compute_at" ? may_sink(call_.subject(), call_.site("loop"))
+                                 : may_rise(call_.subject(), call_.site("loop"));
   }
 
   Site site_of(const Stmt& block) const { return sched::find_again(call_.function, block); }

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "ir/formats/detail/numpy/reference_reader.h"
+#include "ir/gpu/scope.h"
 
 namespace tirproof::detail::numpy {
 namespace {
@@ -171,7 +172,8 @@ Buffer ReferenceReader::cell_for(std::string_view name, Type type) {
   if (const auto home = homes_.find(name); home != homes_.end() && home->second->type == type)
     return home->second;
   if (const Value* now = find(name); now->is(Is::Cell) && now->buffer->type == type) return now->buffer;
-  const Buffer cell = make_buffer({.name = std::string(name), .type = type, .scope = "local", .pos = pos_});
+  const Buffer cell = make_buffer(
+      {.name = std::string(name), .type = type, .scope = scope_name(StorageScope::Local), .pos = pos_});
   emit(Stmt(Allocate{cell}, pos_));
   return cell;
 }

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "ir/formats/detail/tvmscript/function_reader.h"
+#include "ir/gpu/scope.h"
 
 namespace tirproof::detail::tvmscript {
 namespace {
@@ -118,8 +119,10 @@ void FunctionReader::annotated_assignment(const Node& node, Suite& out) {
 }
 
 Buffer FunctionReader::declare_cell(const Node& target, Type type, Suite& out) {
-  const Buffer cell = make_buffer(
-      {.name = std::string(target.text), .type = type, .scope = "local", .pos = tree_.pos(target)});
+  const Buffer cell = make_buffer({.name = std::string(target.text),
+                                   .type = type,
+                                   .scope = scope_name(StorageScope::Local),
+                                   .pos = tree_.pos(target)});
   cells_.insert(cell);
   out.add(Stmt(Allocate{cell}, cell->pos));
   evaluator_.bind(target.text, {.kind = Is::Cell, .buffer = cell});
