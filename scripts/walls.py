@@ -24,9 +24,13 @@ class Links:
     tests: set[str]
 
 
-def read_links(text: str, everything: set[str]) -> Links:
+def read_links(text: str, libraries: set[Path]) -> Links:
     def names(part: str) -> set[str]:
-        return everything if "TIRPROOF_LIBRARIES" in part else set(re.findall(r"tirproof::(\w+)", part))
+        found = set(re.findall(r"tirproof::(\w+)", part))
+        # TIRPROOF_LIBRARIES is all of them, and TIRPROOF_LIBRARIES_IN_BACKENDS those under backends/.
+        for top in re.findall(r"TIRPROOF_LIBRARIES(?:_IN_(\w+))?", part):
+            found |= {folder.name for folder in libraries if folder.is_relative_to(top.lower())}
+        return found
 
     text = re.sub(r"#.*", "", text)
     call = re.search(r"tirproof_library\([^)]*", text)
@@ -61,8 +65,7 @@ def violations(root: Path) -> Iterator[str]:
     names = subprocess.run(listing, cwd=root, check=True, capture_output=True, text=True).stdout.split("\0")
     files = sorted({Path(name) for name in names if (root / name).is_file()})
     lists = {file.parent: file for file in files if file.name == "CMakeLists.txt" and file.parent.name}
-    everything = {folder.name for folder in lists}
-    links = {folder.name: read_links((root / file).read_text(), everything) for folder, file in lists.items()}
+    links = {folder.name: read_links((root / file).read_text(), set(lists)) for folder, file in lists.items()}
     library_of = {file: folder for file in files for folder in reversed(file.parents) if folder in lists}
     among_folders: dict[tuple[Path, Path], str] = {}
     among_libraries: dict[tuple[Path, Path], str] = {}

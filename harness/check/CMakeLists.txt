@@ -1,3 +1,3 @@
 tirproof_library(check PUBLIC tirproof::schedule tirproof::verify tirproof::formats tirproof::interp
-  PRIVATE tirproof::gpu tirproof::gpu tirproof::tvm nlohmann_json::nlohmann_json Threads::Threads)
+  PRIVATE tirproof::gpu tirproof::tvm nlohmann_json::nlohmann_json Threads::Threads)
 tirproof_embed(tirproof_check repro.py)

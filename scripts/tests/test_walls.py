@@ -19,6 +19,8 @@ SOUND = {
     "side/tests/side_test.cpp": '#include "top/top.h"',
     "top/CMakeLists.txt": "tirproof_library(top PRIVATE tirproof::mid)  # not tirproof::side",
     "top/top.h": '#include "low/low.h"',
+    "all/CMakeLists.txt": "tirproof_library(all PRIVATE ${TIRPROOF_LIBRARIES_IN_SIDE})",
+    "all/all.h": '#include "side/side.h"',
 }
 
 
@@ -47,6 +49,7 @@ def test_a_sound_tree_passes(tmp_path):
         ({"mid/x.cpp": '#include "../low/detail/b/b.h"'}, "must be named from the root"),
         ({"low/x.h": '#include "low/detail/b/b.h"'}, "a private header, in a public one"),
         ({"top/x.cpp": '#include "side/side.h"'}, "top/CMakeLists.txt does not link tirproof::side"),
+        ({"all/x.cpp": '#include "low/low.h"'}, "all/CMakeLists.txt does not link tirproof::low"),
         ({"side/x.cpp": '#include "top/top.h"'}, "side/CMakeLists.txt does not link tirproof::top"),
         ({"low/detail/b/b.cpp": '#include "low/detail/a/a.h"'}, "a cycle among folders: low/detail/"),
         (
