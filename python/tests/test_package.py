@@ -57,7 +57,7 @@ def test_verdict_has_every_json_key_and_renders():
     with pytest.raises(AssertionError, match=r"refuted: out\[") as caught:
         tirproof.assert_equivalent(EPILOGUE / "before.py", EPILOGUE / "after.py")
     verdict = pickle.loads(pickle.dumps(caught.value)).verdict
-    assert not verdict
+    assert not verdict and verdict.verdict == "refuted"
     for key, value in json.loads(verdict.to_json()).items():
         assert getattr(verdict, key) == value
     assert verdict._repr_html_().startswith("<pre") and "refuted: out[" in verdict._repr_html_()
