@@ -143,6 +143,26 @@ def test_replay_refuses_a_case_that_no_sweep_saved(tirproof):
     assert done.returncode == 2 and "no case that a sweep saved" in done.stderr
 
 
+def test_a_case_that_the_back_end_refuses_is_counted_and_does_not_pass(tirproof, tmp_path):
+    case = json.loads(Path("corpora/regressions/vector-guard-becomes-extent.json").read_text())
+    bind = ["bind", [{"block": "add", "loop": "j", "depth": 1}, "threadIdx.x"], {}]
+    case["sweep"] |= {
+        "workload": "add",
+        "sizes": {"M": 1, "N": 1025},
+        "target": "cuda-sim",
+        "actions": [bind],
+    }
+    (tmp_path / "case.json").write_text(json.dumps(case))
+    done = tirproof("replay", tmp_path, "--json")
+    assert done.returncode == 3 and json.loads(done.stdout)["unbuilt"].startswith("cuda-sim refuses it: ")
+
+    header = {"format": 1, "kind": "sweep", "settings": {}, "count": 1, "shard": "0/1", "primitives": []}
+    (tmp_path / "sweep.jsonl").write_text(json.dumps(header) + "\n" + done.stdout)
+    report = tirproof("report", tmp_path, "--as", "markdown").stdout
+    assert re.search(r"refused by the target \|\n.*\n\| add .*\| +1 \|\n", report), report
+    assert "1 not built: cuda-sim refuses it" in report
+
+
 def test_a_missing_tvm_is_an_error(tirproof, tmp_path):
     environment = os.environ | {"TIRPROOF_PYTHON": str(tmp_path / "python")}
     done = tirproof("sweep", "--scheduler", "tvm", "--out", tmp_path, env=environment)

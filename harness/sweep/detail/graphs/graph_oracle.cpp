@@ -67,10 +67,9 @@ CaseResult check_graph(Prover& prover, const GraphCase& graph, const CaseOptions
       std::memset(output.data(), kFiller, output.byte_size());
     }
     // Native code keeps its checks, since nothing else guards this process.
-    const std::optional<RunFailure> failure = target.compile(
-        function,
-        {.safety = {.in_bounds = !target.is_native}, .threads = 1, .optimize = false, .seed = options.seed})(
-        arguments);
+    const CompileOptions quick{
+        .safety = {.in_bounds = !target.is_native}, .threads = 1, .optimize = false, .seed = options.seed};
+    const std::optional<RunFailure> failure = target.compile(function, quick)(arguments);
     const std::optional<std::string> error = failure ? failure->summary : first_mismatch(graph, arguments);
     if (error) result.finding = {property, *error};
     return !error;
@@ -92,12 +91,8 @@ CaseResult check_graph(Prover& prover, const GraphCase& graph, const CaseOptions
     }
 
     const std::vector<Run> runs = runs_for(options);
-    for (const Run& run : runs) {
-      result.ran_on += (&run == &runs.front()  ? ""
-                        : &run == &runs.back() ? " and "
-                                               : ", ") +
-                       run.target->name;
-    }
+    for (std::size_t i = 0; i < runs.size(); ++i)
+      result.ran_on += (i == 0 ? "" : i + 1 < runs.size() ? ", " : " and ") + runs[i].target->name;
     for (const Run& run : runs) {
       property = run.property;
       if (!agrees(*run.target, fused.function)) return result;
