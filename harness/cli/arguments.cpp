@@ -11,8 +11,8 @@
 #include <unordered_set>
 
 #include "ir/core/indices.h"
+#include "ir/core/search.h"
 #include "ir/core/signature.h"
-#include "ir/core/visit.h"
 #include "ir/formats/npy.h"
 #include "ir/formats/npy_folder.h"
 #include "support/error.h"
@@ -36,7 +36,7 @@ std::unordered_set<Buffer> read_on_entry(const Function& function) {
     if (const auto* block = stmt.as<Block>()) {
       for (const View& view : block->views) sources[view.buffer] = view.source.buffer;
     }
-    for (const Expr& whole : own_exprs(stmt)) visit(whole, [&](const Expr& expr) { note(expr.buffer()); });
+    visit_own_exprs(stmt, [&](const Expr& expr) { note(expr.buffer()); });
     const auto* store = stmt.as<Store>();
     if (store == nullptr) return;
     for (std::size_t d = 0; d < store->indices.size(); ++d) {

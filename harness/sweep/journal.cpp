@@ -10,17 +10,9 @@
 #include <nlohmann/json.hpp>
 
 #include "support/error.h"
-#include "support/json.h"
 
 namespace tirproof::detail::sweep {
 namespace {
-
-constexpr std::string_view kHeaderStart = R"({"format":1,"kind":"sweep",)";
-
-Header header_from(const Json& json) {
-  return {json.at("settings"), json.at("count"), Shard::parse(json.at("shard").get<std::string>()),
-          json.at("primitives")};
-}
 
 CaseResult case_from(const Json& json) {
   CaseResult result{json.at("index"), json.at("workload"), json.at("shape"),   json.at("verdict"),
@@ -50,26 +42,24 @@ Shard Shard::parse(std::string_view text) {
 std::string Shard::file_stem() const { return of == 1 ? "sweep" : fmt::format("sweep-{}-of-{}", number, of); }
 
 std::string to_line(const Header& header) {
-  return json_line({{"format", 1},
-                    {"kind", "sweep"},
-                    {"settings", header.settings},
-                    {"count", header.count},
-                    {"shard", fmt::format("{}/{}", header.shard.number, header.shard.of)},
-                    {"primitives", header.primitives}});
+  return json_line(make_record({{"kind", "sweep"},
+                                {"settings", header.settings},
+                                {"count", header.count},
+                                {"shard", fmt::format("{}/{}", header.shard.number, header.shard.of)},
+                                {"primitives", header.primitives}}));
 }
 
 std::string to_line(const CaseResult& result) {
-  Json json = {{"format", 1},
-               {"kind", "sweep-case"},
-               {"index", result.index},
-               {"workload", result.workload},
-               {"shape", result.shape},
-               {"verdict", result.verdict},
-               {"note", result.note},
-               {"ran_on", result.ran_on},
-               {"applied", result.applied},
-               {"refused", result.refused},
-               {"seconds", std::round(result.seconds * 1e5) / 1e5}};
+  Json json = make_record({{"kind", "sweep-case"},
+                           {"index", result.index},
+                           {"workload", result.workload},
+                           {"shape", result.shape},
+                           {"verdict", result.verdict},
+                           {"note", result.note},
+                           {"ran_on", result.ran_on},
+                           {"applied", result.applied},
+                           {"refused", result.refused},
+                           {"seconds", std::round(result.seconds * 1e5) / 1e5}});
   if (!result.unbuilt.empty()) json["unbuilt"] = result.unbuilt;
   if (!result.unproved_build.empty()) json["doubted"] = result.unproved_build;
   if (result.finding) {
@@ -81,33 +71,28 @@ std::string to_line(const CaseResult& result) {
 }
 
 std::string to_line(const SavedRecord& saved) {
-  return json_line({{"format", 1},
-                    {"kind", "sweep-saved"},
-                    {"index", saved.index},
-                    {"folder", saved.folder},
-                    {"shape", saved.shrunk.shape},
-                    {"steps", saved.shrunk.steps},
-                    {"detail", saved.shrunk.detail}});
+  return json_line(make_record({{"kind", "sweep-saved"},
+                                {"index", saved.index},
+                                {"folder", saved.folder},
+                                {"shape", saved.shrunk.shape},
+                                {"steps", saved.shrunk.steps},
+                                {"detail", saved.shrunk.detail}}));
 }
 
-void JournalReader::read_line(std::string_view line) const {
-  try {
-    const Json json = Json::parse(line);
-    if (json.at("format") != 1) throw InputError("only \"format\": 1 is known");
-    const std::string kind = json.at("kind");
-    if (kind == "sweep") {
-      on_header(header_from(json));
-    } else if (kind == "sweep-case") {
-      on_case(case_from(json));
-    } else if (kind == "sweep-saved") {
-      on_saved(
-          {json.at("index"), json.at("folder"), {json.at("shape"), json.at("steps"), json.at("detail")}});
-    } else {
-      throw InputError(fmt::format("a sweep writes no line of the kind `{}`", kind));
-    }
-  } catch (const Json::exception& error) {
-    const std::string_view what = error.what();
-    throw InputError(fmt::format("this is no result of a sweep: {}", what.substr(what.find(' ') + 1)));
+void JournalReader::read(const Json& record) const {
+  require_format(record);
+  const std::string kind = record.at("kind");
+  if (kind == "sweep") {
+    on_header({record.at("settings"), record.at("count"), Shard::parse(record.at("shard").get<std::string>()),
+               record.at("primitives")});
+  } else if (kind == "sweep-case") {
+    on_case(case_from(record));
+  } else if (kind == "sweep-saved") {
+    on_saved({record.at("index"),
+              record.at("folder"),
+              {record.at("shape"), record.at("steps"), record.at("detail")}});
+  } else {
+    throw InputError(fmt::format("a sweep writes no line of the kind `{}`", kind));
   }
 }
 
@@ -117,23 +102,11 @@ std::uintmax_t JournalReader::read_file(const std::filesystem::path& path) const
   std::uintmax_t length = 0;
   std::int64_t number = 1;
   for (std::string line; std::getline(file, line) && !file.eof(); ++number) {
-    try {
-      if (!line.empty()) read_line(line);
-    } catch (const InputError& error) {
-      throw InputError(fmt::format("{}:{}: {}", path.string(), number, error.cause()));
-    }
+    const std::string place = fmt::format("{}:{}", path.string(), number);
+    if (!line.empty()) read_at(place, [&] { read(Json::parse(line)); });
     length += line.size() + 1;
   }
   return length;
-}
-
-bool is_journal(const std::filesystem::path& path) {
-  std::string line;
-  std::ifstream file(path, std::ios::binary);
-  std::getline(file, line);
-  // A kill may have cut the header short, and an editor may have laid it out anew.
-  const Json json = Json::parse(line, nullptr, /*allow_exceptions=*/false);
-  return line.starts_with(kHeaderStart) || (json.is_object() && json.value("kind", Json()) == "sweep");
 }
 
 }  // namespace tirproof::detail::sweep

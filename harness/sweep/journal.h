@@ -10,6 +10,8 @@
 #include <string_view>
 #include <vector>
 
+#include "support/json.h"
+
 namespace tirproof::detail::sweep {
 
 /// A disagreement between oracles, or a crash.
@@ -92,12 +94,11 @@ struct JournalReader {
   std::function<void(const CaseResult&)> on_case = [](const CaseResult&) {};
   std::function<void(const SavedRecord&)> on_saved = [](const SavedRecord&) {};
 
-  void read_line(std::string_view line) const;
-  /// Skips a last line that a kill cut short, and returns the length without it. Throws InputError.
+  /// Call it within `read_at`, which explains a missing member.
+  void read(const Json& record) const;
+  /// A line at a time, since there may be millions. Skips a last line that a kill cut short, and returns the
+  /// length without it. Throws InputError.
   std::uintmax_t read_file(const std::filesystem::path& path) const;
 };
-
-/// Whether the file starts as a sweep's results do.
-bool is_journal(const std::filesystem::path& path);
 
 }  // namespace tirproof::detail::sweep

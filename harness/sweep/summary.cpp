@@ -40,29 +40,30 @@ std::uint64_t stable_hash(std::string_view text) {
   return hash;
 }
 
+SavedRecord FoundCase::shown() const {
+  if (!saved || saved->folder.empty()) return {.shrunk = {result.shape, {}, result.finding->detail}};
+  return {.folder = beside / saved->folder, .shrunk = saved->shrunk};
+}
+
 std::string FoundCase::text() const {
-  const bool shrunk = saved && !saved->folder.empty();
+  const auto [_, folder, shrunk] = shown();
   std::string text = fmt::format("{}: case {}, {} {}", result.finding->property, result.index,
-                                 result.workload, shrunk ? saved->shrunk.shape : result.shape);
-  if (shrunk && !saved->shrunk.steps.empty())
-    text += fmt::format(", after {}", fmt::join(saved->shrunk.steps, ", "));
-  std::string rest = shrunk ? saved->shrunk.detail : result.finding->detail;
-  if (!rest.ends_with('\n')) rest += '\n';
-  if (shrunk) rest += fmt::format("tirproof replay {}\n", (beside / saved->folder).string());
-  if (saved && !shrunk) rest += fmt::format("not saved: {}\n", saved->shrunk.detail);
+                                 result.workload, shrunk.shape);
+  if (!shrunk.steps.empty()) text += fmt::format(", after {}", fmt::join(shrunk.steps, ", "));
+  std::string rest = shrunk.detail + (shrunk.detail.ends_with('\n') ? "" : "\n");
+  if (saved)
+    rest += folder.empty() ? "not saved: " + saved->shrunk.detail + "\n" : "tirproof replay " + folder + "\n";
   return text + "\n" + check::indented(rest, 2);
 }
 
 std::string FoundCase::json() const {
-  Json json = {{"format", 1},           {"finding", result.finding->property},
-               {"index", result.index}, {"workload", result.workload},
-               {"shape", result.shape}, {"detail", result.finding->detail}};
-  if (saved && !saved->folder.empty()) {
-    json["shape"] = saved->shrunk.shape;
-    json["detail"] = saved->shrunk.detail;
-    json["steps"] = saved->shrunk.steps;
-    json["case"] = (beside / saved->folder).string();
-  }
+  const auto [_, folder, shrunk] = shown();
+  Json json = make_record({{"finding", result.finding->property},
+                           {"index", result.index},
+                           {"workload", result.workload},
+                           {"shape", shrunk.shape},
+                           {"detail", shrunk.detail}});
+  if (!folder.empty()) json.update({{"steps", shrunk.steps}, {"case", folder}});
   return json_line(json);
 }
 
@@ -131,8 +132,7 @@ std::string Summary::text(double seconds) const {
 }
 
 std::string Summary::json(double seconds) const {
-  Json json = {{"format", 1}};
-  json.update(json_of(total_));
+  Json json = make_record(json_of(total_));
   json["seconds"] = seconds;
   json["digest"] = digest();
   json["settings"] = header_.settings;

@@ -38,6 +38,8 @@ struct FoundCase {
   /// Where the results file is.
   std::filesystem::path beside;
 
+  /// The shrunk case and the whole path of its folder, or else the case as it was found.
+  SavedRecord shown() const;
   /// Some lines, the last of which says how to see it again.
   std::string text() const;
   std::string json() const;

@@ -89,7 +89,7 @@ public:
       if (!worst || status != earlier) worst = std::move(result);
     }
     if (json_) {
-      Json json = {{"format", 1}};
+      Json json = make_record(Json::object());
       add_verdict(json, *worst);
       std::vector<std::string> assumptions;
       for (const Json& function : functions) add_new(assumptions, function["assumptions"]);

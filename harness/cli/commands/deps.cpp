@@ -168,7 +168,7 @@ public:
     const std::vector<DescribedFunction> loaded = check::load_functions(program_.files, options);
     Exit status = Exit::Passed;
     for (const DescribedFunction& each : loaded) {
-      Json json = {{"format", 1}, {"function", each.function.name}};
+      Json json = make_record({{"function", each.function.name}});
       std::string text;
       try {
         const Dependences found = find_dependences(each.function, options);

@@ -62,7 +62,7 @@ public:
 
 private:
   Json report(const std::optional<Proof>& proof, const std::string& text) const {
-    Json json = proof ? check::json_of(*proof) : Json{{"format", 1}, {"verdict", "unchecked"}};
+    Json json = proof ? check::json_of(*proof) : make_record({{"verdict", "unchecked"}});
     std::size_t kernels = 0;
     for (const FusedGraph& graph : fused_) {
       kernels += graph.splits.size() + 1;

@@ -51,11 +51,10 @@ public:
     const auto start = std::chrono::steady_clock::now();
     const std::optional<RunFailure> failure =
         run_kernel(target, kernel, arguments, options_, [&] { return load(kernel).values; });
-    Json json = {{"format", 1},
-                 {"target", target_},
-                 {"seconds", seconds_since(start)},
-                 {"noise", loaded.noise},
-                 {"unused", loaded.unused}};
+    Json json = make_record({{"target", target_},
+                             {"seconds", seconds_since(start)},
+                             {"noise", loaded.noise},
+                             {"unused", loaded.unused}});
     if (failure) {
       const std::string text = failure->summary + "\n" + failure->details;
       json["fault"] = failure->kind;

@@ -60,11 +60,9 @@ Table findings_of(const Summary& summary) {
   Table table{"its findings",
               {{"case", true}, {"finding"}, {"workload"}, {"shape"}, {"steps"}, {"saved in"}}};
   for (const auto& [index, found] : summary.findings()) {
-    const bool shrunk = found.saved && !found.saved->folder.empty();
+    const auto [_, folder, shrunk] = found.shown();
     table.rows.push_back({std::to_string(index), found.result.finding->property, found.result.workload,
-                          shrunk ? found.saved->shrunk.shape : found.result.shape,
-                          shrunk ? fmt::format("{}", fmt::join(found.saved->shrunk.steps, ", ")) : "",
-                          shrunk ? (found.beside / found.saved->folder).string() : ""});
+                          shrunk.shape, fmt::format("{}", fmt::join(shrunk.steps, ", ")), folder});
   }
   return table;
 }
@@ -86,7 +84,7 @@ Sweep& sweep_of(Sweeps& sweeps, const sweep::Header& header) {
 }
 
 void read_record(const sweep::JournalReader& reader, const Json& record, const std::string& place) {
-  read_at(place, [&] { reader.read_line(record.dump()); });
+  read_at(place, [&] { reader.read(record); });
 }
 
 // A case belongs to the header before it, or to its file's only sweep if the lines were sorted.
@@ -106,7 +104,7 @@ void add_cases(const ResultFile& file, Sweeps& sweeps) {
       .on_case = [&](const auto& result) { summary().add(result, file.path.parent_path()); },
       .on_saved = [&](const auto& saved) { summary().add(saved); }};
   each_record(file, [&](const Json& record, const std::string&) {
-    if (is_of_sweep(record)) reader.read_line(record.dump());
+    if (is_of_sweep(record)) reader.read(record);
   });
 }
 

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <nlohmann/json.hpp>
+
 #include "support/deadline.h"
 #include "support/files.h"
 #include "support/outputs.h"
@@ -52,22 +54,23 @@ private:
   fs::path beside(const char* extension) const { return fs::path(path_).replace_extension(extension); }
 
   // A summary is made anew from the results, so one that has lost its mark, as in a copy, may go too.
-  void require_room_for(const fs::path& summary, std::string_view opening) const {
+  void require_room_for(const fs::path& summary, bool is_ours) const {
     const Outputs outputs(suite_.inputs());
     outputs.check_named(summary);
-    if (is_journal(path_) && fs::is_regular_file(summary) &&
-        read_file(summary).find(opening) != std::string::npos)
-      mark_own_output(summary);
+    if (is_ours) mark_own_output(summary);
     outputs.check_side(summary);
   }
 
   void resume() {
-    if (fs::file_size(path_) > 0 && !is_journal(path_))
+    const bool resumes = fs::file_size(path_) > 0;
+    if (resumes && first_record(path_).value("kind", Json()) != "sweep")
       throw InputError(fmt::format("{} is no sweep's results; give another --out", path_.string()));
     JournalReader{.on_header = [&](const Header& earlier) { require_same(earlier.settings); }}.read_file(
         path_);
-    require_room_for(beside(".json"), R"({"format":1,"cases":)");
-    require_room_for(beside(".xml"), R"(<testsuite name="tirproof sweep)");
+    const fs::path json = beside(".json"), xml = beside(".xml");
+    require_room_for(json, resumes && fs::is_regular_file(json) && first_record(json).contains("cases"));
+    require_room_for(xml, resumes && fs::is_regular_file(xml) &&
+                              read_file(xml).find(R"(<testsuite name="tirproof sweep)") != std::string::npos);
     fs::resize_file(path_, summary_.add_file(path_));
     journal_.append(to_line(summary_.header()));
     for (const auto& [index, found] : summary_.findings()) {
@@ -136,7 +139,7 @@ private:
                         summary_.add(saved);
                         options_.on_finding(summary_.findings().at(saved.index));
                       }}
-        .read_line(line);
+        .read(Json::parse(line));
   }
 
   // Shrinking is much quicker without a process for each candidate, so that is tried first.
@@ -194,7 +197,7 @@ CaseResult run_isolated(const std::function<CaseResult()>& run, std::chrono::mil
   const WorkResult work = run_in_child([&] { return to_line(run()); }, timeout);
   if (work.status != WorkResult::Status::Done) return {.finding = finding_of(work)};
   CaseResult result;
-  JournalReader{.on_case = [&](const CaseResult& sent) { result = sent; }}.read_line(work.output);
+  JournalReader{.on_case = [&](const CaseResult& sent) { result = sent; }}.read(Json::parse(work.output));
   return result;
 }
 

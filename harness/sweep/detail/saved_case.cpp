@@ -3,10 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "ir/formats/npy.h"
 #include "ir/formats/npy_folder.h"
-#include "schedule/steps/json_value.h"
 #include "schedule/trace.h"
 #include "support/outputs.h"
 
@@ -16,67 +16,37 @@ namespace {
 namespace fs = std::filesystem;
 
 // A member a line, and an action a line, so that it can be read and edited.
-std::string laid_out(const Value& value, int depth) {
+std::string laid_out(const Json& json, int depth) {
   constexpr std::size_t kWidth = 100;
-  std::string text = sched::print_json(value);
-  const auto* members = value.as<Value::Dict>();
-  const auto* items = value.as<Value::List>();
-  if (depth > 2 || (depth > 0 && text.size() <= kWidth) || (members == nullptr && items == nullptr))
-    return text;
+  std::string text = json_line(json);
+  if (depth > 2 || (depth > 0 && text.size() <= kWidth) || !json.is_structured()) return text;
   const std::string line_start = "\n" + std::string(2 * static_cast<std::size_t>(depth), ' ');
   text.clear();
-  const auto add = [&](const std::string& key, const Value& item) {
-    text += (text.empty() ? "" : ",") + line_start + "  " + key + laid_out(item, depth + 1);
-  };
-  if (members == nullptr) {
-    for (const Value& item : *items) add("", item);
-    return "[" + text + line_start + "]";
+  for (const auto& item : json.items()) {
+    text += (text.empty() ? "" : ",") + line_start + "  " +
+            (json.is_object() ? json_line(item.key()) + ": " : "") + laid_out(item.value(), depth + 1);
   }
-  for (const auto& [key, item] : *members) add(sched::print_json(key) + ": ", item);
-  return "{" + text + line_start + "}";
+  return json.is_object() ? "{" + text + line_start + "}" : "[" + text + line_start + "]";
 }
 
-Value to_value(const CaseRecord& record) {
+Json json_of(const CaseRecord& record) {
   const TestCase& test_case = record.test_case;
-  return Value::Dict{{"finding", record.finding.property},
-                     {"workload", record.program.reference != nullptr ? Value(record.program.name) : Value()},
-                     {"sizes", Value::Dict(test_case.sizes.begin(), test_case.sizes.end())},
-                     {"seed", static_cast<std::int64_t>(record.options.seed)},
-                     {"target", record.options.target->name},
-                     {"scheduler", record.options.by_tvm ? "tvm" : "tirproof"},
-                     {"optimize", test_case.optimize},
-                     {"old_dialect", test_case.old_dialect},
-                     {"json_trace", test_case.json_trace},
-                     {"actions", to_value(test_case.actions)}};
-}
-
-CaseRecord record_from(const Value& json, const fs::path& folder) {
-  if (member_as<std::int64_t>(json, "format") != 1) throw InputError("only \"format\": 1 is known");
-  const Value& sweep = member(json, "sweep");
-  CaseRecord record{member(sweep, "workload").is_none()
-                        ? program_from("before", source_from_file(folder / "before.py"), {})
-                        : load_program(member_as<std::string>(sweep, "workload")),
-                    {static_cast<std::uint64_t>(member_as<std::int64_t>(sweep, "seed")),
-                     &target_named(member_as<std::string>(sweep, "target")),
-                     member_as<std::string>(sweep, "scheduler") == "tvm"},
-                    {{},
-                     actions_from(member(sweep, "actions")),
-                     member_as<bool>(sweep, "optimize"),
-                     member_as<bool>(sweep, "old_dialect"),
-                     member_as<bool>(sweep, "json_trace")},
-                    {member_as<std::string>(sweep, "finding"), member_as<std::string>(json, "why")}};
-  if (!can_sweep(*record.options.target)) throw InputError("its target runs no schedules");
-  record.options.fail_on_unknown = record.finding.property == "unknown";
-  for (const Dimension& dimension : record.program.dimensions)
-    record.test_case.sizes[dimension.name] = member_as<std::int64_t>(member(sweep, "sizes"), dimension.name);
-  if (!record.program.fits(record.test_case.sizes)) throw InputError("the sizes make no program");
-  return record;
+  return {{"finding", record.finding.property},
+          {"workload", record.program.reference != nullptr ? Json(record.program.name) : Json()},
+          {"sizes", test_case.sizes},
+          {"seed", static_cast<std::int64_t>(record.options.seed)},
+          {"target", record.options.target->name},
+          {"scheduler", record.options.by_tvm ? "tvm" : "tirproof"},
+          {"optimize", test_case.optimize},
+          {"old_dialect", test_case.old_dialect},
+          {"json_trace", test_case.json_trace},
+          {"actions", to_json(test_case.actions)}};
 }
 
 }  // namespace
 
 void write_case(const fs::path& folder, const CaseRecord& record, const SizedProgram& sized,
-                const CaseReport& report, const Value::Dict& evidence) {
+                const CaseReport& report, const Json& evidence) {
   const Function& before = sized.function();
   const Dialect dialect = record.test_case.old_dialect && record.finding.property.ends_with("round-trip")
                               ? Dialect::Tvm020
@@ -100,29 +70,42 @@ void write_case(const fs::path& folder, const CaseRecord& record, const SizedPro
 
   const bool is_wrong =
       report.failing_input || (report.wrong_build && record.finding.property == "wrong-proof");
-  Value::Dict json = {{"format", 1}, {"expect", is_wrong ? "refuted" : "proved"}};
-  if (report.failing_input) json.emplace_back("fault", to_string(report.failing_input->fault.kind));
-  json.emplace_back("why", record.finding.detail);
-  json.emplace_back("evidence", report.failing_input
-                                    ? fmt::format("Interpreted against {}: {}.", sized.reference_name(),
-                                                  report.failing_input->fault.summary)
-                                : report.result.ran_on.empty()
-                                    ? "None: the case ended before it was run."
-                                    : fmt::format("Interpreted, it matches {}.", sized.reference_name()));
-  json.insert(json.end(), evidence.begin(), evidence.end());
-  json.emplace_back("sweep", to_value(record));
+  Json json = make_record({{"expect", is_wrong ? "refuted" : "proved"}});
+  if (report.failing_input) json["fault"] = to_string(report.failing_input->fault.kind);
+  json["why"] = record.finding.detail;
+  json["evidence"] = report.failing_input ? fmt::format("Interpreted against {}: {}.", sized.reference_name(),
+                                                        report.failing_input->fault.summary)
+                     : report.result.ran_on.empty()
+                         ? "None: the case ended before it was run."
+                         : fmt::format("Interpreted, it matches {}.", sized.reference_name());
+  if (!evidence.is_null()) json.update(evidence);
+  json["sweep"] = json_of(record);
   outputs.add_side(folder / "case.json", laid_out(json, 0) + "\n");
   outputs.write();
 }
 
 CaseRecord read_case(const fs::path& file) {
-  const Source source = source_from_file(file);
-  try {
-    return record_from(sched::parse_json(source->text()), file.parent_path());
-  } catch (const InputError& error) {
-    if (error.pos()) throw;
-    throw InputError(fmt::format("{} is no case that a sweep saved: {}", file.string(), error.cause()));
-  }
+  CaseRecord record;
+  std::string workload;
+  read_json(file, [&](const Json& json) {
+    if (!json.contains("sweep")) throw InputError("this is no case that a sweep saved");
+    require_format(json);
+    const Json& sweep = json["sweep"];
+    workload = sweep.at("workload").is_null() ? "" : sweep.at("workload");
+    record = {{},
+              {sweep.at("seed"), &target_named(sweep.at("target")), sweep.at("scheduler") == "tvm",
+               sweep.at("finding") == "unknown"},
+              {sweep.at("sizes"), actions_from(sweep.at("actions")), sweep.at("optimize"),
+               sweep.at("old_dialect"), sweep.at("json_trace")},
+              {sweep.at("finding"), json.at("why")}};
+    if (!can_sweep(*record.options.target)) throw InputError("its target runs no schedules");
+  });
+  record.program = workload.empty()
+                       ? program_from("before", source_from_file(file.parent_path() / "before.py"), {})
+                       : load_program(workload);
+  if (!record.program.fits(record.test_case.sizes))
+    throw InputError(file.string() + ": the sizes make no program");
+  return record;
 }
 
 }  // namespace tirproof::detail::sweep

@@ -18,7 +18,7 @@ struct CaseRecord {
 /// Writes before.py, case.json and inputs/, and as far as the case got, after.py, schedule.py and
 /// intrinsic.py. `evidence` is added to the interpreter's.
 void write_case(const std::filesystem::path& folder, const CaseRecord& record, const SizedProgram& sized,
-                const CaseReport& report, const Value::Dict& evidence = {});
+                const CaseReport& report, const Json& evidence);
 
 /// From a case.json. Throws InputError.
 CaseRecord read_case(const std::filesystem::path& file);

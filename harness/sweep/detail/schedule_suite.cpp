@@ -3,10 +3,10 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "harness/sweep/detail/saved_case.h"
 #include "harness/sweep/detail/schedules/generators.h"
-#include "schedule/steps/json_value.h"
 #include "support/files.h"
 
 namespace tirproof::detail::sweep {
@@ -123,8 +123,8 @@ public:
     if (isolate) {
       for (const Action& action : record.test_case.actions) saved.steps.push_back(action.primitive);
       // If it is scheduling that crashes, the case has no after.py.
-      write_case(folder, record, sized, {});
-      try_in_child([&] { write_case(folder, record, sized, runner_.schedule(sized, record.test_case)); });
+      write_case(folder, record, sized, {}, {});
+      try_in_child([&] { write_case(folder, record, sized, runner_.schedule(sized, record.test_case), {}); });
       return saved;
     }
     CaseReport report = runner_.run(sized, record.test_case);
@@ -165,22 +165,22 @@ private:
     const TemporaryFolder scratch;
     const std::filesystem::path file = scratch.path() / "actions.json";
     const auto keep = [&](const std::vector<Action>& actions) {
-      write_file(file, sched::print_json(to_value(actions)));
+      write_file(file, json_line(to_json(actions)));
     };
     keep({});
     try_in_child([&] {
       write_actions(plan, keep);
       keep(plan.test_case.actions);
     });
-    plan.test_case.actions = actions_from(sched::parse_json(read_file(file)));
+    read_json(file, [&](const Json& json) { plan.test_case.actions = actions_from(json); });
   }
 
-  Value::Dict tvm_evidence(const CaseRecord& record, const SizedProgram& sized, const CaseReport& report) {
+  Json tvm_evidence(const CaseRecord& record, const SizedProgram& sized, const CaseReport& report) {
     if (report.wrong_build) {
       return {
           {"built_by", "tvm-" + tvm_version_},
           {"pass", report.wrong_build->pass},
-          {"tvm_fault", record.finding.property == kMiscompile ? Value(record.finding.signature) : Value()}};
+          {"tvm_fault", record.finding.property == kMiscompile ? Json(record.finding.signature) : Json()}};
     }
     if (record.finding.property != kWrongTvm || !report.failing_input) return {};
     const auto [differs, text] = confirm_in_tvm(runner_.tvm(), {sized.function(), record.test_case.actions},

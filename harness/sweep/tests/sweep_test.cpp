@@ -3,12 +3,12 @@
 
 #include <csignal>
 #include <filesystem>
+#include <nlohmann/json.hpp>
 
 #include "harness/sweep/detail/cases/legality.h"
 #include "harness/sweep/detail/runner.h"
 #include "harness/sweep/detail/saved_case.h"
 #include "harness/sweep/detail/schedules/generators.h"
-#include "schedule/steps/json_value.h"
 #include "schedule/trace.h"
 #include "support/files.h"
 #include "support/results_file.h"
@@ -129,7 +129,7 @@ TEST(Legality, VouchesForLegalStepsAlone) {
 }
 
 std::vector<Action> tiling_actions() {
-  return actions_from(sched::parse_json(R"([
+  return actions_from(Json::parse(R"([
     ["cache_read", [{"block": "product"}, 0, "local"], {}],
     ["split", [{"block": "product", "loop": "k", "depth": 2}, [null, 2]], {}],
     ["unroll", [{"block": "product", "loop": "i", "depth": 0}], {}],
@@ -193,13 +193,12 @@ TEST(SavedCase, ReadsBackAsItWasWritten) {
   const SizedProgram sized = small_mm_relu();
   const CaseRecord record{
       load_program("mm_relu"), {.seed = 9}, {sized.sizes(), tiling_actions(), true}, {"hang", "why"}};
-  write_case(folder.path(), record, sized, CaseRunner({}).run(sized, record.test_case));
+  write_case(folder.path(), record, sized, CaseRunner({}).run(sized, record.test_case), {});
   const CaseRecord read = read_case(folder.path() / "case.json");
   EXPECT_EQ(read.options.seed, 9U);
   EXPECT_EQ(read.test_case.sizes, sized.sizes());
   EXPECT_TRUE(read.test_case.optimize);
-  EXPECT_EQ(sched::print_json(to_value(read.test_case.actions)),
-            sched::print_json(to_value(tiling_actions())));
+  EXPECT_EQ(to_json(read.test_case.actions), to_json(tiling_actions()));
   const auto function_in = [&](const char* name) {
     return read_tvmscript(source_from_file(folder.path() / name)).function();
   };

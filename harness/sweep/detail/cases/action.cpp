@@ -1,9 +1,11 @@
 #include "harness/sweep/detail/cases/action.h"
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "ir/formats/tvmscript.h"
 #include "schedule/intrinsic.h"
+#include "schedule/steps/json_value.h"
 #include "schedule/steps/primitive.h"
 
 namespace tirproof::detail::sweep {
@@ -11,11 +13,11 @@ namespace {
 
 using sched::Site;
 
-const Value* find_member(const Value& object, std::string_view key) {
-  const auto* entries = object.as<Value::Dict>();
-  if (entries == nullptr) return nullptr;
-  const auto found = std::ranges::find(*entries, key, &Value::Dict::value_type::first);
-  return found == entries->end() ? nullptr : &found->second;
+/// Null unless the object has it, with this type.
+template <typename Kind>
+const Kind* member(const Value::Dict& object, std::string_view key) {
+  const auto found = std::ranges::find(object, key, &Value::Dict::value_type::first);
+  return found == object.end() ? nullptr : found->second.as<Kind>();
 }
 
 Value each(const Value::List& items, const auto& change) {
@@ -55,14 +57,19 @@ Stmt loop_like(const Site& block, const std::string& name, std::int64_t depth) {
 Value resolve(const Function& function, const Value& value, const Value& previous) {
   if (const auto* items = value.as<Value::List>())
     return each(*items, [&](const Value& item) { return resolve(function, item, previous); });
-  if (value.as<Value::Dict>() == nullptr) return value;
-  if (find_member(value, "previous") != nullptr) return previous;
-  if (find_member(value, "map") != nullptr) return read_index_map(member_as<std::string>(value, "map"));
-  const Stmt block = block_like(function, member_as<std::string>(value, "block"));
-  if (find_member(value, "loop") == nullptr) return BlockRef(function.name, *block.as<Block>());
-  const Stmt loop = loop_like(sched::find_again(function, block), member_as<std::string>(value, "loop"),
-                              member_as<std::int64_t>(value, "depth"));
-  return LoopRef{function.name, loop.as<For>()->var};
+  const auto* object = value.as<Value::Dict>();
+  if (object == nullptr) return value;
+  if (member<bool>(*object, "previous") != nullptr) return previous;
+  if (const auto* map = member<std::string>(*object, "map")) return read_index_map(*map);
+  const auto* block_name = member<std::string>(*object, "block");
+  const auto* loop_name = member<std::string>(*object, "loop");
+  const auto* depth = member<std::int64_t>(*object, "depth");
+  if (block_name == nullptr || (loop_name != nullptr && depth == nullptr))
+    throw InputError("an argument names no block, loop or index map");
+  const Stmt block = block_like(function, *block_name);
+  if (loop_name == nullptr) return BlockRef(function.name, *block.as<Block>());
+  return LoopRef{function.name,
+                 loop_like(sched::find_again(function, block), *loop_name, *depth).as<For>()->var};
 }
 
 }  // namespace
@@ -86,31 +93,23 @@ Value perform(Schedule& schedule, const Action& action, const Value& previous) {
   return schedule.apply(action.primitive, arguments.get<Value::List>(), action.keywords);
 }
 
-Value to_value(const std::vector<Action>& actions) {
+Json to_json(const std::vector<Action>& actions) {
   Value::List items;
   for (const Action& action : actions)
     items.emplace_back(Value::List{action.primitive, action.arguments, action.keywords});
-  return items;
+  return Json::parse(sched::print_json(items));
 }
 
-std::vector<Action> actions_from(const Value& value) {
-  const InputError malformed("each action must be [primitive, [arguments], {keywords}]");
-  if (value.as<Value::List>() == nullptr) throw InputError(malformed);
+std::vector<Action> actions_from(const Json& json) {
   std::vector<Action> actions;
-  for (const Value& item : value.get<Value::List>()) {
-    const auto* parts = item.as<Value::List>();
-    if (parts == nullptr || parts->size() != 3 || (*parts)[0].as<std::string>() == nullptr ||
-        (*parts)[1].as<Value::List>() == nullptr || (*parts)[2].as<Value::Dict>() == nullptr)
-      throw InputError(malformed);
-    actions.push_back({std::string(sched::primitive_named((*parts)[0].get<std::string>()).name),
-                       (*parts)[1].get<Value::List>(), (*parts)[2].get<Value::Dict>()});
+  for (const Json& item : json.get_ref<const Json::array_t&>()) {
+    if (!item.is_array() || item.size() != 3 || !item[1].is_array() || !item[2].is_object())
+      throw InputError("each action must be [primitive, [arguments], {keywords}]");
+    actions.push_back({std::string(sched::primitive_named(item[0].get<std::string>()).name),
+                       sched::parse_json(item[1].dump()).get<Value::List>(),
+                       sched::parse_json(item[2].dump()).get<Value::Dict>()});
   }
   return actions;
-}
-
-const Value& member(const Value& object, std::string_view key) {
-  if (const Value* found = find_member(object, key)) return *found;
-  throw InputError(fmt::format("\"{}\" is missing", key));
 }
 
 std::string_view intrinsics_text() {

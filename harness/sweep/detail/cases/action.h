@@ -8,6 +8,7 @@
 #include "ir/core/tensor.h"
 #include "schedule/schedule.h"
 #include "support/error.h"
+#include "support/json.h"
 
 namespace tirproof::detail::sweep {
 
@@ -34,17 +35,9 @@ Value by_name(const Function& function, const Value& value);
 Value perform(Schedule& schedule, const Action& action, const Value& previous);
 
 /// [primitive, arguments, keywords] for each
-Value to_value(const std::vector<Action>& actions);
-/// Throws InputError.
-std::vector<Action> actions_from(const Value& value);
-
-/// A member of a JSON object, or an InputError that names it.
-const Value& member(const Value& object, std::string_view key);
-template <typename Kind>
-const Kind& member_as(const Value& object, std::string_view key) {
-  if (const Kind* found = member(object, key).as<Kind>()) return *found;
-  throw InputError("\"" + std::string(key) + "\" has the wrong type");
-}
+Json to_json(const std::vector<Action>& actions);
+/// Call it within `read_at`.
+std::vector<Action> actions_from(const Json& json);
 
 /// Everything that a shrinker may make smaller.
 struct TestCase {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/core/search.h"
 #include "ir/gpu/placement.h"
 #include "schedule/analysis/stages.h"
 #include "schedule/steps/primitive.h"

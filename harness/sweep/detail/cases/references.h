@@ -1,6 +1,7 @@
 // What each workload computes, written again with Eigen in double precision. It shares no code with the IR.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -15,6 +16,11 @@ struct Expected {
   std::vector<double> values;
   std::vector<double> bounds;
 };
+
+/// An infinity matches itself, and a NaN any NaN.
+bool is_within(auto got, auto wanted, double bound) {
+  return got == wanted || std::abs(got - wanted) <= bound || (std::isnan(got) && std::isnan(wanted));
+}
 
 /// One of a workload's sizes, and the values that a sweep gives it.
 struct Dimension {

@@ -64,7 +64,7 @@ double stores_in(const Stmt& stmt, Arith& arith) {
 
 bool SweptProgram::fits(const Sizes& sizes) const {
   const auto too_small = [&](const Dimension& dimension) {
-    return sizes.at(dimension.name) < dimension.least;
+    return !sizes.contains(dimension.name) || sizes.at(dimension.name) < dimension.least;
   };
   return std::ranges::none_of(dimensions, too_small) && (reference == nullptr || reference->fits(sizes));
 }
@@ -113,8 +113,7 @@ std::optional<Fault> TestVector::mismatch(const Function& function, const Argume
       const double got = results[p].get(i);
       const double wanted = expected[p].values[i];
       const double bound = expected[p].bounds[i];
-      if (got == wanted || std::abs(got - wanted) <= bound || (std::isnan(got) && std::isnan(wanted)))
-        continue;
+      if (is_within(got, wanted, bound)) continue;
       Fault fault{.buffer = function.params[p].name(), .element = interp::unflatten(i, results[p].shape())};
       fault.summary =
           fmt::format("{}[{}] is {:.9g} and should be {:.9g}{}", fault.buffer, fmt::join(fault.element, ", "),

@@ -9,6 +9,7 @@
 
 #include "backends/runtime/cuda_device.h"
 #include "backends/tile/cubin.h"
+#include "harness/sweep/detail/cases/references.h"
 #include "ir/formats/graph.h"
 #include "support/error.h"
 
@@ -24,8 +25,7 @@ std::optional<std::string> first_mismatch(const GraphCase& graph, const Argument
       const Real got = real_at(arguments[graph.inputs.size() + r], i);
       const Real wanted = real_at(graph.expected[r], i);
       const double tolerance = graph.tolerances[r].get(i);
-      const bool both_nan = std::isnan(got) && std::isnan(wanted);
-      if (got == wanted || both_nan || std::isinf(tolerance) || std::abs(got - wanted) <= tolerance) continue;
+      if (std::isinf(tolerance) || is_within(got, wanted, tolerance)) continue;
       return fmt::format("element {} of result{} is {}, and should be within {:.3g} of {}", i, r,
                          static_cast<double>(got), tolerance, static_cast<double>(wanted));
     }

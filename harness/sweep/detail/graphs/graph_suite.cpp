@@ -11,7 +11,6 @@
 #include "ir/formats/graph.h"
 #include "ir/formats/npy.h"
 #include "support/error.h"
-#include "support/files.h"
 #include "support/outputs.h"
 
 namespace tirproof::detail::sweep {
@@ -38,17 +37,16 @@ void write_case(const fs::path& folder, const GraphCase& graph, const CaseOption
                 const Finding& finding) {
   Outputs outputs;
   outputs.add_side(folder / kGraphFile, graph.text);
-  const nlohmann::ordered_json json{{"format", 1},
-                                    {"property", finding.property},
-                                    {"detail", finding.detail},
-                                    {"tile_sizes", graph.options.tile_sizes},
-                                    {"reduction_tile_size", graph.options.reduction_tile_size.value_or(0)},
-                                    {"exact", graph.options.keep_order},
-                                    {"seed", options.seed},
-                                    {"target", options.target->name},
-                                    {"cuda_simulator", !options.target->simulates.empty()},
-                                    {"assemble", options.assemble},
-                                    {"device", options.target->open_device != nullptr}};
+  const Json json = make_record({{"property", finding.property},
+                                 {"detail", finding.detail},
+                                 {"tile_sizes", graph.options.tile_sizes},
+                                 {"reduction_tile_size", graph.options.reduction_tile_size.value_or(0)},
+                                 {"exact", graph.options.keep_order},
+                                 {"seed", options.seed},
+                                 {"target", options.target->name},
+                                 {"cuda_simulator", !options.target->simulates.empty()},
+                                 {"assemble", options.assemble},
+                                 {"device", options.target->open_device != nullptr}});
   outputs.add_side(folder / "case.json", json.dump(2) + "\n");
   for (std::size_t i = 0; i < graph.inputs.size(); ++i)
     outputs.add_side(folder / fmt::format("inputs/in{}.npy", i), encode_npy(graph.inputs[i]));
@@ -131,12 +129,11 @@ std::unique_ptr<Suite> graph_suite(const CaseOptions& options) {
 }
 
 CaseResult replay_graph(const fs::path& folder, std::chrono::milliseconds timeout) {
-  GraphCase graph{.text = read_file(folder / kGraphFile), .options = {.allow_split = true}};
+  const Source source = source_from_file(folder / kGraphFile);
+  GraphCase graph{.text = source->text(), .options = {.allow_split = true}};
   CaseOptions options;
-  try {
-    const auto json = nlohmann::json::parse(read_file(folder / "case.json"));
-    if (json.at("format") != 1)
-      throw InputError(fmt::format("{} is of another format than 1", folder.string()));
+  read_json(folder / "case.json", [&](const Json& json) {
+    require_format(json);
     json.at("tile_sizes").get_to(graph.options.tile_sizes);
     if (const std::int64_t size = json.at("reduction_tile_size")) graph.options.reduction_tile_size = size;
     graph.options.keep_order = json.at("exact");
@@ -147,12 +144,9 @@ CaseResult replay_graph(const fs::path& folder, std::chrono::milliseconds timeou
     options = {.seed = json.at("seed"),
                .target = &target_named(json.value("target", implied)),
                .assemble = json.at("assemble")};
-    if (options.target->fusing != check::Fusing::Graphs)
-      throw InputError(fmt::format("the target of {} runs no graphs", folder.string()));
-  } catch (const nlohmann::json::exception& error) {
-    throw InputError(fmt::format("{}: {}", (folder / "case.json").string(), error.what()));
-  }
-  const Module module = read_graphs(source_from_file(folder / kGraphFile));
+    if (options.target->fusing != check::Fusing::Graphs) throw InputError("its target runs no graphs");
+  });
+  const Module module = read_graphs(source);
   for (const Param& param : module.function().params) {
     const auto read = [&](const char* kind, Type type) {
       return read_npy(folder / kind / (param.name() + ".npy"), type);
@@ -172,7 +166,9 @@ CaseResult replay_graph(const fs::path& folder, std::chrono::milliseconds timeou
     Prover prover;
     return check_graph(prover, graph, options);
   };
-  return run_isolated(run, timeout);
+  CaseResult result = run_isolated(run, timeout);
+  if (result.workload.empty()) result.workload = "graph";
+  return result;
 }
 
 }  // namespace tirproof::detail::sweep

@@ -8,19 +8,17 @@
 #include "harness/sweep/detail/cases/legality.h"
 #include "ir/core/calls.h"
 #include "ir/core/same_ir.h"
+#include "ir/core/search.h"
 #include "schedule/trace.h"
 
 namespace tirproof::detail::sweep {
 namespace {
 
 bool calls_maths(const Function& function) {
-  bool found = false;
-  rewrite_exprs(function.body, [&](const Expr& node) {
+  return any_expr(function.body, [](const Expr& node) {
     const PureCall* call = node.op() == Op::Call ? find_pure_call(node.name()) : nullptr;
-    found |= call != nullptr && call->kind == CallKind::Maths;
-    return node;
+    return call != nullptr && call->kind == CallKind::Maths;
   });
-  return found;
 }
 
 std::set<Type> stored_types(const Function& function) {

@@ -119,7 +119,8 @@ void cache_inplace(ScheduleBuilder& builder) {
 }
 
 void cache_index(ScheduleBuilder& builder) {
-  builder.step("cache_index", {builder.block(builder.any_block()), "global", builder.rng.between(0, 1)});
+  builder.step("cache_index",
+               {builder.block(builder.any_block()), scope_name(Global), builder.rng.between(0, 1)});
 }
 
 void copy_at(ScheduleBuilder& builder, Side side) {
@@ -226,7 +227,7 @@ void transform_layout(ScheduleBuilder& builder) {
 void describe_storage(ScheduleBuilder& builder) {
   const BlockRef block = builder.block(any_writer_of_intermediate(builder));
   switch (builder.rng.between(0, 2)) {
-  case 0: builder.step("set_scope", {block, 0, builder.gpu ? builder.any_scope() : "local"}); break;
+  case 0: builder.step("set_scope", {block, 0, builder.gpu ? builder.any_scope() : scope_name(Local)}); break;
   case 1:
     builder.step("storage_align", {block, 0, 0, builder.rng.pick({4, 8}), builder.rng.between(0, 3)});
     break;

@@ -7,8 +7,11 @@
 namespace tirproof::detail::sweep {
 namespace {
 
-void bind(ScheduleBuilder& builder, const LoopRef& loop, const char* thread) {
-  builder.step("bind", {loop, thread});
+constexpr ThreadAxis kBlockY{ThreadLevel::Block, 1}, kThreadY{ThreadLevel::Thread, 1},
+    kVirtualX{ThreadLevel::Virtual, 0};
+
+void bind(ScheduleBuilder& builder, const LoopRef& loop, ThreadAxis axis) {
+  builder.step("bind", {loop, thread_tag(axis)});
 }
 
 // A loop at the top of the function that is in no kernel yet.
@@ -42,16 +45,14 @@ std::vector<Stmt> reduce_loops(const Stmt& nest) {
 
 void bind_one_loop(ScheduleBuilder& builder) {
   const LoopRef loop = builder.loop(builder.likely_loop(is_spatial));
-  bind(builder, loop,
-       builder.rng.pick(
-           {"blockIdx.x", "blockIdx.y", "threadIdx.x", "threadIdx.x", "threadIdx.y", "vthread.x"}));
+  bind(builder, loop, builder.rng.pick({kBlockX, kBlockY, kThreadX, kThreadX, kThreadY, kVirtualX}));
 }
 
 void thread_for_each_element(ScheduleBuilder& builder) {
   const LoopRef all = builder.fuse(leading_spatial_loops(any_free_nest(builder)));
   const std::vector<LoopRef> pieces = builder.split(all, {Value(), builder.rng.pick({2, 3, 4, 8, 32})});
-  bind(builder, pieces[0], "blockIdx.x");
-  bind(builder, pieces[1], "threadIdx.x");
+  bind(builder, pieces[0], kBlockX);
+  bind(builder, pieces[1], kThreadX);
 }
 
 void reduce_across_threads(ScheduleBuilder& builder) {
@@ -61,18 +62,18 @@ void reduce_across_threads(ScheduleBuilder& builder) {
   const bool along_x = builder.rng.percent(75);
   if (builder.rng.percent(35)) {
     const std::vector<LoopRef> pieces = builder.split(rows, {Value(), builder.rng.between(2, 4)});
-    bind(builder, pieces[1], along_x ? "threadIdx.y" : "threadIdx.x");
+    bind(builder, pieces[1], along_x ? kThreadY : kThreadX);
     rows = pieces[0];
   }
-  bind(builder, rows, "blockIdx.x");
+  bind(builder, rows, kBlockX);
   const std::vector<LoopRef> pieces = builder.split(steps, {Value(), builder.rng.pick({2, 3, 4, 8, 12, 40})});
-  bind(builder, pieces[1], !builder.rng.percent(90) ? "blockIdx.y" : along_x ? "threadIdx.x" : "threadIdx.y");
+  bind(builder, pieces[1], !builder.rng.percent(90) ? kBlockY : along_x ? kThreadX : kThreadY);
 }
 
 void fetch_together(ScheduleBuilder& builder, const BlockRef& block, const LoopRef& under,
                     std::int64_t threads) {
   const std::int64_t reads = std::ssize(builder.schedule().get(block).as<Block>()->reads);
-  const char* scope = builder.rng.percent(90) ? "shared" : "local";
+  const std::string scope = scope_name(builder.rng.percent(90) ? Shared : Local);
   const BlockRef copy =
       builder.step("cache_read", {block, builder.rng.between(0, reads - 1), scope}).get<BlockRef>();
   builder.step("compute_at", {copy, under}, {{"preserve_unit_loops", true}});
@@ -81,7 +82,7 @@ void fetch_together(ScheduleBuilder& builder, const BlockRef& block, const LoopR
               loops.begin() + std::ssize(builder.site(builder.schedule().get(under)).loops()) + 1);
   const std::vector<LoopRef> pieces =
       builder.split(builder.fuse(loops), {Value(), threads, builder.rng.pick({1, 1, 2, 4})});
-  bind(builder, pieces[1], "threadIdx.x");
+  bind(builder, pieces[1], kThreadX);
   if (builder.rng.percent(60)) builder.step("vectorize", {pieces[2]});
   if (builder.rng.percent(25)) builder.step("storage_align", {copy, 0, 0, 8, builder.rng.pick({1, 4})});
 }
@@ -99,11 +100,11 @@ void tiled_kernel(ScheduleBuilder& builder) {
   const std::vector<LoopRef> steps =
       builder.split(builder.loop(reduce), {Value(), builder.factor_for(reduce)});
   builder.reorder({steps[0], steps[1], tiles[2]});
-  bind(builder, tiles[0], "blockIdx.x");
-  bind(builder, tiles[1], "threadIdx.x");
-  if (builder.rng.percent(20)) bind(builder, tiles[2], "vthread.x");
+  bind(builder, tiles[0], kBlockX);
+  bind(builder, tiles[1], kThreadX);
+  if (builder.rng.percent(20)) bind(builder, tiles[2], kVirtualX);
   if (builder.rng.percent(70)) {
-    const Value copy = builder.step("cache_write", {block, 0, "local"});
+    const Value copy = builder.step("cache_write", {block, 0, scope_name(Local)});
     builder.step("reverse_compute_at", {copy, tiles[builder.rng.percent(90) ? 1 : 0]});
   }
   for (const int chance : {80, 30}) {
@@ -131,7 +132,7 @@ void bind_the_rest(ScheduleBuilder& builder) {
     const Value loop = nest.as<For>() != nullptr && is_spatial(nest) && one_block
                            ? top
                            : builder.step("add_unit_loop", {top});
-    bind(builder, loop.get<LoopRef>(), builder.rng.pick({"blockIdx.x", "threadIdx.x"}));
+    bind(builder, loop.get<LoopRef>(), builder.rng.pick({kBlockX, kThreadX}));
   }
 }
 

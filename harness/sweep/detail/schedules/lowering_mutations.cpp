@@ -27,7 +27,7 @@ BlockRef stage_under(ScheduleBuilder& builder, const Stmt& block, const LoopRef&
                                  : builder
                                        .step(side == Side::Read ? "cache_read" : "cache_write",
                                              {builder.block(block), any_region(builder, block, side),
-                                              builder.rng.pick({"global", "local", "shared"})})
+                                              scope_name(builder.rng.pick({Global, Local, Shared}))})
                                        .get<BlockRef>();
   builder.step(side == Side::Read ? "compute_at" : "reverse_compute_at", {stage, loop});
   return stage;

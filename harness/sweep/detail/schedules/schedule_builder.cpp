@@ -61,7 +61,7 @@ LoopRef ScheduleBuilder::fuse(const std::vector<Stmt>& loops) {
 }
 
 std::string ScheduleBuilder::any_scope() {
-  return gpu ? rng.pick({"global", "local", "shared"}) : rng.pick({"global", "global", "local"});
+  return scope_name(gpu ? rng.pick({Global, Local, Shared}) : rng.pick({Global, Global, Local}));
 }
 
 bool is_plain(const Stmt& loop) {

@@ -7,9 +7,13 @@
 #include <vector>
 
 #include "harness/sweep/detail/cases/action.h"
+#include "ir/gpu/scope.h"
+#include "ir/gpu/thread_axis.h"
 #include "schedule/analysis/tree.h"
 
 namespace tirproof::detail::sweep {
+
+using enum StorageScope;
 
 /// Of steps that change the program.
 constexpr std::size_t kMostSteps = 20;

@@ -178,9 +178,7 @@ Confirmation confirm_in_tvm(TvmTasks& tvm, const TvmProgram& program, const Argu
     for (std::int64_t i = 0; i < inputs[p].size(); ++i) {
       const double was = before.results[0][p].get(i);
       const double is = after.results[0][p].get(i);
-      if (is == was || std::abs(is - was) <= kTolerance * (1 + std::abs(was)) ||
-          (std::isnan(is) && std::isnan(was)))
-        continue;
+      if (is_within(is, was, kTolerance * (1 + std::abs(was)))) continue;
       return {true, fmt::format(
                         "Compiled with TVM and run, element {} of argument {} is {:g} before and {:g} after.",
                         i, p, was, is)};

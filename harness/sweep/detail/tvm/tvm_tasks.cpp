@@ -9,7 +9,6 @@
 
 #include <nlohmann/json.hpp>
 #include "ir/formats/tvmscript.h"
-#include "schedule/steps/json_value.h"
 
 namespace tirproof::detail::sweep {
 namespace {
@@ -18,7 +17,7 @@ Json message_about(const char* task, const TvmProgram& program, Json more = Json
   more.update(Json{{"task", task},
                    {"program", print_tvmscript(program.function)},
                    {"intrinsics", intrinsics_text()},
-                   {"actions", Json::parse(sched::print_json(to_value(program.actions)))}});
+                   {"actions", to_json(program.actions)}});
   return more;
 }
 
