@@ -36,3 +36,26 @@ def tirproof():
 def without_tvm():
     """An environment in which the program finds no TVM."""
     return os.environ | {"TIRPROOF_PYTHON": os.devnull}
+
+
+@pytest.fixture(scope="session")
+def missing():
+    """Skips the test for want of a tool. CI installs the tools, so there it fails."""
+    return pytest.fail if "CI" in os.environ else pytest.skip
+
+
+@pytest.fixture
+def stand_in(tmp_path, missing):
+    """The environment in which the stand-in is the driver and the toolkit."""
+    library = PROGRAM.parent.parent / "lib/stand_in_cuda.so"
+    if not library.exists():
+        missing("the stand-in driver is built only where the CUDA Toolkit's headers are")
+    folder = tmp_path / "toolkit/lib"
+    folder.mkdir(parents=True)
+    for name in ["libcuda.so.1", "libnvrtc.so", "libcublas.so", "libcublas.so.12", "libcublas.so.13"]:
+        (folder / name).symlink_to(library)
+    return {
+        **os.environ,
+        "TIRPROOF_CUDA_DRIVER": str(folder / "libcuda.so.1"),
+        "TIRPROOF_CUDA_TOOLKIT": str(folder.parent),
+    }

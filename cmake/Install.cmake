@@ -5,6 +5,14 @@ file(RELATIVE_PATH libraries_from_program "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAK
 set_target_properties(tirproof PROPERTIES INSTALL_RPATH "$ORIGIN/${libraries_from_program}")
 install(TARGETS tirproof)
 
+# The program of a pack, which scripts/pack.sh makes. Its run path also serves the libraries that it brings.
+add_executable(tirproof_packed EXCLUDE_FROM_ALL $<TARGET_OBJECTS:tirproof>)
+get_property(libraries GLOBAL PROPERTY TIRPROOF_LIBRARIES)
+target_link_libraries(tirproof_packed PRIVATE ${libraries})
+target_link_options(tirproof_packed PRIVATE -s LINKER:--gc-sections,--as-needed,--disable-new-dtags)
+set_target_properties(tirproof_packed PROPERTIES TIRPROOF_STATIC_LLVM ON LINKER_LANGUAGE CXX
+  BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "$ORIGIN/${libraries_from_program}")
+
 # The Z3 of a wheel may be gone with the checkout, so it is installed with us.
 set(installed_z3 "${Z3_LIBRARY}")
 if(EXISTS "${Z3_INCLUDE_DIR}/../__init__.py")
@@ -20,7 +28,7 @@ endif()
 
 # The C++ interface. The libraries' other public headers serve each other alone.
 set(installed_headers
-  backends/cuda/bundle.h backends/cuda/cubin.h backends/cuda/program.h backends/cuda/run.h
+  backends/cuda/cubin.h backends/cuda/program.h backends/cuda/run.h
   backends/llvm/cpu.h
   backends/runtime/cuda_device.h backends/runtime/cuda_launch.h backends/runtime/cuda_simulator.h
   backends/tile/cubin.h backends/tile/program.h backends/tile/run.h

@@ -45,10 +45,10 @@ environment() {
 
 conda_packages() { micromamba create --yes --quiet --channel conda-forge --prefix "$@" >/dev/null; }
 
-tileiras_wheel() {
-  wheels "$@"
-  ln -s "$(dirname "$(find "$1" -name tileiras -type f)")" "$1/tools"
-  rm -rf "${1:?}/bin" && mv "$1/tools" "$1/bin"
+# NVIDIA's wheels, laid out as a toolkit is.
+cuda_wheels() {
+  wheels "$1/wheels" "${@:2}"
+  mv "$1"/wheels/nvidia/cu*/* "$1"
 }
 
 # need_group NAME: an environment with that dependency group of pyproject.toml.
@@ -60,20 +60,25 @@ print(*tomllib.load(open("pyproject.toml", "rb"))["dependency-groups"][sys.argv[
 }
 
 need_build_tools() {
-  need_packages ca-certificates clang-19 cmake g++ libbenchmark-dev libcli11-dev libeigen3-dev libfmt-dev \
-    libgmock-dev libgtest-dev librapidcheck-dev llvm-19-dev mold ninja-build nlohmann-json3-dev python3-pip
+  need_packages ca-certificates clang-19 cmake g++ libbenchmark-dev libboost-context-dev libcli11-dev libdtl-dev \
+    libeigen3-dev libfmt-dev libgmock-dev libgtest-dev libicu-dev libpugixml-dev librapidcheck-dev llvm-19-dev mold \
+    ninja-build nlohmann-json3-dev python3-pip
   provide z3 wheels z3-solver==5.1.0.0
 }
 
 need_test_tools() {
-  need_packages cvc5 python3-dev python3-venv
+  need_packages cvc5 libzstd-dev python3-dev python3-venv xz-utils zlib1g-dev
   need_group test
+  # 13.3 is the first that assembles for Hopper.
+  provide tile cuda_wheels nvidia-cuda-{tileiras,nvcc,cuobjdump,nvdisasm}=='13.3.*' nvidia-nvvm=='13.3.*'
+  if ! command -v nvcc >/dev/null; then
+    provide cuda cuda_wheels nvidia-cuda-{nvcc,nvrtc,runtime,crt,cccl}=='13.0.*' nvidia-{nvvm,cublas}=='13.0.*'
+    export CUDA_HOME=$deps/cuda PATH=$deps/cuda/bin:$PATH
+  fi
   if command -v micromamba >/dev/null; then
-    provide tile conda_packages cuda-tileiras=13.2 cuda-cuobjdump cuda-nvdisasm
     provide blas conda_packages openblas onednn
   else
     echo "There is no micromamba, so the current OpenBLAS and oneDNN of conda-forge are left out."
-    provide tile tileiras_wheel nvidia-cuda-{tileiras,nvcc,cuobjdump,nvdisasm}=='13.2.*' nvidia-nvvm=='13.2.*'
   fi
 }
 

@@ -6,17 +6,45 @@
 #include <algorithm>
 
 #include "backends/cuda/detail/kernel.h"
+#include "backends/cuda/toolkit.h"
+#include "backends/runtime/cuda_device.h"
+#include "support/add_new.h"
 #include "support/error.h"
 
 namespace tirproof::detail::cuda {
 namespace {
 
-constexpr Architecture kArchitectures[] = {
-    {"sm_75", 64 << 10, 1024, 16, 0}, {"sm_80", 164 << 10, 2048, 32},  {"sm_86", 100 << 10, 1536, 16},
-    {"sm_87", 164 << 10, 1536, 16},   {"sm_89", 100 << 10, 1536, 24},  {"sm_90", 228 << 10, 2048, 32},
-    {"sm_100", 228 << 10, 2048, 32},  {"sm_103", 228 << 10, 2048, 32}, {"sm_110", 228 << 10, 1536, 24},
-    {"sm_120", 100 << 10, 1536, 24},  {"sm_121", 100 << 10, 1536, 24},
-};
+std::vector<Architecture> known_architectures() {
+  return {{"sm_75", 64 << 10, 1024, 16, 0}, {"sm_80", 164 << 10, 2048, 32},  {"sm_86", 100 << 10, 1536, 16},
+          {"sm_87", 164 << 10, 1536, 16},   {"sm_89", 100 << 10, 1536, 24},  {"sm_90", 228 << 10, 2048, 32},
+          {"sm_100", 228 << 10, 2048, 32},  {"sm_103", 228 << 10, 2048, 32}, {"sm_110", 228 << 10, 1536, 24},
+          {"sm_120", 100 << 10, 1536, 24},  {"sm_121", 100 << 10, 1536, 24}};
+}
+
+std::vector<Architecture> architecture_of_device() try {
+  // As `CUdevice_attribute` numbers them.
+  constexpr int kSharedBytes = 81, kThreads = 39, kBlocks = 106, kReservedBytes = 111;
+  const CudaDevice device;
+  return {{device.arch(), device.attribute(kSharedBytes), device.attribute(kThreads),
+           device.attribute(kBlocks), device.attribute(kReservedBytes)}};
+} catch (const CudaUnavailable&) {
+  return {};
+}
+
+std::vector<Architecture> architectures_of_toolkit() try {
+  const ToolkitLibrary nvrtc("nvrtc");
+  int count = 0;
+  nvrtc.call("nvrtcGetNumSupportedArchs", &count);
+  std::vector<int> numbers(count);
+  nvrtc.call("nvrtcGetSupportedArchs", numbers.data());
+  std::vector<Architecture> found;
+  for (const int number : numbers) {
+    if (number >= 80) found.push_back({fmt::format("sm_{}", number), 100 << 10, 1536, 16});
+  }
+  return found;
+} catch (const CudaUnavailable&) {
+  return {};
+}
 
 std::int64_t round_up(std::int64_t value, std::int64_t unit) { return (value + unit - 1) / unit * unit; }
 
@@ -29,15 +57,22 @@ void check_axis(std::size_t axis, std::int64_t extent, std::int64_t most, const 
 
 }  // namespace
 
-const Architecture& Architecture::named(std::string_view name) {
-  std::vector<std::string_view> names;
-  for (const Architecture& arch : kArchitectures) {
-    if (arch.name == name || (name == "sm_90a" && arch.name == "sm_90")) return arch;
-    names.push_back(arch.name);
+Architecture Architecture::named(std::string_view name) {
+  // A suffix adds instructions, and changes no limit.
+  const std::string_view plain =
+      name.substr(0, name.size() - (name.ends_with('a') || name.ends_with('f') ? 1 : 0));
+  std::vector<std::string> names;
+  for (const auto source : {known_architectures, architecture_of_device, architectures_of_toolkit}) {
+    for (Architecture& arch : source()) {
+      if (arch.name == plain) return arch;
+      add_new(names, {arch.name});
+    }
   }
   throw InputError(
       fmt::format("\"{}\" is no GPU architecture; choose from {}", name, fmt::join(names, ", ")));
 }
+
+int Architecture::capability() const { return std::stoi(name.substr(name.find('_') + 1)); }
 
 double Architecture::occupancy(int block_threads, int registers, std::int64_t block_shared_bytes) const {
   // A warp's registers come in units of 256 from one of four files.

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <string>
 #include <string_view>
 
 #include "backends/cuda/program.h"
@@ -13,7 +14,7 @@ namespace tirproof::detail::cuda {
 constexpr std::int64_t kStaticSharedLimit = 48 << 10;
 
 struct Architecture {
-  std::string_view name;
+  std::string name;
   /// For one multiprocessor.
   std::int64_t shared_bytes;
   int threads;
@@ -21,8 +22,13 @@ struct Architecture {
   /// The shared memory that the system takes for each block.
   std::int64_t reserved_bytes = 1024;
 
-  /// Throws an InputError that lists the names.
-  static const Architecture& named(std::string_view name);
+  /// The limits of one that is not in our table come from the device if it is such a one. Otherwise the
+  /// toolkit must know it, and it gets the lowest limits of any since sm_80. Throws an InputError that lists
+  /// the names.
+  static Architecture named(std::string_view name);
+
+  /// 90 for sm_90 and sm_90a.
+  int capability() const;
 
   std::int64_t shared_limit() const { return shared_bytes - reserved_bytes; }
   int capability() const { return std::stoi(std::string(name.substr(3))); }

@@ -138,7 +138,7 @@ private:
     return call_statement(program_.kernels.emplace_back(std::move(kernel)).name, {}, code.pos);
   }
 
-  const Architecture& arch_;
+  const Architecture arch_;
   const Safety& safety_;
   CudaProgram program_;
   Paddings paddings_;

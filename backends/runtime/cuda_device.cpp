@@ -20,6 +20,7 @@ constexpr int kErrorNoDevice = 100;
 constexpr int kComputeCapabilityMajor = 75;
 constexpr int kComputeCapabilityMinor = 76;
 constexpr int kMaxDynamicSharedBytes = 8;
+constexpr int kCaptureModeRelaxed = 2;
 
 using Handle = void*;
 using Missing = CudaUnavailable::Missing;
@@ -94,6 +95,7 @@ struct CudaDevice::State {
   Driver driver;
   int device = 0;
   Handle context = nullptr;
+  Handle stream = nullptr;
   std::string name;
   std::string arch;
   std::vector<Address> allocations;
@@ -114,6 +116,7 @@ struct CudaDevice::State {
       }
       for (const Address address : allocations) driver.attempt("cuMemFree_v2", address);
       for (Handle module : modules) driver.attempt("cuModuleUnload", module);
+      if (stream != nullptr) driver.attempt("cuStreamDestroy_v2", stream);
       if (context != nullptr) driver.attempt("cuDevicePrimaryCtxRelease_v2", device);
     } catch (const CudaUnavailable&) {
       return;
@@ -128,19 +131,24 @@ CudaDevice::CudaDevice() : state_(std::make_unique<State>()) {
   std::array<char, 256> name{};
   driver.call("cuDeviceGetName", name.data(), static_cast<int>(name.size() - 1), state_->device);
   state_->name = name.data();
-  int major = 0;
-  int minor = 0;
-  driver.call("cuDeviceGetAttribute", &major, kComputeCapabilityMajor, state_->device);
-  driver.call("cuDeviceGetAttribute", &minor, kComputeCapabilityMinor, state_->device);
-  state_->arch = fmt::format("sm_{}{}", major, minor);
+  state_->arch =
+      fmt::format("sm_{}{}", attribute(kComputeCapabilityMajor), attribute(kComputeCapabilityMinor));
   driver.call("cuDevicePrimaryCtxRetain", &state_->context, state_->device);
   driver.call("cuCtxSetCurrent", state_->context);
+  driver.call("cuStreamCreate", &state_->stream, 0U);
 }
 
 CudaDevice::~CudaDevice() = default;
 
 const std::string& CudaDevice::name() const { return state_->name; }
 const std::string& CudaDevice::arch() const { return state_->arch; }
+void* CudaDevice::stream() const { return state_->stream; }
+
+int CudaDevice::attribute(int which) const {
+  int value = 0;
+  state_->driver.call("cuDeviceGetAttribute", &value, which, state_->device);
+  return value;
+}
 
 CudaDevice::Address CudaDevice::allocate(std::size_t bytes) {
   Address address = 0;
@@ -158,7 +166,7 @@ void CudaDevice::download(void* to, Address from, std::size_t bytes) {
 }
 
 void CudaDevice::copy(Address to, Address from, std::size_t bytes) {
-  if (bytes > 0) state_->driver.call("cuMemcpyDtoD_v2", to, from, bytes);
+  if (bytes > 0) state_->driver.call("cuMemcpyDtoDAsync_v2", to, from, bytes, state_->stream);
 }
 
 CudaDevice::ModuleId CudaDevice::load(std::string_view cubin) {
@@ -184,7 +192,7 @@ void CudaDevice::launch(ModuleId module, const CudaLaunch& launch) {
   }
   driver.call("cuLaunchKernel", entry.function, launch.grid[0], launch.grid[1], launch.grid[2],
               launch.block[0], launch.block[1], launch.block[2],
-              static_cast<unsigned>(launch.dynamic_shared_bytes), Handle{},
+              static_cast<unsigned>(launch.dynamic_shared_bytes), state_->stream,
               const_cast<void**>(launch.arguments.data()), static_cast<void**>(nullptr));
 }
 
@@ -196,9 +204,25 @@ double CudaDevice::time(const std::function<void()>& enqueue) {
     if (event == nullptr) driver.call("cuEventCreate", &event, 0U);
   }
   const auto [start, stop] = state_->events;
-  driver.call("cuEventRecord", start, Handle{});
-  enqueue();
-  driver.call("cuEventRecord", stop, Handle{});
+  Handle stream = state_->stream, graph = nullptr, executable = nullptr;
+  const auto owned = [&](Handle handle, const char* destroy) {
+    return std::shared_ptr<void>(handle, [&driver, destroy](Handle done) { driver.attempt(destroy, done); });
+  };
+  driver.call("cuStreamBeginCapture_v2", stream, kCaptureModeRelaxed);
+  try {
+    enqueue();
+  } catch (const Error&) {
+    if (driver.attempt("cuStreamEndCapture", stream, &graph) == 0) owned(graph, "cuGraphDestroy");
+    throw;
+  }
+  driver.call("cuStreamEndCapture", stream, &graph);
+  const auto graph_owner = owned(graph, "cuGraphDestroy");
+  driver.call("cuGraphInstantiateWithFlags", &executable, graph, 0ULL);
+  const auto executable_owner = owned(executable, "cuGraphExecDestroy");
+  driver.call("cuGraphUpload", executable, stream);
+  driver.call("cuEventRecord", start, stream);
+  driver.call("cuGraphLaunch", executable, stream);
+  driver.call("cuEventRecord", stop, stream);
   driver.call("cuEventSynchronize", stop);
   float milliseconds = 0;
   driver.call("cuEventElapsedTime", &milliseconds, start, stop);

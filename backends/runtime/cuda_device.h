@@ -46,6 +46,10 @@ public:
   const std::string& name() const;
   /// "sm_90"
   const std::string& arch() const;
+  /// By the number of a `CUdevice_attribute`.
+  int attribute(int which) const;
+  /// The `CUstream` that all work goes to.
+  void* stream() const;
 
   Address allocate(std::size_t bytes);
   void upload(Address to, const void* from, std::size_t bytes);
@@ -56,7 +60,8 @@ public:
   /// Returns at once. A fault in the kernel shows at the next call that waits.
   void launch(ModuleId module, const CudaLaunch& launch);
   void synchronize();
-  /// The seconds between two events, recorded before and after the work that `enqueue` submits.
+  /// Records the launches and copies of `enqueue` as a CUDA graph, and gives the seconds that it takes to
+  /// run.
   double time(const std::function<void()>& enqueue);
 
 private:

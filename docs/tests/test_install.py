@@ -51,3 +51,34 @@ def test_example_builds_against_the_package(prefix, tmp_path):
     output = run(tmp_path / "example")
     assert "sch.parallel(loop=k) is refused\nrefuted: " in output
     assert "\nproved: exact" in output
+
+
+@pytest.fixture(scope="module")
+def pack(tmp_path_factory):
+    """The folder that it is unpacked in."""
+    folder = tmp_path_factory.mktemp("pack")
+    run(ROOT / "scripts/pack.sh", BUILD, folder / "pack.tar.xz")
+    assert (folder / "pack.tar.xz").stat().st_size < 45e6
+    run("tar", "-xf", "pack.tar.xz", cwd=folder)
+    return folder
+
+
+def test_the_pack_sweeps_in_a_root_with_only_the_c_library(pack):
+    if os.geteuid() != 0:
+        pytest.skip("only root can change the root")
+    for library in re.findall(r"\s(/\S+)", run("ldd", pack / "tirproof/bin/tirproof")):
+        if not library.startswith(str(pack)):
+            assert re.match(r"ld-|lib(c|m|dl|rt|pthread)\.so", Path(library).name)
+            (pack / library[1:]).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(library, pack / library[1:])
+    (pack / "proc/self").mkdir(parents=True)
+    (pack / "proc/self/exe").symlink_to("/tirproof/bin/tirproof")
+    summary = run("chroot", pack, "/tirproof/bin/tirproof", "sweep", "--count", 40, "--json", "--out", "/out")
+    assert json.loads(summary.splitlines()[-1])["cases"] == 40
+    assert '"ran_on":"cpu"' in (pack / "out/sweep.jsonl").read_text()
+
+
+def test_the_pack_sweeps_on_a_device(pack, stand_in, tmp_path):
+    sweep = ["sweep", "matmul", "--target", "cuda", "--count", 3, "--out", tmp_path / "out"]
+    run(pack / "tirproof/bin/tirproof", *sweep, env=stand_in)
+    assert '"ran_on":"cuda"' in (tmp_path / "out/sweep.jsonl").read_text()

@@ -1,10 +1,20 @@
 find_package(benchmark REQUIRED)
 find_package(Eigen3 3.4 REQUIRED NO_MODULE)
 
-tirproof_library(bench EXCLUDE "^modules/"
+tirproof_library(bench EXCLUDE "^modules/|^runner/"
   PUBLIC tirproof::check tirproof::workloads
   PRIVATE tirproof::gpu tirproof::cuda tirproof::llvm tirproof::lower tirproof::runtime tirproof::tile benchmark::benchmark nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS}
   TEST_LINKS nlohmann_json::nlohmann_json)
+
+# A bundle carries its runner as text, for nvcc to build. The target is for the linters.
+foreach(file table.h device.h runner.cpp run.sh)
+  tirproof_embed(tirproof_bench runner/${file})
+endforeach()
+if(TIRPROOF_CUDA_INCLUDE)
+  add_library(bundle_runner OBJECT EXCLUDE_FROM_ALL runner/runner.cpp)
+  target_include_directories(bundle_runner PRIVATE "${PROJECT_SOURCE_DIR}")
+  target_include_directories(bundle_runner SYSTEM PRIVATE "${TIRPROOF_CUDA_INCLUDE}")
+endif()
 
 # A program in the build tree loads the modules built there, and an installed one its own copies.
 file(RELATIVE_PATH modules_from_program "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}/tirproof")

@@ -10,9 +10,9 @@
 #include "backends/llvm/cpu.h"
 #include "backends/llvm/target.h"
 #include "backends/runtime/thread_pool.h"
-#include "harness/bench/contest.h"
 #include "harness/bench/data.h"
 #include "harness/bench/detail/baselines.h"
+#include "harness/bench/group.h"
 #include "ir/core/visit.h"
 
 namespace tirproof::detail::bench {
@@ -87,11 +87,11 @@ bool has_parallel_loop(const Function& function) {
   return found;
 }
 
-/// All contenders work on the same memory, so that none is favoured by where its data happens to lie.
-class Arena {
+/// All variants work on the same memory, so that none is favoured by where its data happens to lie.
+class GroupRunner {
 public:
-  Arena(const Session& session, const Contest& contest, const Baseline& eigen)
-      : options_(session.options()), contest_(contest), eigen_(eigen) {}
+  GroupRunner(const Session& session, const BenchGroup& group, const Baseline& eigen)
+      : options_(session.options()), group_(group), eigen_(eigen) {}
 
   void add(const ProvedVariant& variant) {
     if (!variant.function) return entries_.push_back(variant.entry);
@@ -120,10 +120,10 @@ public:
 
   /// After the variants, on as many threads as they use.
   void add(const Baseline& baseline) {
-    for (const int threads : any_forks_ || contest_.variants.empty() ? options_.threads : std::vector{1}) {
+    for (const int threads : any_forks_ || group_.variants.empty() ? options_.threads : std::vector{1}) {
       const std::function<void()> call = prepare(baseline, threads);
       if (!call && !entries_.empty()) return;
-      Entry& entry = entries_.emplace_back(entry_for(contest_, baseline.name, options_));
+      Entry& entry = entries_.emplace_back(entry_for(group_, baseline.name, options_));
       entry.baseline = true;
       if (!call) {
         // Each shape has a line, by which a report tells that the run is whole.
@@ -133,7 +133,7 @@ public:
       entry.threads = threads;
       const Arguments& right = expected();
       call();
-      admit(entry, call, first_error(contest_.program, shared_, right));
+      admit(entry, call, first_error(group_.program, shared_, right));
     }
   }
 
@@ -143,7 +143,7 @@ private:
   /// Puts the inputs back, and noise in the outputs, where they are.
   Arguments& fresh() {
     if (inputs_.empty()) {
-      shared_ = benchmark_arguments(contest_.program, options_.sizes);
+      shared_ = benchmark_arguments(group_.program, options_.sizes);
       inputs_ = shared_;
     }
     for (std::size_t i = 0; i < inputs_.size(); ++i) {
@@ -153,20 +153,19 @@ private:
   }
 
   std::function<void()> prepare(const Baseline& baseline, int threads) {
-    if (!contest_.library_sizes || baseline.library.prepare == nullptr) return {};
-    Problem problem{contest_.workload, *contest_.library_sizes, {}, threads, share_among(threads)};
+    if (!group_.library_sizes || baseline.library.prepare == nullptr) return {};
+    Problem problem{group_.workload, *group_.library_sizes, {}, threads, share_among(threads)};
     for (Tensor& argument : fresh()) problem.data.push_back(static_cast<float*>(argument.data()));
     return baseline.library.prepare(problem);
   }
 
   const Arguments& expected() {
     if (expected_) return *expected_;
-    const bool slow = entry_for(contest_, "", options_).flops > kMostNaiveOperations;
+    const bool slow = entry_for(group_, "", options_).flops > kMostNaiveOperations;
     if (const std::function<void()> call = slow ? prepare(eigen_, 1) : nullptr) {
       call();
     } else {
-      CpuKernel(contest_.program,
-                {.threads = 1, .contract = false, .libraries = options_.libraries})(fresh());
+      CpuKernel(group_.program, {.threads = 1, .contract = false, .libraries = options_.libraries})(fresh());
     }
     expected_ = shared_;
     fresh();
@@ -181,8 +180,8 @@ private:
     kernel(arguments);
     const auto error =
         variant.layouts.empty()
-            ? first_error(contest_.program, arguments, right)
-            : first_error(contest_.program, laid_back(arguments, variant.layouts, options_.sizes), right);
+            ? first_error(group_.program, arguments, right)
+            : first_error(group_.program, laid_back(arguments, variant.layouts, options_.sizes), right);
     std::vector<void*> params;
     for (Tensor& argument : arguments) params.push_back(argument.data());
     const Sizes by_name = sizes_of(*variant.function, arguments);
@@ -201,7 +200,7 @@ private:
   }
 
   const Options& options_;
-  const Contest& contest_;
+  const BenchGroup& group_;
   const Baseline& eigen_;
   bool any_forks_ = false;
   Arguments inputs_;
@@ -225,34 +224,34 @@ void bench_cpu(Session& session) {
     machine[name] = version;
     if (library.prepare != nullptr) names.push_back(name);
   }
-  const std::vector<Contest> contests = plan_contests(
+  const std::vector<BenchGroup> groups = plan_groups(
       session, "cpu", names,
       {{"LANES", target.vector_bits / bits(Type::Float32)}, {"REGISTERS", target.vector_registers}});
 
-  if (std::ranges::any_of(contests, is_unfused_graph, &Contest::program)) keep_freed_memory();
+  if (std::ranges::any_of(groups, is_unfused_graph, &BenchGroup::program)) keep_freed_memory();
 
   // Every proof comes first, so that a bad schedule is reported at once.
   Prover prover;
   std::vector<std::vector<ProvedVariant>> proved;
-  for (const Contest& contest : contests) {
-    session.announce(fmt::format("proving {}/{}", contest.workload, contest.shape), 0, contests.size());
+  for (const BenchGroup& group : groups) {
+    session.announce(fmt::format("proving {}/{}", group.workload, group.shape), 0, groups.size());
     std::vector<ProvedVariant>& variants = proved.emplace_back();
-    for (const Variant& variant : contest.variants)
-      variants.push_back(prove_variant(prover, contest, variant, session.options()));
+    for (const Variant& variant : group.variants)
+      variants.push_back(prove_variant(prover, group, variant, session.options()));
   }
 
-  session.add_machine(machine, contests);
-  session.announce("ceilings", 0, contests.size());
+  session.add_machine(machine, groups);
+  session.announce("ceilings", 0, groups.size());
   add_ceilings(session, baselines[0].library);
-  for (std::size_t i = 0; i < contests.size(); ++i) {
-    const Contest& contest = contests[i];
-    session.announce(fmt::format("{}/{}", contest.workload, contest.shape), i, contests.size());
-    Arena arena(session, contest, baselines[0]);
-    for (const ProvedVariant& variant : proved[i]) arena.add(variant);
+  for (std::size_t i = 0; i < groups.size(); ++i) {
+    const BenchGroup& group = groups[i];
+    session.announce(fmt::format("{}/{}", group.workload, group.shape), i, groups.size());
+    GroupRunner runner(session, group, baselines[0]);
+    for (const ProvedVariant& variant : proved[i]) runner.add(variant);
     for (const Baseline& baseline : baselines) {
-      if (session.wants(contest.workload, contest.shape, baseline.name)) arena.add(baseline);
+      if (session.wants(group.workload, group.shape, baseline.name)) runner.add(baseline);
     }
-    session.add_timed(arena.entries());
+    session.add_timed(runner.entries());
   }
 }
 

@@ -5,7 +5,7 @@
 
 namespace tirproof::detail::bench {
 
-/// Adds the machine, its ceilings, and each contest that the session's options ask for.
+/// Adds the machine, its ceilings, and each group that the session's options ask for.
 void bench_cpu(Session& session);
 
 }  // namespace tirproof::detail::bench

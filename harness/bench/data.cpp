@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <random>
 
 #include "backends/lower/passes.h"
 #include "ir/core/indices.h"
@@ -32,6 +33,14 @@ bool data_decides_places(const Function& function) {
     });
   });
   return found;
+}
+
+/// As with quantised weights, several to a word.
+bool is_packed(const Function& function, const Buffer& buffer) {
+  return any_expr(function.body, [&](const Expr& expr) {
+    return expr.op() == Op::Call && expr.name() == "shift_right" && expr.arg(0).op() == Op::Load &&
+           expr.arg(0).buffer() == buffer;
+  });
 }
 
 void move_elements(Arguments& arguments, const Step& step, const Sizes& sizes, bool forwards) {
@@ -70,11 +79,18 @@ double root_mean_square(const Tensor& tensor) {
 
 Arguments benchmark_arguments(const Function& program, const Sizes& sizes) {
   Arguments arguments = noise_arguments(program, sizes, Noise::Reals, /*seed=*/0);
-  if (!data_decides_places(program)) return arguments;
+  const bool decides_places = data_decides_places(program);
+  std::mt19937_64 bits;
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     const Param& param = program.params[i];
     const bool is_size = !param.buffer && contains(program.sizes, param.scalar);
-    if (is_integer(param.type()) && !is_size) arguments[i] = Tensor(param.type(), arguments[i].shape());
+    if (!is_integer(param.type()) || is_size) continue;
+    if (decides_places) {
+      arguments[i] = Tensor(param.type(), arguments[i].shape());
+    } else if (is_packed(program, param.buffer)) {
+      for (std::int64_t j = 0; j < arguments[i].size(); ++j)
+        arguments[i].set_int(j, static_cast<std::int64_t>(bits()));
+    }
   }
   return arguments;
 }

@@ -11,7 +11,7 @@
 namespace tirproof::detail::bench {
 
 /// Noise. Where data decides an index or the length of a loop, integers are 0, since noise could leave the
-/// bounds.
+/// bounds. Words that the program takes apart are random in every bit.
 Arguments benchmark_arguments(const Function& program, const Sizes& sizes);
 
 /// The arguments as a function takes them after `layouts`, which are steps that laid a parameter out anew.

@@ -171,11 +171,11 @@ Reference Reference::of(const Function& program, Arguments inputs) {
   return reference;
 }
 
-Reference Reference::of(const Contest& contest, Arguments arguments) {
-  if (!contest.library_sizes || work_of(contest.program, {}).operations <= kMostCompiledOperations)
-    return of(contest.program, std::move(arguments));
+Reference Reference::of(const BenchGroup& group, Arguments arguments) {
+  if (!group.library_sizes || work_of(group.program, {}).operations <= kMostCompiledOperations)
+    return of(group.program, std::move(arguments));
   // Eigen's baselines take float32, which holds every float16.
-  Problem problem{contest.workload == "mm_relu_half" ? "mm_relu" : contest.workload, *contest.library_sizes};
+  Problem problem{group.workload == "mm_relu_half" ? "mm_relu" : group.workload, *group.library_sizes};
   problem.share = [](std::int64_t count, const Problem::Piece& piece) { piece(0, count); };
   for (Tensor& argument : arguments) {
     argument = converted(std::move(argument), Type::Float32);
@@ -183,9 +183,9 @@ Reference Reference::of(const Contest& contest, Arguments arguments) {
   }
   const std::function<void()> call = load_baselines()[0].library.prepare(problem);
   if (call) call();
-  arguments = typed_for(contest.program, std::move(arguments));
-  if (!call) return of(contest.program, std::move(arguments));
-  return {std::move(arguments), std::vector<std::vector<std::int64_t>>(contest.program.params.size())};
+  arguments = typed_for(group.program, std::move(arguments));
+  if (!call) return of(group.program, std::move(arguments));
+  return {std::move(arguments), std::vector<std::vector<std::int64_t>>(group.program.params.size())};
 }
 
 std::optional<std::string> Reference::first_error(const Function& program, const Arguments& results) const {

@@ -1,7 +1,7 @@
 // The results that a GPU kernel is checked against.
 #pragma once
 
-#include "harness/bench/contest.h"
+#include "harness/bench/group.h"
 
 namespace tirproof::detail::bench {
 
@@ -21,7 +21,7 @@ struct Reference {
   /// Where a whole run on the CPU would take long, about a thousand elements of each result are worked out.
   static Reference of(const Function& program, Arguments inputs);
   /// Whole, from Eigen, for a large workload of the corpora.
-  static Reference of(const Contest& contest, Arguments inputs);
+  static Reference of(const BenchGroup& group, Arguments inputs);
 
   std::optional<std::string> first_error(const Function& program, const Arguments& results) const;
 };

@@ -6,7 +6,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "harness/bench/contest.h"
+#include "harness/bench/group.h"
 #include "harness/check/json.h"
 
 namespace tirproof::detail::bench {
@@ -25,15 +25,16 @@ void add_details(Json& json, const Details& details) {
   }
 }
 
-Json json_of(const Entry& entry, const Measurement* measured) {
-  Json json{{"format", 1},
-            {"workload", entry.workload},
-            {"shape", entry.shape},
-            {"variant", entry.variant},
-            {"baseline", entry.baseline},
-            {"target", entry.target},
-            {"threads", entry.threads},
-            {"seconds", measured != nullptr ? Json(measured->median) : Json()}};
+}  // namespace
+
+Json record_of(const Entry& entry, const Measurement* measured) {
+  Json json = make_record({{"workload", entry.workload},
+                           {"shape", entry.shape},
+                           {"variant", entry.variant},
+                           {"baseline", entry.baseline},
+                           {"target", entry.target},
+                           {"threads", entry.threads},
+                           {"seconds", measured != nullptr ? Json(measured->median) : Json()}});
   if (measured != nullptr) {
     json.update({{"spread", measured->spread},
                  {"fastest", measured->fastest},
@@ -49,7 +50,17 @@ Json json_of(const Entry& entry, const Measurement* measured) {
   return json;
 }
 
-}  // namespace
+Json machine_record(const Details& details) {
+  Json json = make_record({{"kind", "machine"}});
+  add_details(json, details);
+  return json;
+}
+
+Details describe_timing(const TimingOptions& timing) {
+  return {{"cache", timing.cold ? "cold (evicted before each call)" : "warm (the same data in every call)"},
+          {"clock", timing.cpu_time ? "thread CPU time" : "wall"},
+          {"statistic", fmt::format("median of up to {} interleaved repetitions", timing.repetitions)}};
+}
 
 /// POSIX's, as in Google Benchmark's own filter; std::regex can overflow the stack.
 struct Session::Filter {
@@ -83,29 +94,22 @@ void Session::announce(std::string_view what, std::size_t done, std::size_t tota
   if (listener_.on_progress) listener_.on_progress(what, done, total);
 }
 
-void Session::add_machine(Details more, const std::vector<Contest>& contests) {
+void Session::add_machine(Details more, const std::vector<BenchGroup>& groups) {
   std::set<std::pair<std::string, std::string>> shapes;
-  for (const Contest& contest : contests) shapes.emplace(contest.workload, contest.shape);
+  for (const BenchGroup& group : groups) shapes.emplace(group.workload, group.shape);
   more["shapes"] = static_cast<double>(shapes.size());
-  const TimingOptions& timing = options_.timing;
-  Details details = describe_host();
-  details["cache"] = timing.cold ? "cold (evicted before each call)" : "warm (the same data in every call)";
-  details["clock"] = timing.cpu_time ? "thread CPU time" : "wall";
-  details["statistic"] = fmt::format("median of up to {} interleaved repetitions", timing.repetitions);
-  for (const auto& [key, value] : more) details[key] = value;
-  Json json{{"format", 1}, {"kind", "machine"}};
-  add_details(json, details);
-  listener_.on_line(json_line(json));
+  more.merge(describe_timing(options_.timing));
+  more.merge(describe_host());
+  listener_.on_line(json_line(machine_record(more)));
 }
 
 void Session::add(const Ceiling& ceiling) {
-  listener_.on_line(json_line({{"format", 1},
-                               {"kind", "ceiling"},
-                               {"name", ceiling.name},
-                               {"target", ceiling.target},
-                               {"threads", ceiling.threads},
-                               {"per_second", ceiling.per_second},
-                               {"spread", ceiling.spread}}));
+  listener_.on_line(json_line(make_record({{"kind", "ceiling"},
+                                           {"name", ceiling.name},
+                                           {"target", ceiling.target},
+                                           {"threads", ceiling.threads},
+                                           {"per_second", ceiling.per_second},
+                                           {"spread", ceiling.spread}})));
 }
 
 void Session::add_timed(const std::vector<Entry>& entries) {
@@ -136,7 +140,7 @@ void Session::add_timed(const std::vector<Entry>& entries) {
     }
     if (failed(entry)) outcome_ = Outcome::Refuted;
     if (entry.verdict == "unknown" && outcome_ == Outcome::Proved) outcome_ = Outcome::Unknown;
-    listener_.on_line(json_line(json_of(entry, measured[i])));
+    listener_.on_line(json_line(record_of(entry, measured[i])));
   }
 }
 

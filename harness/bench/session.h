@@ -13,10 +13,11 @@
 
 #include "harness/bench/timing.h"
 #include "harness/check/proof.h"
+#include "support/json.h"
 
 namespace tirproof::detail::bench {
 
-struct Contest;
+struct BenchGroup;
 
 struct Options {
   /// Names in the corpora, workload folders or program files; none for all of the corpora.
@@ -36,6 +37,10 @@ struct Options {
   /// Whether a kernel whose verdict is unknown is timed, if its results are right.
   bool time_unknown = false;
   std::vector<int> threads{1};
+  /// The GPU to compile for when there is no device.
+  std::string arch = "sm_90";
+  /// A folder to write a `Bundle` to, in place of timing anything here.
+  std::string bundle;
   ProofOptions proof;
   TimingOptions timing;
 };
@@ -92,7 +97,7 @@ public:
   void announce(std::string_view what, std::size_t done, std::size_t total) const;
 
   /// The machine's line: the host and the way of timing, `more`, and how many shapes are to follow.
-  void add_machine(Details more, const std::vector<Contest>& contests);
+  void add_machine(Details more, const std::vector<BenchGroup>& groups);
   void add(const Ceiling& ceiling);
   /// Times those that have a timer against each other, and adds a line for each.
   void add_timed(const std::vector<Entry>& entries);
@@ -111,5 +116,11 @@ private:
 
 /// The processor, the system, our version and the date.
 Details describe_host();
+/// The cache policy, the clock and the statistic.
+Details describe_timing(const TimingOptions& timing);
+
+/// Lines of results. Without a measurement, "seconds" is null.
+Json machine_record(const Details& details);
+Json record_of(const Entry& entry, const Measurement* measured = nullptr);
 
 }  // namespace tirproof::detail::bench

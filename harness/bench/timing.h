@@ -19,6 +19,9 @@ struct TimingOptions {
   bool cpu_time = false;
 };
 
+/// A graph's launches cost the host nothing, so the rate at which it could submit them is not measured.
+constexpr const char* kDeviceClock = "CUDA events round a CUDA graph";
+
 /// Makes `calls` calls, and returns the seconds that they took together.
 using Timer = std::function<double(std::int64_t calls)>;
 

@@ -11,8 +11,7 @@
 #include "backends/tile/cubin.h"
 #include "backends/tile/run.h"
 #include "harness/bench/cpu_bench.h"
-#include "harness/bench/cuda_bench.h"
-#include "harness/bench/graph_bench.h"
+#include "harness/bench/gpu_bench.h"
 #include "harness/check/text.h"
 #include "harness/targets/detail/cuda_outputs.h"
 #include "harness/targets/detail/guard_pages.h"
@@ -158,7 +157,7 @@ const std::vector<Target>& targets() {
        .help = "this machine, through LLVM",
        .is_native = true,
        .compile = compile_for_cpu,
-       .bench = [](bench::Session& session, const std::string&) { bench::bench_cpu(session); },
+       .bench = bench::bench_cpu,
        .formats = {{"llvm", "LLVM IR", emit_llvm_text, /*is_text=*/true},
                    {"object", "an object file, with a C header", emit_object_and_header}}},
       {.name = "interp",
@@ -194,7 +193,7 @@ const std::vector<Target>& targets() {
        .checks = Checks::Nothing,
        .default_arch = "sm_100",
        .compile = compile_for_tile,
-       .bench = [](bench::Session& session, const std::string&) { bench::bench_tile(session); },
+       .bench = bench::bench_tile,
        .formats = {{"tile", "CUDA Tile bytecode", emit_tile<false>},
                    {"tile-cubin", "its machine code", emit_tile<true>}}},
       {.name = "tile-sim",

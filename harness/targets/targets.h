@@ -100,7 +100,7 @@ struct Target {
   /// Keeps the device open while the result is held, or throws an InputError that says what is missing. A
   /// process that has called it cannot fork a child that uses the device.
   std::shared_ptr<void> (*open_device)() = nullptr;
-  void (*bench)(bench::Session& session, const std::string& arch) = nullptr;
+  void (*bench)(bench::Session& session) = nullptr;
   std::vector<EmitFormat> formats;
 };
 

@@ -3,6 +3,7 @@
 
 #include <gmock/gmock.h>
 
+#include <cstdlib>
 #include <optional>
 #include <string>
 
@@ -35,11 +36,12 @@ inline std::string mismatch(const CudaSimulation& simulation, const Function& re
   return fault ? fault->summary : mismatch(results, reference, inputs);
 }
 
-/// Empty without the toolkit.
+/// Empty without the toolkit, except in CI, which installs it so that no test is skipped for want of it.
 inline std::optional<Cubin> cubin_if_possible(const CudaProgram& program) {
   try {
     return compile_cubin(program);
   } catch (const CudaUnavailable&) {
+    if (std::getenv("CI") != nullptr) throw;
     return std::nullopt;
   }
 }

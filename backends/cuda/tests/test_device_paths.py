@@ -1,9 +1,7 @@
-"""`run`, `bench` and the bundle against a stand-in for the driver, and with nothing installed."""
+"""`run`, `sweep` and `bench` against a stand-in for the driver, and with nothing installed."""
 
 import json
 import os
-import shutil
-import subprocess
 
 import numpy as np
 import pytest
@@ -13,6 +11,16 @@ WMMA = [f"{WORKLOADS}/mm_relu_half/program.py", "--schedule", f"{WORKLOADS}/mm_r
 ADD = [f"{WORKLOADS}/add/program.py", "--schedule", f"{WORKLOADS}/add/cuda/vectorized.py"]
 SOFTMAX = "corpora/cases/tuned-gpu/softmax-12x48-02/after.py"
 NOTHING = {**os.environ, "TIRPROOF_CUDA_DRIVER": "/missing/libcuda.so.1", "TIRPROOF_CUDA_TOOLKIT": "/missing"}
+SHARES_128_KIB = """
+@T.prim_func
+def main(A: T.Buffer((32, 1024), "float32"), B: T.Buffer((32, 1024), "float32")):
+    S = T.alloc_buffer((32, 1024), "float32", scope="shared")
+    for t in T.thread_binding(32, thread="threadIdx.x"):
+        for i in range(1024):
+            S[t, i] = A[t, i]
+        for i in range(1024):
+            B[t, i] = S[t, 1023 - i]
+"""
 
 
 def kernels_of(text):
@@ -160,28 +168,14 @@ def test_bench_does_not_time_a_wrong_kernel(tirproof, stand_in):
     assert (done.returncode, kernel["verdict"], kernel["seconds"]) == (1, "wrong", None)
 
 
-@pytest.mark.skipif(shutil.which("nvcc") is None, reason="nvcc is not installed")
-def test_the_bundle_builds_checks_times_and_reports(tirproof, stand_in, sanitized, tmp_path):
-    if sanitized:
-        pytest.skip("the bundle's own program cannot load a sanitized stand-in")
-    bundle = tmp_path / 'my "wmma" \\ $kernel'
-    assert tirproof("emit", *WMMA, "--as", "bundle", "-o", bundle).returncode == 0
-    bundle = bundle.rename(tmp_path / "moved")
-    subprocess.run([bundle / "run.sh", "build"], check=True, timeout=600)
-    shutil.copy(bundle / "kernels.cu", bundle / "kernels.fatbin")
-
-    def check(**more):
-        environment = {**stand_in, "LD_LIBRARY_PATH": str(tmp_path / "toolkit/lib"), **more}
-        return subprocess.run(
-            ["./check"], cwd=bundle, env=environment, capture_output=True, text=True, timeout=600
-        )
-
-    wrong = check(STAND_IN_IDLE="1")
-    assert wrong.returncode == 1 and '"verdict": "wrong"' in wrong.stdout
-    assert check(STAND_IN_DEVICES="0").returncode == 2
-    right = check()
-    kernel = kernels_of(right.stdout)['my "wmma" \\ $kernel']
-    assert (right.returncode, kernel["verdict"], kernel["seconds"]) == (0, "proved", 0.004)
-    (bundle / "results.jsonl").write_text(right.stdout)
-    report = tirproof("report", bundle)
-    assert report.returncode == 0 and "mm_relu_half on cuda" in report.stdout
+def test_an_architecture_outside_our_table_gets_its_limits_from_the_device_or_the_toolkit(
+    tirproof, stand_in, tmp_path
+):
+    program = tmp_path / "big.py"
+    program.write_text(SHARES_128_KIB)
+    emit = ["emit", program, "--as", "cuda", "--arch", "sm_88"]
+    new = {**stand_in, "STAND_IN_ARCH": "88"}
+    assert tirproof("run", program, "--target", "cuda", env=new).returncode == 0
+    assert tirproof(*emit, env=new).returncode == 0
+    assert "sm_88 allows at most 101376" in tirproof(*emit, env={**new, "STAND_IN_DEVICES": "0"}).stderr
+    assert '"sm_88" is no GPU architecture' in tirproof(*emit, env=NOTHING).stderr

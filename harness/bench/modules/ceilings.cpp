@@ -22,7 +22,10 @@ constexpr int kChains = 12;
 using Vector = float __attribute__((vector_size(kLanes * sizeof(float))));
 
 /// The compiler can neither foresee nor drop what passes through here.
-void hide(Vector* values) { asm volatile("" : : "r"(values) : "memory"); }
+void hide(Vector* values) {
+  void (*volatile const unknown)(Vector*) = [](Vector*) {};
+  unknown(values);
+}
 
 double multiply_add(std::int64_t rounds) {
   Vector state[kChains + 2] = {};

@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "harness/bench/contest.h"
 #include "harness/bench/cpu_bench.h"
 #include "harness/bench/data.h"
+#include "harness/bench/group.h"
 #include "harness/bench/work.h"
 #include "harness/check/program.h"
 #include "harness/workloads/workloads.h"
@@ -105,11 +105,11 @@ TEST(Ladders, EveryRungIsProvedAtItsShapesForEveryVectorWidth) {
   Prover prover;
   const Session session({}, {});
   for (const auto& [lanes, registers] : {std::pair{16, 32}, {8, 16}, {4, 32}}) {
-    for (const Contest& contest :
-         plan_contests(session, "cpu", {}, {{"LANES", lanes}, {"REGISTERS", registers}})) {
-      for (const Variant& variant : contest.variants) {
+    for (const BenchGroup& group :
+         plan_groups(session, "cpu", {}, {{"LANES", lanes}, {"REGISTERS", registers}})) {
+      for (const Variant& variant : group.variants) {
         if (!variant.source || (lanes != 16 && variant.name != "parallel")) continue;
-        const Entry entry = prove_variant(prover, contest, variant, session.options()).entry;
+        const Entry entry = prove_variant(prover, group, variant, session.options()).entry;
         EXPECT_EQ(entry.verdict, "proved")
             << entry.workload << "/" << entry.shape << "/" << entry.variant << ": " << entry.note;
       }

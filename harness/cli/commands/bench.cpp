@@ -90,8 +90,10 @@ public:
                  {"--filter", &options_.filter,
                   "Only where this regular expression occurs in workload/shape/variant"},
                  target_flag(target_, [](const Target& target) { return target.bench != nullptr; }),
-                 {"--arch", &arch_,
+                 {"--arch", &options_.arch,
                   "The GPU that --target cuda compiles for when there is no device; sm_90 by default"},
+                 {"--bundle", &options_.bundle,
+                  "Write a folder that times a GPU target's kernels on another machine, with nvcc alone"},
                  {"--quick", &options_.quick, "A few kernels with few repetitions"},
                  {"--threads", &threads_, "Time on this many threads; may be repeated; by default 1 and all"},
                  {"--repetitions", &repetitions_, "Of each kernel; slow ones get fewer"},
@@ -110,6 +112,8 @@ public:
   Exit run() override {
     settle_options();
     const Target& target = target_named(target_);
+    if (target.is_native && !options_.bundle.empty())
+      throw InputError("--bundle is for a GPU: add --target cuda");
     if (target.is_native && !options_.timing.cpu_time) warn_if_busy();
     std::optional<SavedRun> saved;
     if (!out_.empty()) saved.emplace(out_, target_);
@@ -128,10 +132,14 @@ public:
       progress->update(done, what);
     };
     bench::Session session(options_, {on_line, on_progress});
-    target.bench(session, arch_);
+    target.bench(session);
     progress.reset();
     if (saved) saved->finish();
     if (!json_) fmt::print("{}", render(report::report_of(lines), report::Format::Terminal));
+    std::fflush(stdout);
+    if (!options_.bundle.empty())
+      fmt::print(stderr, "Take {} to a machine with a GPU and nvcc, and run run.sh there.\n",
+                 options_.bundle);
     return exit_for(session.outcome());
   }
 
@@ -170,7 +178,6 @@ private:
   std::vector<std::int64_t> threads_;
   std::int64_t repetitions_ = 0;
   std::string target_ = "cpu";
-  std::string arch_ = "sm_90";
   std::string cache_ = "warm";
   std::string out_;
   bool json_ = false;

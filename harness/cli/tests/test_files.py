@@ -52,7 +52,7 @@ def contents(folder):
         ("echo mine > k.h", "emit axpy.py --as object -o k.o"),
         ("echo mine > notes; ln -s notes k.h", "emit axpy.py --as object -o k.o"),
         ("tirproof emit axpy.py --as object -o k.o; echo mine >> k.h", "emit axpy.py --as object -o k.o"),
-        ("echo mine > in/main.cu", "emit axpy.py --schedule bind.py --as bundle -o in"),
+        ("echo mine > in/runner.cpp", "emit axpy.py --schedule bind.py --as bundle -o in"),
         ("echo mine > in/Z.npy", "run axpy.py --outputs in"),
         ("tirproof run axpy.py --outputs in", "run axpy.py --inputs in --outputs in"),
     ],
@@ -70,7 +70,7 @@ def test_nothing_is_lost(here, tmp_path, setup, line):
     [
         ("run axpy.py --outputs out", "--seed 1", "out/Y.npy"),
         ("emit axpy.py --as object -o k.o", "--triple aarch64-linux-gnu", "k.h"),
-        ("emit axpy.py --schedule bind.py --as bundle -o out", "--arch sm_80", "out/run.sh"),
+        ("emit axpy.py --schedule bind.py --as bundle -o out", "--arch sm_80", "out/kernels/arch"),
     ],
 )
 def test_our_own_output_is_replaced(here, tmp_path, line, change, file):

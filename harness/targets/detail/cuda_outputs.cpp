@@ -5,9 +5,8 @@
 
 #include <algorithm>
 
-#include "backends/cuda/bundle.h"
+#include "harness/bench/bundle.h"
 #include "harness/bench/data.h"
-#include "harness/bench/reference.h"
 #include "harness/bench/work.h"
 
 namespace tirproof::detail {
@@ -39,18 +38,18 @@ std::string write_bundle(const check::Kernel& kernel, const CudaProgram& program
   const auto stem = [](const SourcePos& pos) {
     return pos ? std::filesystem::path(pos.file->name()).stem().string() : "main";
   };
-  BundleCase test{.workload = reference.name == "main" ? stem(reference.pos) : reference.name,
-                  .shape = bench::shape_label(reference, sizes),
-                  .variant = std::filesystem::absolute(folder / "").parent_path().filename().string(),
-                  .verdict = kernel.proof ? to_string(kernel.proof->outcome()) : "unchecked",
-                  .flops = bench::work_of(kernel.original, sizes).operations,
-                  .inputs = bench::benchmark_arguments(reference, sizes),
-                  .tolerance = bench::tolerance_for(reference)};
-  bench::Reference right = bench::Reference::of(reference, test.inputs);
-  test.expected = std::move(right.values);
-  test.tolerance += right.more_tolerance;
-  test.samples = std::move(right.samples);
-  write_cuda_bundle(program, test, folder);
+  const bench::Work work = bench::work_of(kernel.original, sizes);
+  const bench::Entry entry{
+      .workload = reference.name == "main" ? stem(reference.pos) : reference.name,
+      .shape = bench::shape_label(reference, sizes),
+      .variant = std::filesystem::absolute(folder / "").parent_path().filename().string(),
+      .target = "cuda",
+      .verdict = kernel.proof ? to_string(kernel.proof->outcome()) : "unchecked",
+      .flops = work.operations,
+      .bytes = work.bytes};
+  bench::Bundle bundle(program.arch, {}, 1);
+  bundle.add_kernels(entry, bundle.add_problem(reference, sizes), program);
+  bundle.write(folder);
   return fmt::format("Take {} to a machine with a GPU and nvcc, and run run.sh there.\n", folder.string());
 }
 

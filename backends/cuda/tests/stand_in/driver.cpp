@@ -3,6 +3,7 @@
 //
 //   STAND_IN_FAIL=NAME   each call whose name starts so fails
 //   STAND_IN_DEVICES=0   there is no device
+//   STAND_IN_ARCH=NN     its compute capability, 80 by default
 //   STAND_IN_IDLE=1      kernels do nothing
 //   STAND_IN_FAULT=TEXT  the kernels of a module whose source has this text fault
 //   STAND_IN_TRACE=1     it says on standard error when it makes a context
@@ -21,6 +22,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <utility>
 
 #include "backends/runtime/cuda_simulator.h"
 
@@ -42,6 +44,15 @@ struct CUevent_st {
   double milliseconds = 0;
 };
 
+struct CUstream_st {};
+
+/// Its work is only counted, so that timing it takes no time.
+struct CUgraph_st {
+  int nodes = 0;
+};
+
+struct CUgraphExec_st : CUgraph_st {};
+
 struct _nvrtcProgram {
   std::string source;
   std::string log;
@@ -56,8 +67,10 @@ struct Gpu {
   int contexts = 0;
   int modules = 0;
   double milliseconds = 0;
-  /// Between two events work is only counted, so that timing it takes no time.
-  bool timing = false;
+  /// The stream that is being captured, and its graph.
+  CUstream capturing = nullptr;
+  CUgraph graph = nullptr;
+  CUstream cublas_stream = nullptr;
   bool faulted = false;
   bool fault_reported = false;
   pid_t process = getpid();
@@ -67,10 +80,11 @@ struct Gpu {
     return found != allocations.begin() && (--found, address + bytes <= found->first + found->second);
   }
 
-  /// Whether the work is to be done.
-  bool tick() {
-    milliseconds += kMillisecondsEach;
-    return !timing;
+  /// Whether the work is to be done now. What goes to another stream escapes a capture, and so its timing.
+  bool submit(CUstream stream) {
+    const bool captured = capturing != nullptr && stream == capturing;
+    if (captured) ++graph->nodes;
+    return !captured;
   }
 };
 
@@ -94,6 +108,11 @@ CUresult attempt(std::string_view name, Action action, bool needs_context = true
   } else {
     return action() ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
   }
+}
+
+int capability() {
+  const char* chosen = std::getenv("STAND_IN_ARCH");
+  return chosen != nullptr ? std::atoi(chosen) : 80;
 }
 
 bool has_device() { return std::getenv("STAND_IN_DEVICES") == nullptr; }
@@ -130,10 +149,15 @@ CUresult cuDeviceGetName(char* name, int size, CUdevice) {
 }
 
 CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice) {
-  const bool major = attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR;
-  *value = major ? 8 : 0;
+  const std::map<CUdevice_attribute, int> values{
+      {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, capability() / 10},
+      {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, capability() % 10},
+      {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR, 164 << 10},
+      {CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR, 2048},
+      {CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR, 32},
+      {CU_DEVICE_ATTRIBUTE_RESERVED_SHARED_MEMORY_PER_BLOCK, 1024}};
   return attempt(
-      __func__, [&] { return major || attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR; }, false);
+      __func__, [&] { return values.contains(attribute) && (*value = values.at(attribute), true); }, false);
 }
 
 CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice) {
@@ -176,10 +200,10 @@ CUresult cuMemcpyDtoH(void* to, CUdeviceptr from, size_t bytes) {
   return attempt(__func__, [&] { return gpu().holds(from, bytes) && std::memcpy(to, pointer(from), bytes); });
 }
 
-CUresult cuMemcpyDtoD(CUdeviceptr to, CUdeviceptr from, size_t bytes) {
+CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
   return attempt(__func__, [&] {
     return gpu().holds(to, bytes) && gpu().holds(from, bytes) &&
-           (!gpu().tick() || std::memcpy(pointer(to), pointer(from), bytes));
+           (!gpu().submit(stream) || std::memcpy(pointer(to), pointer(from), bytes));
   });
 }
 
@@ -216,11 +240,11 @@ CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute,
 }
 
 CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
-                        unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes, CUstream,
-                        void** arguments, void** extra) {
+                        unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
+                        CUstream stream, void** arguments, void** extra) {
   return attempt(__func__, [&] {
     if (shared_bytes > function->allowed_shared_bytes || extra != nullptr) return false;
-    if (!gpu().tick() || std::getenv("STAND_IN_IDLE") != nullptr) return true;
+    if (!gpu().submit(stream) || std::getenv("STAND_IN_IDLE") != nullptr) return true;
     tirproof::SimulatorOptions options{.local_bytes = 1 << 14};
     for (const auto& [address, bytes] : gpu().allocations)
       options.global_memory.push_back({"memory", pointer(address), bytes});
@@ -234,6 +258,40 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
   });
 }
 
+CUresult cuDriverGetVersion(int* version) { return *version = CUDA_VERSION, CUDA_SUCCESS; }
+CUresult cuStreamCreate(CUstream* stream, unsigned) {
+  return attempt(__func__, [&] { *stream = new CUstream_st; });
+}
+CUresult cuStreamDestroy(CUstream stream) { return delete stream, CUDA_SUCCESS; }
+CUresult cuStreamSynchronize(CUstream) { return cuCtxSynchronize(); }
+CUresult cuStreamQuery(CUstream) { return cuCtxSynchronize(); }
+
+CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode) {
+  return attempt(__func__, [&] {
+    if (stream == nullptr || gpu().capturing != nullptr) return false;
+    gpu().capturing = stream;
+    gpu().graph = new CUgraph_st;
+    return true;
+  });
+}
+
+CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
+  *graph = gpu().graph;
+  return attempt(__func__, [&] { return std::exchange(gpu().capturing, nullptr) == stream; });
+}
+
+CUresult cuGraphInstantiateWithFlags(CUgraphExec* executable, CUgraph graph, unsigned long long) {
+  return attempt(__func__, [&] { *executable = new CUgraphExec_st{*graph}; });
+}
+CUresult cuGraphDestroy(CUgraph graph) { return delete graph, CUDA_SUCCESS; }
+CUresult cuGraphExecDestroy(CUgraphExec executable) { return delete executable, CUDA_SUCCESS; }
+CUresult cuGraphUpload(CUgraphExec, CUstream) {
+  return attempt(__func__, [] {});
+}
+CUresult cuGraphLaunch(CUgraphExec executable, CUstream) {
+  return attempt(__func__, [&] { gpu().milliseconds += kMillisecondsEach * executable->nodes; });
+}
+
 CUresult cuEventCreate(CUevent* event, unsigned) {
   return attempt(__func__, [&] { *event = new CUevent_st; });
 }
@@ -245,7 +303,6 @@ CUresult cuEventSynchronize(CUevent) {
 }
 
 CUresult cuEventRecord(CUevent event, CUstream) {
-  gpu().timing = !gpu().timing;
   return attempt(__func__, [&] { event->milliseconds = gpu().milliseconds; });
 }
 
@@ -265,6 +322,8 @@ nvrtcResult nvrtcCreateProgram(nvrtcProgram* program, const char* source, const 
   return NVRTC_SUCCESS;
 }
 
+nvrtcResult nvrtcGetNumSupportedArchs(int* count) { return *count = 1, NVRTC_SUCCESS; }
+nvrtcResult nvrtcGetSupportedArchs(int* numbers) { return *numbers = capability(), NVRTC_SUCCESS; }
 nvrtcResult nvrtcVersion(int* major, int* minor) { return *major = 13, *minor = 0, NVRTC_SUCCESS; }
 
 // As if every program were in the driver's cache, which keeps no log.
@@ -276,7 +335,9 @@ nvrtcResult nvrtcCompileProgram(nvrtcProgram program, int count, const char* con
     program->log +=
         "Compiling entry function '" + text.substr(at, text.find('(', at) - at) + "'\nUsed 32 registers\n";
   }
-  return std::string_view(options[0]).ends_with("=sm_80") ? NVRTC_SUCCESS : NVRTC_ERROR_INVALID_OPTION;
+  return std::string_view(options[0]).ends_with("=sm_" + std::to_string(capability()))
+             ? NVRTC_SUCCESS
+             : NVRTC_ERROR_INVALID_OPTION;
 }
 
 nvrtcResult nvrtcDestroyProgram(nvrtcProgram* program) { return delete *program, NVRTC_SUCCESS; }
@@ -295,6 +356,10 @@ cublasStatus_t cublasCreate(cublasHandle_t* handle) {
 }
 
 cublasStatus_t cublasDestroy(cublasHandle_t) { return CUBLAS_STATUS_SUCCESS; }
+cublasStatus_t cublasSetWorkspace(cublasHandle_t, void*, size_t) { return CUBLAS_STATUS_SUCCESS; }
+cublasStatus_t cublasSetStream(cublasHandle_t, cudaStream_t stream) {
+  return gpu().cublas_stream = stream, CUBLAS_STATUS_SUCCESS;
+}
 
 cublasStatus_t cublasGemmStridedBatchedEx(cublasHandle_t, cublasOperation_t op_a, cublasOperation_t op_b,
                                           int m, int n, int k, const void* alpha, const void* a,
@@ -303,21 +368,31 @@ cublasStatus_t cublasGemmStridedBatchedEx(cublasHandle_t, cublasOperation_t op_a
                                           const void* beta, void* c, cudaDataType type_c, int pitch_c,
                                           long long stride_c, int batch, cublasComputeType_t compute,
                                           cublasGemmAlgo_t algorithm) {
-  if (op_a != CUBLAS_OP_N || op_b != CUBLAS_OP_N || type_a != type_b || type_c != CUDA_R_32F ||
-      compute != CUBLAS_COMPUTE_32F || algorithm != CUBLAS_GEMM_DEFAULT ||
-      *static_cast<const float*>(alpha) != 1 || *static_cast<const float*>(beta) != 0)
+  const bool integers = type_a == CUDA_R_8I;
+  const auto scalar = [&](const void* value) {
+    return integers ? *static_cast<const int*>(value)
+                    : static_cast<double>(*static_cast<const float*>(value));
+  };
+  if (op_b != CUBLAS_OP_N || type_a != type_b || type_c != (integers ? CUDA_R_32I : CUDA_R_32F) ||
+      compute != (integers ? CUBLAS_COMPUTE_32I : CUBLAS_COMPUTE_32F) || algorithm != CUBLAS_GEMM_DEFAULT ||
+      scalar(alpha) != 1 || scalar(beta) != 0)
     return CUBLAS_STATUS_NOT_SUPPORTED;
-  if (!gpu().tick()) return CUBLAS_STATUS_SUCCESS;
-  const auto at = [&](const void* matrix, long long index) {
-    return type_a == CUDA_R_16F ? static_cast<float>(static_cast<const __half*>(matrix)[index])
-                                : static_cast<const float*>(matrix)[index];
+  if (!gpu().submit(gpu().cublas_stream)) return CUBLAS_STATUS_SUCCESS;
+  const auto at = [&](const void* matrix, long long index) -> float {
+    if (integers) return static_cast<const std::int8_t*>(matrix)[index];
+    if (type_a == CUDA_R_16BF) return static_cast<const __nv_bfloat16*>(matrix)[index];
+    if (type_a == CUDA_R_16F) return static_cast<const __half*>(matrix)[index];
+    return static_cast<const float*>(matrix)[index];
   };
   for (long long i = 0; i < 1LL * batch * m * n; ++i) {
     const long long row = i % m, column = i / m % n, which = i / m / n;
     float sum = 0;
-    for (long long p = 0; p < k; ++p)
-      sum += at(a, which * stride_a + p * pitch_a + row) * at(b, which * stride_b + column * pitch_b + p);
-    static_cast<float*>(c)[which * stride_c + column * pitch_c + row] = sum;
+    for (long long p = 0; p < k; ++p) {
+      sum += at(a, which * stride_a + (op_a == CUBLAS_OP_N ? p * pitch_a + row : row * pitch_a + p)) *
+             at(b, which * stride_b + column * pitch_b + p);
+    }
+    const long long place = which * stride_c + column * pitch_c + row;
+    integers ? static_cast<int*>(c)[place] = static_cast<int>(sum) : static_cast<float*>(c)[place] = sum;
   }
   return CUBLAS_STATUS_SUCCESS;
 }

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "harness/bench/contest.h"
+#include "harness/bench/group.h"
 
 namespace tirproof::detail::bench {
 
@@ -13,8 +13,5 @@ std::vector<Variant> graph_variants(const Function& graph, const Options& option
 
 /// As `fuse` takes them.
 std::string fusion_flags(const FuseOptions& options);
-
-/// Times each graph's kernels on the first device, as Tile bytecode. Throws CudaUnavailable without one.
-void bench_tile(Session& session);
 
 }  // namespace tirproof::detail::bench

@@ -25,7 +25,7 @@ struct Variant {
   std::optional<FuseOptions> fusion;
 };
 
-struct Contest {
+struct BenchGroup {
   std::string workload;
   std::string shape;
   /// The shape's constants, for a workload of the corpora: libraries have baselines for those alone.
@@ -39,10 +39,11 @@ struct Contest {
 
 /// What the options ask for on `target`, without those where the filter wants no variant and none of
 /// `baselines`. A schedule's top-level constants get the values in `machine`, as they do those of its shape.
-/// Reads every file, and throws InputError if one is bad, if nothing is left, or if the arguments
-/// that a program would be timed on break an assumption of its proofs.
-std::vector<Contest> plan_contests(const Session& session, std::string_view target,
-                                   const std::vector<std::string>& baselines, const Sizes& machine = {});
+/// A bundle of all the corpora also takes the graph workloads. Reads every file, and throws InputError if one
+/// is bad, if nothing is left, or if the arguments that a program would be timed on break an assumption of
+/// its proofs.
+std::vector<BenchGroup> plan_groups(const Session& session, std::string_view target,
+                                    const std::vector<std::string>& baselines, const Sizes& machine = {});
 
 struct ProvedVariant {
   /// All but the target, the threads and the timer.
@@ -56,10 +57,10 @@ struct ProvedVariant {
 };
 
 /// Applies and proves. Throws InputError for a schedule that cannot be applied.
-ProvedVariant prove_variant(Prover& prover, const Contest& contest, const Variant& variant,
+ProvedVariant prove_variant(Prover& prover, const BenchGroup& group, const Variant& variant,
                             const Options& options);
 
 /// With the workload, the shape, and the operations and bytes that the program needs.
-Entry entry_for(const Contest& contest, std::string variant, const Options& options);
+Entry entry_for(const BenchGroup& group, std::string variant, const Options& options);
 
 }  // namespace tirproof::detail::bench

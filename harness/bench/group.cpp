@@ -1,4 +1,4 @@
-#include "harness/bench/contest.h"
+#include "harness/bench/group.h"
 
 #include <fmt/format.h>
 
@@ -6,10 +6,11 @@
 #include <cctype>
 #include <cmath>
 #include <filesystem>
+#include <set>
 
 #include "backends/llvm/cpu.h"
 #include "harness/bench/data.h"
-#include "harness/bench/graph_bench.h"
+#include "harness/bench/detail/graph_variants.h"
 #include "harness/bench/work.h"
 #include "harness/check/program.h"
 #include "harness/check/safety.h"
@@ -37,19 +38,19 @@ std::vector<Variant> given_variants(const Options& options, const Sizes& constan
   return variants;
 }
 
-Contest contest_of_file(const std::string& file, const Options& options) {
+BenchGroup group_of_file(const std::string& file, const Options& options) {
   if (!options.shapes.empty()) {
     throw InputError(
         fmt::format("--shape is for workloads: give the symbolic sizes of {} with --size", file));
   }
-  Contest contest{.module = read_program(source_from_file(file)), .variants = given_variants(options, {})};
-  contest.program = contest.module.function(options.proof.function);
-  contest.program.root();
-  if (is_unfused_graph(contest.program) && contest.variants.size() == 1)
-    contest.variants = graph_variants(contest.program, options);
-  contest.workload = contest.program.name == "main" ? fs::path(file).stem().string() : contest.program.name;
-  contest.shape = shape_label(contest.program, options.sizes);
-  return contest;
+  BenchGroup group{.module = read_program(source_from_file(file)), .variants = given_variants(options, {})};
+  group.program = group.module.function(options.proof.function);
+  group.program.root();
+  if (is_unfused_graph(group.program) && group.variants.size() == 1)
+    group.variants = graph_variants(group.program, options);
+  group.workload = group.program.name == "main" ? fs::path(file).stem().string() : group.program.name;
+  group.shape = shape_label(group.program, options.sizes);
+  return group;
 }
 
 /// How many times larger or smaller each size is, summed as logarithms.
@@ -76,8 +77,8 @@ std::vector<LadderRun> runs_of(const Workload& workload, std::string_view target
   return runs;
 }
 
-void add_contests(const std::string& name, std::string_view target, const Options& options,
-                  const Sizes& machine, std::vector<Contest>& contests) {
+void add_groups(const std::string& name, std::string_view target, const Options& options,
+                const Sizes& machine, std::vector<BenchGroup>& groups) {
   const Workload workload = load_workload(name);
   const std::vector<LadderRun> runs = runs_of(workload, target, options);
   if (runs.empty() && !options.workloads.empty()) {
@@ -90,46 +91,46 @@ void add_contests(const std::string& name, std::string_view target, const Option
   // On a GPU even the simplest kernel has to bind its loops.
   const bool naive_is_scheduled = target == "cuda";
   for (const LadderRun& run : runs) {
-    Contest contest{workload.name, workload.shape_text(run.sizes)};
-    if (in_corpora) contest.library_sizes = run.sizes;
-    contest.module = read_program(workload.program(run.sizes));
-    contest.program = contest.module.function(options.proof.function);
+    BenchGroup group{workload.name, workload.shape_text(run.sizes)};
+    if (in_corpora) group.library_sizes = run.sizes;
+    group.module = read_program(workload.program(run.sizes));
+    group.program = group.module.function(options.proof.function);
     Sizes constants = run.sizes;
     constants.insert(machine.begin(), machine.end());
-    contest.variants = given_variants(options, constants);
-    const bool follows_ladder = contest.variants.size() == 1;
+    group.variants = given_variants(options, constants);
+    const bool follows_ladder = group.variants.size() == 1;
     // The ladder leaves the naive program out where it would take too long.
     if (naive_is_scheduled || std::ranges::count(run.variants, kNaive) == 0)
-      contest.variants.erase(contest.variants.begin());
+      group.variants.erase(group.variants.begin());
     for (const std::string& rung : run.variants) {
       if (follows_ladder && (naive_is_scheduled || rung != kNaive))
-        contest.variants.push_back({rung, workload.schedule(target, rung, constants)});
+        group.variants.push_back({rung, workload.schedule(target, rung, constants)});
     }
-    contests.push_back(std::move(contest));
+    groups.push_back(std::move(group));
   }
 }
 
-Proof prove_scheduled(Prover& prover, const Contest& contest, const Variant& variant, ProofOptions options,
+Proof prove_scheduled(Prover& prover, const BenchGroup& group, const Variant& variant, ProofOptions options,
                       ProvedVariant& result) {
-  options.function = contest.program.name;
+  options.function = group.program.name;
   if (variant.fusion) {
-    result.function = fuse_graph(contest.program, *variant.fusion).function;
+    result.function = fuse_graph(group.program, *variant.fusion).function;
     result.entry.choice = fusion_flags(*variant.fusion);
-    return prove_modules(prover, {{contest.program}}, {{*result.function}}, options);
+    return prove_modules(prover, {{group.program}}, {{*result.function}}, options);
   }
   if (variant.is_scheduled) {
     const Module after = read_program(variant.source);
-    if (contest.module.functions.size() == 1 && after.functions.size() == 1) options.function.clear();
+    if (group.module.functions.size() == 1 && after.functions.size() == 1) options.function.clear();
     result.function = after.function(options.function);
-    return prove_modules(prover, contest.module, after, options);
+    return prove_modules(prover, group.module, after, options);
   }
-  Schedule schedule(contest.module);
-  schedule.work_on(contest.program.name);
+  Schedule schedule(group.module);
+  schedule.work_on(group.program.name);
   for (const auto& intrinsic : options.intrinsics) schedule.add_intrinsic(intrinsic);
   apply_script(schedule, variant.source);
-  result.function = schedule.module().function(contest.program.name);
+  result.function = schedule.module().function(group.program.name);
   for (const Step& step : schedule.steps()) {
-    if (step.layout && step.function == contest.program.name) result.layouts.push_back(step);
+    if (step.layout && step.function == group.program.name) result.layouts.push_back(step);
   }
   return prove_schedule(prover, schedule, options);
 }
@@ -159,79 +160,88 @@ void settle_safety(ProvedVariant& variant, const Options& options, bool examined
 }
 
 // An empty kernel makes the checks that a kernel makes on entry.
-void require_assumptions(const Contest& contest, const Options& options) {
-  const Safety safety{.preconditions = preconditions_of(contest.program, options.proof.assumptions)};
+void require_assumptions(const BenchGroup& group, const Options& options) {
+  const Safety safety{.preconditions = preconditions_of(group.program, options.proof.assumptions)};
   if (safety.preconditions.empty()) return;
-  Function entry = contest.program;
+  Function entry = group.program;
   entry.body = Stmt(Block{.name = "root", .body = make_sequence({})});
-  Arguments arguments = benchmark_arguments(contest.program, options.sizes);
+  Arguments arguments = benchmark_arguments(group.program, options.sizes);
   try {
     CpuKernel(entry, {.threads = 1, .optimization = Optimization::Quick, .safety = safety})(arguments);
   } catch (const KernelFault& fault) {
-    throw InputError(fmt::format("{}/{} would run outside what is proved: {}", contest.workload,
-                                 contest.shape, fault.cause()));
+    throw InputError(fmt::format("{}/{} would run outside what is proved: {}", group.workload, group.shape,
+                                 fault.cause()));
   }
 }
 
 }  // namespace
 
-std::vector<Contest> plan_contests(const Session& session, std::string_view target,
-                                   const std::vector<std::string>& baselines, const Sizes& machine) {
+std::vector<BenchGroup> plan_groups(const Session& session, std::string_view target,
+                                    const std::vector<std::string>& baselines, const Sizes& machine) {
   const Options& options = session.options();
   if (options.workloads.size() != 1 &&
       options.schedules.size() + options.afters.size() + options.shapes.size() > 0) {
     throw InputError("--schedule, --after and --shape need exactly one workload or program");
   }
-  std::vector<Contest> contests;
+  std::vector<BenchGroup> groups;
   for (const std::string& name : options.workloads.empty() ? workload_names() : options.workloads) {
     std::error_code missing;
     if (!options.workloads.empty() && fs::exists(name, missing) && !fs::is_directory(name, missing)) {
-      contests.push_back(contest_of_file(name, options));
+      groups.push_back(group_of_file(name, options));
     } else {
-      add_contests(name, target, options, machine, contests);
+      add_groups(name, target, options, machine, groups);
     }
   }
-  if (contests.empty()) throw InputError(fmt::format("no workload has a {} ladder for this run", target));
+  if (options.workloads.empty() && !options.bundle.empty() && !options.quick) {
+    const fs::directory_iterator graphs(corpora_folder() / "graph-workloads");
+    for (const fs::path& graph : std::set<fs::path>(begin(graphs), end(graphs))) {
+      // Only with its own tile sizes, since the assembler takes minutes over some larger ones.
+      std::erase_if(groups.emplace_back(group_of_file(graph, options)).variants, [](const Variant& variant) {
+        return variant.fusion && (!variant.fusion->tile_sizes.empty() || variant.fusion->reduction_tile_size);
+      });
+    }
+  }
+  if (groups.empty()) throw InputError(fmt::format("no workload has a {} ladder for this run", target));
   const std::string example =
-      fmt::format("{}/{}/{}", contests[0].workload, contests[0].shape,
-                  contests[0].variants.empty() ? kNaive : contests[0].variants.back().name);
-  for (Contest& contest : contests) {
-    std::erase_if(contest.variants, [&](const Variant& variant) {
-      return !session.wants(contest.workload, contest.shape, variant.name);
+      fmt::format("{}/{}/{}", groups[0].workload, groups[0].shape,
+                  groups[0].variants.empty() ? kNaive : groups[0].variants.back().name);
+  for (BenchGroup& group : groups) {
+    std::erase_if(group.variants, [&](const Variant& variant) {
+      return !session.wants(group.workload, group.shape, variant.name);
     });
   }
-  std::erase_if(contests, [&](const Contest& contest) {
+  std::erase_if(groups, [&](const BenchGroup& group) {
     const auto wanted = [&](const std::string& name) {
-      return session.wants(contest.workload, contest.shape, name);
+      return session.wants(group.workload, group.shape, name);
     };
-    return contest.variants.empty() && (!contest.library_sizes || std::ranges::none_of(baselines, wanted));
+    return group.variants.empty() && (!group.library_sizes || std::ranges::none_of(baselines, wanted));
   });
-  if (contests.empty()) {
+  if (groups.empty()) {
     throw InputError(
         fmt::format("the filter `{}` matches nothing; names look like {}", options.filter, example));
   }
-  for (const Contest& contest : contests) require_assumptions(contest, options);
-  return contests;
+  for (const BenchGroup& group : groups) require_assumptions(group, options);
+  return groups;
 }
 
-Entry entry_for(const Contest& contest, std::string variant, const Options& options) {
-  const Work work = work_of(contest.program, options.sizes);
-  return {.workload = contest.workload,
-          .shape = contest.shape,
+Entry entry_for(const BenchGroup& group, std::string variant, const Options& options) {
+  const Work work = work_of(group.program, options.sizes);
+  return {.workload = group.workload,
+          .shape = group.shape,
           .variant = std::move(variant),
           .flops = work.operations,
           .bytes = work.bytes};
 }
 
-ProvedVariant prove_variant(Prover& prover, const Contest& contest, const Variant& variant,
+ProvedVariant prove_variant(Prover& prover, const BenchGroup& group, const Variant& variant,
                             const Options& options) {
-  ProvedVariant result{entry_for(contest, variant.name, options), contest.program};
+  ProvedVariant result{entry_for(group, variant.name, options), group.program};
   result.entry.baseline = variant.source == nullptr && !variant.fusion;
   if (result.entry.baseline) {
-    settle_safety(result, options, /*examined=*/contest.library_sizes.has_value());
+    settle_safety(result, options, /*examined=*/group.library_sizes.has_value());
     return result;
   }
-  const Proof proof = prove_scheduled(prover, contest, variant, options.proof, result);
+  const Proof proof = prove_scheduled(prover, group, variant, options.proof, result);
   result.entry.verdict = to_string(proof.outcome());
   result.entry.proof_seconds = proof.seconds;
   if (const FunctionProof* failure = proof.failure()) {

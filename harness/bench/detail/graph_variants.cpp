@@ -1,15 +1,10 @@
-#include "harness/bench/graph_bench.h"
+#include "harness/bench/detail/graph_variants.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <bit>
-#include <memory>
 
-#include "backends/llvm/cpu.h"
-#include "backends/runtime/cuda_device.h"
-#include "backends/tile/run.h"
-#include "harness/bench/data.h"
 #include "ir/core/visit.h"
 
 namespace tirproof::detail::bench {
@@ -53,22 +48,6 @@ std::int64_t longest_reduction(const Function& graph, const Sizes& sizes) {
   return longest;
 }
 
-Entry device_entry(const ProvedVariant& variant, const Arguments& inputs, const Arguments& expected) {
-  Entry entry = variant.entry;
-  entry.target = "tile";
-  if (!variant.function) return entry;
-  const auto run = std::make_shared<TileDeviceRun>(lower_to_tile(*variant.function), inputs);
-  Arguments results = inputs;
-  run->run(results);
-  if (const auto error = first_error(*variant.function, results, expected)) {
-    entry.verdict = "wrong";
-    entry.note = *error;
-  } else {
-    entry.timer = [run](std::int64_t calls) { return run->time(calls); };
-  }
-  return entry;
-}
-
 }  // namespace
 
 std::vector<Variant> graph_variants(const Function& graph, const Options& options) {
@@ -102,35 +81,6 @@ std::string fusion_flags(const FuseOptions& options) {
   if (const auto size = options.reduction_tile_size)
     flags.push_back(fmt::format("--reduction-tile-size {}", *size));
   return flags.empty() ? "the default tile sizes" : fmt::format("{}", fmt::join(flags, " "));
-}
-
-void bench_tile(Session& session) {
-  const Options& options = session.options();
-  const char* const only_graphs = "--target tile times tensor graphs, without a schedule; name an .mlir file";
-  if (options.workloads.empty() || !options.schedules.empty() || !options.afters.empty())
-    throw InputError(only_graphs);
-  std::vector<Contest> contests = plan_contests(session, "cpu", {});
-  if (!std::ranges::all_of(contests, is_unfused_graph, &Contest::program)) throw InputError(only_graphs);
-  std::erase_if(contests, [](const Contest& contest) {
-    return std::ranges::none_of(contest.variants,
-                                [](const Variant& variant) { return variant.fusion.has_value(); });
-  });
-  const CudaDevice device;
-  session.add_machine({{"gpu", device.name()}, {"arch", device.arch()}, {"clock", "CUDA events"}}, contests);
-  Prover prover;
-  for (std::size_t i = 0; i < contests.size(); ++i) {
-    const Contest& contest = contests[i];
-    session.announce(fmt::format("{}/{}", contest.workload, contest.shape), i, contests.size());
-    const Arguments inputs = benchmark_arguments(contest.program, options.sizes);
-    Arguments expected = inputs;
-    CpuKernel(contest.program, {.contract = false})(expected);
-    std::vector<Entry> entries;
-    for (const Variant& variant : contest.variants) {
-      if (variant.fusion)
-        entries.push_back(device_entry(prove_variant(prover, contest, variant, options), inputs, expected));
-    }
-    session.add_timed(entries);
-  }
 }
 
 }  // namespace tirproof::detail::bench
