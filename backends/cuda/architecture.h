@@ -31,7 +31,6 @@ struct Architecture {
   int capability() const;
 
   std::int64_t shared_limit() const { return shared_bytes - reserved_bytes; }
-  int capability() const { return std::stoi(std::string(name.substr(3))); }
   /// The share of a multiprocessor's warps that can be resident.
   double occupancy(int block_threads, int registers, std::int64_t block_shared_bytes) const;
 };
