@@ -117,11 +117,9 @@ private:
           {&footprints_.emplace_back(element, writes, by_warp, ranges_, guards_), slot_of(element)});
     };
     if (written) add(written, true);
-    for (const Expr& expr : own_exprs(stmt)) {
-      visit(expr, [&](const Expr& node) {
-        if (node.op() == Op::Load && !node.same_as(written)) add(node, false);
-      });
-    }
+    visit_own_exprs(stmt, [&](const Expr& node) {
+      if (node.op() == Op::Load && !node.same_as(written)) add(node, false);
+    });
     return {make_sequence({}), touches, touches};
   }
 

@@ -5,6 +5,7 @@
 
 #include "backends/cuda/detail/passes.h"
 #include "backends/lower/passes.h"
+#include "ir/core/indices.h"
 #include "support/error.h"
 
 namespace tirproof::detail::cuda {
@@ -90,9 +91,7 @@ private:
   static Expr stride_of(const Buffer& buffer, std::size_t axis) {
     if (owner_of(buffer) != Owner::Everyone && !buffer->strides.empty())
       return cast(Type::Int64, buffer->strides[axis]);
-    Expr stride = make_int(1, Type::Int64);
-    for (std::size_t d = axis + 1; d < buffer->rank(); ++d) stride = stride * buffer->shape[d];
-    return stride;
+    return compact_stride(buffer, axis);
   }
 
   Expr pitch_of(const Expr& matrix) const {

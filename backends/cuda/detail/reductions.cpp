@@ -117,7 +117,7 @@ public:
       shape.push_back(trip_count(*loop));
       place_.push_back(floordiv(loop->var - loop->min, loop->step));
     }
-    partials_ = buffers("_partial", shape, "local");
+    partials_ = buffers("_partial", shape, StorageScope::Local);
   }
 
   Stmt update() const {
@@ -143,13 +143,13 @@ public:
   }
 
 private:
-  std::vector<Buffer> buffers(const char* suffix, const std::vector<Expr>& shape, const char* scope) const {
+  std::vector<Buffer> buffers(const char* suffix, const std::vector<Expr>& shape, StorageScope scope) const {
     std::vector<Buffer> made;
     for (const Store& store : reducer_.updates) {
       made.push_back(make_buffer({.name = store.buffer->name + suffix,
                                   .type = store.buffer->type,
                                   .shape = shape,
-                                  .scope = scope,
+                                  .scope = scope_name(scope),
                                   .pos = pos_}));
     }
     return made;
@@ -205,7 +205,7 @@ private:
       group = group + floordiv(axis.var, lanes) * std::exchange(groups, groups * axis.extent / lanes);
     }
     if (groups == 1) return make_sequence(steps);
-    const std::vector<Buffer> exchange = buffers("_groups", {results, groups}, "shared");
+    const std::vector<Buffer> exchange = buffers("_groups", {results, groups}, StorageScope::Shared);
     const Var next = make_var("group");
     steps.push_back(guarded(conjunction(leads), assign(elements(exchange, {result, group}), mine, pos_)));
     steps.push_back(assign(mine, elements(exchange, {result, 0}), pos_));

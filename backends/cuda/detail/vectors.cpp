@@ -129,7 +129,7 @@ private:
     return make_load(make_buffer({.name = element.buffer()->name + "_lanes",
                                   .type = element.type(),
                                   .shape = {lanes_},
-                                  .scope = "local"}),
+                                  .scope = scope_name(StorageScope::Local)}),
                      {lane_});
   }
 
