@@ -52,6 +52,11 @@ std::string checked(const Function& function, std::vector<std::string> assumptio
   return to_string(result.verdict.outcome) + result.verdict.reason;
 }
 
+TEST(Check, FallsBackOnExecutionAsAProofOfAPairDoes) {
+  // The equations do not model a guard that reads what it guards.
+  EXPECT_EQ(checked(case_program("tries/guard-hoisted-past-its-own-store/before.py")), "proved");
+}
+
 TEST(Check, ProvesSoundProgramsOfEveryKind) {
   for (const char* name :
        {"course/mm-relu-stripes-of-8", "dlight/RMSNorm-symbolic", "reports/refused-bind-nested-reduction",

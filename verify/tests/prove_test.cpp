@@ -489,7 +489,7 @@ TEST_F(Proofs, TheTimeOutHoldsAmongVeryManyStores) {
 }
 
 // Tiles break this stencil's dependences, and unfolding both recurrences to the end makes over 70,000 terms.
-TEST_F(Proofs, BriefEquationsGiveUpOnARecurrenceBeforeItFillsMemory) {
+TEST_F(Proofs, OnALowBudgetTheEquationsGiveUpOnARecurrenceBeforeItFillsMemory) {
   const std::string params = R"(A: T.Buffer((20, 21), "float32"))";
   const std::string relax =
       "A[i + 1, j + 1] = (A[i, j + 2] + A[i + 1, j] + A[i + 1, j + 2]) * T.float32(0.25)";
@@ -506,7 +506,7 @@ TEST_F(Proofs, BriefEquationsGiveUpOnARecurrenceBeforeItFillsMemory) {
   EXPECT_EQ(Prover().prove(before, after).outcome, Outcome::Refuted);
 }
 
-TEST_F(Proofs, BriefEquationsFollowALongChainOfStages) {
+TEST_F(Proofs, OnALowBudgetTheEquationsFollowALongChainOfStages) {
   const auto chain = [](const char* loops, const char* index) {
     constexpr int kStages = 800;
     std::string buffers, stages, previous = "A";

@@ -140,9 +140,9 @@ Term Equality::same_operations(Term a, Term b) {
   const bool loses_nans = combiner && is_idempotent(*combiner) && is_float(a->type);
   const bool commutes =
       a->op == Op::Eq || a->op == Op::Ne || (combiner && !(loses_nans && matching_ == Matching::Exact));
-  const bool in_doubt =
+  const bool may_swap =
       straight->is_false() || (!straight->is_true() && matching_ == Matching::RegroupAlways);
-  return commutes && in_doubt ? terms_.either(straight, operands(true)) : straight;
+  return commutes && may_swap ? terms_.either(straight, operands(true)) : straight;
 }
 
 // LEMMA: for all c, a(c) = b(c)

@@ -1,4 +1,6 @@
-// Equality of folds: step by step, or as multisets of operands.
+// Two folds are equal if they start alike and take the same steps in the same order. Where the operation is
+// associative and commutative the order is free, so each side is taken apart into a multiset of operands, and
+// these must match but for identities. On floats that is only done for a reassociated proof.
 #include <algorithm>
 
 #include "verify/detail/equations/equality.h"

@@ -7,6 +7,7 @@
 #include "ir/gpu/intrinsics.h"
 #include "support/error.h"
 #include "verify/detail/flat/recorder.h"
+#include "verify/detail/logic/scoped_value.h"
 
 namespace tirproof::detail::proof {
 namespace {
@@ -68,7 +69,7 @@ private:
   void walk(const Stmt& stmt) {
     if (out_.here.guard->is_false()) return;
     const Scope scope(out_);
-    const Stmt outer = in_intrinsic_ ? out_.here.statement : std::exchange(out_.here.statement, stmt);
+    const ScopedValue statement(out_.here.statement, in_intrinsic_ ? out_.here.statement : stmt);
     out_.moved();
     try {
       std::visit([&](const auto& kind) { walk(kind); }, stmt.node()->kind);
@@ -76,7 +77,6 @@ private:
       if (error.pos() || !stmt.pos()) throw;
       throw Unsupported(error.cause(), stmt.pos());
     }
-    out_.here.statement = outer;
   }
 
   void walk(const Sequence& sequence) {
@@ -153,11 +153,8 @@ private:
       require_first_of_warp();
     }
     out_.assume(fmt::format("a {} call computes what its views describe", call->row->family));
-    const bool outer = std::exchange(out_.here.any_order, true);
-    in_intrinsic_ = true;
+    const ScopedValue any_order(out_.here.any_order, true), inside(in_intrinsic_, true);
     walk(call->loops);
-    in_intrinsic_ = false;
-    out_.here.any_order = outer;
   }
 
   void add_barrier() {
@@ -181,13 +178,12 @@ private:
       first_step = terms_.both(first_step, terms_.equal(axes[i], out_.index(block.axes[i].domain.min)));
     }
     for (const View& view : block.views) out_.add_view(view);
-    const TermList outer_axes = axes.empty() ? out_.here.axes : std::exchange(out_.here.axes, axes);
+    const ScopedValue innermost(out_.here.axes, axes.empty() ? out_.here.axes : axes);
     if (placement_.reduction_threads(block).empty()) {
       walk_contents(block, first_step);
     } else {
       walk_reduction_across_threads(block, first_step);
     }
-    out_.here.axes = outer_axes;
   }
 
   void walk_contents(const Block& block, Term first_step) {

@@ -6,6 +6,7 @@
 #include "ir/core/visit.h"
 #include "support/error.h"
 #include "verify/detail/logic/interval.h"
+#include "verify/detail/logic/scoped_value.h"
 
 namespace tirproof::detail::proof {
 namespace {
@@ -75,10 +76,8 @@ Term Translator::translate(const Expr& expr, Term path) {
   case Op::Let: {
     bind(expr.arg(0), terms_.cast(expr.arg(0).type(), value(expr.arg(1), path)));
     // One body may be shared by lets that bind its variable differently.
-    auto outer = std::exchange(translated_, {});
-    const Term body = value(expr.arg(2), path);
-    translated_ = std::move(outer);
-    return body;
+    const ScopedValue<decltype(translated_)> afresh(translated_, {});
+    return value(expr.arg(2), path);
   }
   case Op::Call: return translate_call(expr, path);
   case Op::String:

@@ -8,7 +8,8 @@ namespace tirproof::detail::proof {
 template <typename Value>
 class ScopedValue {
 public:
-  ScopedValue(Value& variable, Value value) : variable_(variable), old_(std::exchange(variable, value)) {}
+  ScopedValue(Value& variable, Value value)
+      : variable_(variable), old_(std::exchange(variable, std::move(value))) {}
   ScopedValue(const ScopedValue&) = delete;
   ScopedValue& operator=(const ScopedValue&) = delete;
   ~ScopedValue() { variable_ = std::move(old_); }

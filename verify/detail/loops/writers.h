@@ -1,4 +1,6 @@
-// Which instances of a store write a given cell.
+// Which instances of a store write a given cell. The store's index is solved for its loops, and ONCE checks
+// that the solution leaves none out. If that is not shown, every loop stays free, which leaves none out
+// either.
 #pragma once
 
 #include <map>

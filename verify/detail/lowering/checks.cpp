@@ -161,9 +161,9 @@ public:
                                                    key, block->name));
         }
       }
-      if (const auto doubt = labels_.unproved_regions.find(block);
-          !pass.empty() && doubt != labels_.unproved_regions.end())
-        fail_in_lowering(stmt.pos(), fmt::format("{}, and {} trusts them", doubt->second, pass));
+      if (const auto unproved = labels_.unproved_regions.find(block);
+          !pass.empty() && unproved != labels_.unproved_regions.end())
+        fail_in_lowering(stmt.pos(), fmt::format("{}, and {} trusts them", unproved->second, pass));
     }
     for (const Stmt& child : children(stmt)) walk(child, pass);
     if (loop && is_pipelined(*loop)) check_pipeline(obligations_, program_, stmt);
