@@ -128,13 +128,16 @@ cuda() {
   tirproof report "$work/ladders" --as markdown | sed '/^# /d' | subsections
 }
 
+# A GPU elsewhere needs only the bundle. Then keep its results.jsonl as results/gpu/bench.jsonl, and run this here.
 gpu() {
-  tirproof bench --target cuda --out results/gpu >&2
-  tirproof bench corpora/examples/graphs/five_ops.mlir --target tile --out results/gpu >&2
-  heading "Kernels on a GPU"
-  printf '[The method](../docs/cuda.md#timing); the raw runs of [CUDA](gpu/bench-cuda.jsonl) and\n'
-  printf '[Tile](gpu/bench-tile.jsonl) kernels. Each kernel is proved, and its results checked, before it is timed.\n\n'
-  tirproof report results/gpu --as markdown | sed '/^# /d'
+  if command -v nvidia-smi >/dev/null; then
+    tirproof bench --target cuda --bundle "$work/table" >&2
+    measured "$work/table/run.sh" >&2
+    install -D -m 644 "$work/table/results.jsonl" results/gpu/bench.jsonl
+  fi
+  printf '# Kernels on a GPU\n\nMade by `./dev results gpu` from [the raw run](gpu/bench.jsonl) of a bundle. Each kernel is\n'
+  printf 'proved, and its results are checked, before it is [timed](../docs/cuda.md#timing).\n\n'
+  tirproof report results/gpu/bench.jsonl --as markdown | sed '/^# /d'
 }
 
 gpu-checks() {

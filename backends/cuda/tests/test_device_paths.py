@@ -147,6 +147,7 @@ def test_bench_without_a_device_gives_no_time(tirproof):
     assert (kernel["verdict"], kernel["seconds"], kernel["bytes"]) == ("proved", None, 3 * 4 * 128 * 128)
     assert kernel["note"].startswith("not measured")
     assert (kernel["details"]["grid"], kernel["details"]["block"]) == ("16x1x1", "256x1x1")
+    assert kernel["details"]["coalescing"] == 1 and "bank_conflicts" not in kernel["details"]
 
 
 @pytest.mark.parametrize(

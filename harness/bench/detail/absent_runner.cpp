@@ -1,3 +1,5 @@
+#include "backends/cuda/run.h"
+#include "harness/bench/data.h"
 #include "harness/bench/detail/gpu_runners.h"
 
 namespace tirproof::detail::bench {
@@ -20,6 +22,8 @@ public:
       variant.layouts.empty()
           ? bundle_->add_kernels(entry, problem(), program)
           : bundle_->add_kernels(entry, bundle_->add_problem(*variant.function, sizes_), program);
+    } else {
+      add_traffic(entry, program);
     }
     if (entry.note.empty()) entry.note = note_;
   }
@@ -58,6 +62,17 @@ public:
   }
 
 private:
+  /// What the simulator can say of speed. It needs a C++ compiler, and without one says nothing.
+  void add_traffic(Entry& entry, const CudaProgram& program) const try {
+    Arguments arguments = benchmark_arguments(program.function, sizes_);
+    const std::optional<MemoryTraffic> traffic = CudaSimulation(program).traffic(arguments);
+    if (!traffic) return;
+    if (traffic->shared_passes > 0) entry.details["bank_conflicts"] = traffic->bank_conflicts();
+    entry.details["coalescing"] = traffic->coalescing();
+  } catch (const InputError&) {
+    return;
+  }
+
   const Bundle::Problem& problem() {
     if (!problem_) problem_ = bundle_->add_problem(group_.program, sizes_);
     return *problem_;
