@@ -116,6 +116,23 @@ TEST(GraphReader, AnOpWithoutALoweringLeavesItsGraphUnmodelled) {
   EXPECT_EQ(module.functions[0].unmodelled->pos.line, 2);
 }
 
+TEST(GraphReader, ALatin1FileReadsAsItsUtf8Copy) {
+  const auto text = [](std::string_view acute, std::string_view grave) {
+    return fmt::format(
+        "// caf{0}\nnv_tensor_ir.graph @caf{0}(%{0}: tensor<4xf32>, %{1}: tensor<4xf32>) -> tensor<4xf32> "
+        "{{\n"
+        "%y = sub %{0}, %{1} : tensor<4xf32>\nresults %y : tensor<4xf32>\n}}",
+        acute, grave);
+  };
+  for (const std::string& file : {text("\xE9", "\xE8"), text("é", "è")}) {
+    const Function function = read_graphs(file).function();
+    EXPECT_EQ(function.name, "café");
+    EXPECT_EQ(function.params[1].name(), "è");
+    EXPECT_THAT(result_of(file, {{5, 6, 7, 8}, {1, 1, 2, 2}}), ElementsAre(4, 5, 5, 6));
+  }
+  EXPECT_THROW(read_graphs(text("\\q", "b")), InputError);
+}
+
 TEST(GraphReader, ErrorsNameTheLineAndTheCause) {
   const std::pair<const char*, const char*> cases[] = {
       {"%y = add %a, %b : tensor<4x8xf32>", "%b is tensor<4x8xsi32>, but is used as tensor<4x8xf32>"},

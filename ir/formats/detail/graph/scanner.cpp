@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "support/error.h"
+#include "support/text.h"
 
 namespace tirproof::detail::graph {
 namespace {
@@ -17,6 +18,23 @@ bool in_word(char c) { return starts_word(c) || is_digit(c) || c == '.' || c == 
 bool in_name(char c) { return in_word(c) || c == '-'; }
 bool in_line(char c) { return c != '\n'; }
 
+/// The first byte of `text`, where an escape such as `\xE9` is the byte that `decode_text` wrote it for.
+char first_byte(std::string_view text) {
+  const bool escaped = text.size() >= 4 && text.starts_with("\\x") && text[2] >= '8' &&
+                       is_hex_digit(text[2]) && is_hex_digit(text[3]);
+  return escaped ? static_cast<char>(std::stoi(std::string(text.substr(2, 2)), nullptr, 16)) : text[0];
+}
+
+/// In a name, as in a Python string, such an escape stands for the Latin-1 letter.
+std::string with_letters(std::string name) {
+  for (std::size_t at = name.find('\\'); at != std::string::npos; at = name.find('\\', at + 1)) {
+    std::string letter;
+    append_character(letter, static_cast<unsigned char>(first_byte(std::string_view(name).substr(at))));
+    if (letter != "\\") name.replace(at, 4, letter);
+  }
+  return name;
+}
+
 }  // namespace
 
 Scanner::Scanner(Source source) : source_(std::move(source)), text_(source_->text()) { skip_space(); }
@@ -24,7 +42,7 @@ Scanner::Scanner(Source source) : source_(std::move(source)), text_(source_->tex
 SourcePos Scanner::pos() const { return {source_, line_, static_cast<int>(at_ - line_start_) + 1}; }
 
 std::size_t Scanner::span(std::size_t from, bool (*belongs)(char)) const {
-  while (from < text_.size() && belongs(text_[from])) ++from;
+  while (from < text_.size() && belongs(first_byte(text_.substr(from)))) ++from;
   return from;
 }
 
@@ -57,7 +75,7 @@ bool Scanner::at_number() const {
 }
 
 std::string_view Scanner::next_word() const {
-  if (at_end() || !starts_word(text_[at_])) return {};
+  if (at_end() || !starts_word(first_byte(text_.substr(at_)))) return {};
   return text_.substr(at_, span(at_, in_word) - at_);
 }
 
@@ -81,11 +99,11 @@ std::string Scanner::word(std::string_view what) {
 std::string Scanner::name(char sigil) {
   if (!at({&sigil, 1})) fail_expecting(fmt::format("a name that starts with {}", sigil));
   ++at_;
-  if (sigil == '@' && at("\"")) return string();
+  if (sigil == '@' && at("\"")) return with_letters(string());
   std::size_t end = span(at_, in_name);
   if (end == at_) fail_expecting(fmt::format("a name after {}", sigil));
   if (sigil == '%' && end < text_.size() && text_[end] == '#') end = span(end + 1, is_digit);
-  return take(end - at_);
+  return with_letters(take(end - at_));
 }
 
 std::string Scanner::number() {
