@@ -1,15 +1,18 @@
 #include "backends/llvm/cpu.h"
 
+#include <dlfcn.h>
 #include <fmt/format.h>
+#include <llvm-c/LLJIT.h>
 
 #include "backends/llvm/detail/c_header.h"
 #include "backends/llvm/detail/compilation.h"
-#include "backends/llvm/detail/jit.h"
 #include "support/error.h"
 
 namespace tirproof {
 
+using detail::cpu::check;
 using detail::cpu::Compilation;
+using detail::cpu::Requirements;
 using detail::cpu::Runner;
 using detail::runtime::ThreadPool;
 
@@ -21,21 +24,63 @@ int run_on_pool(void* pool, ThreadPool::Task task, void* closure, std::int64_t c
   return static_cast<ThreadPool*>(pool)->parallel_for(task, closure, count);
 }
 
+// A library is never closed: many leave threads running in their own code.
+std::vector<void*> open_libraries(const std::vector<std::string>& paths) {
+  std::vector<void*> handles;
+  for (const std::string& path : paths) {
+    if (handles.emplace_back(dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL)) == nullptr) {
+      throw InputError(fmt::format("cannot load the library {}", dlerror()));
+    }
+  }
+  handles.push_back(RTLD_DEFAULT);
+  return handles;
+}
+
+void* find_function(const std::vector<void*>& libraries, const Requirements::Extern& callee) {
+  for (void* library : libraries) {
+    if (void* address = dlsym(library, callee.text.c_str())) return address;
+  }
+  throw InputError(
+      fmt::format("no loaded library defines {}: name the one that does with --library", callee.text),
+      callee.pos);
+}
+
+void dispose(LLVMOrcLLJITRef jit) {
+  if (const LLVMErrorRef error = LLVMOrcDisposeLLJIT(jit)) LLVMConsumeError(error);
+}
+
 }  // namespace
 
 struct CpuKernel::State {
   State(Function source, Compilation& compilation, const CpuOptions& options)
       : function(std::move(source)),
         requirements(compilation.requirements()),
-        code(compilation.object(), requirements.externs, options.libraries),
-        entry(reinterpret_cast<Entry>(code.find(detail::cpu::kJitEntry))),
+        entry(link(compilation.object(), open_libraries(options.libraries))),
         pool(requirements.threads ? options.threads : 1) {}
 
   using Entry = int (*)(const Runner*, void* const*, const std::int64_t*);
 
+  Entry link(detail::cpu::MemoryBuffer object, const std::vector<void*>& libraries) {
+    LLVMOrcLLJITRef made = nullptr;
+    check(LLVMOrcCreateLLJIT(&made, nullptr));
+    jit.reset(made);
+    const LLVMOrcJITDylibRef code = LLVMOrcLLJITGetMainJITDylib(made);
+    for (const Requirements::Extern& callee : requirements.externs) {
+      const auto address = reinterpret_cast<LLVMOrcExecutorAddress>(find_function(libraries, callee));
+      LLVMOrcCSymbolMapPair symbol{LLVMOrcLLJITMangleAndIntern(made, callee.text.c_str()),
+                                   {address, {LLVMJITSymbolGenericFlagsCallable, 0}}};
+      check(LLVMOrcJITDylibDefine(code, LLVMOrcAbsoluteSymbols(&symbol, 1)));
+    }
+    check(LLVMOrcLLJITAddObjectFile(made, code, object.release()));
+    LLVMOrcExecutorAddress address = 0;
+    check(LLVMOrcLLJITLookup(made, &address, detail::cpu::kJitEntry));
+    return reinterpret_cast<Entry>(address);  // NOLINT(performance-no-int-to-ptr)
+  }
+
   Function function;
-  detail::cpu::Requirements requirements;
-  detail::cpu::LoadedObject code;
+  Requirements requirements;
+  /// Each kernel has its own, so that destroying it gives back all that it took.
+  detail::cpu::Owned<LLVMOrcLLJITRef, dispose> jit;
   Entry entry;
   ThreadPool pool;
 };
@@ -89,7 +134,7 @@ void CpuKernel::operator()(std::span<void* const> params, std::span<const std::i
                     function.name),
         function.pos);
   }
-  using Kind = detail::cpu::Requirements::Failure::Kind;
+  using Kind = Requirements::Failure::Kind;
   const auto& [kind, message, pos] = state_->requirements.failures[failure];
   if (kind == Kind::Bounds) throw KernelFault(KernelFault::Kind::Bounds, message);
   if (kind == Kind::Assumption)

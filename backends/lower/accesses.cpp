@@ -1,7 +1,5 @@
 #include "backends/lower/accesses.h"
 
-#include <algorithm>
-
 #include "backends/lower/checks.h"
 #include "ir/arith/facts.h"
 #include "ir/core/search.h"

@@ -1,8 +1,5 @@
 #include "backends/lower/checks.h"
 
-#include <algorithm>
-
-#include "backends/lower/passes.h"
 #include "ir/arith/facts.h"
 #include "ir/core/indices.h"
 #include "ir/core/search.h"

@@ -1,4 +1,3 @@
-#include <algorithm>
 
 #include "backends/lower/passes.h"
 #include "ir/arith/facts.h"

@@ -3,19 +3,10 @@
 #include "backends/runtime/cuda_device.h"
 #include "backends/tile/cubin.h"
 #include "backends/tile/detail/host.h"
-#include "backends/tile/detail/simulator.h"
 
 namespace tirproof {
 
 using namespace detail::tile;
-
-std::optional<std::string> simulate_tile(const TileProgram& program, Arguments& arguments,
-                                         std::uint64_t seed) {
-  HostLaunch host(program, arguments);
-  auto fault = simulate(decode(program.bytecode), host, seed);
-  host.copy_results(arguments);
-  return fault;
-}
 
 struct TileDeviceRun::State {
   State(const TileProgram& program, const Arguments& arguments) : host(program, arguments) {}

@@ -13,7 +13,7 @@
 #include "harness/bench/data.h"
 #include "harness/bench/detail/baselines.h"
 #include "harness/bench/group.h"
-#include "ir/core/visit.h"
+#include "ir/core/search.h"
 
 namespace tirproof::detail::bench {
 namespace {
@@ -80,11 +80,8 @@ void keep_freed_memory() {
 #endif
 }
 
-bool has_parallel_loop(const Function& function) {
-  bool found = false;
-  visit(function.body,
-        [&](const Stmt& stmt) { found |= stmt.as<For>() && stmt.as<For>()->kind == LoopKind::Parallel; });
-  return found;
+bool is_parallel_loop(const Stmt& stmt) {
+  return stmt.as<For>() && stmt.as<For>()->kind == LoopKind::Parallel;
 }
 
 /// All variants work on the same memory, so that none is favoured by where its data happens to lie.
@@ -95,7 +92,7 @@ public:
 
   void add(const ProvedVariant& variant) {
     if (!variant.function) return entries_.push_back(variant.entry);
-    const bool forks = has_parallel_loop(*variant.function);
+    const bool forks = any_stmt(variant.function->body, is_parallel_loop);
     any_forks_ |= forks;
     for (const int threads : forks ? options_.threads : std::vector{1}) {
       Entry& entry = entries_.emplace_back(variant.entry);

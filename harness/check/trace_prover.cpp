@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <map>
 
-#include "harness/check/detail/functions.h"
 #include "harness/check/detail/history.h"
 #include "harness/check/detail/tvm_states.h"
 #include "harness/tvm/schedule_faults.h"

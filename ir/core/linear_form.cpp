@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "ir/core/integers.h"
-#include "ir/core/visit.h"
 
 namespace tirproof::detail {
 namespace {

@@ -9,7 +9,6 @@
 #include <bit>
 #include <cmath>
 #include <cstring>
-#include <memory>
 
 #include "ir/core/indices.h"
 #include "ir/core/signature.h"

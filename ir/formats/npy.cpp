@@ -169,8 +169,4 @@ Tensor read_npy(const std::filesystem::path& path, Type type) {
                                path.string(), to_string(tensor.type()), wanted, wanted));
 }
 
-void write_npy(const std::filesystem::path& path, const Tensor& tensor) {
-  detail::write_file(path, encode_npy(tensor));
-}
-
 }  // namespace tirproof

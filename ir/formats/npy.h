@@ -13,7 +13,6 @@ namespace tirproof {
 Tensor read_npy(const std::filesystem::path& path);
 /// As above for an array that must have `type`; a float32 one is rounded when bfloat16 is asked for.
 Tensor read_npy(const std::filesystem::path& path, Type type);
-void write_npy(const std::filesystem::path& path, const Tensor& tensor);
 
 /// `name` is for messages.
 Tensor decode_npy(std::string_view bytes, const std::string& name = "<npy>");

@@ -1,8 +1,6 @@
 // What keeps a kernel inside its buffers: the tests on entry, and those of indices.
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "backends/llvm/detail/arithmetic.h"
 #include "backends/llvm/detail/emitter.h"
 #include "backends/llvm/detail/overflow.h"

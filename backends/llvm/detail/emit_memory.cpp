@@ -4,7 +4,6 @@
 
 #include "backends/llvm/detail/arithmetic.h"
 #include "backends/llvm/detail/emitter.h"
-#include "backends/llvm/detail/loop_passes.h"
 #include "backends/lower/passes.h"
 #include "ir/core/indices.h"
 #include "ir/gpu/scope.h"

@@ -6,7 +6,6 @@
 #include "backends/llvm/detail/emitter.h"
 #include "ir/arith/facts.h"
 #include "ir/core/search.h"
-#include "support/error.h"
 
 namespace tirproof::detail::cpu {
 namespace {

@@ -7,7 +7,6 @@
 #include <cmath>
 #include <utility>
 
-#include "backends/lower/checks.h"
 #include "ir/core/calls.h"
 #include "ir/core/search.h"
 

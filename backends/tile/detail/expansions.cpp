@@ -1,6 +1,5 @@
 // What Tile 13.1 has no op for. erf and atan2 become polynomials that are as precise as their type.
 #include <cmath>
-#include <functional>
 #include <numbers>
 #include <vector>
 

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <utility>
 
 #include "backends/tile/detail/op_emitter.h"
 #include "ir/core/search.h"

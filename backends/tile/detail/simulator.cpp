@@ -1,5 +1,4 @@
-#include "backends/tile/detail/simulator.h"
-
+// Tile bytecode on the CPU. It knows nothing of the function that the bytecode came from.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -10,6 +9,7 @@
 #include <utility>
 
 #include "backends/tile/detail/simulated_memory.h"
+#include "backends/tile/run.h"
 
 namespace tirproof::detail::tile {
 namespace {
@@ -350,14 +350,18 @@ private:
 };
 
 }  // namespace
-
-std::optional<std::string> simulate(const Bytecode& bytecode, HostLaunch& host, std::uint64_t seed) {
-  try {
-    Machine(bytecode, host, seed).run();
-    return std::nullopt;
-  } catch (const Trap& trap) {
-    return trap.what;
-  }
-}
-
 }  // namespace tirproof::detail::tile
+
+std::optional<std::string> tirproof::simulate_tile(const TileProgram& program, Arguments& arguments,
+                                                   std::uint64_t seed) {
+  using namespace detail::tile;
+  HostLaunch host(program, arguments);
+  std::optional<std::string> fault;
+  try {
+    Machine(decode(program.bytecode), host, seed).run();
+  } catch (const Trap& trap) {
+    fault = trap.what;
+  }
+  host.copy_results(arguments);
+  return fault;
+}

@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <charconv>
 #include <cstdlib>
-#include <memory>
 #include <utility>
 
 #include "ir/formats/python/detail/parser.h"
