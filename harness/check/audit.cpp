@@ -43,20 +43,15 @@ Proof unknown(const Case& item, UnknownReason doubt, std::string reason) {
           .functions = {{.verdict = {.function = "main", .doubt = doubt, .reason = std::move(reason)}}}};
 }
 
-// What a worker keeps from case to case.
-struct Provers {
-  Prover prover;
-  TraceProver traces;
-};
-
-Proof prove_case(Provers& provers, const Case& item, ProofOptions options, Scheduler scheduler,
+Proof prove_case(const TraceProver& traces, const Case& item, ProofOptions options, Scheduler scheduler,
                  std::string& workload) {
-  if (!item.database)
-    return prove_case_folder(provers.prover, item.folder, options, provers.traces, scheduler);
+  // Z3's models depend on what it was asked before, and which worker gets a case is a matter of timing.
+  Prover prover;
+  if (!item.database) return prove_case_folder(prover, item.folder, options, traces, scheduler);
   const TuningRecord record = item.database->record(item.line);
   workload = describe_workload(record);
   drop_foreign_assumptions(options, record.module);
-  return provers.traces.prove(provers.prover, record, options, scheduler);
+  return traces.prove(prover, record, options, scheduler);
 }
 
 void set_json(AuditResult& result, const Case& item, const Json& verdict) {
@@ -97,8 +92,8 @@ void fail(AuditResult& result, const Case& item, Status status, const std::strin
   set_json(result, item, {{"verdict", "error"}, {"error", message}});
 }
 
-AuditResult audit_one(std::optional<Provers>& provers, const Case& item, const ProofOptions& options,
-                      Scheduler scheduler, bool colour) {
+AuditResult audit_one(TraceProver& traces, const Case& item, const ProofOptions& options, Scheduler scheduler,
+                      bool colour) {
   const auto start = std::chrono::steady_clock::now();
   AuditResult result;
   try {
@@ -106,8 +101,7 @@ AuditResult audit_one(std::optional<Provers>& provers, const Case& item, const P
     const Expectation expectation = item.database ? Expectation{} : read_expectation(item.folder);
     Proof proof;
     try {
-      if (!provers) provers.emplace();
-      proof = prove_case(*provers, item, options, scheduler, result.workload);
+      proof = prove_case(traces, item, options, scheduler, result.workload);
     } catch (const Unsupported& limit) {
       proof = unknown(item, UnknownReason::Unmodelled, limit.what());
     }
@@ -118,7 +112,7 @@ AuditResult audit_one(std::optional<Provers>& provers, const Case& item, const P
   } catch (const std::system_error& error) {
     fail(result, item, Status::BadInput, error.what());
   } catch (const std::bad_alloc&) {
-    provers.reset();
+    traces = TraceProver();
     fail(result, item, Status::BadInput, "the input needs more memory than this process may take");
   }
   return result;
@@ -140,9 +134,9 @@ void audit(const std::vector<Case>& cases, const ProofOptions& options, Schedule
            const std::function<void(const Case&, const AuditResult&)>& on_result) {
   ProofOptions each = options;
   each.jobs = 1;
-  std::optional<Provers> provers;
+  TraceProver traces;
   const auto work = [&](std::size_t index) {
-    return encode(audit_one(provers, cases[index], each, scheduler, colour));
+    return encode(audit_one(traces, cases[index], each, scheduler, colour));
   };
   // The prover keeps to the limit for each function; this one, for a whole case, is the last resort.
   const WorkerOptions workers{.jobs = options.jobs,

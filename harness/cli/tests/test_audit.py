@@ -30,6 +30,16 @@ def test_every_case_gets_its_verdict(tirproof):
     assert unexpected == dict.fromkeys(UNKNOWN, "unknown")
 
 
+def test_findings_do_not_depend_on_which_worker_gets_a_case(tirproof):
+    def findings(jobs):
+        found = results(tirproof("audit", CORPORA / "cases/reports", "--json", "--jobs", jobs))
+        return {name: (keys.get("counterexample"), keys.get("warnings")) for name, keys in found.items()}
+
+    alone = findings("1")
+    assert any(warnings for _, warnings in alone.values())
+    assert findings("3") == alone
+
+
 def test_every_record_is_proved(tirproof, without_tvm):
     done = tirproof("audit", CORPORA / "databases", "--json", env=without_tvm)
     found = results(done)
