@@ -10,7 +10,6 @@
 #include "ir/core/search.h"
 #include "ir/core/visit.h"
 #include "ir/formats/evaluator/expression.h"
-#include "support/error.h"
 
 namespace tirproof::detail {
 namespace {

@@ -1,7 +1,6 @@
 #include "verify/dependences.h"
 
 #include <algorithm>
-#include <map>
 #include <set>
 
 #include "ir/core/evaluation.h"

@@ -6,7 +6,6 @@
 // reverse. Whatever l and r are, that is a bijection. The caller proves paired operands equal and accounts
 // for the others, so a bad guess can only lose a proof.
 #include <algorithm>
-#include <set>
 
 #include "verify/detail/equations/equality.h"
 

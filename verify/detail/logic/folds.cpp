@@ -1,7 +1,5 @@
 #include "verify/detail/logic/folds.h"
 
-#include <algorithm>
-#include <cmath>
 #include <limits>
 
 namespace tirproof::detail::proof {

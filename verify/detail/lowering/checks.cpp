@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "ir/gpu/placement.h"
 #include "verify/annotations.h"
 #include "verify/detail/loops/dataflow.h"
 

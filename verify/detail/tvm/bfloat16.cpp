@@ -1,6 +1,5 @@
 #include "verify/detail/tvm/bfloat16.h"
 
-#include <algorithm>
 #include <unordered_set>
 
 #include "ir/core/calls.h"
