@@ -96,14 +96,13 @@ std::vector<std::int64_t> numbers_in(const For& loop, std::string_view key) {
 }
 
 Stmt awaited(const Stmt& nest) {
-  For once{.var = make_var("once"), .extent = 1, .body = rewrite(nest, [](const Stmt& stmt) {
-                                                   if (stmt.as<For>() == nullptr ||
-                                                       stmt.as<For>()->kind != LoopKind::Serial)
-                                                     return stmt;
-                                                   For loop = *stmt.as<For>();
-                                                   loop.kind = LoopKind::Unrolled;
-                                                   return stmt.with(std::move(loop));
-                                                 })};
+  const auto unrolled = [](const Stmt& stmt) {
+    if (stmt.as<For>() == nullptr || stmt.as<For>()->kind != LoopKind::Serial) return stmt;
+    For loop = *stmt.as<For>();
+    loop.kind = LoopKind::Unrolled;
+    return stmt.with(std::move(loop));
+  };
+  For once{.var = make_var("once"), .extent = 1, .body = rewrite(nest, unrolled)};
   set_attribute(once.annotations, std::string(kAwaited), {.scalar = 1});
   return nest.with(std::move(once));
 }

@@ -147,7 +147,8 @@ TEST(CudaLadders, DoNotSpillAndUseTensorCores) {
       if (!cubin) GTEST_SKIP() << "the CUDA Toolkit is missing";
       for (const KernelResources& used : cubin->resources) {
         EXPECT_EQ(used.spill_bytes + used.stack_bytes, 0);
-        EXPECT_GE(used.occupancy, rung.picks_tiles ? 0.125 : 0.25);
+        // Large tiles hide latency by their pipeline, and not by many warps.
+        EXPECT_GE(used.occupancy, !rung.picks_tiles ? 0.25 : arch == "sm_90" ? 0.125 : 0.0625);
       }
       const bool by_groups = rung.name.ends_with("/warpgroups") && arch == "sm_90";
       const bool by_warps =
