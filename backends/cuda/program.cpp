@@ -105,8 +105,6 @@ private:
     code.body = interleave_virtual_threads(code);
     code.body = pipeline_loops(code, arch_);
     code = distribute_fragments(std::move(code), arch_);
-    // Only code for this one architecture may have wgmma.
-    if (uses_wgmma(code.body)) program_.arch = "sm_90a";
     code.body = place_barriers(code);
     code.body = converge_threads(code);
     FlatKernel flat = flatten_buffers(code);

@@ -28,7 +28,7 @@ struct CudaKernel {
 
 struct CudaProgram {
   Function function;
-  /// What to compile for: as asked, such as "sm_80", but "sm_90a" where a kernel has wgmma.
+  /// "sm_80"
   std::string arch;
   /// One translation unit, with an `extern "C"` function for each kernel.
   std::string source;

@@ -8,7 +8,6 @@
 #include <unordered_map>
 
 #include "backends/cuda/detail/expression_printer.h"
-#include "backends/cuda/detail/matrices.h"
 #include "backends/cuda/detail/passes.h"
 #include "backends/lower/accesses.h"
 #include "backends/lower/passes.h"
@@ -16,7 +15,22 @@
 namespace tirproof::detail::cuda {
 namespace {
 
+constexpr std::int64_t kFragmentSide = 16;
 constexpr std::int64_t kSumsInLane = 8;
+
+// The swizzle. A tile is stored as panels whose rows have 128 bytes, and the 16-byte pieces of row r change
+// places by `piece ^ r % 8`, so that those of one column lie in different banks.
+constexpr std::int64_t kPieceBytes = 16;
+constexpr std::int64_t kPanelBytes = 128;
+constexpr std::int64_t kSwizzlePeriod = 8 * kPanelBytes;
+
+/// The element that many rows and columns further on.
+Expr shifted(const Expr& element, const Expr& rows, const Expr& columns) {
+  std::vector<Expr> indices = element.args();
+  indices.end()[-2] = indices.end()[-2] + rows;
+  indices.end()[-1] = indices.end()[-1] + columns;
+  return with_args(element, std::move(indices));
+}
 
 bool is_accumulator(const Buffer& buffer) { return scope_of(buffer) == StorageScope::Accumulator; }
 
@@ -53,11 +67,6 @@ public:
     const Expr& call = stmt.as<Evaluate>()->value;
     pos_ = stmt.pos();
     if (is_call(call, kMultiplyMatrices)) return multiply(call);
-    if (is_call(call, kWarpgroupMultiply)) return multiply_in_warpgroup(call);
-    if (is_call(call, kPinFragments)) {
-      const Expr first = registers(call.arg(0), 0);
-      return ptx(fmt::format("pin<{}>", element_count(first.buffer()).int_value()), {first}, pos_);
-    }
     if (is_call(call, kFillFragment)) {
       const Var slot = make_var("slot");
       return loop(slot, kSumsInLane, LoopKind::Unrolled, assign(registers(call.arg(0), slot), call.arg(1)));
@@ -134,17 +143,6 @@ private:
                     pos_));
   }
 
-  Stmt multiply_in_warpgroup(const Expr& call) {
-    const auto descriptor = [&](const Expr& start) {
-      note_tile(start.buffer());
-      return make_call(std::string(kDescriptor), Type::UInt64,
-                       {start, start.buffer()->shape.end()[-2].int_value() * kPanelBytes});
-    };
-    return ptx(fmt::format("wgmma<{}, {}, {}>", type_name(call.arg(1).type()), call.arg(3).int_value(),
-                           call.arg(4).is_int(0)),
-               {registers(call.arg(0), 0), descriptor(call.arg(1)), descriptor(call.arg(2))}, pos_);
-  }
-
   void note_tile(const Buffer& tile) {
     if (std::ranges::count(tiles, tile) == 0) tiles.push_back(tile);
   }
@@ -191,23 +189,24 @@ Expr swizzled(const Expr& element, const Arith& known) {
   return with_args(element, {cast(Type::Int32, outer.to_expr(type)) + moved});
 }
 
-}  // namespace
-
 bool suits_mma(const KernelCode& kernel, const Architecture& arch) {
   bool multiplies = false, suits = arch.capability() >= 80;
   visit(kernel.body, [&](const Stmt& stmt) {
-    multiplies = multiplies || is_call(stmt, kMultiplyMatrices) || is_call(stmt, kWarpgroupMultiply);
+    multiplies = multiplies || is_call(stmt, kMultiplyMatrices);
     for (const std::string_view name : {kFillFragment, kLoadMatrix, kStoreMatrix, kMultiplyMatrices})
       suits = suits && (!is_call(stmt, name) || call_suits_mma(stmt.as<Evaluate>()->value));
   });
   return multiplies && suits;
 }
 
+/// Whether the tile has no padding, and rows that are a multiple of `row_bytes`.
 bool has_dense_rows(const Buffer& tile, std::int64_t row_bytes) {
   const auto count = element_count(tile).as_int();
   return count && count == element_count(with_scope(tile, scope_of(tile))).as_int() &&
          tile->shape.back().int_value() * bytes(tile->type) % row_bytes == 0;
 }
+
+}  // namespace
 
 KernelCode distribute_fragments(KernelCode kernel, const Architecture& arch) {
   if (!suits_mma(kernel, arch)) return kernel;

@@ -18,10 +18,6 @@ Stmt ptx(std::string_view instruction, std::vector<Expr> args, const SourcePos& 
   return call_statement(std::string(kPtx).append(instruction), std::move(args), pos);
 }
 
-bool uses_wgmma(const Stmt& stmt) {
-  return any_expr(stmt, [](const Expr& node) { return is_call(node, kDescriptor); });
-}
-
 Expr written_element(const Stmt& stmt) {
   if (const auto* store = stmt.as<Store>()) return make_load(store->buffer, store->indices);
   const auto* call = stmt.as<Evaluate>();
@@ -64,11 +60,12 @@ Expr element_count(const Buffer& buffer) {
   return count;
 }
 
-std::optional<std::int64_t> shared_bytes_of(const Stmt& body, std::int64_t alignment) {
+std::optional<std::int64_t> shared_bytes_of(const Stmt& body) {
   Expr total = make_int(0, Type::Int64);
   for (const Buffer& buffer : allocated_in(body)) {
     if (owner_of(buffer) == Owner::Block)
-      total = total + ceildiv(element_count(buffer) * bytes(buffer->type), alignment) * alignment;
+      total =
+          total + ceildiv(element_count(buffer) * bytes(buffer->type), kSharedAlignment) * kSharedAlignment;
   }
   return total.as_int();
 }

@@ -28,7 +28,7 @@ struct KernelCode {
   Arith known;
   /// The most statements that the schedule asks a loop to be unrolled to.
   std::int64_t unroll_steps = 0;
-  /// The shared tiles whose pieces change places, as matrices.h says.
+  /// The shared tiles whose pieces change places, as fragments.cpp says.
   std::vector<Buffer> swizzled;
   SourcePos pos;
 
@@ -68,8 +68,6 @@ inline constexpr std::string_view kShuffle = "shuffle_xor";
 inline constexpr std::string_view kSwizzle = "swizzle";
 /// (word, shift, mask, zero): float(word >> shift & mask) - zero.
 inline constexpr std::string_view kBitField = "bit_field";
-/// (first element, bytes between panels): a matrix as wgmma takes it.
-inline constexpr std::string_view kDescriptor = "matrix_descriptor";
 
 bool is_call(const Expr& expr, std::string_view name);
 /// Whether the statement is that call and no more.
@@ -77,7 +75,6 @@ bool is_call(const Stmt& stmt, std::string_view name);
 Stmt call_statement(std::string_view name, std::vector<Expr> args, const SourcePos& pos = {});
 /// `instruction` is a function that preamble.cpp defines, with its template's arguments.
 Stmt ptx(std::string_view instruction, std::vector<Expr> args = {}, const SourcePos& pos = {});
-bool uses_wgmma(const Stmt& stmt);
 
 /// The element that a Store or one of the calls above writes, as a Load; absent for any other statement.
 Expr written_element(const Stmt& stmt);
@@ -90,7 +87,7 @@ std::vector<Buffer> allocated_in(const Stmt& stmt);
 /// The elements that a buffer spans, padding included.
 Expr element_count(const Buffer& buffer);
 /// Of its shared buffers, each rounded up; empty if that depends on a symbolic size.
-std::optional<std::int64_t> shared_bytes_of(const Stmt& body, std::int64_t alignment);
+std::optional<std::int64_t> shared_bytes_of(const Stmt& body);
 
 Expr trip_count(const For& loop);
 Buffer with_scope(const Buffer& buffer, StorageScope scope);

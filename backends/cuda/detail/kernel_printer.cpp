@@ -88,16 +88,16 @@ private:
   }
 
   void print_shared(const std::vector<SharedArray>& arrays) {
-    for (const auto& [buffer, offset, alignment] : arrays) {
+    for (const auto& [buffer, offset] : arrays) {
       const std::string_view type = type_name(buffer->type);
       if (!offset) {
-        line("__shared__ __align__({}) {} {}[{}];", alignment, type, declare(buffer), length_of(buffer));
+        line("__shared__ __align__({}) {} {}[{}];", kSharedAlignment, type, declare(buffer),
+             length_of(buffer));
         continue;
       }
-      // The kernels of one file share these names, and so their alignment.
-      const std::string_view all = alignment == kSharedAlignment ? "dynamic_shared" : "dynamic_tiles";
-      if (offset.is_int(0)) line("extern __shared__ __align__({}) unsigned char {}[];", alignment, all);
-      line("{0}* const {1} = ({0}*)({2} + {3});", type, declare(buffer), all,
+      if (offset.is_int(0))
+        line("extern __shared__ __align__({}) unsigned char dynamic_shared[];", kSharedAlignment);
+      line("{0}* const {1} = ({0}*)(dynamic_shared + {2});", type, declare(buffer),
            text_of(offset.as_int() ? Expr(offset.int_value()) : offset));
     }
   }

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "backends/cuda/detail/matrices.h"
+#include "backends/cuda/detail/kernel.h"
 #include "support/error.h"
 
 namespace tirproof::detail::cuda {
@@ -35,20 +35,20 @@ std::vector<SharedArray> plan_memory(const Stmt& body, const Architecture& arch,
   std::vector<SharedArray> arrays;
   std::vector<std::string> parts;
   Expr dynamic_bytes = make_int(0, Type::Int64);
-  const std::int64_t alignment = uses_wgmma(body) ? kSwizzlePeriod : kSharedAlignment;
   for (const Buffer& buffer : allocated_in(body)) {
     if (owner_of(buffer) != Owner::Block) {
       add_local(buffer, kernel);
       continue;
     }
-    const Expr size = ceildiv(element_count(buffer) * bytes(buffer->type), alignment) * alignment;
+    const Expr size =
+        ceildiv(element_count(buffer) * bytes(buffer->type), kSharedAlignment) * kSharedAlignment;
     parts.push_back(fmt::format("{} for {}", to_string(size), buffer->name));
     if (scope_of(buffer) != StorageScope::SharedDynamic && size.as_int() &&
         kernel.static_shared_bytes + size.int_value() <= kStaticSharedLimit) {
       kernel.static_shared_bytes += size.int_value();
-      arrays.push_back({buffer, {}, alignment});
+      arrays.push_back({buffer});
     } else {
-      arrays.push_back({buffer, std::exchange(dynamic_bytes, dynamic_bytes + size), alignment});
+      arrays.push_back({buffer, std::exchange(dynamic_bytes, dynamic_bytes + size)});
     }
   }
   kernel.dynamic_shared_bytes = dynamic_bytes;

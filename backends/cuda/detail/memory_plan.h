@@ -12,7 +12,6 @@ struct SharedArray {
   Buffer buffer;
   /// In dynamic shared memory, in bytes; absent for a static array.
   Expr offset;
-  std::int64_t alignment = 0;
 };
 
 /// Lays out the flat buffers that `body` allocates, and sets the kernel's three counts of bytes. Throws

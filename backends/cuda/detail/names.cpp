@@ -13,8 +13,8 @@ namespace {
 /// What kernels refer to, and the macros that the rules below miss.
 constexpr std::string_view kReserved =
     " threadIdx blockIdx blockDim gridDim warpSize float2 float4 uint2 uint4 min max fmin fminf fmax fmaxf"
-    " checked_index floor_div floor_mod wmma nvcuda sim ptx bit_field swizzle matrix_descriptor"
-    " dynamic_shared dynamic_tiles L_ctermid L_cuserid L_tmpnam P_tmpdir ";
+    " checked_index floor_div floor_mod wmma nvcuda sim ptx bit_field swizzle"
+    " dynamic_shared L_ctermid L_cuserid L_tmpnam P_tmpdir ";
 
 constexpr std::size_t kLongest = 100;
 

@@ -60,10 +60,10 @@ Stmt shrink_to_tiles(const KernelCode& kernel, const Paddings& paddings);
 Stmt interleave_virtual_threads(const KernelCode& kernel);
 
 /// In a loop with a `software_pipeline_stage`, fetches tiles as many iterations ahead as it says and shared
-/// memory allows. Work that fits wgmma is given to it.
+/// memory allows.
 Stmt pipeline_loops(const KernelCode& kernel, const Architecture& arch);
 
-/// Gives each lane its share of the fragments, for ldmatrix, mma.sync and wgmma, and chooses the tiles to
+/// Gives each lane its share of the fragments, for ldmatrix and mma.sync, and chooses the tiles to
 /// swizzle. A kernel that those cannot serve is left to nvcuda::wmma.
 KernelCode distribute_fragments(KernelCode kernel, const Architecture& arch);
 

@@ -16,7 +16,6 @@
 
 #include <algorithm>
 
-#include "backends/cuda/detail/matrices.h"
 #include "backends/cuda/detail/passes.h"
 #include "backends/lower/accesses.h"
 
@@ -80,8 +79,6 @@ struct Plan {
   /// Of the tiles that cp.async fills; 0 if there are none.
   std::int64_t versions = 0;
   bool copies_follow_work = false;
-  /// If the work is wgmma, what it sums into.
-  std::vector<Buffer> accumulators;
 };
 
 std::int64_t size_of(const Buffer& buffer) { return element_count(buffer).int_value() * bytes(buffer->type); }
@@ -135,12 +132,10 @@ Stmt overlap(Plan plan, const SourcePos& pos) {
     if (parts.empty()) return make_sequence({});
     return guarded(lt(iteration, plan.loop.extent), substitute(make_sequence(parts), {{k, iteration}}));
   };
-  std::vector<Stmt> before{at(0, first)}, body{at(k + 1, loads), plan.work, at(k + 1, stores)}, after;
+  std::vector<Stmt> before{at(0, first)}, body{at(k + 1, loads), plan.work, at(k + 1, stores)};
 
   if (plan.versions > 0) {
-    // With versions to spare, one is left to the wgmma of the iteration before, which then need not finish.
-    const std::int64_t running = !plan.accumulators.empty() && plan.versions > 3 ? 1 : 0;
-    const std::int64_t ahead = plan.versions - 1 - running;
+    const std::int64_t ahead = plan.versions - 1;
     const auto issue = [&](const Expr& iteration) {
       return make_sequence({at(iteration, copies), ptx("cp_async_commit")});
     };
@@ -152,20 +147,13 @@ Stmt overlap(Plan plan, const SourcePos& pos) {
                        .body = issue(stage)},
                    pos);
     body.insert(body.begin() + (plan.copies_follow_work ? 2 : 0), issue(k + ahead));
-    std::vector<Stmt> landed{ptx(fmt::format("cp_async_wait<{}>", ahead - 1))};
-    if (!plan.accumulators.empty()) {
-      landed.push_back(ptx("fence_proxy_async"));
-      body.push_back(ptx(fmt::format("wgmma_wait<{}>", running)));
-      if (running > 0) after.push_back(ptx("wgmma_wait<0>"));
-      for (const Buffer& sums : plan.accumulators) after.push_back(pin_fragments(sums));
-    }
-    landed.push_back(call_statement(kBarrier, {}));
-    body.insert(body.begin(), make_sequence(landed));
+    body.insert(body.begin(),
+                {ptx(fmt::format("cp_async_wait<{}>", ahead - 1)), call_statement(kBarrier, {})});
   }
 
   plan.loop.body = make_sequence(body);
   for (const Buffer& registers : staged) plan.loop.body = Stmt(Allocate{registers, plan.loop.body}, pos);
-  Stmt result = make_sequence({make_sequence(before), Stmt(plan.loop, pos), make_sequence(after)});
+  Stmt result = make_sequence({make_sequence(before), Stmt(plan.loop, pos)});
   for (const Buffer& tile : tiles) result = Stmt(Allocate{tile, result}, pos);
   return result;
 }
@@ -175,25 +163,13 @@ public:
   Planner(const KernelCode& kernel, const Architecture& arch)
       : kernel_(kernel),
         arch_(arch),
-        may_use_wgmma_(arch.capability() == 90 && suits_mma(kernel, arch)),
-        room_(arch.shared_limit() -
-              shared_bytes_of(kernel.body, may_use_wgmma_ ? kSwizzlePeriod : kSharedAlignment)
-                  .value_or(arch.shared_limit())) {
-    for (const VarRange& axis : kernel.threads()) threads_.push_back(axis.var);
-  }
+        room_(arch.shared_limit() - shared_bytes_of(kernel.body).value_or(arch.shared_limit())) {}
 
-  /// `uniform` says that all the threads of a block get here together.
-  Stmt pipeline(const Stmt& stmt, bool uniform) {
-    uniform =
-        uniform && stmt.as<Let>() == nullptr && std::ranges::none_of(own_exprs(stmt), [&](const Expr& expr) {
-          return has_load(expr) || uses_any(expr, threads_);
-        });
-    Stmt inner = map_children(stmt, [&](const Stmt& child) { return pipeline(child, uniform); });
-    const auto* loop = inner.as<For>();
-    if (loop == nullptr || loop->extent.is_int(1) || has_load(loop->extent)) return inner;
+  Stmt pipeline(const Stmt& stmt) {
+    const auto* loop = stmt.as<For>();
+    if (loop == nullptr || loop->extent.is_int(1) || has_load(loop->extent)) return stmt;
     Plan plan = plan_for(*loop);
-    if (plan.fetches.empty()) return inner;
-    if (uniform && may_use_wgmma_) use_wgmma(plan);
+    if (plan.fetches.empty()) return stmt;
     return overlap(std::move(plan), stmt.pos());
   }
 
@@ -256,24 +232,9 @@ private:
     return any_stmt(vectorize_accesses(flatten_buffers(alone).code), suits_cp_async);
   }
 
-  void use_wgmma(Plan& plan) const {
-    if (!std::ranges::all_of(plan.fetches, &Fetch::is_async)) return;
-    std::vector<Buffer> tiles;
-    for (const Fetch& fetch : plan.fetches) tiles.push_back(fetch.store.buffer);
-    const Stmt products = as_warpgroup_products(plan.work, tiles, kernel_);
-    if (!products) return;
-    for (const Stmt& product : items_of(products)) {
-      const Buffer sums = written_element(product).buffer();
-      if (std::ranges::count(plan.accumulators, sums) == 0) plan.accumulators.push_back(sums);
-    }
-    plan.work = make_sequence({ptx("wgmma_fence"), products, ptx("wgmma_commit")});
-  }
-
   const KernelCode& kernel_;
   const Architecture& arch_;
-  bool may_use_wgmma_;
   std::int64_t room_;
-  std::vector<Var> threads_;
 };
 
 Stmt copy_asynchronously(const Stmt& stmt) {
@@ -286,7 +247,8 @@ Stmt copy_asynchronously(const Stmt& stmt) {
 }  // namespace
 
 Stmt pipeline_loops(const KernelCode& kernel, const Architecture& arch) {
-  return Planner(kernel, arch).pipeline(kernel.body, /*uniform=*/true);
+  Planner planner(kernel, arch);
+  return rewrite(kernel.body, [&](const Stmt& stmt) { return planner.pipeline(stmt); });
 }
 
 Stmt use_cp_async(const KernelCode& kernel) {

@@ -55,14 +55,6 @@ __device__ __forceinline__ float bit_field(unsigned word, unsigned shift, unsign
   return __uint_as_float(bits) - ((1 << (23 - low)) + zero);
 }
 )"},
-    {{"matrix_descriptor("}, R"(
-// For wgmma: a matrix in a swizzled tile, whose panels are `panel_bytes` apart and have rows of 128 bytes.
-template <class T>
-__device__ __forceinline__ unsigned long long matrix_descriptor(const T& first, unsigned panel_bytes) {
-  const unsigned start = __cvta_generic_to_shared(&first) & 0x3ffff;
-  return 1ULL << 62 | 1024ULL >> 4 << 32 | (panel_bytes >> 4 << 16 | start >> 4);
-}
-)"},
 };
 
 // Each of these is one instruction, so that the simulator can put its own in their place.
@@ -88,23 +80,6 @@ PTX and_or(unsigned& d, unsigned a, unsigned b, unsigned c) {
     {{"ptx::mma"},
      "\ntemplate <class T, class Sum>\nPTX mma(Sum* d, const unsigned* a, const unsigned* b, const Sum* "
      "c);\n"},
-    {{"ptx::wgmma"}, R"(
-PTX fence_proxy_async() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
-PTX wgmma_fence() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
-PTX wgmma_commit() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
-template <int Running>
-PTX wgmma_wait() { asm volatile("wgmma.wait_group.sync.aligned %0;" :: "n"(Running) : "memory"); }
-// No instruction: it keeps the compiler from reading sums before the wait.
-PTX pin(float& sum) { asm volatile("" : "+f"(sum) :: "memory"); }
-PTX pin(int& sum) { asm volatile("" : "+r"(sum) :: "memory"); }
-template <int Count, class Sum>
-PTX pin(Sum* sums) {
-  #pragma unroll
-  for (int i = 0; i < Count; ++i) pin(sums[i]);
-}
-template <class T, int Columns, bool Transposed, class Sum>
-PTX wgmma(Sum* d, unsigned long long a, unsigned long long b);
-)"},
 };
 
 /// The operands of one `asm` statement.
@@ -114,10 +89,7 @@ public:
   std::string add(std::string_view constraint, std::string_view array, int count) {
     std::string vector;
     for (int i = 0; i < count; ++i)
-      vector += (i == 0        ? "{"
-                 : i % 16 == 0 ? ",\"\n      \""
-                               : ", ") +
-                add(constraint, fmt::format("{}[{}]", array, i));
+      vector += (i == 0 ? "{" : ", ") + add(constraint, fmt::format("{}[{}]", array, i));
     return vector + "}";
   }
 
@@ -179,19 +151,6 @@ std::string mma(std::string_view name, const Factor& factor) {
       false);
 }
 
-std::string wgmma(std::string_view name, const Factor& factor, int columns, bool transposed) {
-  Operands operands;
-  const std::string d = operands.add(factor.sum_register("+"), "d", columns / 2), a = operands.add("l", "a"),
-                    b = operands.add("l", "b");
-  // It adds to d, negates neither factor, and does not transpose A. Integers have only the first choice.
-  const std::string choices = factor.is_integer() ? "1" : fmt::format("1, 1, 1, 0, {:d}", transposed);
-  return operands.function(
-      fmt::format("{}({}* d, unsigned long long a, unsigned long long b)", name, factor.sum()),
-      fmt::format("wgmma.mma_async.sync.aligned.m64n{}k{}.{} \"\n      \"{}, {}, {}, {}", columns,
-                  32 / bytes(factor.type), factor.ptx_types, d, a, b, choices),
-      true);
-}
-
 std::string needed_of(std::span<const Need> needs, std::string_view kernels) {
   std::string text;
   const auto is_mentioned = [&](std::string_view word) {
@@ -213,11 +172,6 @@ std::string specializations_for(std::string_view kernels) {
   for (const bool transposed : {false, true}) {
     for (const int count : {2, 4})
       add(fmt::format("ldmatrix<{}, {}>", count, transposed), ldmatrix, count, transposed);
-    for (const Factor& factor : kFactors) {
-      for (const int columns : {64, 128, 192, 256})
-        add(fmt::format("wgmma<{}, {}, {}>", type_name(factor.type), columns, transposed), wgmma, factor,
-            columns, transposed);
-    }
   }
   return text;
 }

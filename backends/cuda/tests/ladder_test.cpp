@@ -88,8 +88,7 @@ TEST(CudaLadders, GiveRightResultsAndTheTopOnesHaveNoBankConflicts) {
 
 /// The source once without each line that orders accesses, and once with each wait leaving one more group.
 std::vector<std::pair<std::string, std::string>> weakenings(const std::string& source) {
-  const std::regex ordering(
-      R"(__syncthreads\(\);|ptx::\w*(?:fence|commit)\w*\(\);|(ptx::\w+_wait)<(\d)>\(\);)");
+  const std::regex ordering(R"(__syncthreads\(\);|ptx::cp_async_commit\(\);|(ptx::\w+_wait)<(\d)>\(\);)");
   std::vector<std::pair<std::string, std::string>> all;
   for (std::sregex_iterator at(source.begin(), source.end(), ordering), end; at != end; ++at) {
     const auto with = [&](const std::string& text) {
@@ -125,7 +124,7 @@ TEST(CudaLadders, NeedEveryBarrier) {
       EXPECT_THAT(fault->summary, HasSubstr(fmt::format("byte {} of {}", fault->byte_offset, fault->array)));
     }
   }
-  EXPECT_GE(weakened, 40);
+  EXPECT_GE(weakened, 30);
 }
 
 /// Empty without NVIDIA's disassembler.
@@ -150,19 +149,13 @@ TEST(CudaLadders, DoNotSpillAndUseTensorCores) {
         // Large tiles hide latency by their pipeline, and not by many warps.
         EXPECT_GE(used.occupancy, !rung.picks_tiles ? 0.25 : arch == "sm_90" ? 0.125 : 0.0625);
       }
-      const bool by_groups = rung.name.ends_with("/warpgroups") && arch == "sm_90";
-      const bool by_warps =
-          !by_groups && (rung.name.ends_with("/warpgroups") || rung.name.ends_with("/warp-tiles") ||
-                         rung.name.ends_with("/wmma"));
-      EXPECT_EQ(count_of(cubin->ptx, "wgmma.mma_async") > 0, by_groups);
+      const bool by_warps = rung.name.ends_with("/warp-tiles") || rung.name.ends_with("/wmma");
       EXPECT_EQ(count_of(cubin->ptx, "mma.sync.aligned.m16n8k16") > 0, by_warps);
-      const std::string sass = by_groups || by_warps ? sass_of(*cubin) : "";
+      const std::string sass = by_warps ? sass_of(*cubin) : "";
       if (sass.empty()) continue;
       EXPECT_GT(count_of(sass, " LDGSTS."), 0);
-      EXPECT_EQ(count_of(sass, " LDSM.") > 0, by_warps);
-      EXPECT_GT(count_of(sass, fmt::format(" {}{}MMA.", rung.name.starts_with("int8") ? "I" : "H",
-                                           by_groups ? "G" : "")),
-                0);
+      EXPECT_GT(count_of(sass, " LDSM."), 0);
+      EXPECT_GT(count_of(sass, rung.name.starts_with("int8") ? " IMMA." : " HMMA."), 0);
     }
   }
 }

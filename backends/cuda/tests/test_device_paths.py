@@ -157,7 +157,7 @@ def test_bench_checks_and_then_times(tirproof, stand_in, workload, baseline):
     done = tirproof("bench", workload, "--quick", "--target", "cuda", "--json", env=stand_in)
     assert (done.returncode, done.stderr) == (0, "")
     kernels = kernels_of(done.stdout)
-    assert kernels[baseline]["baseline"] and len(kernels) == (5 if workload == "mm_relu_half" else 3)
+    assert kernels[baseline]["baseline"] and len(kernels) == (4 if workload == "mm_relu_half" else 3)
     assert [kernel["seconds"] for kernel in kernels.values()] == pytest.approx([0.004] * len(kernels))
 
 

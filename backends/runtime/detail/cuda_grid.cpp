@@ -59,13 +59,12 @@ public:
         threads_(std::size_t{launch.block[0]} * launch.block[1] * launch.block[2]),
         arrived_((threads_.size() + kLanes - 1) / kLanes),
         fibers_(threads_.size(), kStackSlack + 2 * options.local_bytes, [this] { run_thread(); }),
-        memory_(options.global_memory, launch.dynamic_shared_bytes, threads_.size(), options.traffic),
+        memory_(options.global_memory, launch.dynamic_shared_bytes, options.traffic),
         instructions_(memory_, threads_.size()),
         counts_traffic_(options.traffic != nullptr),
         random_(options.seed) {
     block_shape = to_index(launch.block);
     grid_shape = to_index(launch.grid);
-    shared_base = reinterpret_cast<std::uintptr_t>(memory_.shared_base());
     stacks = reinterpret_cast<std::uintptr_t>(fibers_.stacks().data());
     stack_bytes = fibers_.stacks().size();
     for (std::size_t id = 0; id < threads_.size(); ++id) {
@@ -141,7 +140,7 @@ private:
 
   void run_thread() {
     kernel_(launch_.arguments.data());
-    if (!instructions_.retire(running_)) stop(Kind::SharedRace, "returns with no wait for its wgmma");
+    instructions_.retire(running_);
     wait(State::Returned);
   }
 
@@ -176,8 +175,6 @@ private:
   }
 
   void on_execute(const Instruction* instruction) {
-    if (const char* objection = instructions_.objection(*instruction, running_))
-      stop(Kind::SharedRace, fmt::format("{}, on line {}", objection, instruction->line));
     if (!is_warp_wide(instruction->opcode)) {
       if (!instructions_.run({&instruction, 1}, running_)) stop_at_memory_fault();
       return;

@@ -1,6 +1,5 @@
 #include "backends/runtime/detail/cuda_instructions.h"
 
-#include <algorithm>
 #include <bit>
 #include <cstring>
 #include <utility>
@@ -10,8 +9,6 @@ namespace {
 
 /// A row of one of the 8 x 8 matrices that all of these instructions are made of.
 constexpr int kRowBytes = 16;
-/// The depth of a wgmma.
-constexpr int kDepthBytes = 32;
 
 int bytes_of(Element element) { return element == Element::s8 ? 1 : 2; }
 
@@ -73,72 +70,30 @@ void multiply_registers(std::span<const Instruction* const> lanes) {
   }
 }
 
-/// A matrix descriptor with the 128-byte swizzle.
-struct Descriptor {
-  std::uint64_t bits;
-
-  std::size_t field(int first) const { return (bits >> first & 0x3FFF) << 4; }
-  bool is_modelled() const { return bits >> 46 == 1 << 16; }
-
-  /// Of byte `column` in row `row`, where rows run along the dimension that is contiguous in memory.
-  std::size_t address(std::size_t row, std::size_t column) const {
-    const std::size_t plain =
-        field(0) + column / 128 * field(16) + row / 8 * field(32) + row % 8 * 128 + column % 128;
-    return plain ^ (plain >> 7 & 7) << 4;
-  }
-};
-
 }  // namespace
-
-const char* Instructions::objection(const Instruction& instruction, ThreadId thread) const {
-  if (instruction.opcode != Opcode::wgmma) return nullptr;
-  if ((thread | (4 * kLanes - 1U)) >= threads_.size()) return "starts a wgmma without a whole warpgroup";
-  if (!threads_[thread].registers_fenced) return "starts a wgmma with no wgmma.fence before it";
-  const bool modelled = Descriptor{instruction.a_descriptor}.is_modelled() &&
-                        Descriptor{instruction.b_descriptor}.is_modelled();
-  return modelled ? nullptr : "gives wgmma a layout other than the 128-byte swizzle";
-}
 
 bool Instructions::run(std::span<const Instruction* const> lanes, ThreadId first) {
   const Instruction& own = *lanes[0];
-  Thread& thread = threads_[first];
   switch (own.opcode) {
   case Opcode::cp_async:
-    thread.copies.back().memory.emplace_back(static_cast<const std::byte*>(own.d), own.count);
+    copies_[first].back().emplace_back(static_cast<const std::byte*>(own.d), own.count);
     return memory_.begin_copy(own.d, own.a, own.count, first, own.line);
-  case Opcode::cp_async_commit: thread.copies.emplace_back(); break;
+  case Opcode::cp_async_commit: copies_[first].emplace_back(); break;
   case Opcode::cp_async_wait: await_copies(first, own.count); break;
-  case Opcode::fence_proxy_async: memory_.fence_proxy(first); break;
-  case Opcode::wgmma_fence: thread.registers_fenced = true; break;
-  case Opcode::wgmma_commit: thread.products.emplace_back(); break;
-  case Opcode::wgmma_wait: await_products(first, own.count); break;
   case Opcode::ldmatrix: return load_matrices(lanes, first);
   case Opcode::mma: multiply_registers(lanes); break;
-  case Opcode::wgmma: return multiply_shared(lanes, first);
   }
   return true;
 }
 
-bool Instructions::retire(ThreadId thread) {
-  Thread& state = threads_[thread];
-  state.registers_fenced = false;
-  if (!state.copies.back().memory.empty()) state.copies.emplace_back();
+void Instructions::retire(ThreadId thread) {
+  if (!copies_[thread].back().empty()) copies_[thread].emplace_back();
   await_copies(thread, 0);
-  return std::ranges::all_of(state.products, [](const Group& group) { return group.sums.empty(); });
 }
 
 void Instructions::await_copies(ThreadId thread, std::size_t remaining) {
-  for (auto& groups = threads_[thread].copies; groups.size() > remaining + 1; groups.pop_front()) {
-    for (const auto target : groups.front().memory) memory_.end_copy(target.data(), target.size(), thread);
-  }
-}
-
-void Instructions::await_products(ThreadId thread, std::size_t remaining) {
-  for (auto& groups = threads_[thread].products; groups.size() > remaining + 1; groups.pop_front()) {
-    for (const auto row : groups.front().memory) memory_.end_async_read(row.data(), row.size(), thread);
-    for (const auto& [registers, element, terms] : groups.front().sums) {
-      for (std::size_t i = 0; i < terms.size(); ++i) accumulate(registers, registers, i, terms[i], element);
-    }
+  for (auto& groups = copies_[thread]; groups.size() > remaining + 1; groups.pop_front()) {
+    for (const auto target : groups.front()) memory_.end_copy(target.data(), target.size(), thread);
   }
 }
 
@@ -155,36 +110,6 @@ bool Instructions::load_matrices(std::span<const Instruction* const> lanes, Thre
       std::memcpy(static_cast<std::uint16_t*>(lanes[lane]->d) + i,
                   static_cast<const std::uint16_t*>(lanes[i / 2 * 8 + row]->a) + column, 2);
     }
-  }
-  return true;
-}
-
-/// One warp's 16 rows of a wgmma. The sums reach the registers only when it is awaited.
-bool Instructions::multiply_shared(std::span<const Instruction* const> lanes, ThreadId first) {
-  const Instruction& own = *lanes[0];
-  const int size = bytes_of(own.element), in_row = kRowBytes / size;
-  Factors factors(own.count, kDepthBytes / size);
-  int pieces = 0;
-  const auto read = [&](std::vector<double>& to, Descriptor from, int first_row, bool transposed) {
-    const int length = transposed ? own.count : factors.depth;
-    for (int i = 0; std::cmp_less(i, to.size()); i += in_row) {
-      const int row = i / length, column = i % length;
-      const std::byte* piece = memory_.shared_base() + from.address(first_row + row, 1UL * column * size);
-      const auto reader = static_cast<ThreadId>(first + pieces++ % kLanes);
-      if (!memory_.begin_async_read(piece, kRowBytes, reader)) return false;
-      threads_[reader].products.back().memory.emplace_back(piece, kRowBytes);
-      for (int j = 0; j < in_row; ++j)
-        to[transposed ? (column + j) * factors.depth + row : i + j] = value_of(piece, j, own.element);
-    }
-    return true;
-  };
-  if (!read(factors.a, {own.a_descriptor}, first / kLanes % 4 * 16, false) ||
-      !read(factors.b, {own.b_descriptor}, 0, own.transposed))
-    return false;
-  for (int lane = 0; lane < kLanes; ++lane) {
-    std::vector<double> terms(own.count / 2);
-    for (int slot = 0; slot < own.count / 2; ++slot) terms[slot] = factors.sum(lane, slot);
-    threads_[first + lane].products.back().sums.push_back({lanes[lane]->d, own.element, std::move(terms)});
   }
   return true;
 }

@@ -17,42 +17,24 @@ constexpr bool is_warp_wide(Opcode opcode) { return opcode >= Opcode::ldmatrix; 
 /// A function that returns false has set the memory's `fault`.
 class Instructions {
 public:
-  Instructions(CheckedMemory& memory, std::size_t threads) : memory_(memory), threads_(threads) {}
+  Instructions(CheckedMemory& memory, std::size_t threads)
+      : memory_(memory), copies_(threads, std::deque<Group>(1)) {}
 
   /// `lanes` has one entry, or a warp's; `first` is the thread of the first.
   bool run(std::span<const Instruction* const> lanes, ThreadId first);
-  /// Why the thread may not make this instruction; null if it may.
-  const char* objection(const Instruction& instruction, ThreadId thread) const;
-  /// When a thread returns. True unless a wgmma of its own is still running.
-  bool retire(ThreadId thread);
+  /// When a thread returns, its copies end.
+  void retire(ThreadId thread);
 
 private:
-  /// Asynchronous operations that are awaited together.
-  struct Group {
-    /// The shared memory that they write, or that they read.
-    std::vector<std::span<const std::byte>> memory;
-    struct Sums {
-      void* registers;
-      Element element;
-      std::vector<double> terms;
-    };
-    std::vector<Sums> sums;
-  };
-
-  /// The last group is not committed yet.
-  struct Thread {
-    std::deque<Group> copies{1};
-    std::deque<Group> products{1};
-    bool registers_fenced = false;
-  };
+  /// The targets of copies that are awaited together.
+  using Group = std::vector<std::span<const std::byte>>;
 
   void await_copies(ThreadId thread, std::size_t remaining);
-  void await_products(ThreadId thread, std::size_t remaining);
   bool load_matrices(std::span<const Instruction* const> lanes, ThreadId first);
-  bool multiply_shared(std::span<const Instruction* const> lanes, ThreadId first);
 
   CheckedMemory& memory_;
-  std::vector<Thread> threads_;
+  /// Each thread's groups, of which the last is not committed yet.
+  std::vector<std::deque<Group>> copies_;
 };
 
 }  // namespace tirproof::detail::simulator

@@ -19,30 +19,24 @@ struct Index { unsigned x, y, z; };
 /// One lane's part in `d = a.b + c`. Lane l holds the l-th 32nd of each row-major matrix.
 struct Product { double* d; const double* a; const double* b; const double* c; int m, n; };
 
-enum class Opcode : unsigned char {
-  cp_async, cp_async_commit, cp_async_wait, fence_proxy_async, wgmma_fence, wgmma_commit, wgmma_wait,
-  ldmatrix, mma, wgmma
-};
+enum class Opcode : unsigned char { cp_async, cp_async_commit, cp_async_wait, ldmatrix, mma };
 enum class Element : unsigned char { f16, bf16, s8 };
 
 /// One lane's part in a PTX instruction, which writes `d` and reads the rest.
 struct Instruction {
   Opcode opcode;
   int line;
-  /// Of bytes to copy, groups to leave running, matrices to load, or a wgmma's columns.
+  /// Of bytes to copy, groups to leave running, or matrices to load.
   int count;
   void* d; const void* a; const void* b; const void* c;
   Element element;
   bool transposed;
-  unsigned long a_descriptor, b_descriptor;
 };
 
 struct Machine {
   Index thread, block, block_shape, grid_shape;
   /// All the threads' stacks, where no access needs a check.
   unsigned long stacks, stack_bytes;
-  /// Where addresses in shared memory count from.
-  unsigned long shared_base;
   /// Comes just before the access. `site` tells the places in the code apart.
   void (*access)(Machine*, const void* address, unsigned long bytes, bool write, unsigned long site);
   /// With 0 bytes, the launch's dynamic shared memory.

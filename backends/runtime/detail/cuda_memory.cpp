@@ -12,7 +12,7 @@ using Kind = SimulatorFault::Kind;
 
 /// More than any architecture has.
 constexpr std::size_t kArenaBytes = 320 << 10;
-/// Between arrays, so that an overrun lands in none. Each array starts on a multiple of it, as wgmma needs.
+/// Between arrays, so that an overrun lands in none.
 constexpr std::size_t kGapBytes = 1024;
 
 std::uintptr_t number(const void* address) { return reinterpret_cast<std::uintptr_t>(address); }
@@ -28,12 +28,11 @@ bool any_holds(const std::vector<SimulatedArray>& arrays, const void* address, s
 }  // namespace
 
 CheckedMemory::CheckedMemory(std::vector<SimulatedArray> global, std::size_t dynamic_shared_bytes,
-                             std::size_t threads, MemoryTraffic* traffic)
+                             MemoryTraffic* traffic)
     : global_(std::move(global)),
       dynamic_shared_bytes_(dynamic_shared_bytes),
-      arena_(Type::UInt8, {kArenaBytes + kGapBytes}),
-      base_(static_cast<std::byte*>(arena_.data()) + -number(arena_.data()) % kGapBytes),
-      fences_(threads) {
+      arena_(Type::UInt8, {kArenaBytes}),
+      base_(static_cast<std::byte*>(arena_.data())) {
   if (traffic != nullptr) traffic_.emplace(*traffic);
 }
 
@@ -44,7 +43,7 @@ void* CheckedMemory::shared_array(const char* name, std::size_t bytes) {
   if (bytes == 0) bytes = dynamic_shared_bytes_;
   const std::size_t start = used_ + kGapBytes;
   if (start + bytes + kGapBytes > kArenaBytes) return nullptr;
-  used_ = (start + bytes + kGapBytes - 1) / kGapBytes * kGapBytes;
+  used_ = (start + bytes + 63) / 64 * 64;
   cells_.resize(used_ >> shift_);
   std::memset(base_ + start, 0xFF, bytes);
   shared_.push_back({name, base_ + start, bytes});
@@ -59,7 +58,6 @@ void CheckedMemory::begin_block() {
 
 void CheckedMemory::pass_barrier() {
   ++epoch_;
-  passed_fences_ = fences_;
   if (traffic_) traffic_->flush();
 }
 
@@ -93,27 +91,7 @@ bool CheckedMemory::begin_copy(void* to, const void* from, std::size_t bytes, Th
 void CheckedMemory::end_copy(const void* to, std::size_t bytes, ThreadId thread) {
   for (Cell& cell : cells_at(to, bytes)) {
     --cell.copies;
-    mark_written(cell, thread);
-  }
-}
-
-bool CheckedMemory::begin_async_read(const void* address, std::size_t bytes, ThreadId thread) {
-  if (!check_address(address, bytes, false, thread, true) || !check_shared(address, bytes, false, thread))
-    return false;
-  for (Cell& cell : cells_at(address, bytes)) {
-    if (cell.last_writer != kNobody && passed_fences_[cell.last_writer] <= cell.written_at)
-      return fail(
-          {Kind::SharedRace, address, thread, false, cell.last_writer, true, "proxy fence and barrier"});
-    ++cell.async_reads;
-    cell.starter = thread;
-  }
-  return true;
-}
-
-void CheckedMemory::end_async_read(const void* address, std::size_t bytes, ThreadId thread) {
-  for (Cell& cell : cells_at(address, bytes)) {
-    --cell.async_reads;
-    cell.add_reader(thread);
+    cell.writer = thread;
   }
 }
 
@@ -143,23 +121,16 @@ std::span<CheckedMemory::Cell> CheckedMemory::cells_at(const void* address, std:
   return cells;
 }
 
-void CheckedMemory::mark_written(Cell& cell, ThreadId thread) const {
-  cell.writer = cell.last_writer = thread;
-  cell.written_at = clock_;
-}
-
 bool CheckedMemory::check_shared(const void* address, std::size_t bytes, bool write, ThreadId thread,
                                  bool may_repeat_copy) {
   for (Cell& cell : cells_at(address, bytes)) {
     const std::size_t at = static_cast<std::size_t>(&cell - cells_.data()) << shift_;
     if (cell.copies > 0 && !may_repeat_copy)
       return fail({Kind::SharedRace, base_ + at, thread, write, cell.starter, true, "wait for its cp.async"});
-    if (cell.async_reads > 0 && write)
-      return fail({Kind::SharedRace, base_ + at, thread, true, cell.starter, false, "wait for its wgmma"});
     const bool other_wrote = cell.writer != kNobody && cell.writer != thread;
     if (!write) {
       if (other_wrote) return fail({Kind::SharedRace, base_ + at, thread, false, cell.writer, true});
-      cell.add_reader(thread);
+      cell.readers[cell.readers[0] == kNobody || cell.readers[0] == thread ? 0 : 1] = thread;
       continue;
     }
     for (const ThreadId reader : cell.readers) {
@@ -167,7 +138,7 @@ bool CheckedMemory::check_shared(const void* address, std::size_t bytes, bool wr
       return fail({Kind::SharedRace, base_ + at, thread, true, reader, false});
     }
     if (other_wrote) overwrites_.push_back({at, bits_at(at), thread, cell.writer});
-    mark_written(cell, thread);
+    cell.writer = thread;
   }
   return true;
 }

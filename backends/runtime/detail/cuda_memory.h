@@ -1,7 +1,7 @@
 // A simulated block's shared memory, and the check of every access to shared and global memory.
 //
 // Two accesses race if different threads make them to one byte with no barrier between, and one is a write.
-// Two writes of the same bits are let pass, as they are in the interpreter. An asynchronous access
+// Two writes of the same bits are let pass, as they are in the interpreter. An asynchronous copy
 // lasts until its thread waits for it, and counts as made at both ends.
 #pragma once
 
@@ -36,10 +36,7 @@ struct MemoryFault {
 
 class CheckedMemory {
 public:
-  CheckedMemory(std::vector<SimulatedArray> global, std::size_t dynamic_shared_bytes, std::size_t threads,
-                MemoryTraffic* traffic);
-
-  const std::byte* shared_base() const { return base_; }
+  CheckedMemory(std::vector<SimulatedArray> global, std::size_t dynamic_shared_bytes, MemoryTraffic* traffic);
 
   /// Null if there is no room. Names are compared as pointers.
   void* shared_array(const char* name, std::size_t bytes);
@@ -56,10 +53,6 @@ public:
   /// cp.async. The bytes move at once, but no thread may touch them until the end.
   bool begin_copy(void* to, const void* from, std::size_t bytes, ThreadId thread, std::uintptr_t site);
   void end_copy(const void* to, std::size_t bytes, ThreadId thread);
-  /// wgmma, which sees a write only if its thread has made a `fence_proxy` and then passed a barrier.
-  bool begin_async_read(const void* address, std::size_t bytes, ThreadId thread);
-  void end_async_read(const void* address, std::size_t bytes, ThreadId thread);
-  void fence_proxy(ThreadId thread) { fences_[thread] = ++clock_; }
 
   const MemoryFault& fault() const { return fault_; }
   /// The array that holds `address`, or else the closest. Null if there are none.
@@ -73,16 +66,9 @@ private:
     ThreadId writer = kNobody;
     /// Two, so that one of them differs from any writer.
     ThreadId readers[2] = {kNobody, kNobody};
-    /// The asynchronous accesses that are running, and the thread of the last to start.
+    /// The asynchronous copies that are running, and the thread of the last to start.
     std::uint16_t copies = 0;
-    std::uint16_t async_reads = 0;
     ThreadId starter = kNobody;
-    ThreadId last_writer = kNobody;
-    std::uint32_t written_at = 0;
-
-    void add_reader(ThreadId thread) {
-      readers[readers[0] == kNobody || readers[0] == thread ? 0 : 1] = thread;
-    }
   };
 
   /// A granule that a second thread is about to write.
@@ -98,7 +84,6 @@ private:
   std::span<Cell> cells_at(const void* address, std::size_t bytes);
   bool check_shared(const void* address, std::size_t bytes, bool write, ThreadId thread,
                     bool may_repeat_copy = false);
-  void mark_written(Cell& cell, ThreadId thread) const;
   void log(const void* address, std::size_t bytes, ThreadId thread, std::uintptr_t site);
   void halve_granules();
   std::uint32_t bits_at(std::size_t offset) const;
@@ -117,9 +102,6 @@ private:
   std::vector<Cell> cells_;
   std::uint32_t epoch_ = 1;
   std::vector<Overwrite> overwrites_;
-  /// Counts proxy fences. For each thread, the time of its last, and of its last before a barrier.
-  std::uint32_t clock_ = 0;
-  std::vector<std::uint32_t> fences_, passed_fences_;
   std::optional<TrafficLog> traffic_;
   MemoryFault fault_;
 };

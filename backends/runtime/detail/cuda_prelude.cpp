@@ -157,9 +157,6 @@ inline float rounded_to_odd(double x) {
 constexpr std::string_view kPtx = R"cuda(
 struct __half;
 struct __nv_bfloat16;
-SIM_UNCHECKED static inline unsigned long __cvta_generic_to_shared(const void* p) {
-  return (unsigned long)p - sim::attached->shared_base;
-}
 namespace ptx {
 using sim::Opcode;
 constexpr sim::Element element(__half*) { return sim::Element::f16; }
@@ -171,20 +168,12 @@ SIM_UNCHECKED static inline void run(const sim::Instruction& all) { sim::attache
 template <int N> SIM_PTX cp_async(void* to, const void* from, SIM_LINE) { run({Opcode::cp_async, line, N, to, from}); }
 SIM_PTX cp_async_commit() { run({Opcode::cp_async_commit}); }
 template <int N> SIM_PTX cp_async_wait() { run({Opcode::cp_async_wait, 0, N}); }
-SIM_PTX fence_proxy_async() { run({Opcode::fence_proxy_async}); }
-SIM_PTX wgmma_fence() { run({Opcode::wgmma_fence}); }
-SIM_PTX wgmma_commit() { run({Opcode::wgmma_commit}); }
-template <int N> SIM_PTX wgmma_wait() { run({Opcode::wgmma_wait, 0, N}); }
 inline void and_or(unsigned& d, unsigned a, unsigned b, unsigned c) { d = (a & b) | c; }
-template <int N> inline void pin(void*) {}
 template <int N, bool Transposed> SIM_PTX ldmatrix(unsigned* to, const void* row, SIM_LINE) {
   run({Opcode::ldmatrix, line, N, to, row, nullptr, nullptr, {}, Transposed});
 }
 template <class T> SIM_PTX mma(void* d, const unsigned* a, const unsigned* b, const void* c, SIM_LINE) {
   run({Opcode::mma, line, 0, d, a, b, c, element((T*)nullptr)});
-}
-template <class T, int N, bool Transposed> SIM_PTX wgmma(void* d, unsigned long a, unsigned long b, SIM_LINE) {
-  run({Opcode::wgmma, line, N, d, nullptr, nullptr, nullptr, element((T*)nullptr), Transposed, a, b});
 }
 }  // namespace ptx
 )cuda";
