@@ -3,11 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cctype>
 
 #include "harness/check/detail/functions.h"
 #include "harness/check/program.h"
 #include "harness/check/safety.h"
+#include "ir/formats/python/lexer.h"
 #include "ir/gpu/tile_kernel.h"
 #include "schedule/trace.h"
 
@@ -28,12 +28,6 @@ bool is_to_be_fused(const Function& function, const ProgramFiles& files, const K
   if (options.fusing == Fusing::All)
     return find_attribute(function.attributes, graph::kTiledAttribute) == nullptr;
   return options.fusing == Fusing::Graphs && is_unfused_graph(function) && files.schedule.empty();
-}
-
-/// A name from TVM's JSON may be any text, which an assumption could not spell.
-bool is_identifier(const std::string& name) {
-  return !name.empty() && std::isdigit(static_cast<unsigned char>(name[0])) == 0 &&
-         std::ranges::all_of(name, [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; });
 }
 
 }  // namespace
@@ -94,7 +88,9 @@ SafetyResult Kernel::safety(const Sizes& known) const {
   if (options.unchecked) return {};
   ProofOptions given = options.proof;
   for (const auto& [name, value] : known) {
-    if (is_identifier(name)) given.assumptions.push_back(fmt::format("{} == {}", name, value));
+    // A name from TVM's JSON may be any text, which an assumption could not spell.
+    if (python::to_identifier(name) == name)
+      given.assumptions.push_back(fmt::format("{} == {}", name, value));
   }
   // "Unchanged" is said without looking at the function.
   const auto is_unchanged = [](const FunctionProof& each) { return each.verdict.unchanged; };

@@ -122,6 +122,11 @@ ProofOptions ProofFlags::options() const {
   return result;
 }
 
+Outputs ProofFlags::outputs(std::vector<std::filesystem::path> inputs) const {
+  inputs.insert(inputs.end(), intrinsics.begin(), intrinsics.end());
+  return Outputs(inputs);
+}
+
 std::vector<Argument> FuseFlags::arguments() {
   return {{"--tile-size", &tile_sizes_, "For a graph: a power of two, once for each non-reduction dimension"},
           {"--reduction-tile-size", &reduction_tile_sizes_,
@@ -160,12 +165,6 @@ check::Kernel KernelFlags::load(const Target& target) const {
   print_splits(kernel.splits);
   if (kernel.proof) require_proved(*kernel.proof);
   return kernel;
-}
-
-Outputs KernelFlags::outputs() const {
-  Outputs outputs({files_.program, files_.schedule});
-  for (const std::string& file : proof_.intrinsics) outputs.add_input(file);
-  return outputs;
 }
 
 std::vector<Argument> joined(std::initializer_list<std::vector<Argument>> lists) {

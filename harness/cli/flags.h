@@ -50,6 +50,8 @@ struct ProofFlags {
 
   std::vector<Argument> arguments();
   ProofOptions options() const;
+  /// With `inputs` and the files of intrinsics as what it must spare.
+  Outputs outputs(std::vector<std::filesystem::path> inputs) const;
 };
 
 /// --tile-size, --reduction-tile-size and --allow-split.
@@ -80,7 +82,7 @@ public:
   /// `load_kernel`, whose notes and warnings it prints.
   check::Kernel load(const Target& target) const;
   /// With the files that `load` reads as its inputs.
-  Outputs outputs() const;
+  Outputs outputs() const { return proof_.outputs({files_.program, files_.schedule}); }
 
 private:
   check::ProgramFiles files_;

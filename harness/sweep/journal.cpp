@@ -70,13 +70,13 @@ std::string to_line(const CaseResult& result) {
   return json_line(json);
 }
 
-std::string to_line(const SavedRecord& saved) {
+std::string to_line(const SavedCase& saved) {
   return json_line(make_record({{"kind", "sweep-saved"},
                                 {"index", saved.index},
                                 {"folder", saved.folder},
-                                {"shape", saved.shrunk.shape},
-                                {"steps", saved.shrunk.steps},
-                                {"detail", saved.shrunk.detail}}));
+                                {"shape", saved.shape},
+                                {"steps", saved.steps},
+                                {"detail", saved.detail}}));
 }
 
 void JournalReader::read(const Json& record) const {
@@ -88,9 +88,8 @@ void JournalReader::read(const Json& record) const {
   } else if (kind == "sweep-case") {
     on_case(case_from(record));
   } else if (kind == "sweep-saved") {
-    on_saved({record.at("index"),
-              record.at("folder"),
-              {record.at("shape"), record.at("steps"), record.at("detail")}});
+    on_saved({record.at("shape"), record.at("steps"), record.at("detail"), record.at("folder"),
+              record.at("index")});
   } else {
     throw InputError(fmt::format("a sweep writes no line of the kind `{}`", kind));
   }

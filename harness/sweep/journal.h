@@ -44,14 +44,6 @@ struct CaseResult {
   std::string unproved_build;
 };
 
-/// A finding after shrinking.
-struct SavedCase {
-  std::string shape;
-  /// The primitives of the steps that change the program.
-  std::vector<std::string> steps;
-  std::string detail;
-};
-
 /// All that decides the cases. A sweep resumes, and shards merge, only where these are equal.
 using Settings = std::map<std::string, std::string>;
 
@@ -76,23 +68,26 @@ struct Header {
   std::vector<std::string> primitives;
 };
 
-/// What became of a finding. With no folder, `shrunk.detail` says why.
-struct SavedRecord {
-  std::int64_t index = 0;
+/// A finding after shrinking. With no folder, `detail` says why it was not saved.
+struct SavedCase {
+  std::string shape;
+  /// The primitives of the steps that change the program.
+  std::vector<std::string> steps;
+  std::string detail;
   /// Relative to the results file.
   std::string folder;
-  SavedCase shrunk;
+  std::int64_t index = 0;
 };
 
 // One line each, without its end.
 std::string to_line(const Header& header);
 std::string to_line(const CaseResult& result);
-std::string to_line(const SavedRecord& saved);
+std::string to_line(const SavedCase& saved);
 
 struct JournalReader {
   std::function<void(const Header&)> on_header = [](const Header&) {};
   std::function<void(const CaseResult&)> on_case = [](const CaseResult&) {};
-  std::function<void(const SavedRecord&)> on_saved = [](const SavedRecord&) {};
+  std::function<void(const SavedCase&)> on_saved = [](const SavedCase&) {};
 
   /// Call it within `read_at`, which explains a missing member.
   void read(const Json& record) const;

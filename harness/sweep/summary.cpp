@@ -40,30 +40,30 @@ std::uint64_t stable_hash(std::string_view text) {
   return hash;
 }
 
-SavedRecord FoundCase::shown() const {
-  if (!saved || saved->folder.empty()) return {.shrunk = {result.shape, {}, result.finding->detail}};
-  return {.folder = beside / saved->folder, .shrunk = saved->shrunk};
+SavedCase FoundCase::shown() const {
+  if (!saved || saved->folder.empty()) return {result.shape, {}, result.finding->detail};
+  return {saved->shape, saved->steps, saved->detail, beside / saved->folder};
 }
 
 std::string FoundCase::text() const {
-  const auto [_, folder, shrunk] = shown();
-  std::string text = fmt::format("{}: case {}, {} {}", result.finding->property, result.index,
-                                 result.workload, shrunk.shape);
-  if (!shrunk.steps.empty()) text += fmt::format(", after {}", fmt::join(shrunk.steps, ", "));
-  std::string rest = shrunk.detail + (shrunk.detail.ends_with('\n') ? "" : "\n");
+  const auto [shape, steps, detail, folder, _] = shown();
+  std::string text =
+      fmt::format("{}: case {}, {} {}", result.finding->property, result.index, result.workload, shape);
+  if (!steps.empty()) text += fmt::format(", after {}", fmt::join(steps, ", "));
+  std::string rest = detail + (detail.ends_with('\n') ? "" : "\n");
   if (saved)
-    rest += folder.empty() ? "not saved: " + saved->shrunk.detail + "\n" : "tirproof replay " + folder + "\n";
+    rest += folder.empty() ? "not saved: " + saved->detail + "\n" : "tirproof replay " + folder + "\n";
   return text + "\n" + check::indented(rest, 2);
 }
 
 std::string FoundCase::json() const {
-  const auto [_, folder, shrunk] = shown();
+  const auto [shape, steps, detail, folder, _] = shown();
   Json json = make_record({{"finding", result.finding->property},
                            {"index", result.index},
                            {"workload", result.workload},
-                           {"shape", shrunk.shape},
-                           {"detail", shrunk.detail}});
-  if (!folder.empty()) json.update({{"steps", shrunk.steps}, {"case", folder}});
+                           {"shape", shape},
+                           {"detail", detail}});
+  if (!folder.empty()) json.update({{"steps", steps}, {"case", folder}});
   return json_line(json);
 }
 
@@ -91,13 +91,13 @@ void Summary::add(const CaseResult& result, const std::filesystem::path& beside)
                                      result.finding ? result.finding->property : ""));
 }
 
-void Summary::add(const SavedRecord& saved) {
+void Summary::add(const SavedCase& saved) {
   if (const auto found = findings_.find(saved.index); found != findings_.end()) found->second.saved = saved;
 }
 
 std::uintmax_t Summary::add_file(const std::filesystem::path& path) {
   return JournalReader{.on_case = [&](const CaseResult& result) { add(result, path.parent_path()); },
-                       .on_saved = [&](const SavedRecord& saved) { add(saved); }}
+                       .on_saved = [&](const SavedCase& saved) { add(saved); }}
       .read_file(path);
 }
 

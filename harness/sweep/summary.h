@@ -34,12 +34,12 @@ struct PrimitiveCounts {
 
 struct FoundCase {
   CaseResult result;
-  std::optional<SavedRecord> saved;
+  std::optional<SavedCase> saved;
   /// Where the results file is.
   std::filesystem::path beside;
 
   /// The shrunk case and the whole path of its folder, or else the case as it was found.
-  SavedRecord shown() const;
+  SavedCase shown() const;
   /// Some lines, the last of which says how to see it again.
   std::string text() const;
   std::string json() const;
@@ -52,7 +52,7 @@ public:
 
   /// A case that is here already, or is past the header's count, is ignored.
   void add(const CaseResult& result, const std::filesystem::path& beside);
-  void add(const SavedRecord& saved);
+  void add(const SavedCase& saved);
   /// Adds every case of a results file, and returns the length of its whole lines.
   std::uintmax_t add_file(const std::filesystem::path& path);
 

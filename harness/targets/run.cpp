@@ -1,5 +1,4 @@
-#include "harness/targets/run.h"
-
+// What must be settled before machine code runs.
 #include <unistd.h>
 
 #include <csignal>
@@ -7,6 +6,7 @@
 
 #include "backends/llvm/cpu.h"
 #include "harness/check/safety.h"
+#include "harness/targets/targets.h"
 #include "ir/interp/interpreter.h"
 
 namespace tirproof::detail {

@@ -108,4 +108,10 @@ const std::vector<Target>& targets();
 /// Throws InputError.
 const Target& target_named(const std::string& name);
 
+/// Checks the preconditions, seeks a fault for these sizes, then compiles and runs in place. `reload` gives
+/// the arguments as they were, should a bad index need explaining. If native code touches a bad address, the
+/// process ends with status 1.
+std::optional<RunFailure> run_kernel(const Target& target, const check::Kernel& kernel, Arguments& arguments,
+                                     CompileOptions options, const std::function<Arguments()>& reload);
+
 }  // namespace tirproof::detail

@@ -1,6 +1,5 @@
 #include "harness/cli/flags.h"
 #include "schedule/trace.h"
-#include "support/outputs.h"
 
 namespace tirproof::detail::cli {
 namespace {
@@ -26,9 +25,7 @@ public:
   }
 
   Exit run() override {
-    Outputs outputs({program_, schedule_});
-    for (const std::string& file : flags_.intrinsics) outputs.add_input(file);
-    outputs.check_named(out_);
+    flags_.outputs({program_, schedule_}).check_named(out_);
     const ProofOptions options = flags_.options();
     const Schedule schedule = check::load_schedule({program_, schedule_}, options);
     if (!unchecked_ && !schedule.steps().empty()) {

@@ -101,7 +101,7 @@ public:
 private:
   // Whatever cannot be written is refused now, and not after all the proofs.
   Outputs open_outputs(const std::vector<Case>& cases) {
-    Outputs outputs({flags_.intrinsics.begin(), flags_.intrinsics.end()});
+    Outputs outputs = flags_.outputs({});
     for (std::size_t i = 0; i < cases.size(); ++i) {
       if (i > 0 && cases[i].folder == cases[i - 1].folder) continue;
       for (const fs::path& file : check::files_of(cases[i])) outputs.add_input(file);

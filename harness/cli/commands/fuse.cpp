@@ -7,7 +7,6 @@
 #include "harness/cli/flags.h"
 #include "ir/formats/tvmscript.h"
 #include "support/files.h"
-#include "support/outputs.h"
 
 namespace tirproof::detail::cli {
 namespace {
@@ -27,9 +26,7 @@ public:
   }
 
   Exit run() override {
-    Outputs outputs({graph_});
-    for (const std::string& file : proof_.intrinsics) outputs.add_input(file);
-    outputs.check_named(out_);
+    proof_.outputs({graph_}).check_named(out_);
     ProofOptions options = proof_.options();
     options.lowering = Lowering::Tirproof;
     Module graphs = read_program(source_from_file(graph_));

@@ -7,7 +7,6 @@
 #include "harness/check/json.h"
 #include "harness/cli/arguments.h"
 #include "harness/cli/flags.h"
-#include "harness/targets/run.h"
 #include "ir/core/signature.h"
 #include "ir/formats/npy.h"
 #include "ir/formats/npy_folder.h"

@@ -60,9 +60,9 @@ Table findings_of(const Summary& summary) {
   Table table{"its findings",
               {{"case", true}, {"finding"}, {"workload"}, {"shape"}, {"steps"}, {"saved in"}}};
   for (const auto& [index, found] : summary.findings()) {
-    const auto [_, folder, shrunk] = found.shown();
-    table.rows.push_back({std::to_string(index), found.result.finding->property, found.result.workload,
-                          shrunk.shape, fmt::format("{}", fmt::join(shrunk.steps, ", ")), folder});
+    const auto [shape, steps, detail, folder, _] = found.shown();
+    table.rows.push_back({std::to_string(index), found.result.finding->property, found.result.workload, shape,
+                          fmt::format("{}", fmt::join(steps, ", ")), folder});
   }
   return table;
 }

@@ -112,15 +112,15 @@ private:
       result.seconds = seconds_since(start);
       return to_line(result);
     };
-    run_in_workers(
-        batch.size(), {options_.jobs, options_.cases.timeout}, run_case, [&](const WorkResult& work) {
-          record(work.status == WorkResult::Status::Done ? work.output
-                                                         : to_line(crashed_case(batch[work.index], work)));
-          const Counts& total = summary_.total();
-          progress_.update(static_cast<std::size_t>(total.cases),
-                           fmt::format("{} findings, {} unknown", total.findings, total.unknown));
-          return wants_more();
-        });
+    const WorkerOptions workers{options_.jobs, options_.cases.timeout};
+    run_in_workers(batch.size(), workers, run_case, [&](const WorkResult& work) {
+      record(work.status == WorkResult::Status::Done ? work.output
+                                                     : to_line(crashed_case(batch[work.index], work)));
+      const Counts& total = summary_.total();
+      progress_.update(static_cast<std::size_t>(total.cases),
+                       fmt::format("{} findings, {} unknown", total.findings, total.unknown));
+      return wants_more();
+    });
     progress_.clear();
   }
 
@@ -135,7 +135,7 @@ private:
     journal_.append(line);
     JournalReader{.on_case = [&](const CaseResult& result) { summary_.add(result, options_.out); },
                   .on_saved =
-                      [&](const SavedRecord& saved) {
+                      [&](const SavedCase& saved) {
                         summary_.add(saved);
                         options_.on_finding(summary_.findings().at(saved.index));
                       }}
@@ -156,16 +156,15 @@ private:
       const auto save = [&](std::size_t item) {
         const CaseResult& result = *unsaved[item];
         const std::string folder = fmt::format("findings/{}-{}", result.workload, result.index);
-        return to_line(
-            SavedRecord{result.index, folder,
-                        suite_.save(result.index, *result.finding, options_.out / folder, isolate)});
+        const SavedCase saved = suite_.save(result.index, *result.finding, options_.out / folder, isolate);
+        return to_line(SavedCase{saved.shape, saved.steps, saved.detail, folder, result.index});
       };
       const WorkerOptions workers{options_.jobs, options_.cases.timeout * (kTimeoutsToShrink + 5)};
       run_in_workers(unsaved.size(), workers, save, [&](const WorkResult& work) {
         if (work.status == WorkResult::Status::Done) {
           record(work.output);
         } else if (isolate) {
-          record(to_line(SavedRecord{unsaved[work.index]->index, "", {.detail = work.output}}));
+          record(to_line(SavedCase{.detail = work.output, .index = unsaved[work.index]->index}));
         }
         return true;
       });

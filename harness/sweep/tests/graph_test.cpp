@@ -4,7 +4,6 @@
 #include <random>
 #include <set>
 
-#include "harness/sweep/detail/graphs/graph_oracle.h"
 #include "harness/sweep/detail/graphs/graph_suite.h"
 #include "support/files.h"
 

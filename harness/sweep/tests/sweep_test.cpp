@@ -177,7 +177,7 @@ TEST(Runner, GoesOnAfterACrashAndAHang) {
   EXPECT_EQ(summary.total().proved, 5);
   EXPECT_THAT(summary.findings().at(2).text(), HasSubstr("crash: case 2, trap"));
   EXPECT_THAT(summary.findings().at(4).text(), HasSubstr("hang: case 4, trap"));
-  EXPECT_EQ(summary.findings().at(4).saved->shrunk.detail, "isolated");
+  EXPECT_EQ(summary.findings().at(4).saved->detail, "isolated");
 }
 
 TEST(Runner, RefusesAFileThatAnotherSweepIsWriting) {

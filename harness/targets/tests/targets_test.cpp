@@ -3,7 +3,6 @@
 #include <gmock/gmock.h>
 
 #include "harness/targets/detail/guard_pages.h"
-#include "harness/targets/run.h"
 
 namespace tirproof::detail {
 namespace {

@@ -1,17 +1,15 @@
-#include "harness/sweep/detail/graphs/graph_oracle.h"
-
+// Whether everything that handles one graph gets it right.
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
 #include <cstring>
-#include <utility>
 
 #include "backends/runtime/cuda_device.h"
 #include "backends/tile/cubin.h"
 #include "harness/sweep/detail/cases/references.h"
+#include "harness/sweep/detail/graphs/graph_suite.h"
 #include "ir/formats/graph.h"
-#include "support/error.h"
 
 namespace tirproof::detail::sweep {
 namespace {

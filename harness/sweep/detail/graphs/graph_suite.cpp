@@ -4,13 +4,10 @@
 #include <rapidcheck.h>
 
 #include <nlohmann/json.hpp>
-#include <utility>
 
 #include "backends/tile/cubin.h"
-#include "harness/sweep/detail/graphs/graph_oracle.h"
 #include "ir/formats/graph.h"
 #include "ir/formats/npy.h"
-#include "support/error.h"
 #include "support/outputs.h"
 
 namespace tirproof::detail::sweep {

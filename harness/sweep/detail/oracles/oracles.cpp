@@ -53,136 +53,124 @@ std::string refusal_of(const Target& target, const Function& function) {
   return {};
 }
 
-class Oracles {
-public:
-  Oracles(const SizedProgram& sized, const Function& after, const Verdict& verdict, const Target& target,
-          bool optimize, CaseResult& result)
-      : sized_(sized),
-        after_(after),
-        verdict_(verdict),
-        target_(&target),
-        optimize_(optimize),
-        result_(result) {}
+struct Oracles {
+  const SizedProgram& sized;
+  const Function& after;
+  const Verdict& verdict;
+  const Target* target;
+  bool optimize;
+  CaseResult& result;
+  Executable executable = {};
+  std::optional<FailingInput> failing_input = {};
 
   std::optional<FailingInput> run() {
     try {
-      result_.finding = verdict_.outcome == Outcome::Refuted ? check_refutation() : check_result();
+      result.finding = verdict.outcome == Outcome::Refuted ? check_refutation() : check_result();
     } catch (const Unsupported&) {
       // The oracles agree if none of them models the program.
-      if (verdict_.outcome != Outcome::Unknown || verdict_.doubt != UnknownReason::Unmodelled) throw;
+      if (verdict.outcome != Outcome::Unknown || verdict.doubt != UnknownReason::Unmodelled) throw;
     }
-    if (executable_) result_.ran_on = target_->name;
-    return std::move(failing_input_);
+    if (executable) result.ran_on = target->name;
+    return std::move(failing_input);
   }
 
-private:
   // What is proved matches Eigen. What is unknown does too, if the interpreter finds it right.
   std::optional<Finding> check_result() {
-    if (!passes(sized_.integers())) return wrong_proof();
+    if (!passes(sized.integers())) return wrong_proof();
     compile();
-    for (const TestVector* test : {&sized_.integers(), &sized_.reals()}) {
+    for (const TestVector* test : {&sized.integers(), &sized.reals()}) {
       Arguments results = test->inputs;
-      std::optional<RunFailure> wrong = executable_(results);
-      if (const std::optional<Fault> mismatch = test->mismatch(after_, results); mismatch && !wrong)
+      std::optional<RunFailure> wrong = executable(results);
+      if (const std::optional<Fault> mismatch = test->mismatch(after, results); mismatch && !wrong)
         wrong = RunFailure::of(*mismatch);
       if (wrong && !passes(*test)) return wrong_proof();
       if (wrong) return wrong_code(wrong->summary);
-      if (test == &sized_.reals() && verdict_.outcome == Outcome::Proved &&
-          verdict_.equivalence == Equivalence::Exact)
+      if (test == &sized.reals() && verdict.outcome == Outcome::Proved &&
+          verdict.equivalence == Equivalence::Exact)
         return check_exactness(results);
     }
     return std::nullopt;
   }
 
   std::optional<Finding> check_exactness(const Arguments& compiled) const {
-    const auto results_of = [&](const Function& function, const Target& target) {
-      Arguments results = sized_.reals().inputs;
-      compiled_for(target, function, false)(results);
+    const auto results_of = [&](const Function& function, const Target& where) {
+      Arguments results = sized.reals().inputs;
+      compiled_for(where, function, false)(results);
       return results;
     };
     const Target& interpreter = target_named("interp");
-    const Arguments before = results_of(sized_.function(), interpreter);
-    if (!differing_bits(after_, compiled, before)) return std::nullopt;
-    if (const auto difference = differing_bits(after_, results_of(after_, interpreter), before))
+    const Arguments before = results_of(sized.function(), interpreter);
+    if (!differing_bits(after, compiled, before)) return std::nullopt;
+    if (const auto difference = differing_bits(after, results_of(after, interpreter), before))
       return Finding{"not-exact", "proved exact, but " + *difference};
-    if (optimize_ || !target_->rounds_like_interpreter) return std::nullopt;
+    if (optimize || !target->rounds_like_interpreter) return std::nullopt;
     // A back end may have maths functions of its own, but they may not change with the schedule.
-    const bool own_maths = calls_maths(after_);
+    const bool own_maths = calls_maths(after);
     if (own_maths &&
-        !(is_meant_for_target(sized_.function()) && refusal_of(*target_, sized_.function()).empty()))
+        !(is_meant_for_target(sized.function()) && refusal_of(*target, sized.function()).empty()))
       return std::nullopt;
     const auto difference =
-        differing_bits(after_, compiled, own_maths ? results_of(sized_.function(), *target_) : before);
+        differing_bits(after, compiled, own_maths ? results_of(sized.function(), *target) : before);
     return difference ? std::optional(wrong_code("with contraction off " + *difference)) : std::nullopt;
   }
 
   // A refutation's inputs show a fault in the interpreter, and a wrong value in the compiled code too.
   std::optional<Finding> check_refutation() {
-    const Counterexample& counterexample = *verdict_.counterexample;
+    const Counterexample& counterexample = *verdict.counterexample;
     const std::string claim = fmt::format("refuted because {}", counterexample.fault.summary);
-    const TestVector test = sized_.test_vector(counterexample_arguments(counterexample, sized_.function()));
+    const TestVector test = sized.test_vector(counterexample_arguments(counterexample, sized.function()));
     const bool looks_right = passes(test);
     if (looks_right && rounds_more(test)) return std::nullopt;
     if (counterexample.in == Side::Before || looks_right)
       return Finding{"false-alarm",
-                     fmt::format("{}, but on those inputs it matches {}", claim, sized_.reference_name())};
-    if (failing_input_->fault.kind != FaultKind::Value) return std::nullopt;
+                     fmt::format("{}, but on those inputs it matches {}", claim, sized.reference_name())};
+    if (failing_input->fault.kind != FaultKind::Value) return std::nullopt;
     compile();
     Arguments results = test.inputs;
-    if (executable_(results) || test.mismatch(after_, results)) return std::nullopt;
-    return wrong_code(fmt::format("it matches {}, though {}", sized_.reference_name(), claim));
+    if (executable(results) || test.mismatch(after, results)) return std::nullopt;
+    return wrong_code(fmt::format("it matches {}, though {}", sized.reference_name(), claim));
   }
 
   // A narrower buffer changes the result for real, even where that stays within the bound.
   bool rounds_more(const TestVector& test) const {
-    Arguments before = test.inputs;
-    Arguments after = test.inputs;
-    interpret(sized_.function(), before);
-    interpret(after_, after);
-    return stored_types(after_) != stored_types(sized_.function()) && differing_bits(after_, after, before);
+    Arguments was = test.inputs, is = test.inputs;
+    interpret(sized.function(), was);
+    interpret(after, is);
+    return stored_types(after) != stored_types(sized.function()) && differing_bits(after, is, was);
   }
 
   bool passes(const TestVector& test) {
-    const std::optional<Fault> fault = test.failure_of(after_);
-    if (fault) failing_input_ = FailingInput{test, *fault};
+    const std::optional<Fault> fault = test.failure_of(after);
+    if (fault) failing_input = FailingInput{test, *fault};
     return !fault;
   }
 
   // This goes by the table and the function alone, so a back end cannot turn a case away uncounted.
   bool is_meant_for_target(const Function& function) const {
     using enum Target::Schedules;
-    return target_->compile != nullptr &&
-           target_->schedules != (has_thread_bindings(function.body) ? Cpu : Gpu);
+    return target->compile != nullptr &&
+           target->schedules != (has_thread_bindings(function.body) ? Cpu : Gpu);
   }
 
   // The interpreter runs what the target does not.
   void compile() {
-    const bool meant = is_meant_for_target(after_);
-    if (meant) result_.unbuilt = refusal_of(*target_, after_);
-    if (!meant || !result_.unbuilt.empty()) target_ = &target_named("interp");
-    executable_ = compiled_for(*target_, after_, optimize_);
+    const bool meant = is_meant_for_target(after);
+    if (meant) result.unbuilt = refusal_of(*target, after);
+    if (!meant || !result.unbuilt.empty()) target = &target_named("interp");
+    executable = compiled_for(*target, after, optimize);
   }
 
   std::optional<Finding> wrong_proof() const {
-    if (verdict_.outcome != Outcome::Proved) return std::nullopt;
+    if (verdict.outcome != Outcome::Proved) return std::nullopt;
     return Finding{
         "wrong-proof",
-        fmt::format("proved, but against {}: {}", sized_.reference_name(), failing_input_->fault.summary),
-        to_string(failing_input_->fault.kind)};
+        fmt::format("proved, but against {}: {}", sized.reference_name(), failing_input->fault.summary),
+        to_string(failing_input->fault.kind)};
   }
 
   Finding wrong_code(const std::string& how) const {
-    return {"wrong-code", fmt::format("on {}, unlike in the interpreter, {}", target_->name, how)};
+    return {"wrong-code", fmt::format("on {}, unlike in the interpreter, {}", target->name, how)};
   }
-
-  const SizedProgram& sized_;
-  const Function& after_;
-  const Verdict& verdict_;
-  const Target* target_;
-  bool optimize_;
-  CaseResult& result_;
-  Executable executable_;
-  std::optional<FailingInput> failing_input_;
 };
 
 }  // namespace
@@ -211,7 +199,7 @@ std::int64_t first_failing(std::int64_t most, const std::function<bool(std::int6
 std::optional<FailingInput> check_verdict(const SizedProgram& sized, const Function& after,
                                           const Verdict& verdict, const Target& target, bool optimize,
                                           CaseResult& result) {
-  return Oracles(sized, after, verdict, target, optimize, result).run();
+  return Oracles{sized, after, verdict, &target, optimize, result}.run();
 }
 
 std::optional<Finding> blame_legal_step(const Schedule& schedule,

@@ -5,17 +5,12 @@
 
 #include "harness/sweep/detail/cases/legality.h"
 #include "harness/sweep/detail/schedules/schedule_builder.h"
-#include "schedule/analysis/stages.h"
 
 namespace tirproof::detail::sweep {
 namespace {
 
 using sched::Side;
 using Names = std::vector<std::string>;
-
-std::int64_t any_region(ScheduleBuilder& builder, const Stmt& block, Side side) {
-  return builder.rng.between(0, std::ssize(sched::regions_of(*block.as<Block>(), side)) - 1);
-}
 
 Value buffer_index(Side side, std::int64_t index) {
   return Value::List{side == Side::Read ? "read" : "write", index};
@@ -56,13 +51,13 @@ LoopRef any_place(ScheduleBuilder& builder, const std::vector<Stmt>& loops) {
   return builder.split(builder.loop(loop), {Value(), builder.factor_for(loop)})[0];
 }
 
-void sink(ScheduleBuilder& builder, const BlockRef& block) {
+void compute_at_consumer(ScheduleBuilder& builder, const BlockRef& block) {
   const Stmt consumer = builder.rng.pick(sched::consumers_of(builder.site(builder.schedule().get(block))));
   const LoopRef loop = any_place(builder, builder.site(consumer).loops());
   builder.step("compute_at", {block, loop}, placement_keywords(builder));
 }
 
-void raise(ScheduleBuilder& builder, const BlockRef& block) {
+void compute_at_producer(ScheduleBuilder& builder, const BlockRef& block) {
   const std::vector<Stmt> producers = sched::producers_of(builder.site(builder.schedule().get(block)));
   const Stmt producer =
       producers.empty() || builder.rng.percent(20) ? builder.rng.pick(producers) : producers.back();
@@ -72,8 +67,12 @@ void raise(ScheduleBuilder& builder, const BlockRef& block) {
   builder.step("reverse_compute_at", {block, loop}, placement_keywords(builder));
 }
 
-void compute_at(ScheduleBuilder& builder) { sink(builder, builder.block(any_producer(builder))); }
-void reverse_compute_at(ScheduleBuilder& builder) { raise(builder, builder.block(any_consumer(builder))); }
+void compute_at(ScheduleBuilder& builder) {
+  compute_at_consumer(builder, builder.block(any_producer(builder)));
+}
+void reverse_compute_at(ScheduleBuilder& builder) {
+  compute_at_producer(builder, builder.block(any_consumer(builder)));
+}
 
 void compute_at_sample(ScheduleBuilder& builder) {
   const BlockRef block = builder.block(any_producer(builder));
@@ -100,9 +99,10 @@ void cache(ScheduleBuilder& builder, Side side) {
   const BlockRef copy =
       builder
           .step(side == Side::Read ? "cache_read" : "cache_write",
-                {builder.block(block), any_region(builder, block, side), builder.any_scope()})
+                {builder.block(block), builder.any_region(block, side), builder.any_scope()})
           .get<BlockRef>();
-  if (builder.rng.percent(builder.gpu ? 90 : 60)) (side == Side::Read ? sink : raise)(builder, copy);
+  if (builder.rng.percent(builder.gpu ? 90 : 60))
+    (side == Side::Read ? compute_at_consumer : compute_at_producer)(builder, copy);
 }
 
 void cache_inplace(ScheduleBuilder& builder) {
@@ -127,13 +127,13 @@ void copy_at(ScheduleBuilder& builder, Side side) {
   const Stmt block = builder.any_block();
   builder.step(side == Side::Read ? "read_at" : "write_at",
                {builder.loop(builder.rng.pick(builder.site(block).loops())), builder.block(block),
-                any_region(builder, block, side), builder.any_scope()});
+                builder.any_region(block, side), builder.any_scope()});
 }
 
 void reindex(ScheduleBuilder& builder) {
   const Stmt block = builder.any_block();
   const Side side = builder.rng.pick({Side::Read, Side::Read, Side::Write});
-  builder.step("reindex", {builder.block(block), buffer_index(side, any_region(builder, block, side))});
+  builder.step("reindex", {builder.block(block), buffer_index(side, builder.any_region(block, side))});
 }
 
 struct Coordinate {
@@ -186,7 +186,7 @@ Names indices_over_axes(ScheduleBuilder& builder, const Block& block, const auto
 void reindex_cache(ScheduleBuilder& builder, Side side) {
   const Stmt stmt = builder.any_block();
   const Block& block = *stmt.as<Block>();
-  const std::int64_t index = any_region(builder, stmt, side);
+  const std::int64_t index = builder.any_region(stmt, side);
   const Names indices = indices_over_axes(builder, block, [&](const Axis& axis) {
     return std::ranges::any_of(sched::region_at(block, {side, index}).ranges,
                                [&](const Range& range) { return uses(range.min, axis.var); });
@@ -236,7 +236,7 @@ void describe_storage(ScheduleBuilder& builder) {
 }
 
 // Says that the block touches the whole of a buffer, or nothing of it, or changes its type.
-void take_liberties(ScheduleBuilder& builder) {
+void unsafe_step(ScheduleBuilder& builder) {
   if (!builder.may_waive_checks) throw Discard{};
   const std::int64_t choice = builder.rng.between(0, 2);
   const Stmt stmt = choice == 0 ? any_writer_of_intermediate(builder) : builder.any_block();
@@ -245,7 +245,7 @@ void take_liberties(ScheduleBuilder& builder) {
     builder.step("unsafe_set_dtype", {builder.block(stmt), 0, builder.rng.pick({"float16", "int32"})});
     return;
   }
-  const std::int64_t index = any_region(builder, stmt, Side::Read);
+  const std::int64_t index = builder.any_region(stmt, Side::Read);
   if (choice == 1) {
     builder.step("unsafe_hide_buffer_access", {builder.block(stmt), "read", Value::List{index}});
     return;
@@ -316,7 +316,7 @@ std::vector<Mutation> block_mutations() {
           {transform_block_layout, 4, 2},
           {transform_layout, 8, 3},
           {describe_storage, 5, 5},
-          {take_liberties, 2, 0},
+          {unsafe_step, 2, 0},
           {decompose_padding, 10, 3},
           {pad_einsum, 5, 2},
           {rolling_buffer, 8, 0}};

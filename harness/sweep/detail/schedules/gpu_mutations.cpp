@@ -70,8 +70,8 @@ void reduce_across_threads(ScheduleBuilder& builder) {
   bind(builder, pieces[1], !builder.rng.percent(90) ? kBlockY : along_x ? kThreadX : kThreadY);
 }
 
-void fetch_together(ScheduleBuilder& builder, const BlockRef& block, const LoopRef& under,
-                    std::int64_t threads) {
+void cooperative_fetch(ScheduleBuilder& builder, const BlockRef& block, const LoopRef& under,
+                       std::int64_t threads) {
   const std::int64_t reads = std::ssize(builder.schedule().get(block).as<Block>()->reads);
   const std::string scope = scope_name(builder.rng.percent(90) ? Shared : Local);
   const BlockRef copy =
@@ -108,7 +108,7 @@ void tiled_kernel(ScheduleBuilder& builder) {
     builder.step("reverse_compute_at", {copy, tiles[builder.rng.percent(90) ? 1 : 0]});
   }
   for (const int chance : {80, 30}) {
-    if (builder.rng.percent(chance)) fetch_together(builder, block, steps[0], threads);
+    if (builder.rng.percent(chance)) cooperative_fetch(builder, block, steps[0], threads);
   }
   if (builder.rng.percent(50)) builder.step("decompose_reduction", {block, steps[0]});
   if (builder.rng.percent(40))

@@ -4,7 +4,6 @@
 
 #include "harness/sweep/detail/cases/legality.h"
 #include "harness/sweep/detail/schedules/schedule_builder.h"
-#include "schedule/analysis/stages.h"
 
 namespace tirproof::detail::sweep {
 namespace {

@@ -7,16 +7,11 @@
 
 #include "harness/sweep/detail/cases/legality.h"
 #include "harness/sweep/detail/schedules/schedule_builder.h"
-#include "schedule/analysis/stages.h"
 
 namespace tirproof::detail::sweep {
 namespace {
 
 using sched::Side;
-
-std::int64_t any_region(ScheduleBuilder& builder, const Stmt& block, Side side) {
-  return builder.rng.between(0, std::ssize(sched::regions_of(*block.as<Block>(), side)) - 1);
-}
 
 // Puts a copy of one of the block's buffers, or a block that it needs, under one of its loops.
 BlockRef stage_under(ScheduleBuilder& builder, const Stmt& block, const LoopRef& loop) {
@@ -26,7 +21,7 @@ BlockRef stage_under(ScheduleBuilder& builder, const Stmt& block, const LoopRef&
   const BlockRef stage = !copies ? builder.block(builder.rng.pick(producers))
                                  : builder
                                        .step(side == Side::Read ? "cache_read" : "cache_write",
-                                             {builder.block(block), any_region(builder, block, side),
+                                             {builder.block(block), builder.any_region(block, side),
                                               scope_name(builder.rng.pick({Global, Local, Shared}))})
                                        .get<BlockRef>();
   builder.step(side == Side::Read ? "compute_at" : "reverse_compute_at", {stage, loop});
@@ -117,7 +112,7 @@ void understate_region(ScheduleBuilder& builder) {
   const Block& block = *stmt.as<Block>();
   const Side side = builder.rng.pick({Side::Read, Side::Write});
   const char* const word = side == Side::Read ? "read" : "write";
-  const std::int64_t index = any_region(builder, stmt, side);
+  const std::int64_t index = builder.any_region(stmt, side);
   if (builder.rng.percent(50) || block.axes.empty()) {
     builder.step("unsafe_hide_buffer_access", {builder.block(stmt), word, Value::List{index}});
     return;

@@ -9,7 +9,7 @@
 #include "harness/sweep/detail/cases/action.h"
 #include "ir/gpu/scope.h"
 #include "ir/gpu/thread_axis.h"
-#include "schedule/analysis/tree.h"
+#include "schedule/analysis/stages.h"
 
 namespace tirproof::detail::sweep {
 
@@ -89,6 +89,9 @@ public:
   Stmt any_loop(const Test& test = {});
   /// One that passes the test, and now and then one that need not.
   Stmt likely_loop(const Test& test);
+  std::int64_t any_region(const Stmt& block, sched::Side side) {
+    return rng.between(0, std::ssize(sched::regions_of(*block.as<Block>(), side)) - 1);
+  }
   /// A tile size: mostly small, and as often as not one that does not divide the loop.
   std::int64_t factor_for(const Stmt& loop);
   /// Gives a piece for each factor.

@@ -41,59 +41,58 @@ Function without_annotations(Function function) {
   return function;
 }
 
-class BuildOracle {
-public:
-  BuildOracle(TvmTasks& tvm, const SizedProgram& sized, const TvmProgram& program, const Function& after,
-              std::chrono::milliseconds timeout)
-      : tvm_(tvm), sized_(sized), program_(program), after_(after), timeout_(timeout) {}
+struct BuildOracle {
+  TvmTasks& tvm;
+  const SizedProgram& sized;
+  const TvmProgram& program;
+  const Function& after;
+  std::chrono::milliseconds timeout;
 
   std::optional<WrongBuild> run(const Verdict& verdict, CaseResult& result) {
     const bool proved = verdict.outcome == Outcome::Proved;
     if (!proved && (verdict.outcome != Outcome::Unknown || verdict.doubt != UnknownReason::Lowering))
       return {};
-    const std::vector<const TestVector*> tests = {&sized_.integers(), &sized_.reals()};
-    const TvmBuild build = tvm_.build(program_, {tests[0]->inputs, tests[1]->inputs}, timeout_);
+    const std::vector<const TestVector*> tests = {&sized.integers(), &sized.reals()};
+    const TvmBuild build = tvm.build(program, {tests[0]->inputs, tests[1]->inputs}, timeout);
     if (!proved) {
-      const bool wrong =
-          wrong_result(after_, build, 0, *tests[0]) || wrong_result(after_, build, 1, *tests[1]);
+      const bool wrong = wrong_result(after, build, 0, *tests[0]) || wrong_result(after, build, 1, *tests[1]);
       result.unproved_build = !build.unbuilt.empty() ? "unbuilt" : wrong ? "wrong" : "right";
       return {};
     }
     result.unbuilt = build.unbuilt;
     for (std::size_t run = 0; run < tests.size(); ++run) {
-      if (const std::optional<std::string> how = wrong_result(after_, build, run, *tests[run]))
+      if (const std::optional<std::string> how = wrong_result(after, build, run, *tests[run]))
         return trace_wrong_result(*tests[run], *how);
     }
     if (!build.unbuilt.empty() || verdict.equivalence != Equivalence::Exact) return {};
     // TVM has its own maths functions and its own bfloat16, so only its build of BEFORE settles a difference.
-    Arguments interpreted = sized_.reals().inputs;
-    interpret(sized_.function(), interpreted);
-    if (!differing_bits(after_, build.results[1], interpreted)) return {};
+    Arguments interpreted = sized.reals().inputs;
+    interpret(sized.function(), interpreted);
+    if (!differing_bits(after, build.results[1], interpreted)) return {};
     const std::optional<std::string> how = unlike_before(build.results[1], {});
     if (!how) return {};
     const auto is_wrong = [&](Steps steps) {
-      const TvmBuild partial = tvm_.build(program_, {sized_.reals().inputs}, timeout_, steps);
+      const TvmBuild partial = tvm.build(program, {sized.reals().inputs}, timeout, steps);
       return !partial.results.empty() && unlike_before(partial.results[0], steps);
     };
-    return classify("not-exact", "proved exact, but built by TVM, " + *how, bisect(is_wrong), sized_.reals());
+    return classify("not-exact", "proved exact, but built by TVM, " + *how, bisect(is_wrong), sized.reals());
   }
 
-private:
   std::optional<std::string> unlike_before(const Arguments& results, Steps steps) {
-    const TvmBuild before = tvm_.build({sized_.function()}, {sized_.reals().inputs}, timeout_, steps);
-    return before.results.empty() ? std::nullopt : differing_bits(after_, results, before.results[0]);
+    const TvmBuild before = tvm.build({sized.function()}, {sized.reals().inputs}, timeout, steps);
+    return before.results.empty() ? std::nullopt : differing_bits(after, results, before.results[0]);
   }
 
   WrongBuild trace_wrong_result(const TestVector& test, const std::string& how) {
     const auto is_wrong = [&](Steps steps) {
-      return wrong_result(after_, tvm_.build(program_, {test.inputs}, timeout_, steps), 0, test).has_value();
+      return wrong_result(after, tvm.build(program, {test.inputs}, timeout, steps), 0, test).has_value();
     };
-    const std::vector<TvmStage> stages = tvm_.lower(program_, timeout_);
+    const std::vector<TvmStage> stages = tvm.lower(program, timeout);
     const std::optional<FaultyPass> interpreted = first_faulty_stage(stages, test);
     FaultyPass faulty = interpreted ? *interpreted : bisect(is_wrong);
     if (!stages.empty() && stages.back().pass == "FlattenBuffer") faulty.flattened = stages.back().text;
-    if (const Function plain = without_annotations(after_); !plain.body.same_as(after_.body)) {
-      const TvmBuild build = tvm_.build({plain}, {test.inputs}, timeout_);
+    if (const Function plain = without_annotations(after); !plain.body.same_as(after.body)) {
+      const TvmBuild build = tvm.build({plain}, {test.inputs}, timeout);
       faulty.needs_annotations = build.unbuilt.empty() && !wrong_result(plain, build, 0, test);
     }
     return classify("wrong-proof", "proved, but built by TVM, " + how, faulty, test);
@@ -117,7 +116,7 @@ private:
 
   FaultyPass bisect(const std::function<bool(Steps)>& is_wrong) {
     if (is_wrong(0)) return {};
-    const std::vector<std::string> steps = tvm_.optional_steps();
+    const std::vector<std::string> steps = tvm.optional_steps();
     const std::int64_t wrong = first_failing(std::ssize(steps), is_wrong);
     // A kernel that is wrong only now and then would send the search anywhere.
     if (!is_wrong(wrong) || is_wrong(wrong - 1)) return {.pass = kNondeterministic};
@@ -134,7 +133,7 @@ private:
             : fmt::format("The kernel is right until {} is turned on", faulty.pass);
     const std::string detail = fmt::format(
         "{}\n{}.{}", how, evidence, faulty.needs_annotations ? " Without its annotations it is right." : "");
-    if (const std::optional<LoweringFault> fault = known_lowering_fault(faulty, after_)) {
+    if (const std::optional<LoweringFault> fault = known_lowering_fault(faulty, after)) {
       return {
           {kMiscompile, fmt::format("{}\nThis is TVM's fault `{}`: {}.", detail, fault->name, fault->summary),
            fault->name},
@@ -150,12 +149,6 @@ private:
             faulty.pass,
             test.inputs};
   }
-
-  TvmTasks& tvm_;
-  const SizedProgram& sized_;
-  const TvmProgram& program_;
-  const Function& after_;
-  std::chrono::milliseconds timeout_;
 };
 
 }  // namespace
@@ -163,7 +156,7 @@ private:
 std::optional<WrongBuild> check_tvm_build(TvmTasks& tvm, const SizedProgram& sized, const TvmProgram& program,
                                           const Function& after, const Verdict& verdict,
                                           std::chrono::milliseconds timeout, CaseResult& result) {
-  return BuildOracle(tvm, sized, program, after, timeout).run(verdict, result);
+  return BuildOracle{tvm, sized, program, after, timeout}.run(verdict, result);
 }
 
 Confirmation confirm_in_tvm(TvmTasks& tvm, const TvmProgram& program, const Arguments& inputs,
