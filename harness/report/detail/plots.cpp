@@ -179,15 +179,16 @@ std::optional<std::string> roofline(const Run& run) {
 
 std::vector<Figure> plots_of(const Run& run) {
   const std::vector<Group> groups = groups_of(run);
-  std::vector<Group> contests;
+  std::vector<Group> comparisons;
   for (const Group& group : groups) {
-    if (Group contest = against_libraries(group); !contest.empty()) contests.push_back(std::move(contest));
+    if (Group comparison = against_libraries(group); !comparison.empty())
+      comparisons.push_back(std::move(comparison));
   }
   std::vector<Figure> figures;
-  if (!contests.empty()) {
+  if (!comparisons.empty()) {
     figures.push_back({"libraries",
                        "The fastest proved schedule (blue) over the fastest library, on one thread",
-                       bars(contests, [](const Group& group) { return group[1]; })});
+                       bars(comparisons, [](const Group& group) { return group[1]; })});
   }
   if (const auto svg = roofline(run)) {
     figures.push_back(
