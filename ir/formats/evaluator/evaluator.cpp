@@ -13,6 +13,7 @@
 #include "ir/formats/evaluator/operators.h"
 #include "ir/formats/evaluator/strings.h"
 #include "ir/formats/evaluator/tir_calls.h"
+#include "ir/formats/evaluator/vectors.h"
 
 namespace tirproof::detail::tvmscript {
 namespace {
@@ -120,7 +121,7 @@ Value Evaluator::dispatch(const Node& node) {
   case Kind::List:
   case Kind::Comprehension: return sequence(node);
   case Kind::Dict: return dictionary(node);
-  case Kind::Slice: throw Unsupported("a slice, which accesses a vector,");
+  case Kind::Slice: throw Unsupported("a slice here");
   case Kind::OtherExpression: {
     Scope* function = scope_;
     while (function->node != nullptr && function->node->is(Kind::Comprehension)) function = function->parent;
@@ -283,23 +284,33 @@ Value Evaluator::member(const Value& base, std::string_view name) {
     return symbol;
   }
   if (base.is(Is::Buffer)) {
+    if (base.integer > 1 && name != "data")
+      throw Unsupported(fmt::format("`.{}` of a buffer of vectors", name));
     Value value = buffer_member(base.buffer, name);
     spend(weigh(value));
     return value;
   }
-  if (base.expr && name == "dtype") return Value::of_text(to_string(base.expr.type()));
+  if (base.expr && name == "dtype" && !any_node(base.expr, makes_vector))
+    return Value::of_text(to_string(base.expr.type()));
   throw Unsupported(fmt::format("`.{}` of {}", name, describe(base)));
 }
 
 Value Evaluator::subscript(const Value& base, const Node& index) {
   if (!base.is(Is::Buffer) && !base.is(Is::Symbol)) return item_of(base, index);
   if (base.is(Is::Symbol) && base.text != "T.Buffer" && base.text != "T.let") throw Unsupported(base.text);
+  const auto parts = python::items_of(index);
+  if (base.is(Is::Buffer) && !parts.empty() && parts.back().is(Kind::Slice)) {
+    std::vector<Expr> indices;
+    for (const Node& part : parts.first(parts.size() - 1)) indices.push_back(expression(part));
+    indices.push_back(slice_index(*this, parts.back()));
+    return Value::of(element_at(base, std::move(indices)));
+  }
   const Value key = evaluate(index);
   if (base.is(Is::Buffer)) {
     std::vector<Expr> indices;
     indices.reserve(key.as_list().size());
     for (const Value& item : key.as_list()) indices.push_back(to_expr(item));
-    return Value::of(make_load(base.buffer, std::move(indices)));
+    return Value::of(element_at(base, std::move(indices)));
   }
   if (base.text == "T.let") return key;
   const bool has_type =

@@ -11,6 +11,7 @@
 #include "ir/core/literals.h"
 #include "ir/core/operators.h"
 #include "ir/formats/evaluator/strings.h"
+#include "ir/formats/evaluator/vectors.h"
 #include "support/error.h"
 
 namespace tirproof::detail::tvmscript {
@@ -261,6 +262,9 @@ Expr tvm_operator(Op op, const Expr& left, const Expr& right) {
     const std::uint64_t whole = op == Op::Add ? x + y : op == Op::Sub ? x - y : x * y;
     return make_int(wrap(type, static_cast<std::int64_t>(whole)), type);
   }
+  // TVM broadcasts the zero, and then folds nothing.
+  if ((is_literal(a, 0) && any_node(b, makes_vector)) || (is_literal(b, 0) && any_node(a, makes_vector)))
+    return make_binary(op, a, b);
   if (a.op() == Op::Float && b.op() == Op::Float && (op == Op::Min || op == Op::Max))
     return (op == Op::Min ? written_value(b) < written_value(a) : written_value(a) < written_value(b)) ? b
                                                                                                        : a;

@@ -9,6 +9,7 @@
 #include "ir/core/calls.h"
 #include "ir/core/literals.h"
 #include "ir/formats/evaluator/operators.h"
+#include "ir/formats/evaluator/vectors.h"
 #include "ir/gpu/intrinsics.h"
 
 namespace tirproof::detail::tvmscript {
@@ -102,7 +103,9 @@ Expr let_expression(const Call& call) {
 Expr operation(std::string_view name, Call& call) {
   if (name == "Cast") {
     const auto args = call.match({"dtype", "value"}, 2);
-    return make_cast(to_type(args[0]), to_expr(args[1]));
+    const VectorType type = to_vector_type(args[0]);
+    return make_cast(type.element,
+                     type.lanes > 1 ? with_lanes(to_expr(args[1]), type.lanes) : to_expr(args[1]));
   }
   if (name == "cast") {
     const auto args = call.match({"value", "dtype"}, 2);
@@ -156,7 +159,10 @@ Expr operator_call(std::string_view name, Call& call) {
   if (const Value dtype = call.take("dtype")) {
     type = to_type(dtype);
   } else if (typed && !values.empty()) {
-    type = to_type(values[0]);
+    const VectorType result =
+        name == "reinterpret" ? to_vector_type(values[0]) : VectorType{to_type(values[0])};
+    if (name == "reinterpret" && values.size() == 2) with_lanes(to_expr(values.back()), result.lanes);
+    type = result.element;
     values = values.subspan(1);
   }
   if (name == "call_intrin" && !values.empty()) {
@@ -288,7 +294,7 @@ BufferNode describe_buffer(Evaluator& evaluator, Call call) {
   call.take("axis_separators");
   const auto args =
       call.match({"shape", "dtype", "data", "strides", "elem_offset", "scope", "align", "offset_factor"}, 1);
-  if (args[2]) throw Unsupported("a buffer over another's `data`");
+  if (args[2]) throw Unsupported("this use of another buffer's `data`");
   // A variable there says only that the caller may pass any offset.
   const bool any_offset = args[4].is(Is::String) || (args[4].expr && args[4].expr.op() == Op::Var);
   if (args[4] && !any_offset && !to_expr(args[4]).is_int(0))
@@ -325,6 +331,7 @@ Value call_tir(Evaluator& evaluator, Call& call) {
   if (auto value = declaration(name, call)) return *value;
   if (name == "Buffer") return Value::of(make_buffer(describe_buffer(evaluator, call)));
   if (const Expr result = operation(name, call)) return Value::of(result);
+  if (const Expr vector = call_vector_function(evaluator, name, call)) return Value::of(vector);
   if (!is_operator(name)) fail_on_unknown_function(call.name);
   return Value::of(operator_call(name, call));
 }
@@ -336,7 +343,7 @@ Value call_tir_method(const Value& base, Call& call) {
   if (!base.is(Is::Buffer) || call.name != "access_ptr") throw Unsupported(fmt::format("`.{}()`", call.name));
   const Buffer& buffer = base.buffer;
   const auto args = call.match({"access_mask", "ptr_type", "content_lanes", "offset", "extent"}, 1);
-  if (args[2]) throw Unsupported("a pointer to vectors");
+  if (args[2] || base.integer > 1) throw Unsupported("a pointer to vectors");
   const auto allows = [&](char letter) { return args[0].text.find(letter) != std::string::npos ? 1 : 0; };
   const Expr mask = args[0].is(Is::String) ? Expr(allows('r') + 2 * allows('w')) : to_expr(args[0]);
   const Expr offset = args[3] ? to_expr(args[3]) : Expr(0);

@@ -39,7 +39,8 @@ struct Value {
     String,    // `text`
     Symbol,    // `text` is a module or one of its members: "T.axis.spatial", "np", "len"
     Expr,      // `expr`; a NumPy reference notes in `integer` whether it is a number of Python's
-    Buffer,    // `buffer`; with no name, it is the type that T.Buffer(...) describes
+    Buffer,    // `buffer`; with no name, it is the type that T.Buffer(...) describes. If each element is a
+               // vector, `integer` is its lanes, for which the buffer has a last dimension
     Array,     // `array`, in a NumPy reference
     Cell,      // `buffer`, of rank 0, holds a variable that is assigned to again
     Tuple,     // `items`; a list too

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "ir/formats/detail/tvmscript/function_reader.h"
+#include "ir/formats/evaluator/vectors.h"
 #include "ir/gpu/scope.h"
 
 namespace tirproof::detail::tvmscript {
@@ -69,7 +70,8 @@ void FunctionReader::assignment(const Node& node, Suite& out) {
     if (name.starts_with("T.axis.")) return axes(node.target(), evaluator_.arguments(source, name), out);
     if (name == "T.match_buffer") return match_buffer(node.target(), source, out);
     if (name == "T.alloc_buffer" || name == "T.sblock_alloc_buffer" || name == "T.decl_buffer" ||
-        name == "T.alloc_local" || name == "T.alloc_shared") {
+        name == "T.alloc_local" || name == "T.alloc_shared" ||
+        (name == "T.Buffer" && keyword_argument(source, "data") != nullptr)) {
       return allocation(node.target(), evaluator_.arguments(source, name), out);
     }
     if (name == "T.Buffer") throw Unsupported("a T.Buffer that nothing allocates");
@@ -86,6 +88,7 @@ void FunctionReader::assignment(const Node& node, Suite& out) {
       return define_variable(node.target(), evaluator_.expression(source.only_argument()), true, out);
     }
   }
+  if (node.targets().size() == 1 && name.empty() && view(node.target(), source)) return;
   const Value value = evaluator_.evaluate(source);
   if (!value.is_number() && !value.expr) note_aliases(source);
   if (node.targets().size() > 1 && !value.is_number()) throw Unsupported("a chain of assignments");
@@ -111,11 +114,13 @@ void FunctionReader::annotated_assignment(const Node& node, Suite& out) {
     return;
   }
   const Value value = evaluator_.evaluate(node.value());
-  const Type type = annotation.text == "T.let" ? to_expr(value).type() : to_type(annotation);
+  const auto [type, lanes] = annotation.text == "T.let"
+                                 ? VectorType{to_expr(value).type(), lanes_of(to_expr(value))}
+                                 : to_vector_type(annotation);
   if (type < Type::Bool) throw Unsupported("a variable that holds a pointer");
   if (is_let && mutable_names_.contains(&node.target()))
     throw Unsupported("a T.let that is assigned to again");
-  define_variable(node.target(), to_literal(value, type), is_let, out);
+  define_variable(node.target(), with_lanes(to_literal(value, type), lanes), is_let, out);
 }
 
 Buffer FunctionReader::declare_cell(const Node& target, Type type, Suite& out) {
@@ -131,6 +136,8 @@ Buffer FunctionReader::declare_cell(const Node& target, Type type, Suite& out) {
 
 void FunctionReader::define_variable(const Node& target, Expr value, bool is_let, Suite& out) {
   if (value.type() < Type::Bool) throw Unsupported("a variable that holds a pointer");
+  if (is_let && !mutable_names_.contains(&target) && lanes_of(value) > 1)
+    return define_vector(target, value, out);
   const SourcePos pos = tree_.pos(target);
   if (mutable_names_.contains(&target))
     return out.add(Stmt(Store{declare_cell(target, value.type(), out), {}, value}, pos));
@@ -173,8 +180,7 @@ void FunctionReader::assign(const Node& target, const Value& value, Suite& out) 
     if (place.op() != Op::Load || !evaluator_.evaluate(target.value()).is(Is::Buffer)) {
       throw Unsupported("an assignment to a Python list");
     }
-    return out.add(
-        Stmt(Store{place.buffer(), place.args(), to_literal(value, place.type())}, tree_.pos(target)));
+    return out.add(store(place, to_literal(value, place.type()), tree_.pos(target)));
   }
   if (!target.is(Kind::Name)) throw Unsupported("an assignment to an attribute");
   const Value* found = evaluator_.find(target.text);

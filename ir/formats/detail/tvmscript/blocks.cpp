@@ -8,6 +8,7 @@
 #include "ir/formats/detail/tvmscript/function_reader.h"
 #include "ir/formats/evaluator/operators.h"
 #include "ir/formats/evaluator/tir_calls.h"
+#include "ir/formats/evaluator/vectors.h"
 
 namespace tirproof::detail::tvmscript {
 namespace {
@@ -15,6 +16,31 @@ namespace {
 constexpr std::pair<std::string_view, AxisKind> kAxisKinds[] = {
     {"spatial", AxisKind::Spatial}, {"S", AxisKind::Spatial},     {"reduce", AxisKind::Reduce},
     {"R", AxisKind::Reduce},        {"opaque", AxisKind::Opaque}, {"scan", AxisKind::Scan}};
+
+// Lowering writes these on an allocation. The strides that `buffer_dim_align` asks for are there by then.
+constexpr std::string_view kHarmlessAnnotations[] = {"buffer_data_alignment", "buffer_dim_align",
+                                                     "tirx.volatile"};
+
+void check_allocation_annotations(const Value& annotations) {
+  if (truth(annotations) && !annotations.is(Is::Dict)) throw InputError("annotations must be a dict");
+  const auto items = annotations.items();
+  for (std::size_t i = 0; i < items.size(); i += 2) {
+    const std::string& key = to_text(items[i]);
+    if (key == "buffer_allocated_addr" ? truth(items[i + 1])
+                                       : std::ranges::count(kHarmlessAnnotations, key) == 0)
+      throw Unsupported(fmt::format("an allocation with the annotation `{}`", key));
+  }
+}
+
+/// Leaves the call with the type of one lane, and returns how many there are.
+int take_lanes(Call& call) {
+  Value* type = call.args.size() > 1 ? &call.args[1] : nullptr;
+  for (auto& [keyword, value] : call.keywords) type = keyword == "dtype" ? &value : type;
+  if (type == nullptr || !*type) return 1;
+  const VectorType whole = to_vector_type(*type);
+  if (whole.lanes > 1) *type = Value::of_text(to_string(whole.element));
+  return whole.lanes;
+}
 
 Range point(const Expr& index) {
   if (!is_integer(index.type())) {
@@ -225,7 +251,9 @@ void FunctionReader::axes(const Node& target, const Call& call, const Suite& out
 void FunctionReader::allocation(const Node& target, const Call& call, Suite& out) {
   if (!target.is(Kind::Name)) tree_.fail(target, "expected a name");
   Call plain = call;
-  if (truth(plain.take("annotations"))) throw Unsupported("an allocation with annotations");
+  check_allocation_annotations(plain.take("annotations"));
+  const int lanes = take_lanes(plain);
+  const Value data = call.name == "T.decl_buffer" || call.name == "T.Buffer" ? plain.take("data") : Value{};
   // TVM's cache_index gives its tables one stride, whatever their rank, and nothing reads it.
   if (const Value strides = plain.take("strides");
       plain.args.empty() || strides.items().size() == plain.args[0].as_list().size()) {
@@ -234,7 +262,14 @@ void FunctionReader::allocation(const Node& target, const Call& call, Suite& out
   BufferNode description = describe_buffer(evaluator_, std::move(plain));
   const bool names_scope = call.name == "T.alloc_local" || call.name == "T.alloc_shared";
   if (names_scope) description.scope = call.name.substr(call.name.find('_') + 1);
-  const Buffer buffer = define_buffer(target.text, std::move(description), target);
+  if (data || call.name == "T.Buffer") {
+    if (!data.expr || data.expr.op() != Op::Data || data.expr.buffer()->name.empty())
+      throw Unsupported("a buffer whose `data` is not another buffer's");
+    // The scope is the pointer's.
+    description.scope = data.expr.buffer()->scope;
+    return views_.add(define_storage(target, std::move(description), lanes), data.expr.buffer());
+  }
+  const Buffer buffer = define_storage(target, std::move(description), lanes);
   const bool is_direct = open_->suite == &out;
   const bool of_block =
       call.name == "T.sblock_alloc_buffer" || (call.name == "T.alloc_buffer" && !allocation_is_statement_ &&
@@ -296,6 +331,7 @@ void FunctionReader::match_buffer(const Node& target, const Node& call, const Su
     }
   }
   open_->block.views.push_back({define_buffer(target.text, std::move(view), target, offset), source});
+  matched_.insert(open_->block.views.back().buffer);
 }
 
 void FunctionReader::regions(const Node& node, std::vector<Region>& out) {
@@ -311,6 +347,7 @@ void FunctionReader::regions(const Node& node, std::vector<Region>& out) {
 Region FunctionReader::region(const Node& node) {
   const Value base = evaluator_.evaluate(node.is(Kind::Subscript) ? node.value() : node);
   if (base.is(Is::Tuple)) throw Unsupported("a computed list of regions");
+  if (base.is(Is::Buffer) && base.integer > 1) throw Unsupported("a region of a buffer of vectors");
   if (!base.is(Is::Buffer) || base.buffer->name.empty()) {
     throw InputError(fmt::format("expected a region such as A[i, 0:16], but found {}", describe(base)));
   }

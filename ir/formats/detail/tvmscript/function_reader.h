@@ -8,6 +8,7 @@
 #include "ir/core/function.h"
 #include "ir/core/visit.h"
 #include "ir/formats/detail/tvmscript/suite.h"
+#include "ir/formats/detail/tvmscript/views.h"
 #include "ir/formats/evaluator/evaluator.h"
 #include "ir/formats/tvmscript.h"
 
@@ -86,6 +87,16 @@ private:
   void define_variable(const Node& target, Expr value, bool is_let, Suite& out);
   void annotated_assignment(const Node& node, Suite& out);
 
+  // storage.cpp
+  /// `place` is a Load node. It, `value` and `mask` may be vectors.
+  Stmt store(const Expr& place, const Expr& value, const SourcePos& pos, const Expr& mask = {});
+  Stmt masked_store(const Call& call);
+  void define_vector(const Node& target, const Expr& value, Suite& out);
+  /// Each element has `lanes` lanes.
+  Buffer define_storage(const Node& target, BufferNode description, int lanes);
+  /// Returns whether `source` is `A.view(...)`.
+  bool view(const Node& target, const Node& source);
+
   // blocks.cpp
   Stmt block(const Node& node, const Call& call, const Suite& outer);
   Stmt finish_block(OpenBlock& open, const Suite& body, const Node& node, bool is_root);
@@ -114,6 +125,9 @@ private:
   /// One more turned out to need a cell, so the function must be read again.
   bool found_cell_ = false;
   std::set<Buffer> cells_;
+  Views views_;
+  /// The buffers that T.match_buffer makes of a region.
+  std::set<Buffer> matched_;
   OpenBlock root_;
   OpenBlock* open_ = &root_;
   /// Whether the body is one block named "root", which then needs none around it.

@@ -8,6 +8,7 @@
 #include "ir/formats/detail/tvmscript/fingerprint.h"
 #include "ir/formats/detail/tvmscript/function_reader.h"
 #include "ir/formats/evaluator/tir_calls.h"
+#include "ir/formats/evaluator/vectors.h"
 
 namespace tirproof::detail::tvmscript {
 namespace {
@@ -114,6 +115,7 @@ Function FunctionReader::read_once() {
   }
   function_.sizes = sizes_in(function_.params);
   function_.body = evaluator_.at(definition_, [&] { return finish_block(root_, body, definition_, true); });
+  function_.body = views_.resolve(function_);
   check_variables(function_.body);
   function_.body = fold_literals(function_.body);
   return with_distinct_names(std::move(function_));
@@ -327,6 +329,7 @@ void FunctionReader::check_variables(const Stmt& body) const {
       check(expr.arg(2));
       return lets.pop_back();
     }
+    if (makes_vector(expr)) throw Unsupported("a vector that is neither stored nor held by a T.let", *pos);
     for (const Expr& arg : expr.args()) check(arg);
     if (expr.op() != Op::Var) return;
     if (expr.type() == Type::Handle)

@@ -98,6 +98,7 @@ void FunctionReader::expression_statement(const Node& node, Suite& out) {
   if (name == "T.assume") {
     return out.add(Stmt(Assume{to_condition(evaluator_.arguments(node, name).match({"cond"}, 1)[0])}, pos));
   }
+  if (name == "T.masked_store") return out.add(masked_store(evaluator_.arguments(node, name)));
   if (name == "T.evaluate" && node.only_argument()) return expression_statement(node.only_argument(), out);
   const Value* callee =
       node.is(Kind::Call) && node.callee().is(Kind::Name) ? evaluator_.find(node.callee().text) : nullptr;

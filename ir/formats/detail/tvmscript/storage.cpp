@@ -1,0 +1,162 @@
+// The declarations of views and of vector variables, and stores of any number of lanes.
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "ir/core/indices.h"
+#include "ir/core/integers.h"
+#include "ir/core/linear_form.h"
+#include "ir/core/search.h"
+#include "ir/formats/detail/tvmscript/function_reader.h"
+#include "ir/formats/evaluator/vectors.h"
+#include "ir/gpu/scope.h"
+
+namespace tirproof::detail::tvmscript {
+namespace {
+
+/// False means only that it was not shown.
+bool has_distinct_lanes(const Expr& index, int lanes) {
+  const Var lane = make_var("lane");
+  if (has_load(index)) return false;
+  const LinearForm form = LinearForm::of(lane_of(index, lane));
+  std::set<std::int64_t> offsets;
+  for (std::int64_t number = 0; number < lanes; ++number) {
+    const auto value_of = [&](const Var& var) {
+      return var.same_as(lane) ? std::optional(number) : std::nullopt;
+    };
+    std::int64_t offset = 0;
+    for (const auto& [atom, coefficient] : form.terms) {
+      const auto value = uses(atom, lane) ? evaluate_integer(atom, value_of) : 0;
+      if (!value) return false;
+      offset = multiply_add(*value, coefficient, offset);
+    }
+    if (!offsets.insert(offset).second) return false;
+  }
+  return true;
+}
+
+Buffer make_register(std::string name, Type type, std::vector<Expr> shape, const SourcePos& pos) {
+  return make_buffer({.name = std::move(name),
+                      .type = type,
+                      .shape = std::move(shape),
+                      .scope = scope_name(StorageScope::Local),
+                      .pos = pos});
+}
+
+/// A vectorized loop that stores lane by lane. The value is evaluated in the lanes that are masked off too.
+Stmt store_lanes(const Expr& place, const Expr& value, const Expr& mask, int lanes, const SourcePos& pos) {
+  const Buffer unwritten = make_register("masked_off", value.type(), {}, pos);
+  const Var lane = make_var("lane");
+  const auto one = [&](const Expr& vector) { return lane_of(vector, lane, make_load(unwritten, {})); };
+  Stmt body;
+  if (mask) {
+    const Var stored = make_var("value", value.type());
+    const Stmt store(Store{place.buffer(), one(place).args(), stored}, pos);
+    body = Stmt(Let{stored, one(value), Stmt(If{one(mask), store}, pos)}, pos);
+  } else {
+    body = Stmt(Store{place.buffer(), one(place).args(), one(value)}, pos);
+  }
+  const Stmt loop(For{.var = lane, .extent = lanes, .kind = LoopKind::Vectorized, .body = body}, pos);
+  const bool masks_loads = any_expr(loop, [&](const Expr& node) { return node.buffer() == unwritten; });
+  return masks_loads ? Stmt(Allocate{unwritten, loop}, pos) : loop;
+}
+
+}  // namespace
+
+// All lanes are read before any is stored. One loop does that if no lane reads what another may store;
+// otherwise a first loop keeps the value in a buffer.
+Stmt FunctionReader::store(const Expr& place, const Expr& value, const SourcePos& pos, const Expr& mask) {
+  const int lanes = lanes_of(place);
+  with_lanes(value, lanes);
+  if (lanes == 1 && !mask) return Stmt(Store{place.buffer(), place.args(), value}, pos);
+  if (in_vector_) throw Unsupported("a vector inside a vectorized loop");
+  const Buffer& buffer = place.buffer();
+  const auto may_be_stored = [&](const Expr& node) {
+    return node.op() == Op::Load && (views_.storage_of(node.buffer()) == views_.storage_of(buffer) ||
+                                     matched_.contains(node.buffer()) || matched_.contains(buffer));
+  };
+  const auto changes = [&](const Expr& expr) { return any_node(expr, may_be_stored); };
+  if (changes(mask) || std::ranges::any_of(place.args(), changes))
+    throw Unsupported("a store of a vector that may change its own index or mask");
+  const auto is_other_lane = [&](const Expr& node) { return may_be_stored(node) && !equal(node, place); };
+  if (!changes(value) || (!any_node(value, is_other_lane) && has_distinct_lanes(place.args().back(), lanes)))
+    return store_lanes(place, value, mask, lanes, pos);
+  const Expr kept = make_load(make_register("vector", value.type(), {lanes}, pos), {make_ramp(0, 1, lanes)});
+  const Stmt both =
+      make_sequence({store_lanes(kept, value, {}, lanes, pos), store_lanes(place, kept, mask, lanes, pos)});
+  return Stmt(Allocate{kept.buffer(), both}, pos);
+}
+
+Stmt FunctionReader::masked_store(const Call& call) {
+  if (call.args.size() < 4 || !call.args[0].is(Is::Buffer) || !call.keywords.empty())
+    throw InputError("T.masked_store takes a buffer, a value, its indices and a mask");
+  std::vector<Expr> indices;
+  for (std::size_t i = 2; i + 1 < call.args.size(); ++i) indices.push_back(to_expr(call.args[i]));
+  if (std::ranges::any_of(indices, has_load)) throw Unsupported("a masked store whose index is loaded");
+  const Expr place = element_at(call.args[0], std::move(indices));
+  if (lanes_of(place) == 1) throw Unsupported("a masked store of a scalar");
+  return store(place, to_literal(call.args[1], place.type()), tree_.pos(*call.node),
+               with_lanes(to_condition(call.args.back()), lanes_of(place)));
+}
+
+// The name stands for the expression only if it makes no difference when that is evaluated.
+void FunctionReader::define_vector(const Node& target, const Expr& value, Suite& out) {
+  const auto is_timed = [](const Expr& node) {
+    const bool divides = node.op() >= Op::Div && node.op() <= Op::FloorMod && !is_float(node.type());
+    if (!divides) return node.op() == Op::Load || (node.op() == Op::Call && node.name() == "call_extern");
+    return lane_of(node.arg(1), make_var("lane"), 0).as_int().value_or(0) <= 0;
+  };
+  if (!any_node(value, is_timed)) return evaluator_.bind(target.text, Value::of(value));
+  const SourcePos pos = tree_.pos(target);
+  const int lanes = lanes_of(value);
+  const Expr kept = make_load(make_register(std::string(target.text), value.type(), {lanes}, pos),
+                              {make_ramp(0, 1, lanes)});
+  out.add(Stmt(Allocate{kept.buffer()}, pos));
+  out.add(store(kept, value, pos));
+  evaluator_.bind(target.text, Value::of(kept));
+}
+
+// A buffer of vectors has one more dimension, for the lanes.
+Buffer FunctionReader::define_storage(const Node& target, BufferNode description, int lanes) {
+  if (lanes > 1 && !description.strides.empty()) throw Unsupported("a buffer of vectors with strides");
+  if (lanes > 1) description.shape.emplace_back(lanes);
+  const Buffer buffer = define_buffer(target.text, std::move(description), target);
+  if (lanes > 1) evaluator_.bind(target.text, {.kind = Is::Buffer, .integer = lanes, .buffer = buffer});
+  return buffer;
+}
+
+bool FunctionReader::view(const Node& target, const Node& source) {
+  if (!target.is(Kind::Name) || !source.is(Kind::Call) || !source.callee().is(Kind::Attribute, "view"))
+    return false;
+  const Value base = evaluator_.evaluate(source.callee().value());
+  if (!base.is(Is::Buffer) || base.buffer->name.empty()) return false;
+  const Call call = evaluator_.arguments(source, "view");
+  if (!call.keywords.empty()) throw Unsupported(fmt::format("`{}=` in `.view()`", call.keywords[0].first));
+  BufferNode description{.type = base.buffer->type, .shape = base.buffer->shape, .scope = base.buffer->scope};
+  int lanes = std::max(1, static_cast<int>(base.integer));
+  if (lanes > 1) description.shape.pop_back();
+  std::vector<Expr>& shape = description.shape;
+  if (call.args.size() == 1 && call.args[0].is(Is::String)) {
+    const VectorType type = to_vector_type(call.args[0]);
+    if (shape.empty() || type.element < Type::Bool) throw Unsupported("this `.view()`");
+    const int from = bytes(description.type) * lanes, to = bytes(type.element) * type.lanes;
+    if (std::max(from, to) % std::min(from, to) != 0) throw Unsupported("this `.view()`");
+    shape.back() = from >= to ? shape.back() * (from / to) : floordiv(shape.back(), to / from);
+    description.type = type.element;
+    lanes = type.lanes;
+  } else {
+    if (call.args.size() > python::kMaxNesting) throw Unsupported("this `.view()`");
+    Expr rest = floordiv(element_count(base.buffer), lanes);
+    shape.clear();
+    for (const Value& extent : call.args) {
+      shape.push_back(to_expr(extent));
+      if (!shape.back().is_int(-1)) rest = floordiv(rest, shape.back());
+    }
+    const auto inferred = std::ranges::find_if(shape, [](const Expr& extent) { return extent.is_int(-1); });
+    if (inferred != shape.end()) *inferred = rest;
+  }
+  views_.add(define_storage(target, std::move(description), lanes), base.buffer);
+  return true;
+}
+
+}  // namespace tirproof::detail::tvmscript

@@ -1,0 +1,218 @@
+// An access through a view becomes one to the element of the storage that has the same offset. So all views
+// of one storage are one buffer, and only its bounds count: TVM lets an index pass the shape of its view.
+//
+// An allocation takes the type in which it is accessed. If there are several, all of one width, it becomes a
+// buffer for each, and a store to one stores the same bits to the others. Each then always holds what the one
+// storage would, and a value that is read back in its own type passes through no reinterpretation.
+#include "ir/formats/detail/tvmscript/views.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "ir/core/indices.h"
+#include "ir/core/search.h"
+#include "support/error.h"
+
+namespace tirproof::detail::tvmscript {
+namespace {
+
+Expr reinterpreted(Type type, const Expr& value) {
+  return value.type() == type ? value : make_call("reinterpret", type, {value});
+}
+
+/// The indices in `storage` of an element of `view`, which is as wide. The first is not reduced, so they are
+/// in bounds exactly if the offset is.
+std::vector<Expr> indices_in(const Buffer& storage, const Buffer& view, const std::vector<Expr>& indices) {
+  if (equal(storage->shape, view->shape)) return indices;
+  const bool is_wide = std::ranges::any_of(indices, [](const Expr& at) { return bits(at.type()) > 32; });
+  Expr offset =
+      indices.size() == 1 ? indices[0] : flat_index(view, indices, is_wide ? Type::Int64 : Type::Int32);
+  if (storage->rank() == 0 && !offset.is_int(0))
+    throw Unsupported(fmt::format("a computed index into {}, which has no dimensions,", storage->name));
+  // Each dimension repeats the offset.
+  std::size_t room = 100'000 / (1 + storage->rank());
+  if (any_node(offset, [&](const Expr&) { return --room == 0; }))
+    throw Unsupported(fmt::format("so long an index of {}", view->name));
+  std::vector<Expr> result(storage->rank());
+  for (std::size_t d = storage->rank(); d-- > 0;) {
+    result[d] = d > 0 ? floormod(offset, storage->shape[d]) : offset;
+    offset = floordiv(offset, storage->shape[d]);
+  }
+  return result;
+}
+
+/// A buffer of another type over the same bytes.
+Buffer retyped(const Buffer& storage, Type type) {
+  BufferNode node = *storage;
+  node.type = type;
+  if (bytes(type) != bytes(storage->type)) {
+    const Expr count = cast(Type::Int64, element_count(storage));
+    node.shape = {floordiv(count * bytes(storage->type), bytes(type))};
+  }
+  return make_buffer(std::move(node));
+}
+
+class Resolver {
+public:
+  Resolver(const Views& views, const std::set<Buffer>& storages, const Function& function) : views_(views) {
+    std::map<Buffer, std::set<Type>> types;
+    visit(function.body, [&](const Stmt& stmt) {
+      for (const BufferAccess& access : own_accesses(stmt)) {
+        if (access.kind != BufferAccess::Kind::Pointer)
+          types[views.storage_of(access.buffer)].insert(access.buffer->type);
+      }
+    });
+    for (const Param& param : function.params) {
+      if (storages.contains(param.buffer)) copies_[param.buffer] = {param.buffer};
+    }
+    visit(function.body, [&](const Stmt& stmt) {
+      const auto* allocate = stmt.as<Allocate>();
+      if (allocate != nullptr && storages.contains(allocate->buffer))
+        add_copies(allocate->buffer, types[allocate->buffer]);
+    });
+  }
+
+  Stmt operator()(const Stmt& original) const {
+    try {
+      const Stmt stmt = map_own_exprs(original, [&](const Expr& expr) {
+        return rewrite(expr, [&](const Expr& node) { return node.buffer() ? resolve(node) : node; });
+      });
+      if (stmt.as<Store>()) return resolve_store(stmt);
+      if (stmt.as<Allocate>()) return resolve_allocation(stmt);
+      if (const auto* block = stmt.as<Block>()) check(*block);
+      return stmt;
+    } catch (const Unsupported& error) {
+      throw Unsupported(error.cause(), original.pos());
+    }
+  }
+
+private:
+  void add_copies(const Buffer& storage, const std::set<Type>& types) {
+    std::vector<Buffer>& copies = copies_[storage];
+    for (const Type type : types) copies.push_back(type == storage->type ? storage : retyped(storage, type));
+    if (copies.empty()) copies.push_back(storage);
+  }
+
+  /// Null for a buffer that shares nothing.
+  const std::vector<Buffer>* copies_of(const Buffer& buffer) const {
+    const Buffer& storage = views_.storage_of(buffer);
+    if (const auto found = copies_.find(storage); found != copies_.end()) return &found->second;
+    if (storage == buffer) return nullptr;
+    throw Unsupported(
+        fmt::format("a buffer over the `data` of {}, which belongs to a block,", storage->name));
+  }
+
+  /// The element of the copy that has the buffer's type, if there is one.
+  static Expr element(const std::vector<Buffer>& copies, const Buffer& buffer,
+                      const std::vector<Expr>& indices) {
+    for (const Buffer& copy : copies) {
+      if (bits(copy->type) == bits(buffer->type)) continue;
+      throw Unsupported(fmt::format("storage that is used as {} and as {}, which differ in width,",
+                                    to_string(copy->type), to_string(buffer->type)));
+    }
+    const auto own = std::ranges::find(copies, buffer->type, &BufferNode::type);
+    const Buffer& copy = own != copies.end() ? *own : copies[0];
+    return make_load(copy, indices_in(copy, buffer, indices));
+  }
+
+  Expr resolve(const Expr& node) const {
+    const Buffer& buffer = node.buffer();
+    const auto* copies = copies_of(buffer);
+    if (copies == nullptr) return node;
+    if (node.op() == Op::Load) return reinterpreted(buffer->type, element(*copies, buffer, node.args()));
+    if (node.op() == Op::ElemOffset) return make_int(0, node.type());
+    if (node.op() == Op::Stride) return compact_stride(buffer, node.int_value(), node.type());
+    if (copies->size() > 1) throw Unsupported("a pointer to storage that is used as several types");
+    return make_field(Op::Data, copies->front());
+  }
+
+  Stmt resolve_store(const Stmt& stmt) const {
+    const Store& store = *stmt.as<Store>();
+    const auto* copies = copies_of(store.buffer);
+    if (copies == nullptr) return stmt;
+    const Expr cell = element(*copies, store.buffer, store.indices);
+    const Expr value = reinterpreted(cell.type(), cast(store.buffer->type, store.value));
+    std::vector stores{stmt.with(Store{cell.buffer(), cell.args(), value})};
+    const auto is_shared = [&](const Expr& node) { return std::ranges::count(*copies, node.buffer()) > 0; };
+    for (const Buffer& other : *copies) {
+      if (other == cell.buffer()) continue;
+      if (std::ranges::any_of(cell.args(), [&](const Expr& index) { return any_node(index, is_shared); }))
+        throw Unsupported("an index that is loaded from storage of several types, into that storage,");
+      stores.push_back(stmt.with(
+          Store{other, indices_in(other, cell.buffer(), cell.args()), reinterpreted(other->type, cell)}));
+    }
+    return make_sequence(stores);
+  }
+
+  Stmt resolve_allocation(const Stmt& stmt) const {
+    const auto* copies = copies_of(stmt.as<Allocate>()->buffer);
+    if (copies == nullptr) return stmt;
+    Stmt body = stmt.as<Allocate>()->body;
+    for (const Buffer& copy : *copies) body = stmt.with(Allocate{copy, body});
+    return body;
+  }
+
+  void check(const Block& block) const {
+    const auto check_region = [&](const Region& region) {
+      const auto* copies = copies_of(region.buffer);
+      if (copies != nullptr && *copies != std::vector{region.buffer})
+        throw Unsupported(fmt::format("a block that uses {}, which shares storage,", region.buffer->name));
+    };
+    std::ranges::for_each(block.reads, check_region);
+    std::ranges::for_each(block.writes, check_region);
+    for (const View& view : block.views) check_region(view.source);
+  }
+
+  const Views& views_;
+  /// The buffers that stand for each storage that has views.
+  std::map<Buffer, std::vector<Buffer>> copies_;
+};
+
+}  // namespace
+
+Expr element_count(const Buffer& buffer) {
+  if (buffer->rank() == 1) return buffer->shape[0];
+  Expr count = make_int(1, Type::Int64);
+  for (const Expr& extent : buffer->shape) count = count * extent;
+  return count;
+}
+
+void Views::add(const Buffer& view, const Buffer& base) {
+  for (const Buffer& buffer : {view, base}) {
+    // Whether the indices count these already depends on the passes that have run.
+    if (!buffer->strides.empty() || buffer->offset_factor != 0)
+      throw Unsupported("a buffer over another's `data`, where one has strides or an offset,");
+    if (std::ranges::any_of(buffer->shape, has_load))
+      throw Unsupported("a buffer over another's `data`, where a shape depends on data,");
+  }
+  if (view->type != base->type && (view->type == Type::Bool || base->type == Type::Bool))
+    throw Unsupported("storage that is used as bool and as another type");
+  storages_[view] = storage_of(base);
+}
+
+Buffer Views::flat(const Buffer& base, Type type) {
+  const Buffer typed = retyped(base, type);
+  const Buffer view = make_buffer({.name = base->name,
+                                   .type = type,
+                                   .shape = {element_count(typed)},
+                                   .scope = base->scope,
+                                   .pos = base->pos});
+  add(view, base);
+  return view;
+}
+
+const Buffer& Views::storage_of(const Buffer& buffer) const {
+  const auto found = storages_.find(buffer);
+  return found != storages_.end() ? found->second : buffer;
+}
+
+Stmt Views::resolve(const Function& function) const {
+  if (storages_.empty()) return function.body;
+  std::set<Buffer> storages;
+  for (const auto& [view, storage] : storages_) storages.insert(storage);
+  return rewrite(function.body, Resolver(*this, storages, function));
+}
+
+}  // namespace tirproof::detail::tvmscript
