@@ -222,10 +222,10 @@ TEST(Tvmscript, WhatIsNotModelledSpoilsOneFunction) {
       {"while N[0] < 4:\n    N[0] = N[0] + 1", "while"},
       {"with T.attr(0, \"key\", 1):\n    pass", "T.attr"},
       {"x = T.launch_thread(\"threadIdx.x\", 32)", "T.launch_thread"},
-      {"B[0, 0:4] = A[0, 0:4]", "vector"},
+      {"B[0:4, 0] = A[0:4, 0]", "slice"},
       {"B[0, 0] = T.float32x4(1)", "T.float32x4"},
       {"C = T.alloc_buffer((4,), \"float8_e4m3fn\")", "float8_e4m3fn"},
-      {"C = T.decl_buffer((64,), data=A.data)", "data"},
+      {"C = T.decl_buffer((64,), data=A.data, strides=(2,))", "data"},
       {"k = T.int32()\nN[0] = k", "`k`"},
       {"N[0] = size", "only running line 1"},
       {"for i in range(7, 0, -1):\n    N[i] = 0", "counts down"}};

@@ -11,6 +11,7 @@
 #include "ir/core/same_ir.h"
 #include "verify/annotations.h"
 #include "verify/detail/driver/preconditions.h"
+#include "verify/detail/reroll/reroll.h"
 #include "verify/detail/tvm/bfloat16.h"
 
 namespace tirproof::detail::proof {
@@ -90,6 +91,32 @@ Verdict prove_readings(const Task& task, const Functions& given, Engines engines
   return verdict;
 }
 
+/// A pair means the same with its unrolled statements rolled into loops, so either form may decide. The text
+/// goes first unless that saves many stores, since its faults are reported at their very lines.
+Verdict prove_either_form(const Task& task, const Functions& given, Engines engines) {
+  constexpr std::size_t kFewStores = 4, kManyStores = 32;
+  Functions rolled;
+  std::size_t saved = 0;
+  for (const Function& function : given) {
+    rolled.push_back(rerolled(function));
+    saved += count_stores(function) - count_stores(rolled.back());
+  }
+  const bool text_first = saved <= kFewStores;
+  Verdict first = prove_readings(task, text_first ? given : rolled, engines);
+  const bool proved = first.outcome == Outcome::Proved;
+  if (saved == 0 || first.outcome == Outcome::Refuted ||
+      (proved && (first.equivalence == Equivalence::Exact || saved > kManyStores)))
+    return first;
+  ProveOptions rest = task.options;
+  rest.timeout -= std::chrono::ceil<std::chrono::milliseconds>(Deadline::Clock::now() - task.start);
+  engines.counterexamples &= !proved;
+  Verdict second = prove_readings({task.solver, rest}, text_first ? rolled : given, engines);
+  const bool is_better = proved
+                             ? second.outcome == Outcome::Proved && second.equivalence == Equivalence::Exact
+                             : second.outcome != Outcome::Unknown;
+  return is_better ? second : first;
+}
+
 /// The two readings of bfloat16 differ only in where they round, so a proof of one is a proof of the other
 /// over the reals.
 Verdict with_wide_bfloat16(const Task& task, const Function& before, const Function& after, Engines engines,
@@ -100,7 +127,7 @@ Verdict with_wide_bfloat16(const Task& task, const Function& before, const Funct
                                 second = with_bfloat16_widened(after);
   if (!first && !second) return verdict;
   engines.counterexamples &= !proved;
-  const Verdict wide = prove_readings(task, {first.value_or(before), second.value_or(after)}, engines);
+  const Verdict wide = prove_either_form(task, {first.value_or(before), second.value_or(after)}, engines);
   const std::string how = "TVM computes bfloat16 in float32 and rounds only at a store to a parameter";
   if (proved && (wide.outcome != Outcome::Proved || wide.equivalence != Equivalence::Exact))
     weaken(verdict, how);
@@ -118,10 +145,10 @@ Verdict prove_pair(const Task& task, Functions& functions, Engines engines) {
   const bool has_bounds = before.attributes.size() != given.attributes.size();
   Engines first_try = engines;
   first_try.counterexamples &= !has_bounds;
-  Verdict verdict = prove_readings(task, functions, first_try);
+  Verdict verdict = prove_either_form(task, functions, first_try);
   if (has_bounds && verdict.outcome != Outcome::Proved) {
     before = with_needed_bounds(task, given);
-    verdict = prove_readings(task, functions, engines);
+    verdict = prove_either_form(task, functions, engines);
   }
   if (verdict.outcome != Outcome::Proved) return verdict;
   if (!is_reference(before)) require_shapes_checked(task, before, after);

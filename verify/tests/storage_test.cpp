@@ -1,0 +1,205 @@
+// Views, vectors and unrolled code, as TVM's lowering leaves them. Most programs here have a twin that
+// differs in the one thing that decides the verdict.
+#include <fmt/format.h>
+#include <gmock/gmock.h>
+
+#include "ir/core/same_ir.h"
+#include "ir/formats/tvmscript.h"
+#include "verify/detail/reroll/reroll.h"
+#include "verify/prove.h"
+
+namespace tirproof {
+namespace {
+
+using detail::proof::count_stores;
+using detail::proof::rerolled;
+using testing::HasSubstr;
+
+constexpr const char* kCopy = "for i in range(8):\n  B[i] = A[i]";
+
+std::string with(std::string text, std::string_view from, std::string_view to) {
+  EXPECT_THAT(text, HasSubstr(std::string(from)));
+  for (auto at = text.find(from); at != std::string::npos; at = text.find(from, at + to.size()))
+    text.replace(at, from.size(), to);
+  return text;
+}
+
+/// The line for each `#` from `first` up to `end`.
+std::string unrolled(const std::string& line, int first, int end) {
+  std::string text;
+  for (int i = first; i < end; ++i) text += with(line, "#", std::to_string(i)) + "\n";
+  return text;
+}
+
+class Flat : public testing::Test {
+protected:
+  Function function_of(const std::string& body) const {
+    const char* size = params.find("\"n\"") != std::string::npos ? "\n  n = T.int32()" : "";
+    return read_tvmscript(fmt::format("@T.prim_func(s_tir=True)\ndef main({}):{}{}\n", params, size,
+                                      with("\n" + body, "\n", "\n  ")))
+        .function();
+  }
+
+  /// The equivalence, the fault, or the doubt.
+  std::string judge(const std::string& before, const std::string& after) {
+    const Function read = function_of(after);
+    EXPECT_TRUE(detail::same_ir(read, read_tvmscript(print_tvmscript(read)).function())) << after;
+    last = prover.prove(function_of(before), read);
+    if (last.outcome == Outcome::Proved) return to_string(last.equivalence);
+    return last.counterexample ? to_string(last.counterexample->fault.kind) : to_string(last.doubt);
+  }
+
+  std::string why_not(const std::string& body) const {
+    return function_of(body).unmodelled.value_or(Unmodelled{"it is modelled"}).construct;
+  }
+
+  std::string params = R"(A: T.Buffer((8,), "float32"), B: T.Buffer((8,), "float32"))";
+  Prover prover;
+  Verdict last;
+};
+
+TEST_F(Flat, ViewsOfOneStorageAreOneBuffer) {
+  const std::string text =
+      "X = T.alloc_buffer((16,))\nU = T.decl_buffer((8,), data=X.data)\nV = U.view(2, -1)\n"
+      "for i in range(8):\n  U[i] = A[i]\nV[2, 0] = 0.0\nfor i in range(8):\n  B[i] = V[i // 4, i % 4]";
+  EXPECT_EQ(judge(kCopy, text), "exact");
+  EXPECT_EQ(judge(kCopy, with(text, "V[2, 0]", "V[1, 3]")), "value");
+  EXPECT_EQ(judge(kCopy, with(text, "V[2, 0]", "V[4, 0]")), "bounds");
+}
+
+TEST_F(Flat, AViewOfAParameterHasTheParametersBounds) {
+  params = R"(A: T.Buffer(("n", 3, n), "float32"), B: T.Buffer((n, 3, n), "float32"))";
+  const std::string nest = "for i, j, k in T.grid(n, 3, n):\n  ";
+  const std::string before = nest + "B[i, j, k] = A[k, j, i]";
+  const std::string after = "a = A.view(n * n * 4)\nb = B.view(n * n * 3)\n" + nest +
+                            "b[(i * 3 + j) * n + k] = a[(k * 3 + j) * n + i]";
+  EXPECT_EQ(judge(before, after), "exact");
+  EXPECT_EQ(judge(before, with(after, "+ i]", "+ i + 1]")), "bounds");
+  EXPECT_EQ(judge(before, with(after, "+ i]", "+ i - 1]")), "bounds");
+}
+
+TEST_F(Flat, StorageOfSeveralTypesHoldsOneSetOfBits) {
+  const std::string text =
+      "X = T.alloc_buffer((8,))\nN = X.view(\"int32\")\nfor i in range(8):\n  X[i] = A[i]\n"
+      "for i in range(8):\n  B[i] = X[i]\nN[3] = 7";
+  EXPECT_EQ(judge(kCopy, text), "exact");
+  EXPECT_EQ(judge(kCopy, with(text, "B[i] = X[i]", "N[i] = 0\n  B[i] = X[i]")), "value");
+  EXPECT_EQ(
+      judge("for i in range(8):\n  B[i] = T.reinterpret(\"int32\", A[i])", with(text, "= X[i]", "= N[i]")),
+      "exact");
+  EXPECT_THAT(why_not(with(text, "int32", "int16")), HasSubstr("differ in width"));
+}
+
+TEST_F(Flat, MergedBytesHoldWholeElements) {
+  const std::string text =
+      "X = T.alloc_buffer((32,), \"uint8\")\nV = T.decl_buffer((4,), data=X.data)\n"
+      "for i in range(8):\n  V[i] = A[i]\n  B[i] = V[i]";
+  EXPECT_EQ(judge(kCopy, text), "exact");
+  EXPECT_EQ(judge(kCopy, with(text, "32,", "31,")), "bounds");
+  EXPECT_THAT(why_not(text + "\n  X[0] = T.uint8(0)"), HasSubstr("differ in width"));
+}
+
+TEST_F(Flat, WhatIsNotModelledSaysWhy) {
+  const std::pair<std::string, std::string> cases[] = {
+      {"V = T.decl_buffer((4,), data=A.data, elem_offset=4)", "elem_offset"},
+      {"V = T.decl_buffer((4,), data=A.data, strides=(2,))", "strides"},
+      {"X = T.sblock_alloc_buffer((4,))\nV = X.view(2, 2)\nV[0, 0] = 0.0", "belongs to a block"},
+      {"V = B.view(2, 4)\nwith T.sblock(\"b\"):\n  V[0, 0] = 0.0", "shares storage"},
+      {"X = T.alloc_buffer((4,), annotations={\"buffer_allocated_addr\": [64]})", "buffer_allocated_addr"},
+      {"B[0:4] = A[0:2]", "2 lanes"},
+      {"B[0] = A[0:2]", "2 lanes"},
+      {"B[0:4] = A[0:4] * 0.0", "literal zero"},
+      {"B[0:4] = T.call_pure_extern(\"float32\", \"f\", A[0:4])", "of a vector"},
+      {"if A[0:4] < 1.0:\n  B[0] = 0.0", "neither stored"},
+      {"x = A[0:4]\nB[0] = x", "neither stored"},
+      {"for i in T.vectorized(2):\n  B[i * 4:i * 4 + 4] = A[0:4]", "inside a vectorized loop"}};
+  for (const auto& [body, reason] : cases) EXPECT_THAT(why_not(body), HasSubstr(reason)) << body;
+}
+
+TEST_F(Flat, AllLanesAreReadBeforeAnyIsStored) {
+  const std::string shift = "B[1:8] = B[0:7]";
+  EXPECT_EQ(judge("for i in range(7):\n  B[7 - i] = B[6 - i]", shift), "exact");
+  EXPECT_EQ(judge("for i in range(7):\n  B[i + 1] = B[i]", shift), "value");
+  EXPECT_EQ(judge("for i in range(7):\n  B[7 - i] = B[6 - i]", "V = B.view(8)\nV[1:8] = B[0:7]"), "exact");
+  const std::string once = "B[T.Broadcast(0, 4)] = B[T.Broadcast(0, 4)] + T.Broadcast(A[0], 4)";
+  EXPECT_EQ(judge("B[0] = B[0] + A[0]", once), "exact");
+  EXPECT_EQ(judge("for i in range(4):\n  B[0] = B[0] + A[0]", once), "value");
+}
+
+TEST_F(Flat, AVectorLetIsEvaluatedWhereItStands) {
+  const std::string text = "v: T.let[T.float32x8] = A[0:8]\nA[0:8] = B[0:8]\nB[0:8] = v";
+  EXPECT_EQ(judge("for i in range(8):\n  x = A[i]\n  A[i] = B[i]\n  B[i] = x", text), "exact");
+  EXPECT_EQ(judge("for i in range(8):\n  A[i] = B[i]", text), "value");
+  EXPECT_EQ(judge(kCopy, "v: T.let[T.float32x8] = A[1:9]\nB[0:8] = A[0:8]"), "bounds");
+}
+
+TEST_F(Flat, SelectsAndShufflesLoadTheLanesThatTheyDrop) {
+  const std::string select =
+      "B[0:8] = T.Select(T.Ramp(0, 1, 8) < T.Broadcast(8, 8), A[0:8], A[T.Ramp(7, -1, 8)])";
+  EXPECT_EQ(judge(kCopy, select), "exact");
+  EXPECT_EQ(judge(kCopy, with(select, "Ramp(7", "Ramp(8")), "bounds");
+  const std::string shuffle =
+      "B[0:3] = T.Shuffle([A[4:8], A[0:2]], [4, 5, 0])\nB[3] = T.Shuffle([A[0:8:2]], [1])";
+  const std::string picks = "B[0] = A[0]\nB[1] = A[1]\nB[2] = A[4]\nB[3] = A[2]";
+  EXPECT_EQ(judge(picks, shuffle), "exact");
+  EXPECT_EQ(judge(picks, with(shuffle, "5, 0]", "5, 1]")), "value");
+  EXPECT_EQ(judge(picks, with(shuffle, "0:8:2", "0:10:2")), "bounds");
+}
+
+TEST_F(Flat, MaskedLanesTouchNoMemoryAndHoldNoValue) {
+  const std::string mask = "T.get_active_lane_mask(\"uint1x3\", i * 3, 8)", at = "T.Ramp(i * 3, 1, 3)";
+  const std::string load = fmt::format("T.masked_load(\"float32x3\", A, {}, {})", at, mask);
+  const std::string text = fmt::format("for i in range(3):\n  T.masked_store(B, {}, {}, {})", load, at, mask);
+  EXPECT_EQ(judge(kCopy, text), "exact");
+  EXPECT_EQ(judge(kCopy, with(text, load, "A[" + at + "]")), "bounds");
+  EXPECT_EQ(judge(kCopy, with(text, "8)), ", "7)), ")), "uninitialized");
+  // The comparison is unsigned, so a negative base leaves no lane on.
+  EXPECT_EQ(judge(kCopy, with(text, "i * 3, 8", "i * 3 - 1, 7")), "value");
+}
+
+TEST_F(Flat, UnrolledAndPeeledSumsStayExact) {
+  params = R"(A: T.Buffer((4096, 4096), "float32"), B: T.Buffer((4096,), "float32"))";
+  const std::string rows = "for i in range(4096):\n  B[i] = 0.0\n";
+  const std::string before = rows + "  for k in range(4096):\n    B[i] = B[i] + A[i, k]";
+  for (const int copies : {2, 128}) {
+    const std::string after =
+        fmt::format(
+            "a = A.view(4096 * 4096)\n{}  for k in range({}):\n    c: T.let[T.int32] = i * 4096 + k * {}\n",
+            rows, 4096 / copies, copies) +
+        unrolled("    B[i] = B[i] + a[c + #]", 0, copies);
+    EXPECT_EQ(count_stores(rerolled(function_of(after))), 2);
+    EXPECT_EQ(judge(before, after), "exact");
+    EXPECT_EQ(judge(before, with(after, "c + 1]", "c + 0]")), "value");
+  }
+  const std::string peeled =
+      rows + unrolled("  B[i] = B[i] + A[i, #]", 0, 2) +
+      "  for k in range(2, 4095):\n    B[i] = B[i] + A[i, k]\n  B[i] = B[i] + A[i, 4095]";
+  EXPECT_EQ(count_stores(rerolled(function_of(peeled))), 2);
+  EXPECT_EQ(judge(before, peeled), "exact");
+  EXPECT_EQ(judge(before, with(peeled, "A[i, 4095]", "A[i, 4094]")), "value");
+}
+
+TEST_F(Flat, NestedRunsBecomeNestedLoops) {
+  std::string text;
+  for (int i = 0; i < 2; ++i) {
+    for (int k = 0; k < 3; ++k) text += unrolled(fmt::format("B[{} + #] += A[# * 2 + {}]", i * 4, k), 0, 3);
+  }
+  EXPECT_EQ(count_stores(rerolled(function_of(text))), 1);
+  EXPECT_EQ(judge("for i, k, j in T.grid(2, 3, 3):\n  B[i * 4 + j] += A[j * 2 + k]", text), "exact");
+}
+
+TEST_F(Flat, RollingKeepsWhatLetsAndOverflowsDo) {
+  const std::string adds = "x: T.let[T.float32] = B[0]\n" + unrolled("B[#] = B[#] + x", 0, 8);
+  EXPECT_EQ(judge("x = B[0]\nfor i in range(8):\n  B[i] = B[i] + x", adds), "exact");
+  EXPECT_EQ(judge("for i in range(8):\n  B[i] = B[i] + B[0]", adds), "value");
+  const std::string copies = unrolled("B[#] = A[#]", 0, 8);
+  EXPECT_EQ(judge(kCopy, "x: T.let[T.float32] = A[8]\n" + copies), "bounds");
+  const std::string cancels =
+      "for i in range(3):\n" +
+      unrolled("  B[#] = A[i * 1000000000 + i * 1000000000 - i * 2000000000 + #]", 0, 8);
+  EXPECT_EQ(judge(kCopy, with(cancels, "range(3)", "range(2)")), "exact");
+  EXPECT_EQ(judge(kCopy, cancels), "bounds");
+}
+
+}  // namespace
+}  // namespace tirproof
