@@ -3,6 +3,9 @@
 #include <fmt/format.h>
 #include <gmock/gmock.h>
 
+#include <bit>
+#include <cmath>
+
 #include "ir/core/same_ir.h"
 #include "ir/formats/tvmscript.h"
 #include "verify/detail/reroll/reroll.h"
@@ -199,6 +202,42 @@ TEST_F(Flat, RollingKeepsWhatLetsAndOverflowsDo) {
       unrolled("  B[#] = A[i * 1000000000 + i * 1000000000 - i * 2000000000 + #]", 0, 8);
   EXPECT_EQ(judge(kCopy, with(cancels, "range(3)", "range(2)")), "exact");
   EXPECT_EQ(judge(kCopy, cancels), "bounds");
+}
+
+std::string widened(const std::string& value) {
+  return fmt::format(
+      R"(T.reinterpret("float32", T.Cast("uint32", T.reinterpret("uint16", {})) << T.uint32(16)))", value);
+}
+
+std::string rounded(const std::string& value) {
+  return fmt::format(
+      R"(T.reinterpret("bfloat16", T.Cast("uint16", {0} + (({0} >> 16 & 1) + T.uint32(32767)) >> 16)))",
+      "T.reinterpret(\"uint32\", " + value + ")");
+}
+
+TEST_F(Flat, TheBfloat16FormulasAreCasts) {
+  // Every upper half, with the lower halves on each side of each point at which the rounding changes.
+  params = R"(A: T.Buffer((65536, 6), "float32"), B: T.Buffer((65536, 6), "float32"))";
+  const Function both =
+      function_of("for i, j in T.grid(65536, 6):\n  B[i, j] = " + widened(rounded("A[i, j]")));
+  Arguments arguments{Tensor(Type::Float32, {65536, 6}), Tensor(Type::Float32, {65536, 6})};
+  constexpr std::uint32_t kLower[] = {0, 1, 0x7FFF, 0x8000, 0x8001, 0xFFFF};
+  for (std::uint32_t i = 0; i < arguments[0].size(); ++i)
+    arguments[0].set(i, std::bit_cast<float>(i / 6 << 16U | kLower[i % 6]));
+  ASSERT_FALSE(interpret(both, arguments));
+  for (std::int64_t i = 0; i < arguments[0].size(); ++i) {
+    const double value = arguments[0].get(i);
+    if (std::isnan(value)) continue;
+    ASSERT_EQ(arguments[1].get(i), round_to(Type::BFloat16, value)) << value;
+  }
+
+  params = R"(A: T.Buffer((8,), "bfloat16"), B: T.Buffer((8,), "bfloat16"))";
+  const std::string before = "for i in range(8):\n  B[i] = A[i] * B[i]";
+  const std::string after = with(before, "A[i] * B[i]", rounded(widened("A[i]") + " * " + widened("B[i]")));
+  EXPECT_EQ(judge(before, after), "reassociated");
+  EXPECT_THAT(last.assumptions, testing::Contains(HasSubstr("NaN")));
+  EXPECT_EQ(judge(before, with(after, " * ", " + ")), "value");
+  EXPECT_EQ(judge(before, with(after, "32767", "131071")), "value");
 }
 
 }  // namespace

@@ -17,6 +17,9 @@
 namespace tirproof::detail::proof {
 namespace {
 
+constexpr const char* kWideBfloat16 =
+    "TVM computes bfloat16 in float32 and rounds only at a store to a parameter";
+
 Verdict unknown(Verdict verdict, UnknownReason doubt, std::string reason) {
   verdict.outcome = Outcome::Unknown;
   verdict.counterexample.reset();
@@ -128,14 +131,13 @@ Verdict with_wide_bfloat16(const Task& task, const Function& before, const Funct
   if (!first && !second) return verdict;
   engines.counterexamples &= !proved;
   const Verdict wide = prove_either_form(task, {first.value_or(before), second.value_or(after)}, engines);
-  const std::string how = "TVM computes bfloat16 in float32 and rounds only at a store to a parameter";
   if (proved && (wide.outcome != Outcome::Proved || wide.equivalence != Equivalence::Exact))
-    weaken(verdict, how);
+    weaken(verdict, kWideBfloat16);
   if (proved || wide.outcome == Outcome::Refuted) return verdict;
-  return unknown(
-      verdict, UnknownReason::Lowering,
-      fmt::format("if each operation rounds, {}; but {}, and then {}", verdict.counterexample->fault.summary,
-                  how, wide.outcome == Outcome::Proved ? "they are equal" : "no difference was found"));
+  return unknown(verdict, UnknownReason::Lowering,
+                 fmt::format("if each operation rounds, {}; but {}, and then {}",
+                             verdict.counterexample->fault.summary, kWideBfloat16,
+                             wide.outcome == Outcome::Proved ? "they are equal" : "no difference was found"));
 }
 
 /// Leaves BEFORE with only the bounds on sizes that the verdict rests on.
@@ -158,6 +160,21 @@ Verdict prove_pair(const Task& task, Functions& functions, Engines engines) {
   return verdict;
 }
 
+/// AFTER may spell out what TVM makes of BEFORE's bfloat16. Empty unless it is proved to.
+std::optional<Verdict> prove_bfloat16_lowered(const Task& task, const Function& before, const Function& after,
+                                              Engines engines) {
+  const std::optional<Function> plain = with_bfloat16_formulas_as_casts(after);
+  if (!plain || is_reference(before) || with_bfloat16_formulas_as_casts(before)) return std::nullopt;
+  Functions functions{with_bfloat16_widened(before).value_or(before), *plain};
+  engines.counterexamples = false;
+  Verdict verdict = prove_pair(task, functions, engines);
+  if (verdict.outcome != Outcome::Proved || unmodelled_annotation(before, after)) return std::nullopt;
+  verdict.assumptions.emplace_back(
+      "no NaN has a payload that TVM's rounding to bfloat16 turns into a number");
+  weaken(verdict, kWideBfloat16);
+  return verdict;
+}
+
 Verdict prove(const Task& task, Functions functions, Engines engines) {
   const Function &before = functions.front(), &after = functions.back();
   const bool is_pair = functions.size() == 2;
@@ -167,6 +184,9 @@ Verdict prove(const Task& task, Functions functions, Engines engines) {
                          UnknownReason::Unmodelled);
   }
   for (const Function& function : functions) function.root();
+  if (is_pair && task.options.lowering == Lowering::Tvm) {
+    if (const auto lowered = prove_bfloat16_lowered(task, before, after, engines)) return *lowered;
+  }
   Verdict verdict = is_pair ? prove_pair(task, functions, engines) : prove_readings(task, functions, engines);
   const bool differs = verdict.counterexample && verdict.counterexample->fault.kind == FaultKind::Value;
   if (task.options.lowering != Lowering::Tvm || (verdict.outcome != Outcome::Proved && !differs))

@@ -124,7 +124,40 @@ private:
   ExprMap<Var> variables_;
 };
 
+// The formulas that TVM's lowering writes for the two casts.
+
+Expr as_bits_of(Type type, const Expr& value) { return make_call("reinterpret", type, {value}); }
+Expr word(std::int64_t value) { return make_int(value, Type::UInt32); }
+
+Expr widening(const Expr& narrow) {
+  const Expr low = make_cast(Type::UInt32, as_bits_of(Type::UInt16, narrow));
+  return as_bits_of(kWide, make_pure_call("shift_left", {low, word(16)}));
+}
+
+Expr rounding(const Expr& wide) {
+  const auto upper = [](const Expr& all) { return make_pure_call("shift_right", {all, word(16)}); };
+  const Expr all = as_bits_of(Type::UInt32, wide);
+  const Expr bias = make_pure_call("bitwise_and", {upper(all), word(1)}) + word(0x7FFF);
+  return as_bits_of(kNarrow, make_cast(Type::UInt16, upper(all + bias)));
+}
+
+Expr as_cast(const Expr& node) {
+  if (node.op() != Op::Call || node.name() != "reinterpret") return node;
+  // In both formulas the operand is the first float down the left side.
+  Expr operand = node.arg(0);
+  while (!is_float(operand.type()) && !operand.args().empty()) operand = operand.arg(0);
+  const bool is_formula = (operand.type() == kNarrow && equal(node, widening(operand))) ||
+                          (operand.type() == kWide && equal(node, rounding(operand)));
+  return is_formula ? make_cast(node.type(), operand) : node;
+}
+
 }  // namespace
+
+std::optional<Function> with_bfloat16_formulas_as_casts(const Function& function) {
+  Function plain = function;
+  plain.body = rewrite_exprs(function.body, as_cast);
+  return plain.body.same_as(function.body) ? std::nullopt : std::optional(plain);
+}
 
 std::optional<Function> with_bfloat16_widened(const Function& function) {
   if (!has_bfloat16(function)) return std::nullopt;
