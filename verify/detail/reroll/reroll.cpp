@@ -13,6 +13,7 @@
 
 #include "ir/core/search.h"
 #include "ir/gpu/scope.h"
+#include "support/error.h"
 #include "verify/detail/reroll/normal_form.h"
 
 namespace tirproof::detail::proof {

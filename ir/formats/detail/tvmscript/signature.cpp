@@ -318,6 +318,7 @@ void FunctionReader::match_handle(const Node& target, const Value& handle, Buffe
 
 // A variable that was only declared may be used where nothing gives it a value.
 void FunctionReader::check_variables(const Stmt& body) const {
+  std::set<const ExprNode*> defined = defined_;
   std::vector<const ExprNode*> lets;
   const SourcePos* pos = nullptr;
   const std::function<void(const Expr&)> check = [&](const Expr& expr) {
@@ -334,12 +335,15 @@ void FunctionReader::check_variables(const Stmt& body) const {
     if (expr.op() != Op::Var) return;
     if (expr.type() == Type::Handle)
       throw Unsupported(fmt::format("a use of the handle `{}`", expr.name()), *pos);
-    if (defined_.contains(expr.node()) || std::ranges::count(lets, expr.node()) > 0) return;
+    if (defined.contains(expr.node()) || std::ranges::count(lets, expr.node()) > 0) return;
     throw Unsupported(fmt::format("`{}`, a variable that no parameter's shape gives a value,", expr.name()),
                       *pos);
   };
   visit(body, [&](const Stmt& stmt) {
     pos = &stmt.pos();
+    // The text has no names for those of a vector's store.
+    if (const auto* loop = stmt.as<For>()) defined.insert(loop->var.node());
+    if (const auto* let = stmt.as<Let>()) defined.insert(let->var.node());
     for (const Expr& expr : own_exprs(stmt)) check(expr);
     if (const auto* allocate = stmt.as<Allocate>()) std::ranges::for_each(allocate->buffer->shape, check);
     if (const auto* inner = stmt.as<Block>()) {
