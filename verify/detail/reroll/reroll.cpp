@@ -137,6 +137,8 @@ Pattern pattern_of(const Stmt& stmt) {
 
 Stmt iteration(const Stmt& body, const Var& var, std::int64_t value) {
   return rewrite_exprs(substitute(body, {{var, value}}), [](const Expr& node) {
+    if (node.op() == Op::Cast && node.arg(0).as_int() && is_integer(node.type()))
+      return cast(node.type(), node.arg(0));
     const bool folds =
         (node.op() == Op::Add || node.op() == Op::Mul) && node.arg(0).as_int() && node.arg(1).as_int();
     return folds ? fold_binary(node.op(), node.arg(0), node.arg(1)) : node;
