@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "verify/detail/equations/offsets.h"
 #include "verify/detail/logic/scoped_value.h"
 
 namespace tirproof::detail::proof {
@@ -17,6 +18,13 @@ bool is_select(Term value) { return value->kind == Kind::Operation && value->op 
 bool only_copies(Term body) {
   if (body->kind == Kind::Case) return only_copies(body->args[1]) && only_copies(body->args[2]);
   return body->kind != Kind::Operation && body->kind != Kind::Fold;
+}
+
+Term same_indices(Terms& terms, std::span<const Term> a, std::span<const Term> b) {
+  const auto [equations, in_range] = equate_indices(terms, a, b);
+  TermList all{in_range};
+  for (const auto& [left, right] : equations) all.push_back(terms.equal(left, right));
+  return terms.all(all);
 }
 
 }  // namespace
@@ -74,8 +82,8 @@ Term Equality::compare(Term a, Term b) {
 
   Term direct = terms_.flag(false);
   if (a->kind == b->kind) {
-    if (a->kind == Kind::Index || (a->kind == Kind::Input && a->number == b->number))
-      return terms_.equal(a->args, b->args);
+    if (a->kind == Kind::Index) return terms_.equal(a->args, b->args);
+    if (a->kind == Kind::Input && a->number == b->number) return same_indices(terms_, a->args, b->args);
     if (a->kind == Kind::Operation) direct = same_operations(a, b);
     if (a->kind == Kind::Fold) direct = same_folds(a, b);
   }

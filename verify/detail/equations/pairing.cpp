@@ -8,6 +8,7 @@
 #include <algorithm>
 
 #include "verify/detail/equations/equality.h"
+#include "verify/detail/equations/offsets.h"
 
 namespace tirproof::detail::proof {
 
@@ -79,7 +80,7 @@ private:
   }
 
   bool equate_args(Term a, Term b) {
-    for (std::size_t i = 0; i < a->args.size(); ++i) equate(a->args[i], b->args[i]);
+    for (const auto& [left, right] : equate_indices(terms(), a->args, b->args).equations) equate(left, right);
     return true;
   }
 
