@@ -27,7 +27,8 @@ def chosen_cases():
         return expected["expect"] == "proved" and "s_tir=True" in text and not foreign
 
     cases = [path.parent for path in sorted(Path("corpora/cases").glob("*/*/after.py"))]
-    cases = [case for case in cases if runs_on_cpu(case)]
+    # TVM cannot parse all that its lowering prints.
+    cases = [case for case in cases if case.parent.name != "lowered" and runs_on_cpu(case)]
     return cases if os.environ.get("TIRPROOF_LONG_TESTS") == "1" else cases[::6]
 
 
