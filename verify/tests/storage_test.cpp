@@ -113,6 +113,7 @@ TEST_F(Flat, WhatIsNotModelledSaysWhy) {
       {"B[0] = A[0:2]", "2 lanes"},
       {"B[0:4] = A[0:4] * 0.0", "literal zero"},
       {"B[0:4] = T.call_pure_extern(\"float32\", \"f\", A[0:4])", "of a vector"},
+      {"B[0:4] = T.Broadcast(T.call_extern(\"float32\", \"f\"), 4)", "each lane"},
       {"if A[0:4] < 1.0:\n  B[0] = 0.0", "neither stored"},
       {"x = A[0:4]\nB[0] = x", "neither stored"},
       {"for i in T.vectorized(2):\n  B[i * 4:i * 4 + 4] = A[0:4]", "inside a vectorized loop"}};
@@ -182,6 +183,13 @@ TEST_F(Flat, UnrolledAndPeeledSumsStayExact) {
   EXPECT_EQ(judge(before, with(peeled, "A[i, 4095]", "A[i, 4094]")), "value");
 }
 
+TEST_F(Flat, ThousandsOfLetsDoNotNest) {
+  params = R"(A: T.Buffer((2, 2048), "float32"), B: T.Buffer((2,), "float32"))";
+  const std::string after = "a = A.view(4096)\nfor i in range(2):\n" +
+                            unrolled("  c#: T.let[T.int32] = i * 2048 + #\n  B[i] += a[c#]", 0, 2048);
+  EXPECT_EQ(judge("for i, k in T.grid(2, 2048):\n  B[i] += A[i, k]", after), "exact");
+}
+
 TEST_F(Flat, NestedRunsBecomeNestedLoops) {
   std::string text;
   for (int i = 0; i < 2; ++i) {
@@ -238,6 +246,12 @@ TEST_F(Flat, TheBfloat16FormulasAreCasts) {
   EXPECT_THAT(last.assumptions, testing::Contains(HasSubstr("NaN")));
   EXPECT_EQ(judge(before, with(after, " * ", " + ")), "value");
   EXPECT_EQ(judge(before, with(after, "32767", "131071")), "value");
+  // TVM drops this rounding, so the two differ only as they are written.
+  const std::string thirds = R"(T.Cast("float32", A[i]) / 3.0)";
+  const std::string lowered =
+      with(before, "A[i] * B[i]", rounded(widened("A[i]") + " / 3.0 * " + widened("B[i]")));
+  EXPECT_EQ(judge(with(before, "A[i]", thirds), lowered), "reassociated");
+  EXPECT_EQ(judge(with(before, "A[i]", R"(T.Cast("bfloat16", )" + thirds + ")"), lowered), "open obligation");
 }
 
 }  // namespace

@@ -164,7 +164,9 @@ Verdict prove_pair(const Task& task, Functions& functions, Engines engines) {
 std::optional<Verdict> prove_bfloat16_lowered(const Task& task, const Function& before, const Function& after,
                                               Engines engines) {
   const std::optional<Function> plain = with_bfloat16_formulas_as_casts(after);
-  if (!plain || is_reference(before) || with_bfloat16_formulas_as_casts(before)) return std::nullopt;
+  if (!plain || is_reference(before) || with_bfloat16_formulas_as_casts(before) ||
+      narrows_to_bfloat16_inside(before))
+    return std::nullopt;
   Functions functions{with_bfloat16_widened(before).value_or(before), *plain};
   engines.counterexamples = false;
   Verdict verdict = prove_pair(task, functions, engines);

@@ -39,15 +39,16 @@ bool surely_uses(const Expr& expr, const Var& var) {
 bool starts_with_use(const Stmt& stmt, const Var& var) {
   if (const auto* sequence = stmt.as<Sequence>())
     return !sequence->items.empty() && starts_with_use(sequence->items[0], var);
-  if (const auto* loop = stmt.as<For>())
-    return loop->kind != LoopKind::ThreadBinding && loop->extent.as_int() > 0 &&
-           starts_with_use(loop->body, var);
+  if (const auto* loop = stmt.as<For>()) return loop->extent.as_int() > 0 && starts_with_use(loop->body, var);
   return stmt.as<Store>() != nullptr && surely_uses(stmt.as<Store>()->value, var);
 }
 
-/// Whether `stmt`, or another thread that it waits for, may change what `value` loads.
+/// Whether `value` may load something else within `stmt`: after a store, a barrier, or on another thread.
 bool may_change(const Stmt& stmt, const Expr& value) {
-  return any_expr(stmt, has_effects) ||
+  const auto is_bound = [](const Stmt& part) {
+    return part.as<For>() && part.as<For>()->kind == LoopKind::ThreadBinding;
+  };
+  return any_expr(stmt, has_effects) || any_stmt(stmt, is_bound) ||
          std::ranges::any_of(written_buffers(stmt), [&](const Buffer& written) {
            return any_node(value, [&](const Expr& node) { return node.buffer() == written; });
          });

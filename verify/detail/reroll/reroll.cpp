@@ -269,9 +269,9 @@ bool can_grow(const For& loop) {
   const auto is_small = [](const Expr& bound) {
     return bound.as_int() > -kLargestConstant / 2 && bound.as_int() < kLargestConstant / 2;
   };
-  return (loop.kind == LoopKind::Serial || loop.kind == LoopKind::Unrolled) && loop.step.is_int(1) &&
-         (loop.var.type() == Type::Int32 || loop.var.type() == Type::Int64) && is_small(loop.min) &&
-         is_small(loop.extent) && loop.extent.as_int() > 0;
+  return (loop.kind == LoopKind::Serial || loop.kind == LoopKind::Unrolled) && loop.annotations.empty() &&
+         loop.step.is_int(1) && (loop.var.type() == Type::Int32 || loop.var.type() == Type::Int64) &&
+         is_small(loop.min) && is_small(loop.extent) && loop.extent.as_int() > 0;
 }
 
 std::vector<Stmt> with_peeled_joined(const Context& context, const std::vector<Stmt>& items) {

@@ -153,6 +153,20 @@ Expr as_cast(const Expr& node) {
 
 }  // namespace
 
+bool narrows_to_bfloat16_inside(const Function& function) {
+  const auto narrows = [](const Expr& node) {
+    return node.op() == Op::Cast && node.type() == kNarrow && node.arg(0).type() != kNarrow;
+  };
+  return any_stmt(function.body, [&](const Stmt& stmt) {
+    std::vector<Expr> exprs = own_exprs(stmt);
+    const auto* store = stmt.as<Store>();
+    if (store != nullptr && store->buffer->type == kNarrow && narrows(store->value) &&
+        std::ranges::count(function.params, store->buffer, &Param::buffer) > 0)
+      exprs.back() = store->value.arg(0);
+    return std::ranges::any_of(exprs, [&](const Expr& expr) { return any_node(expr, narrows); });
+  });
+}
+
 std::optional<Function> with_bfloat16_formulas_as_casts(const Function& function) {
   Function plain = function;
   plain.body = rewrite_exprs(function.body, as_cast);

@@ -11,6 +11,9 @@ namespace tirproof::detail::proof {
 /// to a parameter does, and a use of the value's bits or address. None if the function has no bfloat16.
 std::optional<Function> with_bfloat16_widened(const Function& function);
 
+/// Whether it casts to bfloat16 other than in a store to a parameter. TVM drops such a rounding.
+bool narrows_to_bfloat16_inside(const Function& function);
+
 /// With a cast for each of the bit formulas in which TVM's lowering widens and rounds; empty if it has none.
 /// The rounding formula is that cast for every value but a NaN whose upper 7 bits of payload are all equal.
 std::optional<Function> with_bfloat16_formulas_as_casts(const Function& function);

@@ -136,8 +136,7 @@ Buffer FunctionReader::declare_cell(const Node& target, Type type, Suite& out) {
 
 void FunctionReader::define_variable(const Node& target, Expr value, bool is_let, Suite& out) {
   if (value.type() < Type::Bool) throw Unsupported("a variable that holds a pointer");
-  if (is_let && !mutable_names_.contains(&target) && lanes_of(value) > 1)
-    return define_vector(target, value, out);
+  if (is_let && !mutable_names_.contains(&target) && define_without_let(target, value, out)) return;
   const SourcePos pos = tree_.pos(target);
   if (mutable_names_.contains(&target))
     return out.add(Stmt(Store{declare_cell(target, value.type(), out), {}, value}, pos));

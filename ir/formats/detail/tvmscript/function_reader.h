@@ -91,7 +91,8 @@ private:
   /// `place` is a Load node. It, `value` and `mask` may be vectors.
   Stmt store(const Expr& place, const Expr& value, const SourcePos& pos, const Expr& mask = {});
   Stmt masked_store(const Call& call);
-  void define_vector(const Node& target, const Expr& value, Suite& out);
+  /// Returns whether it defined the T.let, as it does every one that holds a vector.
+  bool define_without_let(const Node& target, const Expr& value, Suite& out);
   /// Each element has `lanes` lanes.
   Buffer define_storage(const Node& target, BufferNode description, int lanes);
   /// Returns whether `source` is `A.view(...)`.

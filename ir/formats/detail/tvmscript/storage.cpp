@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "ir/core/calls.h"
 #include "ir/core/indices.h"
 #include "ir/core/integers.h"
 #include "ir/core/linear_form.h"
@@ -13,6 +14,18 @@
 
 namespace tirproof::detail::tvmscript {
 namespace {
+
+constexpr std::size_t kLongSuite = 512;
+
+bool is_external_call(const Expr& node) { return node.op() == Op::Call && node.name() == "call_extern"; }
+
+/// Whether it loads, has effects or may trap.
+bool depends_on_time(const Expr& node) {
+  if (node.op() == Op::Call) return !makes_vector(node) && find_pure_call(node.name()) == nullptr;
+  const bool divides = node.op() >= Op::Div && node.op() <= Op::FloorMod && !is_float(node.type());
+  return divides ? lane_of(node.arg(1), make_var("lane"), 0).as_int().value_or(0) <= 0
+                 : node.op() == Op::Load;
+}
 
 /// False means only that it was not shown.
 bool has_distinct_lanes(const Expr& index, int lanes) {
@@ -70,6 +83,9 @@ Stmt FunctionReader::store(const Expr& place, const Expr& value, const SourcePos
   with_lanes(value, lanes);
   if (lanes == 1 && !mask) return Stmt(Store{place.buffer(), place.args(), value}, pos);
   if (in_vector_) throw Unsupported("a vector inside a vectorized loop");
+  if (any_node(place, is_external_call) || any_node(value, is_external_call) ||
+      any_node(mask, is_external_call))
+    throw Unsupported("T.call_extern in a vector, which would be called for each lane,");
   const Buffer& buffer = place.buffer();
   const auto may_be_stored = [&](const Expr& node) {
     return node.op() == Op::Load && (views_.storage_of(node.buffer()) == views_.storage_of(buffer) ||
@@ -99,21 +115,24 @@ Stmt FunctionReader::masked_store(const Call& call) {
                with_lanes(to_condition(call.args.back()), lanes_of(place)));
 }
 
-// The name stands for the expression only if it makes no difference when that is evaluated.
-void FunctionReader::define_vector(const Node& target, const Expr& value, Suite& out) {
-  const auto is_timed = [](const Expr& node) {
-    const bool divides = node.op() >= Op::Div && node.op() <= Op::FloorMod && !is_float(node.type());
-    if (!divides) return node.op() == Op::Load || (node.op() == Op::Call && node.name() == "call_extern");
-    return lane_of(node.arg(1), make_var("lane"), 0).as_int().value_or(0) <= 0;
-  };
-  if (!any_node(value, is_timed)) return evaluator_.bind(target.text, Value::of(value));
-  const SourcePos pos = tree_.pos(target);
+// Each let nests the rest of its suite, and unrolled code may have thousands. So in a long suite, as for a
+// vector, the name stands for the expression if it makes no difference when that is evaluated.
+bool FunctionReader::define_without_let(const Node& target, const Expr& value, Suite& out) {
   const int lanes = lanes_of(value);
+  if (lanes == 1 && (out.items().size() < kLongSuite || !is_integer(value.type()) || value.as_int()))
+    return false;
+  if (!any_node(value, depends_on_time)) {
+    evaluator_.bind(target.text, Value::of(value));
+    return true;
+  }
+  if (lanes == 1) return false;
+  const SourcePos pos = tree_.pos(target);
   const Expr kept = make_load(make_register(std::string(target.text), value.type(), {lanes}, pos),
                               {make_ramp(0, 1, lanes)});
   out.add(Stmt(Allocate{kept.buffer()}, pos));
   out.add(store(kept, value, pos));
   evaluator_.bind(target.text, Value::of(kept));
+  return true;
 }
 
 // A buffer of vectors has one more dimension, for the lanes.

@@ -26,7 +26,8 @@ Expr reinterpreted(Type type, const Expr& value) {
 /// in bounds exactly if the offset is.
 std::vector<Expr> indices_in(const Buffer& storage, const Buffer& view, const std::vector<Expr>& indices) {
   if (equal(storage->shape, view->shape)) return indices;
-  const bool is_wide = std::ranges::any_of(indices, [](const Expr& at) { return bits(at.type()) > 32; });
+  const auto is_long = [](const Expr& expr) { return bits(expr.type()) > 32; };
+  const bool is_wide = std::ranges::any_of(indices, is_long) || std::ranges::any_of(view->shape, is_long);
   Expr offset =
       indices.size() == 1 ? indices[0] : flat_index(view, indices, is_wide ? Type::Int64 : Type::Int32);
   if (storage->rank() == 0 && !offset.is_int(0))
