@@ -39,6 +39,9 @@ struct ProveOptions {
   /// Once a stop is requested, from any thread, the proof ends as if its time were up.
   std::stop_token stop;
   Lowering lowering = Lowering::Tvm;
+  /// TVM's ThreadSync is still to come, so a kernel with `T.launch_thread` gets the barriers that a scheduled
+  /// one does. Otherwise it has only those of its text, unless it is BEFORE.
+  bool assume_barriers = false;
 };
 
 /// Holds a solver context, which is slow to make. Use one for each thread, and reuse it.
