@@ -7,6 +7,7 @@
 
 #include "ir/core/same_ir.h"
 #include "ir/core/visit.h"
+#include "ir/gpu/launch.h"
 #include "verify/verdict.h"
 
 namespace tirproof::detail::proof {
@@ -127,8 +128,9 @@ bool is_unchanged(const Function& before, const Function& after) {
   const bool keeps_symbol = short_name(before) != short_name(after) || symbol_of(before) == symbol_of(after);
   // A new target compiles the same text anew, so that is proved if it can be.
   const bool keeps_target = before.unmodelled || same(only(before, "target"), only(after, "target"));
-  return keeps_symbol && keeps_target && !is_reference(before) && !changed_attribute(before, after) &&
-         same_ir(before, after, FunctionAttributes::Ignore) &&
+  const bool keeps_barriers = !has_assumed_barriers(before) || has_assumed_barriers(after);
+  return keeps_symbol && keeps_target && keeps_barriers && !is_reference(before) &&
+         !changed_attribute(before, after) && same_ir(before, after, FunctionAttributes::Ignore) &&
          variables_among_lets(before) == variables_among_lets(after);
 }
 

@@ -6,6 +6,7 @@
 
 #include "ir/core/evaluation.h"
 #include "ir/core/visit.h"
+#include "ir/gpu/launch.h"
 #include "support/add_new.h"
 #include "verify/assumptions.h"
 #include "verify/detail/driver/readings.h"
@@ -65,7 +66,8 @@ bool bounds_need_no_data(const Program& program) {
 }
 
 SafetyResult examine(const Function& function, const ProveOptions& options, bool bounds_only) {
-  const Functions functions{detail::with_explicit_evaluation(function)};
+  const Functions functions{detail::with_explicit_evaluation(
+      options.assume_barriers ? detail::with_assumed_barriers(function) : function)};
   SafetyResult result{.safety = {.preconditions = preconditions_of(functions[0], options.assumptions)}};
   SolverContext solver;
   const Task task{solver, options};

@@ -12,6 +12,7 @@
 #include "ir/arith/facts.h"
 #include "ir/core/evaluation.h"
 #include "ir/core/search.h"
+#include "ir/gpu/launch.h"
 #include "support/error.h"
 
 namespace tirproof {
@@ -147,6 +148,7 @@ private:
 }  // namespace
 
 CudaProgram lower_to_cuda(const Function& function, const std::string& arch, const Safety& safety) {
+  detail::refuse_launches(function);
   return Lowering(function, arch, safety).run();
 }
 

@@ -7,6 +7,7 @@
 #include "ir/core/evaluation.h"
 #include "ir/core/search.h"
 #include "ir/gpu/intrinsics.h"
+#include "ir/gpu/launch.h"
 #include "ir/gpu/placement.h"
 
 namespace tirproof::detail::lower {
@@ -144,6 +145,7 @@ Stmt shrink(const Stmt& stmt, const Arith& known) {
 Stmt sink_allocations(const Function& function) { return Sinker(function).sink(function.body); }
 
 Stmt to_loops(const Function& function, IndexChecks checks) {
+  refuse_launches(function);
   const Arith known = facts_about(function);
   Function plain = with_explicit_evaluation(function);
   const IntrinsicCalls intrinsics(plain.body);

@@ -10,6 +10,7 @@
 #include "backends/tile/detail/op_emitter.h"
 #include "ir/arith/facts.h"
 #include "ir/core/search.h"
+#include "ir/gpu/launch.h"
 #include "support/error.h"
 
 namespace tirproof {
@@ -198,6 +199,7 @@ private:
 }  // namespace
 
 TileProgram lower_to_tile(const Function& function) {
+  detail::refuse_launches(function);
   TileProgram program{
       .function = function, .arguments = arguments_of(function), .temporaries = function.root().allocations};
   std::vector<Stmt> kernels = items_of(function.root().body);

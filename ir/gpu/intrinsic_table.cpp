@@ -1,4 +1,5 @@
 // The table of intrinsics. It has this file to itself, so that a test can link another in its place.
+#include "ir/core/visit.h"
 #include "ir/gpu/detail/wmma.h"
 
 namespace tirproof::detail {
@@ -10,6 +11,13 @@ Stmt storage_sync(CallDecoder& call) {
   return make_sequence({});
 }
 
+Stmt commit_group(CallDecoder& /*call*/) { return make_sequence({}); }
+
+Stmt wait_group(CallDecoder& call) {
+  call.require(is_integer(call.arg(0).type()) && !has_load(call.arg(0)), "its count is no index");
+  return make_sequence({});
+}
+
 using enum Effect;
 
 // A function's calls are decoded in this order, so a product knows the layouts of all loads.
@@ -17,6 +25,8 @@ using enum Effect;
 constexpr Intrinsic kTable[] = {
     // name, family, arity, caller, effect, target, meaning; the names for tensorize, and their calls
     {"tvm_storage_sync", "barrier", 1, Owner::Block, Barrier, 0, storage_sync},
+    {"ptx_commit_group", "commit", 0, Owner::Thread, Commit, 0, commit_group},
+    {"ptx_wait_group", "wait", 1, Owner::Thread, Wait, 0, wait_group},
     {"tvm_fill_fragment", "wmma", 6, Owner::Warp, Overwrites, 0, wmma::fill, "wmma_fill_16x16x16_", wmma::fill_tile},
     {"tvm_load_matrix_sync", "wmma", 8, Owner::Warp, Overwrites, 0, wmma::load, "wmma_load_16x16x16_", wmma::load_tile},
     {"tvm_store_matrix_sync", "wmma", 8, Owner::Warp, Overwrites, 1, wmma::store, "wmma_store_16x16x16_", wmma::store_tile},

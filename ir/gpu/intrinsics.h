@@ -24,6 +24,10 @@ enum class Effect : std::uint8_t {
   Accumulates,
   /// It orders the accesses of a block's threads.
   Barrier,
+  /// The thread's asynchronous copies since the last one become a group.
+  Commit,
+  /// The thread waits for all its groups but the newest few, whose number is its argument.
+  Wait,
 };
 
 /// A call on whole buffers, which `tensorize` can put in place of a tile.

@@ -1,10 +1,13 @@
 #include "ir/gpu/launch.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <map>
 
 #include "ir/core/search.h"
 #include "ir/gpu/intrinsics.h"
+#include "ir/gpu/placement.h"
 #include "support/error.h"
 
 namespace tirproof::detail {
@@ -14,10 +17,47 @@ constexpr const char* kAssumedBarriers = "tirproof.assumed_barriers";
 
 bool is_launch(const Stmt& stmt) { return stmt.as<For>() && is_launched(*stmt.as<For>()); }
 
+void require_modelled(const Kernel& kernel, const Stmt& stmt, std::vector<const For*>& loops) {
+  const auto require = [&](bool holds, std::string_view construct) {
+    if (!holds) throw Unsupported(fmt::format("{} is not modelled", construct), stmt.pos());
+  };
+  const auto* loop = stmt.as<For>();
+  if (loop && is_hardware(*loop)) {
+    // No guard keeps the other threads out of the shorter one.
+    const Expr& extent = kernel.find(thread_axis(*loop))->extent();
+    require(equal(cast(Type::Int64, extent), cast(Type::Int64, loop->extent)),
+            fmt::format("a kernel that launches {} with two extents", loop->thread));
+  } else if (loop && is_launched(*loop)) {
+    require(!loops.empty(), "a launch of a virtual thread round a kernel");
+    require(std::ranges::none_of(loops, [&](const For* outer) { return is_same_thread(*outer, *loop); }),
+            "a launch of a virtual thread inside itself");
+  }
+  require(!loop || !is_async_copy(*loop) || written_buffers(stmt).size() == 1,
+          "an asynchronous copy to storage that is used as several types");
+  if (const auto* allocate = stmt.as<Allocate>()) {
+    require(owner_of(allocate->buffer) != Owner::Everyone,
+            "a global buffer that a launched kernel allocates");
+    const auto is_outside = [&](const LaunchAxis& axis) {
+      return axis.tag.level == ThreadLevel::Thread && !binds(loops, axis.tag);
+    };
+    require(!is_shuffle_buffer(allocate->buffer) || std::ranges::none_of(kernel.axes, is_outside),
+            "a shuffle outside the launch of one of its kernel's threadIdx axes");
+  }
+  if (loop) loops.push_back(loop);
+  for (const Stmt& child : children(stmt)) require_modelled(kernel, child, loops);
+  if (loop) loops.pop_back();
+}
+
 }  // namespace
 
 bool is_launched(const For& loop) {
   return loop.kind == LoopKind::ThreadBinding && find_attribute(loop.annotations, kLaunched) != nullptr;
+}
+
+bool is_launched(const Kernel& kernel) {
+  return std::ranges::any_of(kernel.axes, [](const LaunchAxis& axis) {
+    return std::ranges::any_of(axis.loops, [](const For* loop) { return is_launched(*loop); });
+  });
 }
 
 bool is_all_reduce(const Block& block) { return find_attribute(block.annotations, kAllReduce) != nullptr; }
@@ -46,12 +86,20 @@ bool has_assumed_barriers(const Function& function) {
 void refuse_launches(const Function& function) {
   if (!function.body) return;
   visit(function.body, [](const Stmt& stmt) {
-    if (!is_launch(stmt)) return;
+    const auto* block = stmt.as<Block>();
+    if (!is_launch(stmt) && !(block && is_all_reduce(*block)) &&
+        !(stmt.as<For>() && is_async_copy(*stmt.as<For>())))
+      return;
     throw Unsupported(
-        "a kernel with T.launch_thread is lowered already: it can be proved, checked and "
+        "a launch, an all-reduce or an asynchronous copy is lowered already: it can be proved, checked and "
         "interpreted, but not compiled",
         stmt.pos());
   });
+}
+
+void require_modelled(const Kernel& kernel, const Stmt& root) {
+  std::vector<const For*> loops;
+  if (is_launched(kernel)) require_modelled(kernel, root, loops);
 }
 
 void WarpClocks::meet(std::span<const std::int64_t> threads, std::uint64_t time) {

@@ -23,7 +23,11 @@ inline constexpr const char* kAsyncCopy = "tirproof.async_copy";
 /// threads of a block go through its accesses together, which orders no other access.
 inline constexpr const char* kShuffleScope = "shared.shuffle";
 
+struct Kernel;
+
 bool is_launched(const For& loop);
+/// Whether one of its blockIdx or threadIdx loops is.
+bool is_launched(const Kernel& kernel);
 bool is_all_reduce(const Block& block);
 bool is_async_copy(const For& loop);
 bool is_shuffle_buffer(const Buffer& buffer);
@@ -39,6 +43,9 @@ inline constexpr std::string_view kThreadSyncHint =
 
 /// Throws Unsupported at a launch. A back end places barriers itself, and would hide a missing one.
 void refuse_launches(const Function& function);
+
+/// Throws Unsupported for a launched kernel that TVM builds otherwise than its loops say, or not at all.
+void require_modelled(const Kernel& kernel, const Stmt& root);
 
 /// What the warp barriers of one block have ordered. Threads are numbered as the hardware does, x fastest.
 class WarpClocks {

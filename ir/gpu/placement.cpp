@@ -11,6 +11,7 @@
 
 #include "ir/core/search.h"
 #include "ir/gpu/intrinsics.h"
+#include "ir/gpu/launch.h"
 #include "support/error.h"
 
 namespace tirproof::detail {
@@ -46,7 +47,7 @@ public:
   explicit Builder(Placement& result) : result_(result) {}
 
   void walk(const Stmt& stmt) {
-    if (const auto* loop = stmt.as<For>()) return walk_loop(*loop, stmt.pos());
+    if (const auto* loop = stmt.as<For>()) return walk_loop(*loop, stmt);
     if (const auto* block = stmt.as<Block>()) return walk_block(*block);
     if (const auto* allocate = stmt.as<Allocate>()) declare(allocate->buffer, /*sinks=*/false);
     if (const auto* let = stmt.as<Let>()) feeders_[let->var.node()] = feeders_of(let->value);
@@ -78,20 +79,26 @@ private:
     std::vector<Buffer> writes;
   };
 
-  void walk_loop(const For& loop, const SourcePos& pos) {
+  void walk_loop(const For& loop, const Stmt& stmt) {
     for (const Expr& bound : {loop.min, loop.extent, loop.step}) note_reads(bound);
     const bool launches = loop.kind == LoopKind::ThreadBinding && !in_kernel_;
     if (launches) {
       result_.kernels_.push_back({.root = &loop});
       reduced_across_.clear();
+      assumes_all_reduce_ = false;
       in_kernel_ = true;
     }
-    if (loop.kind == LoopKind::ThreadBinding) bind_thread(loop, pos);
+    if (loop.kind == LoopKind::ThreadBinding) bind_thread(loop, stmt.pos());
     feeders_[loop.var.node()] = {loops_.size()};
     loops_.push_back(&loop);
     walk(loop.body);
     loops_.pop_back();
-    if (launches) in_kernel_ = false;
+    if (!launches) return;
+    in_kernel_ = false;
+    require_modelled(result_.kernels_.back(), stmt);
+    if (assumes_all_reduce_ && is_launched(result_.kernels_.back()))
+      throw Unsupported("a launched kernel reduces across threads with no T.tvm_thread_allreduce",
+                        stmt.pos());
   }
 
   void bind_thread(const For& loop, const SourcePos& pos) {
@@ -157,6 +164,8 @@ private:
     if (block.init && !threads.empty()) {
       result_.reduction_threads_[&block] = threads;
       result_.reduction_loops_[&block] = outermost_reduction_loop(block);
+      if (is_all_reduce(block)) return;
+      assumes_all_reduce_ = true;
       for (const Buffer& buffer : accesses_.writes) reduced_across_[buffer.get()] = threads;
     } else if (!std::ranges::all_of(accesses_.writes, is_local) && !binds_threads(block.body)) {
       for (const Buffer& buffer : accesses_.reads) {
@@ -239,6 +248,7 @@ private:
   Loops loops_;
   Limits limits_;
   bool in_kernel_ = false;
+  bool assumes_all_reduce_ = false;
   /// Of the innermost block.
   Accesses accesses_;
   std::unordered_map<const ExprNode*, std::vector<std::size_t>> feeders_;

@@ -10,6 +10,7 @@
 #include <set>
 
 #include "ir/formats/tvmscript.h"
+#include "ir/gpu/launch.h"
 #include "ir/interp/run.h"
 #include "support/files.h"
 #include "verify/detail/refute/refute.h"
@@ -213,7 +214,8 @@ public:
   Counts total;
 
 private:
-  void judge(const Pair& pair, std::size_t edit) {
+  void judge(Pair pair, std::size_t edit) {
+    pair.before = detail::with_assumed_barriers(pair.before);
     const auto count = [&](int Counts::* what) {
       ++(total.*what);
       ++(by_edit_[edit].*what);

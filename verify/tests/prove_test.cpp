@@ -106,7 +106,10 @@ TEST_F(Proofs, NoEngineProvesAWrongCaseAndTheEquationsProveEveryRightOne) {
       continue;
     const bool is_large = folder.parent_path().filename() == "mutants";
     // Their twins are there for what surrounds the engines, and may need both.
-    const bool may_execute = folder.parent_path().filename() == "soundness";
+    // So does a tree of shuffles or of warp barriers.
+    const bool may_execute = folder.parent_path().filename() == "soundness" ||
+                             read_file(folder / "after.py").find("warp\")") != std::string::npos ||
+                             read_file(folder / "after.py").find("tvm_warp_") != std::string::npos;
     const bool is_right = label.find(R"("expect": "proved")") != std::string::npos;
     const Module before = read_tvmscript(source_from_file(folder / "before.py")),
                  after = read_tvmscript(source_from_file(folder / "after.py"));

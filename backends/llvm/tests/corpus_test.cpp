@@ -23,7 +23,8 @@ std::vector<std::string> right_cases() {
     if (path.filename() != "case.json" ||
         detail::read_file(path).find("\"expect\": \"proved\"") == std::string::npos)
       continue;
-    if (detail::read_file(path.parent_path() / "after.py").find("thread_binding") != std::string::npos)
+    const std::string text = detail::read_file(path.parent_path() / "after.py");
+    if (text.find("thread_binding") != std::string::npos || text.find("launch_thread") != std::string::npos)
       continue;
     names.push_back(path.parent_path().lexically_relative("corpora/cases"));
   }

@@ -221,8 +221,8 @@ TEST(Tvmscript, WhatIsNotModelledSpoilsOneFunction) {
   const std::pair<std::string, std::string> cases[] = {
       {"while N[0] < 4:\n    N[0] = N[0] + 1", "while"},
       {"with T.attr(0, \"key\", 1):\n    pass", "T.attr"},
-      {"x = T.launch_thread(\"threadIdx.x\", 32)", "T.launch_thread"},
       {"B[0:4, 0] = A[0:4, 0]", "slice"},
+      {"x = T.launch_thread(\"clusterIdx.x\", 32)", "a launch of clusterIdx.x"},
       {"B[0, 0] = T.float32x4(1)", "T.float32x4"},
       {"C = T.alloc_buffer((4,), \"float8_e4m3fn\")", "float8_e4m3fn"},
       {"C = T.decl_buffer((64,), data=A.data, strides=(2,))", "data"},

@@ -96,14 +96,19 @@ const Machine::Frame* Machine::separating_loop(Stamp earlier) const {
 }
 
 bool Machine::is_unordered(Stamp earlier) const {
-  return (earlier.time >= last_barrier_ && earlier.thread != thread_) || separating_loop(earlier) != nullptr;
+  if (separating_loop(earlier) != nullptr) return true;
+  if (earlier.time < last_barrier_ || earlier.thread == thread_) return false;
+  if (hardware_numbers_.empty()) return true;
+  // `reads_` then tells the many apart.
+  return earlier.thread != Stamp::kManyThreads &&
+         !warps_.orders(hardware_numbers_[earlier.thread], earlier.time, hardware_numbers_[thread_]);
 }
 
 // Of the writes that store the same again, it keeps the one that most later reads come after. Threads take
-// turns within a statement, so each has its own too; but shared memory gets a barrier before it is read.
+// turns within a statement, so each has its own too; unless a barrier is assumed before the read.
 void Machine::note_silent_store(const Storage& storage, std::int64_t index, Cell& cell) {
   if (cell.silent.time == 0 || is_unordered(cell.silent)) cell.silent = {clock_, thread_};
-  if (last_barrier_ == UINT32_MAX || storage.shared) return;
+  if (last_barrier_ == UINT32_MAX || storage.gets_barriers) return;
   std::uint32_t& own =
       silent_stores_.try_emplace({storage.id, key_of(storage, index), thread_}, clock_).first->second;
   if (is_unordered({own, thread_})) own = clock_;
@@ -119,6 +124,7 @@ bool Machine::follows_silent_store(const Storage& storage, std::int64_t index, c
 // A read races with an unordered write that changed the cell, unless an ordered one has stored the same
 // since.
 Value Machine::read(const Storage& storage, std::int64_t index) {
+  if (!in_flight_.empty() && !check_copies(storage, index, false)) return Value::unknown();
   Cell& cell = tables_[storage.id].at(key_of(storage, index));
   if (is_unordered(cell.changed) && !follows_silent_store(storage, index, cell)) {
     report_race(storage, index, cell.changed, true, false);
@@ -130,6 +136,8 @@ Value Machine::read(const Storage& storage, std::int64_t index) {
   } else if (!separating_loop(cell.read)) {
     cell.read.thread = Stamp::kManyThreads;
   }
+  if (!hardware_numbers_.empty() && !storage.per_thread)
+    reads_[{storage.id, key_of(storage, index)}][thread_] = clock_;
   if (!cell.has_value && storage.param) {
     cell.value = input(storage, index);
     cell.has_value = true;
@@ -162,7 +170,14 @@ bool Machine::check_write(const Storage& storage, std::int64_t index, const Cell
     report_race(storage, index, *earlier, earlier != &cell.read, true);
     return false;
   }
-  return true;
+  if (const auto reads = reads_.find({storage.id, key_of(storage, index)}); reads != reads_.end()) {
+    for (const auto [thread, time] : reads->second) {
+      if (!is_unordered({time, thread})) continue;
+      report_race(storage, index, {time, thread}, false, true);
+      return false;
+    }
+  }
+  return check_copies(storage, index, true);
 }
 
 void Machine::write(const Storage& storage, std::int64_t index, Value value) {
@@ -172,7 +187,7 @@ void Machine::write(const Storage& storage, std::int64_t index, Value value) {
     value = Value::unknown();
   }
   Cell& cell = tables_[storage.id].at(key_of(storage, index));
-  if (!frames_.empty() || last_barrier_ != UINT32_MAX) {
+  if ((!frames_.empty() || last_barrier_ != UINT32_MAX) && !storage.shuffles) {
     if (!cell.has_value) cell.value = storage.param ? input(storage, index) : Value{.unwritten = 1};
     if (surely_differ(storage.buffer->type, cell.value, value)) {
       if (!check_write(storage, index, cell)) value = Value::unknown();
@@ -270,17 +285,21 @@ void Machine::report_race(const Storage& storage, std::int64_t index, Stamp earl
   Fault fault{
       .kind = FaultKind::Race, .buffer = storage.buffer->name, .element = unflatten(index, storage.shape)};
   const Frame* frame = separating_loop(earlier);
+  const bool is_in_flight = earlier_writes && in_flight_.contains({storage.id, key_of(storage, index)});
   outcome_.first_writes = earlier_writes;
   outcome_.second_writes = writes;
   outcome_.across = frame ? frame->loop->unordered : "the threads of a block";
   if (found_) {
     const Instance now = instance();
     fault.instances.push_back(*found_);
-    fault.summary = fmt::format(
-        "{} is {}{} and {}{}, {}", cell_name(fault.buffer, fault.element),
-        earlier_writes ? "written" : "read", differing_loops(*found_, now), writes ? "written" : "read",
-        differing_loops(now, *found_),
-        frame ? "in two iterations of " + outcome_.across : "by two threads with no barrier between");
+    fault.summary = fmt::format("{} is {}{} and {}{}, {}", cell_name(fault.buffer, fault.element),
+                                earlier_writes ? "written" : "read", differing_loops(*found_, now),
+                                writes ? "written" : "read", differing_loops(now, *found_),
+                                frame          ? "in two iterations of " + outcome_.across
+                                : is_in_flight ? "with no wait for the asynchronous copy between"
+                                               : "by two threads with no barrier between");
+    if (!frame && !is_in_flight && storage.shared && !storage.gets_barriers && earlier_writes != writes)
+      fault.summary += kThreadSyncHint;
   }
   earlier_ = {.storage = &storage,
               .key = key_of(storage, index),

@@ -161,6 +161,7 @@ Steps Compiler::steps_of(const Store& store) {
       (is_fragment(make_load(store.buffer, store.indices)) || any_node(store.value, is_fragment));
   return guarded(by_warp ? is_first_of_warp() : pool_.constant(1), [&] {
     Step step = new_step(Kind::Store);
+    step.is_async = std::ranges::any_of(launch_.loops, [](const For* loop) { return is_async_copy(*loop); });
     step.term = exprs_.stored(store);
     step.access = exprs_.access(store.buffer, store.indices);
     return Steps{finish(std::move(step))};
@@ -173,15 +174,27 @@ Steps Compiler::steps_of(const Evaluate& evaluate) {
     const Term* term = exprs_.term(evaluate.value);
     return {finish({.kind = Kind::SetValue, .slot = exprs_.take_slots(2), .term = term})};
   }
-  if (call->row->effect == Effect::Barrier) {
-    if (!call->deviation.empty()) throw Unsupported(call->deviation);
-    return launch_.kernel ? Steps{finish(new_step(Kind::Barrier))} : Steps{};
+  if (call->row->effect == Effect::Barrier) return barrier_steps(evaluate.value, call->deviation);
+  if (call->row->effect == Effect::Commit || call->row->effect == Effect::Wait) {
+    if (!launch_.kernel) return {};
+    Step step = new_step(call->row->effect == Effect::Commit ? Kind::Commit : Kind::Wait);
+    if (step.kind == Kind::Wait) step.count = exprs_.index(evaluate.value.arg(0));
+    return {finish(std::move(step))};
   }
   in_intrinsic_ = true;
   Steps steps = guarded(call->row->caller == Owner::Warp ? is_first_of_warp() : pool_.constant(1),
                         [&] { return steps_of(call->loops); });
   in_intrinsic_ = false;
   return steps;
+}
+
+Steps Compiler::barrier_steps(const Expr& call, const std::string& deviation) {
+  if (is_warp_barrier(call) && launch_.kernel && is_launched(*launch_.kernel)) {
+    launch_.has_warp_barrier = true;
+    return {finish(new_step(Kind::WarpBarrier))};
+  }
+  if (!deviation.empty()) throw Unsupported(deviation);
+  return launch_.kernel ? Steps{finish(new_step(Kind::Barrier))} : Steps{};
 }
 
 Steps Compiler::steps_of(const Assume& assume) {
@@ -256,6 +269,8 @@ Steps Compiler::block_steps(const Block& block) {
 Steps Compiler::steps_of(const For& loop) {
   if (const Kernel* kernel = placement_.kernel_at(loop); kernel && !launch_.kernel)
     return kernel_steps(*kernel);
+  if (is_async_copy(loop) && !(launch_.kernel && is_launched(*launch_.kernel)))
+    throw Unsupported("an asynchronous copy outside a launched kernel is not modelled");
   Steps steps = loop_steps(loop);
   for (const Storage* partial : open_loops_[&loop].reductions) {
     steps.push_back(

@@ -58,6 +58,9 @@ void Compiler::give_owner(Storage& storage, const Home& home) {
   }
   storage.in_kernel = true;
   storage.shared = home.owner == Owner::Block;
+  storage.shuffles = is_shuffle_buffer(home.buffer);
+  storage.gets_barriers = storage.shared && !storage.shuffles &&
+                          (!is_launched(*launch_.kernel) || has_assumed_barriers(function_));
   storage.lifetime = launch_.first_thread_slot;
   storage.per_thread = home.owner == Owner::Thread ||
                        (home.owner == Owner::Everyone && std::ranges::all_of(launch_.threads, is_fresh_in));
@@ -75,6 +78,15 @@ const Index* Compiler::thread_number(const std::function<const Index*(const Thre
   const Index* number = pool_.constant(0);
   for (const ThreadId& axis : launch_.threads) {
     number = pool_.binary(Op::Add, pool_.binary(Op::Mul, number, axis.count), coordinate(axis));
+  }
+  return number;
+}
+
+const Index* Compiler::hardware_number() {
+  const Index* number = pool_.constant(0);
+  for (int dimension = 2; dimension >= 0; --dimension) {
+    if (const ThreadId* axis = find_axis({ThreadLevel::Thread, dimension}))
+      number = pool_.binary(Op::Add, pool_.binary(Op::Mul, number, axis->count), axis->id);
   }
   return number;
 }
@@ -152,6 +164,8 @@ Steps Compiler::kernel_steps(const Kernel& kernel) {
   threads = finish(std::move(threads));
   Launch outside = std::exchange(launch_, std::move(launch));
   threads.body = steps_of(*kernel.root);
+  threads.launched = is_launched(kernel);
+  if (launch_.has_warp_barrier) threads.index = hardware_number();
   plan_lockstep(threads.body);
   const std::vector<const Storage*> fresh = std::exchange(launch_, std::move(outside)).fresh;
   Steps steps;

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "ir/gpu/intrinsics.h"
+#include "ir/gpu/launch.h"
 #include "ir/gpu/placement.h"
 #include "ir/interp/detail/expression_compiler.h"
 
@@ -47,6 +48,7 @@ private:
     std::vector<const Storage*> fresh;
     /// Round the statement.
     std::vector<const For*> loops;
+    bool has_warp_barrier = false;
   };
 
   /// What happens at the start and after the end of a loop that is being compiled.
@@ -62,6 +64,8 @@ private:
   void give_owner(Storage& storage, const Home& home);
   /// The number of the thread whose coordinates `coordinate` gives; the last axis runs fastest.
   const Index* thread_number(const std::function<const Index*(const ThreadId&)>& coordinate);
+  /// The number by which the hardware gives a thread its warp.
+  const Index* hardware_number();
   const ThreadId* find_axis(ThreadAxis tag) const;
 
   const Site* make_site(const Stmt& stmt);
@@ -82,6 +86,7 @@ private:
   const Index* is_first_of_warp();
   Steps steps_of(const Store& store);
   Steps steps_of(const Evaluate& evaluate);
+  Steps barrier_steps(const Expr& call, const std::string& deviation);
   Steps steps_of(const Assume& assume);
   Steps steps_of(const If& branch);
   Steps steps_of(const Let& let);

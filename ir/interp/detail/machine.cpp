@@ -64,6 +64,9 @@ void Machine::run(const Step& step) {
   case Step::Kind::Refresh: return refresh(*step.storage);
   case Step::Kind::Threads: return run_block(step);
   case Step::Kind::Barrier: return barrier();
+  case Step::Kind::WarpBarrier: return;  // The threads run it together.
+  case Step::Kind::Commit: copies_.try_emplace(thread_, 1).first->second.emplace_back(); return;
+  case Step::Kind::Wait: return wait_for_copies(evaluate(*step.count));
   case Step::Kind::Publish: return publish(step);
   }
 }
@@ -101,7 +104,7 @@ void Machine::run_store(const Step& step) {
   }
   ++steps_;
   const Value value = evaluate(*step.term);
-  if (kept) write(storage, index, value);
+  if (kept) step.is_async ? start_copy(storage, index, value) : write(storage, index, value);
 }
 
 void Machine::check_assumption(const Step& step) {
@@ -120,7 +123,14 @@ void Machine::check_assumption(const Step& step) {
 }
 
 void Machine::refresh(const Storage& storage) {
-  tables_[storage.id].clear();
+  CellTable& table = tables_[storage.id];
+  if (block_ && storage.shared && !storage.gets_barriers && !storage.shuffles) {
+    // The new copy has the old one's bytes, and no barrier comes between their accesses.
+    for (const std::int64_t key : table.keys_in_use()) table.at(key).has_value = false;
+    return;
+  }
+  table.clear();
+  reads_.erase(reads_.lower_bound({storage.id, 0}), reads_.lower_bound({storage.id + 1, 0}));
   if (storage.result) partial_cells_[storage.id].clear();
 }
 

@@ -3,12 +3,14 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <map>
 #include <optional>
 #include <string>
 #include <tuple>
 #include <vector>
 
+#include "ir/gpu/launch.h"
 #include "ir/interp/detail/memory.h"
 #include "ir/interp/detail/program.h"
 
@@ -48,6 +50,11 @@ private:
     const Step* loop;
   };
   using Threads = std::vector<std::uint32_t>;
+  /// A storage's id, and a key.
+  using CellId = std::pair<std::size_t, std::int64_t>;
+  /// A thread's asynchronous copies that no wait has covered, as storages and indices. The last group is
+  /// open.
+  using Groups = std::deque<std::vector<std::pair<const Storage*, std::int64_t>>>;
   static constexpr std::int64_t kNowhere = -1;
 
   void run(const Steps& steps);
@@ -119,6 +126,12 @@ private:
   void run_loop_together(const Step& loop, const Threads& threads);
   void place_barrier(const Step& step);
   void barrier();
+  void warp_barrier(const Threads& threads);
+  void require_all_threads(const Step& step, const Threads& threads);
+  void start_copy(const Storage& storage, std::int64_t index, Value value);
+  void wait_for_copies(std::int64_t in_flight);
+  /// False after a tolerated race.
+  bool check_copies(const Storage& storage, std::int64_t index, bool writes);
   void publish(const Step& step);
 
   void run_sliced(const Step& loop, std::int64_t first, std::int64_t count, std::int64_t stride);
@@ -160,6 +173,17 @@ private:
   std::vector<const Storage*> written_since_barrier_;
   /// When each thread last made a silent store to a cell since the barrier, by storage, key and thread.
   std::map<std::tuple<std::size_t, std::int64_t, std::uint32_t>, std::uint32_t> silent_stores_;
+  /// The running block of threads.
+  const Step* block_ = nullptr;
+  /// Only in a kernel with warp barriers: each thread's number in the hardware, and its last read of each
+  /// cell since the barrier.
+  std::vector<std::int64_t> hardware_numbers_;
+  std::map<CellId, std::map<std::uint32_t, std::uint32_t>> reads_;
+  WarpClocks warps_;
+  /// By thread.
+  std::map<std::uint32_t, Groups> copies_;
+  /// The cells that those are still to change.
+  std::map<CellId, Stamp> in_flight_;
   /// By storage and group of threads: the cells of partial results.
   std::vector<std::vector<std::vector<std::int64_t>>> partial_cells_;
 

@@ -25,8 +25,11 @@ struct Storage {
   /// Which of a thread block's copies a thread uses; null if there is one.
   const Index* owner = nullptr;
   bool per_thread = false;
-  /// It gets barriers between its writes and its reads.
   bool shared = false;
+  /// A barrier is assumed between its writes and its reads.
+  bool gets_barriers = false;
+  /// It only passes a shuffle's values on, and so has no races.
+  bool shuffles = false;
   /// It is fresh in each thread block, and so small in use whatever its shape.
   bool in_kernel = false;
   /// A copy lasts no longer than the values of this many slots.
@@ -114,6 +117,9 @@ struct Step {
     Refresh,   // storage becomes unwritten
     Threads,   // body, on each thread of a block: `axes` from `slot`
     Barrier,
+    WarpBarrier,
+    Commit,
+    Wait,     // for all but `count` groups
     Publish,  // storage, a cross-thread reduction, goes to its result
   };
 
@@ -132,6 +138,11 @@ struct Step {
   /// For a loop whose iterations have no order: "the parallel loop i".
   std::string unordered;
   std::vector<const Index*> axes;
+  /// For a block of threads: its kernel is launched, and then `index` is a thread's number, x fastest, if it
+  /// has a warp barrier.
+  bool launched = false;
+  /// For a store: it may happen at any time before the wait that covers it.
+  bool is_async = false;
 
   /// Its own accesses, not those of the steps in it.
   std::vector<const Access*> accesses;

@@ -129,6 +129,9 @@ bool Machine::may_matter(const Step& step) {
           0, std::max<std::int64_t>(ranges_.range_of(*step.axes[axis]).high, 1) - 1};
     }
     return may_matter(step.body);
+  // A wait counts the groups of the iterations that would be skipped.
+  case Step::Kind::Commit:
+  case Step::Kind::Wait: return block_ != nullptr;
   default: return false;
   }
 }

@@ -1,5 +1,6 @@
 // The threads of one block. They go through a statement together wherever one may depend on another, and
-// barriers fall where TVM's lowering puts them: between a write and a read of one shared buffer.
+// barriers fall where TVM's lowering puts them: between a write and a read of one shared buffer. A launched
+// kernel has only those of its text.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -20,22 +21,26 @@ void add_all(Storages& to, const Storages& more) {
 
 bool overlap(const Storages& a, const Storages& b) { return std::ranges::find_first_of(a, b) != a.end(); }
 
+bool shuffles(const Step& step) {
+  return std::ranges::any_of(step.accesses, [](const Access* access) { return access->storage->shuffles; });
+}
+
 void plan(Step& step) {
   for (const Access* access : step.accesses) {
-    if (access->storage->shared)
+    if (access->storage->shared && !access->storage->shuffles)
       add_all(access == step.access ? step.shared_writes : step.shared_reads, {access->storage});
   }
   if (step.kind == Step::Kind::Publish && step.storage->result->shared)
     step.shared_writes = {step.storage->result};
-  step.lockstep =
-      step.kind == Step::Kind::Barrier || (step.kind == Step::Kind::Refresh && !step.storage->per_thread);
+  step.lockstep = step.kind == Step::Kind::Barrier || step.kind == Step::Kind::WarpBarrier ||
+                  (step.kind == Step::Kind::Refresh && !step.storage->per_thread);
   Storages reads = step.shared_reads, writes = step.shared_writes;
   for (Steps* inner : {&step.body, &step.otherwise}) {
     for (Step& child : *inner) {
       plan(child);
       add_all(reads, child.shared_reads);
       add_all(writes, child.shared_writes);
-      step.lockstep |= child.lockstep || overlap(reads, writes);
+      step.lockstep |= child.lockstep || shuffles(child) || overlap(reads, writes);
     }
   }
   if (step.lockstep) return;
@@ -68,9 +73,16 @@ void Machine::run_block(const Step& block) {
     for (std::size_t axis = extents.size(); axis-- > 0; rest /= extents[axis]) {
       slots_[block.slot + axis] = rest % extents[axis];
     }
+    if (block.index) hardware_numbers_.push_back(evaluate(*block.index));
   }
+  block_ = &block;
   barrier();
   run_together(block.body, threads);
+  block_ = nullptr;
+  hardware_numbers_.clear();
+  reads_.clear();
+  copies_.clear();
+  in_flight_.clear();
   slots_ = host_slots_.data();
   thread_ = 0;
   last_barrier_ = UINT32_MAX;
@@ -85,11 +97,70 @@ void Machine::enter(std::uint32_t thread) {
 void Machine::barrier() {
   last_barrier_ = tick();
   silent_stores_.clear();
+  reads_.clear();
   read_since_barrier_.clear();
   written_since_barrier_.clear();
 }
 
+void Machine::warp_barrier(const Threads& threads) {
+  std::vector<std::int64_t> numbers;
+  for (const std::uint32_t thread : threads) numbers.push_back(hardware_numbers_[thread]);
+  warps_.meet(numbers, tick());
+}
+
+void Machine::require_all_threads(const Step& step, const Threads& threads) {
+  const bool is_barrier = step.kind == Step::Kind::Barrier;
+  if (is_barrier && block_->launched) {
+    enter(threads.front());
+    outcome_.across = "the threads of a block";
+    return report({.kind = FaultKind::Race,
+                   .summary = fmt::format("only {} of the block's {} threads reach this barrier",
+                                          threads.size(), thread_count_)});
+  }
+  if (!is_barrier && !shuffles(step) && !(step.kind == Step::Kind::Publish && block_->launched)) return;
+  throw Unsupported(
+      fmt::format("only some threads of the block reach this {}", is_barrier       ? "barrier"
+                                                                  : shuffles(step) ? "shuffle"
+                                                                                   : "all-reduce"),
+      site_->statement.pos());
+}
+
+// The store is made at once, and its cell is out of reach until the wait, which stores to it again.
+void Machine::start_copy(const Storage& storage, std::int64_t index, Value value) {
+  const std::int64_t key = key_of(storage, index);
+  const Cell& old = tables_[storage.id].at(key);
+  const bool changes = !old.has_value || surely_differ(storage.buffer->type, old.value, value);
+  write(storage, index, value);
+  if (!changes) return;
+  in_flight_[{storage.id, key}] = {clock_, thread_};
+  copies_.try_emplace(thread_, 1).first->second.back().emplace_back(&storage, index);
+}
+
+void Machine::wait_for_copies(std::int64_t in_flight) {
+  if (in_flight < 0) throw Unsupported("a wait has a negative count", site_->statement.pos());
+  Groups& groups = copies_.try_emplace(thread_, 1).first->second;
+  for (; std::ssize(groups) - 1 > in_flight; groups.pop_front()) {
+    for (const auto& [storage, index] : groups.front()) {
+      const std::int64_t key = key_of(*storage, index);
+      in_flight_.erase({storage->id, key});
+      Cell& cell = tables_[storage->id].at(key);
+      cell.written = cell.changed = {clock_, thread_};
+      cell.silent = {};
+      if (sought_) observe(*storage, index, true, cell.value);
+    }
+  }
+}
+
+bool Machine::check_copies(const Storage& storage, std::int64_t index, bool writes) {
+  const auto copy = in_flight_.find({storage.id, key_of(storage, index)});
+  if (copy == in_flight_.end()) return true;
+  report_race(storage, index, copy->second, true, writes);
+  return false;
+}
+
 void Machine::place_barrier(const Step& step) {
+  const Storages& accessed = step.shared_reads.empty() ? step.shared_writes : step.shared_reads;
+  if (std::ranges::none_of(accessed, &Storage::gets_barriers)) return;
   if (overlap(step.shared_reads, written_since_barrier_) || overlap(step.shared_writes, read_since_barrier_))
     barrier();
   add_all(read_since_barrier_, step.shared_reads);
@@ -104,9 +175,8 @@ void Machine::run_together(const Steps& steps, const Threads& threads) {
 void Machine::run_together(const Step& step, const Threads& threads) {
   site_ = step.site;
   place_barrier(step);
-  if (step.kind == Step::Kind::Barrier && threads.size() != thread_count_) {
-    throw Unsupported("only some threads of the block reach this barrier", site_->statement.pos());
-  }
+  if (threads.size() != thread_count_) require_all_threads(step, threads);
+  if (step.kind == Step::Kind::WarpBarrier) return warp_barrier(threads);
   if (step.kind == Step::Kind::Barrier || step.kind == Step::Kind::Refresh) return run(step);
   if (step.lockstep && step.kind == Step::Kind::Loop) return run_loop_together(step, threads);
   Threads taken, others;

@@ -9,6 +9,7 @@
 
 #include "ir/core/evaluation.h"
 #include "ir/core/same_ir.h"
+#include "ir/gpu/launch.h"
 #include "verify/annotations.h"
 #include "verify/detail/driver/preconditions.h"
 #include "verify/detail/reroll/reroll.h"
@@ -186,6 +187,9 @@ Verdict prove(const Task& task, Functions functions, Engines engines) {
                          UnknownReason::Unmodelled);
   }
   for (const Function& function : functions) function.root();
+  // Barriers change nothing in a BEFORE that has all that it needs.
+  if (is_pair) functions.front() = with_assumed_barriers(before);
+  if (task.options.assume_barriers) functions.back() = with_assumed_barriers(after);
   if (is_pair && task.options.lowering == Lowering::Tvm) {
     if (const auto lowered = prove_bfloat16_lowered(task, before, after, engines)) return *lowered;
   }

@@ -8,7 +8,9 @@
 #include <algorithm>
 #include <limits>
 #include <map>
+#include <ranges>
 
+#include "ir/gpu/launch.h"
 #include "support/error.h"
 #include "verify/detail/execution/evaluator.h"
 #include "verify/detail/logic/folds.h"
@@ -23,13 +25,19 @@ struct Occurrence {
   /// Where the values of its loops are kept.
   std::size_t iteration;
   std::int64_t thread;
+  /// How many barriers, commits and waits had been run, and its thread's number in the hardware.
+  std::uint64_t time;
+  std::int64_t hardware_number;
+  /// How many groups of asynchronous copies had been committed.
+  std::size_t group;
 };
 
 /// A generation is a run of stores of one value, with the reads of it.
 struct Cell {
   /// Null while it is unwritten, or has its value on entry.
   Term value = nullptr;
-  std::int64_t copy = 0;
+  /// Which copy it belongs to, and which copy of the bytes.
+  std::int64_t copy = 0, bytes = 0;
   /// Only where accesses may be unordered: this generation's stores and reads, and the previous one's.
   std::vector<Occurrence> stores, reads, previous;
 };
@@ -43,9 +51,20 @@ struct Statement {
   const Place* place = nullptr;
   std::vector<const Access*> reads, stores;
   std::vector<const Demand*> demands;
+  enum class Sync : std::uint8_t { None, Barrier, WarpBarrier, Commit, Wait } sync = Sync::None;
+  Term in_flight = nullptr;
 };
 
+/// Whether its instances are run, which orders more than `is_fenced` can tell from the text.
+bool is_counted(const Place* barrier) {
+  return barrier->launch->is_launched && !barrier->guard->has(kRead) &&
+         std::ranges::none_of(std::span(barrier->loops).subspan(barrier->launch->grid_depth),
+                              &Loop::unordered);
+}
+
 class Executor {
+  using Sync = Statement::Sync;
+
 public:
   Executor(Obligations& obligations, const Program& program, const Interface& interface)
       : obligations_(obligations),
@@ -60,6 +79,15 @@ public:
       return statements[place->position];
     };
     for (const Demand& demand : program.demands) at(demand.place).demands.push_back(&demand);
+    for (const Place* barrier : program.barriers | std::views::filter(is_counted))
+      at(barrier).sync = Sync::Barrier;
+    for (const Place* barrier : program.warp_barriers | std::views::filter(is_counted))
+      at(barrier).sync = Sync::WarpBarrier;
+    for (const Place* commit : program.commits) at(commit).sync = Sync::Commit;
+    for (const auto& [place, in_flight] : program.waits) {
+      at(place).sync = Sync::Wait;
+      at(place).in_flight = in_flight;
+    }
     for (const Access& access : program.accesses) {
       obligations.check_deadline();
       (access.is_store() ? at(access.place).stores : at(access.place).reads).push_back(&access);
@@ -98,7 +126,9 @@ private:
   void run(std::span<const Statement> statements, std::size_t depth) {
     for (auto first = statements.begin(); first != statements.end();) {
       if (first->place->loops.size() == depth) {
-        run_threads(*first++, depth);
+        run_threads(*first, depth);
+        if (!arrived_.empty()) synchronize(*first);
+        ++first;
         continue;
       }
       const Loop* loop = first->place->loops[depth];
@@ -127,6 +157,28 @@ private:
     }
   }
 
+  // The flattener has shown that all the threads get here if one does, unless it is a warp barrier.
+  void synchronize(const Statement& statement) {
+    ++time_;
+    if (statement.sync == Sync::Barrier) last_barrier_ = time_;
+    if (statement.sync == Sync::WarpBarrier) warps_.meet(arrived_, time_);
+    if (statement.sync == Sync::Commit) ++commits_;
+    if (statement.sync == Sync::Wait) {
+      const std::int64_t in_flight = evaluator_.number(statement.in_flight).value_or(-1);
+      while (in_flight >= 0 && std::cmp_greater(commits_ - awaited_.size(), in_flight))
+        awaited_.push_back(time_);
+    }
+    arrived_.clear();
+  }
+
+  std::int64_t hardware_number(const Place& place, const TermList& thread) {
+    std::int64_t number = 0;
+    for (std::size_t i = 0;
+         !program_.warp_barriers.empty() && i < thread.size() && i < place.launch->strides.size(); ++i)
+      number += place.launch->strides[i] * *evaluator_.number(thread[i]);
+    return number;
+  }
+
   /// Of a thread or an owner.
   std::int64_t number_of(const Place& place, const TermList& coordinates) {
     std::int64_t number = 0;
@@ -150,7 +202,10 @@ private:
     const Place& place = *statement.place;
     count(1);
     thread_ = place.launch ? number_of(place, place.launch->threads) : 0;
-    if (evaluator_.number(place.guard) == 0) return;
+    const std::optional<std::int64_t> is_reached = evaluator_.number(place.guard);
+    if (is_reached == 0) return;
+    if (is_reached && statement.sync != Sync::None)
+      arrived_.push_back(hardware_number(place, place.launch->threads));
     for (const Access* read : statement.reads) {
       if (read->condition != place.guard && evaluator_.number(read->condition) == 0) continue;
       const std::int64_t key = locate(*read);
@@ -199,8 +254,10 @@ private:
 
   Cell& cell_of(Memory& memory, const Access& access, std::int64_t key) {
     Cell& cell = memory.cells[key];
-    const std::int64_t copy = access.storage->depth == 0 ? 0 : copies_[access.storage->depth - 1];
-    if (cell.copy != copy) cell = {.copy = copy};
+    const auto copy_at = [&](std::size_t depth) { return depth == 0 ? 0 : copies_[depth - 1]; };
+    const std::int64_t copy = copy_at(access.storage->depth), bytes = copy_at(access.storage->race_depth);
+    if (cell.bytes != bytes) cell = {.bytes = bytes};
+    if (std::exchange(cell.copy, copy) != copy) cell.value = nullptr;
     return cell;
   }
 
@@ -209,7 +266,8 @@ private:
         !std::equal(iteration_.rbegin(), iteration_.rend(), iterations_.rbegin())) {
       iterations_.insert(iterations_.end(), iteration_.begin(), iteration_.end());
     }
-    return {&access, iterations_.size() - iteration_.size(), number_of(*access.place, access.thread)};
+    return {&access, iterations_.size() - iteration_.size(),        number_of(*access.place, access.thread),
+            time_,   hardware_number(*access.place, access.thread), commits_};
   }
 
   /// The first of their common loops in which two instances differ, or the number of those loops.
@@ -226,7 +284,13 @@ private:
     const Place &first = *a.access->place, &second = *b.access->place;
     const std::size_t level = level_of(a, b);
     if (level < common_loops(first, second) && first.loops[level]->unordered) return false;
-    if (a.thread == b.thread) return true;
+    const auto has_ended = [&](std::uint64_t time) {
+      return a.thread == b.thread || time < last_barrier_ ||
+             warps_.orders(a.hardware_number, time, b.hardware_number);
+    };
+    if (first.is_async && first.launch == second.launch && level >= first.launch->depth)
+      return a.group < awaited_.size() && has_ended(awaited_[a.group]);
+    if (has_ended(a.time)) return true;
     const auto [fenced, is_new] = fenced_.try_emplace({a.access, b.access, level});
     if (is_new) fenced->second = is_fenced(terms_, program_, *a.access, *b.access, level);
     return fenced->second;
@@ -305,6 +369,13 @@ private:
   std::vector<std::int64_t> copies_;
   std::int64_t last_copy_ = 0;
   std::vector<std::int64_t> index_;
+  std::uint64_t time_ = 0, last_barrier_ = 0;
+  std::size_t commits_ = 0;
+  /// For each group that a wait has covered, the time then.
+  std::vector<std::uint64_t> awaited_;
+  /// The threads at the current barrier, commit or wait.
+  std::vector<std::int64_t> arrived_;
+  WarpClocks warps_;
   std::size_t thread_ = 0;
   std::size_t steps_ = 0;
   FinalState state_;
@@ -329,6 +400,11 @@ double count_instances(const Program& program) {
   double total = 0;
   for (const Access& access : program.accesses) total += instances(*access.place);
   for (const Demand& demand : program.demands) total += instances(*demand.place);
+  for (const auto* barriers : {&program.barriers, &program.warp_barriers}) {
+    for (const Place* barrier : *barriers | std::views::filter(is_counted)) total += instances(*barrier);
+  }
+  for (const Place* commit : program.commits) total += instances(*commit);
+  for (const Wait& wait : program.waits) total += instances(*wait.place);
   return total;
 }
 

@@ -5,6 +5,7 @@
 
 #include "ir/core/search.h"
 #include "ir/gpu/intrinsics.h"
+#include "ir/gpu/launch.h"
 #include "support/error.h"
 #include "verify/detail/flat/recorder.h"
 #include "verify/detail/logic/scoped_value.h"
@@ -16,6 +17,7 @@ class Flattener {
 public:
   Flattener(Terms& terms, const Function& function, const Interface& interface, Lowering lowering)
       : terms_(terms),
+        assumes_barriers_(has_assumed_barriers(function)),
         placement_(function),
         intrinsics_(function.body),
         out_(terms, function, placement_, interface) {
@@ -134,6 +136,11 @@ private:
          }))) {
       require_first_of_warp();
     }
+    if (is_shuffle_buffer(store.buffer)) {
+      if (!out_.kernel) throw Unsupported("a shuffle outside a kernel is not modelled");
+      require_all_threads("shuffle");
+      out_.assume("the threads of a warp run each shuffle and each T.tvm_warp_activemask together");
+    }
     out_.store(store);
   }
 
@@ -143,7 +150,11 @@ private:
       out_.exprs().value(evaluate.value, terms_.flag(true));
       return;
     }
+    if (is_warp_barrier(evaluate.value) && out_.kernel && out_.here.launch->is_launched)
+      return add_warp_barrier();
     if (!call->deviation.empty()) throw Unsupported(call->deviation);
+    if (call->row->effect == Effect::Commit) return add_commit();
+    if (call->row->effect == Effect::Wait) return add_wait(evaluate.value.arg(0));
     if (call->row->effect == Effect::Barrier) {
       if (out_.kernel) add_barrier();
       return;
@@ -157,11 +168,45 @@ private:
     walk(call->loops);
   }
 
+  void require_all_threads(std::string_view what) {
+    if (Mentions(out_.here.launch->threads)(out_.here.guard) || out_.here.reduction_depth)
+      throw Unsupported(fmt::format("only some threads of the block may reach this {}", what));
+  }
+
   void add_barrier() {
-    if (Mentions(out_.here.launch->threads)(out_.here.guard) || out_.here.reduction_depth) {
-      throw Unsupported("only some threads of the block may reach this barrier");
-    }
+    require_all_threads("barrier");
     out_.program().barriers.push_back(out_.place());
+  }
+
+  void add_warp_barrier() {
+    if (out_.here.launch->strides.size() != out_.here.launch->threads.size() || out_.here.reduction_depth)
+      throw Unsupported("a warp barrier in a block of symbolic shape, or in an all-reduce, is not modelled");
+    out_.assume("a warp runs in lockstep, on volatile buffers: TVM emits no instruction for a warp barrier");
+    out_.program().warp_barriers.push_back(out_.place());
+  }
+
+  void require_in_order(std::string_view what) {
+    require_all_threads(what);
+    if (std::ranges::any_of(std::span(out_.here.loops).subspan(out_.here.launch->grid_depth),
+                            &Loop::unordered))
+      throw Unsupported(fmt::format("a {} in a concurrent loop is not modelled", what));
+  }
+
+  void add_commit() {
+    if (!has_async_copies_) return;
+    require_in_order("commit");
+    if (!terms_.given(launch_guard_, out_.here.guard)->is_true())
+      throw Unsupported("a commit of asynchronous copies that may not run is not modelled");
+    out_.program().commits.push_back(out_.place());
+  }
+
+  void add_wait(const Expr& in_flight) {
+    if (!has_async_copies_) return;
+    require_in_order("wait");
+    const Term count = out_.index(in_flight);
+    if (count->has(kRead) || out_.here.guard->has(kRead) || Mentions(out_.here.launch->threads)(count))
+      throw Unsupported("a wait that depends on data or on its thread is not modelled");
+    out_.program().waits.push_back({out_.place(), count});
   }
 
   void walk(const Block& block) {
@@ -197,6 +242,7 @@ private:
 
   void walk_reduction_across_threads(const Block& block, Term first_step) {
     if (out_.here.reduction_depth) throw Unsupported("reductions across threads are nested");
+    if (is_all_reduce(block)) require_all_threads("all-reduce");
     const std::vector<ThreadAxis>& tags = placement_.reduction_threads(block);
     const For* loop = placement_.reduction_loop(block);
     reduction_loops_.try_emplace(loop, out_.program().barriers.size());
@@ -227,6 +273,9 @@ private:
       return walk_kernel(*kernel);
     if (is_hardware(loop) && out_.here.reduction_depth)
       throw Unsupported("a thread loop is inside a reduction across threads");
+    if (is_async_copy(loop) && !has_async_copies_)
+      throw Unsupported("an asynchronous copy outside a launched kernel is not modelled");
+    const ScopedValue async(out_.here.is_async, out_.here.is_async || is_async_copy(loop));
     const Term start = out_.index(loop.min), step = out_.index(loop.step), count = trip_count(loop);
     const std::size_t first = out_.program().accesses.size();
     outer_depths_[&loop] = out_.here.loops.size();
@@ -261,6 +310,17 @@ private:
     out_.program().barriers.resize(reduction_loops_.extract(&loop).mapped());
   }
 
+  std::vector<std::int64_t> thread_strides() const {
+    std::vector<std::int64_t> strides(out_.thread_tags.size(), 1);
+    for (const ThreadAxis faster : out_.thread_tags) {
+      const Term count = counts_.at(faster);
+      if (!count->is_constant() || count->number > 1 << 16) return {};
+      for (std::size_t i = 0; i < strides.size(); ++i)
+        strides[i] *= faster < out_.thread_tags[i] ? count->number : 1;
+    }
+    return strides;
+  }
+
   /// The launch covers the longest of an axis's loops, and each loop is guarded by its own extent.
   void walk_kernel(const Kernel& kernel) {
     Launch& launch = out_.program().launches.emplace_back(Launch{.depth = out_.here.loops.size()});
@@ -282,13 +342,23 @@ private:
     launch_guard_ = out_.here.guard;
     out_.kernel = &kernel;
     out_.here.launch = &launch;
-    out_.grid_depth = out_.here.loops.size();
+    launch.grid_depth = out_.here.loops.size();
+    launch.strides = thread_strides();
+    launch.is_launched = is_launched(kernel);
+    launch.has_assumed_barriers = !launch.is_launched || assumes_barriers_;
+    const ScopedValue async(has_async_copies_,
+                            launch.is_launched && any_stmt(kernel.root->body, [](const Stmt& stmt) {
+                              return stmt.as<For>() && is_async_copy(*stmt.as<For>());
+                            }));
     const std::size_t storages = out_.program().storages.size();
     walk(*kernel.root);
     const auto& all = out_.program().storages;
     if (std::any_of(all.begin() + static_cast<std::ptrdiff_t>(storages), all.end(),
-                    [](const Storage& s) { return s.shared; })) {
-      out_.assume("lowering puts a barrier between a write and a read of one shared buffer");
+                    [](const Storage& s) { return s.gets_barriers && !is_shuffle_buffer(s.buffer); })) {
+      out_.assume(launch.is_launched
+                      ? "ThreadSync, where it is still to come, puts a barrier between a write and a read of "
+                        "one shared buffer"
+                      : "lowering puts a barrier between a write and a read of one shared buffer");
     }
     out_.kernel = nullptr;
     out_.here.launch = nullptr;
@@ -298,6 +368,7 @@ private:
   }
 
   Terms& terms_;
+  const bool assumes_barriers_;
   Placement placement_;
   const IntrinsicCalls intrinsics_;
   Recorder out_;
@@ -313,6 +384,8 @@ private:
   std::unordered_map<const For*, std::size_t> reduction_loops_;
   Term last_assumed_ = nullptr;
   bool in_intrinsic_ = false;
+  /// Of the current kernel.
+  bool has_async_copies_ = false;
 };
 
 }  // namespace

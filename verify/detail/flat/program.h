@@ -33,6 +33,13 @@ struct Launch {
   std::size_t depth = 0;
   /// A variable for each threadIdx axis.
   TermList threads;
+  /// How many loops stand round its statements, the grid's included.
+  std::size_t grid_depth = 0;
+  /// What each of `threads` counts for in a thread's number, by which it has its warp. Empty if that varies.
+  std::vector<std::int64_t> strides;
+  /// It is a `T.launch_thread`, and then `has_assumed_barriers` only if ThreadSync is still to come.
+  bool is_launched = false;
+  bool has_assumed_barriers = true;
 };
 
 /// Where a statement stands.
@@ -57,6 +64,8 @@ struct Place {
   /// In a reduction across threads, whose threads take turns in loops of their own: how many loops stand
   /// round the whole reduction.
   std::optional<std::size_t> reduction_depth;
+  /// Its accesses may happen at any time before the wait that covers them.
+  bool is_async = false;
 };
 
 /// A parameter, or an intermediate as the host or one kernel has it.
@@ -68,7 +77,11 @@ struct Storage {
   std::size_t depth = 0;
   /// The function's own loops that renew it.
   std::vector<const For*> loops;
+  /// The same for its bytes, if no barrier is assumed between the accesses to one copy and to the next.
+  std::size_t race_depth = 0;
   bool shared = false;
+  /// A barrier is assumed between its writes and its reads.
+  bool gets_barriers = false;
   /// A parameter that no statement stores to: its reads are Input terms from the start.
   bool constant = false;
   /// Access numbers, in order.
@@ -112,6 +125,12 @@ struct Demand {
   bool is_relative() const { return kind == Kind::Fits || kind == Kind::Divides; }
 };
 
+/// A thread waits for all its groups of asynchronous copies but the newest `in_flight`.
+struct Wait {
+  const Place* place;
+  Term in_flight;
+};
+
 struct Program {
   std::deque<Loop> loops;
   std::deque<Launch> launches;
@@ -120,7 +139,10 @@ struct Program {
   /// In the order of the text; a statement's reads come before its store.
   std::deque<Access> accesses;
   std::vector<Demand> demands;
-  std::vector<const Place*> barriers;
+  std::vector<const Place*> barriers, warp_barriers;
+  /// Only of kernels with asynchronous copies. Every thread runs a commit in each iteration of its loops.
+  std::vector<const Place*> commits;
+  std::vector<Wait> waits;
   /// By position; null for a scalar.
   std::vector<const Storage*> params;
   /// For each loop that is reached: how many flat loops stand round its body.

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "ir/gpu/launch.h"
 #include "support/add_new.h"
 #include "support/error.h"
 
@@ -195,8 +196,17 @@ Storage& Recorder::storage_of(const Buffer& buffer) {
     throw Unsupported(fmt::format("{} is neither a parameter nor allocated", buffer->name), buffer->pos);
   Storage& storage = add_storage(buffer);
   storage.shared = in_kernel && home->owner == Owner::Block;
-  storage.depth = in_kernel ? grid_depth : 0;
+  storage.depth = in_kernel ? here.launch->grid_depth : 0;
   for (const For* loop : home->loops) storage.depth = std::max(storage.depth, program_.depths.at(loop));
+  storage.gets_barriers = storage.shared && (here.launch->has_assumed_barriers || is_shuffle_buffer(buffer));
+  storage.race_depth = storage.shared && !storage.gets_barriers ? here.launch->grid_depth : storage.depth;
+  for (std::size_t level = storage.race_depth; level < storage.depth; ++level) {
+    if (!here.loops[level]->unordered) continue;
+    throw Unsupported(
+        fmt::format("the shared buffer {} is allocated inside a concurrent loop of a launched kernel",
+                    buffer->name),
+        buffer->pos);
+  }
   storage.loops = home->loops;
   if (std::ranges::any_of(home->loops, [](const For* loop) { return is_concurrent(*loop); })) {
     assume("a buffer used only inside a concurrent loop is allocated inside it");
@@ -329,7 +339,7 @@ void Recorder::close_reduction(std::size_t first, const Block& block, const std:
       throw Unsupported(fmt::format("{} is reduced across different threads", access.storage->buffer->name));
     }
   }
-  assume("a reduction across threads is lowered to an all-reduce");
+  if (!is_all_reduce(block)) assume("a reduction across threads is lowered to an all-reduce");
 }
 
 void Recorder::close_reduction_loop(std::size_t first) {

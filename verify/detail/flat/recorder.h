@@ -18,9 +18,8 @@ public:
   /// What stands round the current statement. Call `moved` after changing it.
   Place here;
   const Kernel* kernel = nullptr;
-  /// The tag of each of the launch's thread axes, and how many loops there are down to the grid's last.
+  /// The tag of each of the launch's thread axes.
   std::vector<ThreadAxis> thread_tags;
-  std::size_t grid_depth = 0;
 
   Translator& exprs() { return exprs_; }
   /// Call it for every store before the walk.

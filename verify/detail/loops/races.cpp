@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "ir/gpu/launch.h"
 #include "verify/detail/loops/checks.h"
 
 namespace tirproof::detail::proof {
@@ -34,7 +35,7 @@ void check_pair(Dataflow& flow, Equality& equality, const Access& store, const A
   if (plainly_agree(flow, store, other)) return;
   Obligations& obligations = flow.obligations();
   Terms& terms = obligations.terms;
-  const Writers writers = flow.writers().all(store, other, store.storage->depth);
+  const Writers writers = flow.writers().all(store, other, store.storage->race_depth);
   const Term meet = terms.all(
       {unordered(terms, flow.program(), writers.event, Event(other)), writers.domain, other.condition});
   if (meet->is_false()) return;
@@ -46,8 +47,10 @@ void check_pair(Dataflow& flow, Equality& equality, const Access& store, const A
     harmless = terms.both(obligations.definitions.defined(written),
                           equality.condition(written, flow.value(other), Matching::Exact));
   }
-  obligations.require("RACE", terms.either(apart, harmless),
-                      [&] { return clash(flow, "race", writers.event, other); });
+  obligations.require("RACE", terms.either(apart, harmless), [&] {
+    const bool lacks_barriers = store.storage->shared && !store.storage->gets_barriers && !other.is_store();
+    return clash(flow, fmt::format("race{}", lacks_barriers ? kThreadSyncHint : ""), writers.event, other);
+  });
 }
 
 // INITFIRST: in one reduction across threads, D(u) and D(init) and cell(u) = cell(init) => not u < init

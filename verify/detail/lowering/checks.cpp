@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "ir/gpu/launch.h"
 #include "verify/annotations.h"
 #include "verify/detail/loops/dataflow.h"
 
@@ -150,7 +151,11 @@ public:
     const auto* loop = stmt.as<For>();
     if (loop && (has_load(loop->extent) || has_load(loop->step))) check_extent(stmt);
     if (loop && is_pipelined(*loop)) pass = "TVM's software pipeline";
-    if (loop && loop->kind == LoopKind::ThreadBinding && reduces_across_threads_ && pass.empty())
+    const auto has_init = [](const Stmt& inner) {
+      return inner.as<Block>() && inner.as<Block>()->init && !is_all_reduce(*inner.as<Block>());
+    };
+    if (loop && loop->kind == LoopKind::ThreadBinding && reduces_across_threads_ && pass.empty() &&
+        any_stmt(stmt, has_init))
       pass = "TVM's reduction across threads";
     if (const auto* block = stmt.as<Block>()) {
       if (const std::string_view key = rewriting_annotation(*block); !key.empty()) {

@@ -68,6 +68,7 @@ void FunctionReader::assignment(const Node& node, Suite& out) {
   const std::string name = callee_of(source);
   if (node.targets().size() == 1 && name.starts_with("T.")) {
     if (name.starts_with("T.axis.")) return axes(node.target(), evaluator_.arguments(source, name), out);
+    if (thread_statement(source, name, &node.target(), out)) return;
     if (name == "T.match_buffer") return match_buffer(node.target(), source, out);
     if (name == "T.alloc_buffer" || name == "T.sblock_alloc_buffer" || name == "T.decl_buffer" ||
         name == "T.alloc_local" || name == "T.alloc_shared" ||

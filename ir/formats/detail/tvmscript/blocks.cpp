@@ -62,6 +62,8 @@ public:
   explicit Hoister(const Suite& body) {
     for (const Stmt& item : body.items()) {
       if (const auto* let = item.as<Let>(); let != nullptr && !let->body) lets_.emplace(let->var, let->value);
+      if (const auto* launch = item.as<For>(); launch != nullptr && !launch->body)
+        lets_.emplace(launch->var, Expr());
       if (const auto* allocate = item.as<Allocate>()) buffers_.insert(allocate->buffer.get());
     }
   }
@@ -73,6 +75,7 @@ public:
       check(node.buffer());
       const auto found = node.op() == Op::Var ? lets_.find(node) : lets_.end();
       if (found == lets_.end()) return node;
+      if (!found->second) fail(node.name());
       int size = 0;
       visit(found->second, [&](const Expr&) { ++size; });
       if (has_load(found->second) || (room_ -= size) < 0) fail(node.name());

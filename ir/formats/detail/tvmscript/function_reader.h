@@ -47,6 +47,11 @@ private:
     bool declares_writes = false;
   };
 
+  /// A `T.comm_reducer`: `results` are over the variables `left` and `right`.
+  struct Reducer {
+    std::vector<Expr> left, right, results, identities;
+  };
+
   bool assignment_mutates() const { return dialect_ == Dialect::Current; }
 
   // signature.cpp
@@ -110,6 +115,18 @@ private:
   void regions(const Node& node, std::vector<Region>& out);
   Region region(const Node& node);
 
+  // threads.cpp
+  /// Reads a launch, an attribute or a collective; returns false for any other call. `target` is what its
+  /// value is assigned to, if anything. A launch or an attribute holds for the rest of `out`.
+  bool thread_statement(const Node& call, const std::string& name, const Node* target, Suite& out);
+  void launch(const Node& call, const Node* target, Suite& out);
+  void attribute(const Node& call, Suite& out);
+  Reducer reducer(const Node& call);
+  Stmt all_reduce(const Call& call, const SourcePos& pos);
+  void shuffle(const Call& call, const Node& target, Suite& out);
+  Stmt async_copy(const Call& call, const SourcePos& pos);
+  Var new_loop_var(std::string name, Type type);
+
   Evaluator& evaluator_;
   const SyntaxTree& tree_;
   const Node& definition_;
@@ -135,6 +152,11 @@ private:
   bool explicit_root_ = false;
   bool in_vector_ = false;
   ExprMap<Range> loop_ranges_;
+  /// Round the statement: the bound loops, with no bodies, and the reducers.
+  std::vector<For> bound_loops_;
+  std::vector<Reducer> reducers_;
+  /// Of the variables of `T.env_thread` and of launches.
+  ExprMap<std::string> thread_tags_;
   /// The variables that a statement or the signature gives a value.
   std::set<const ExprNode*> defined_;
   std::map<const ExprNode*, std::size_t> handles_;

@@ -13,6 +13,7 @@
 #include "ir/formats/detail/tvmscript/surroundings.h"
 #include "ir/formats/python/lexer.h"
 #include "ir/formats/tvmscript.h"
+#include "ir/gpu/launch.h"
 #include "ir/gpu/scope.h"
 
 namespace tirproof {
@@ -224,7 +225,22 @@ private:
     return text + ")";
   }
 
+  static bool is_plain_launch(const For& loop) {
+    return detail::is_launched(loop) && loop.min.is_int(0) && loop.step.is_int(1) &&
+           loop.annotations.size() == 1;
+  }
+
+  void print_launch(const For& loop) {
+    const std::string extent = print_(cast(loop.var.type(), loop.extent));
+    const std::size_t mark = names_.mark();
+    suite(fmt::format("with T.launch_thread({}, {}) as {}:", python::quoted(loop.thread), extent,
+                      define(loop.var)),
+          loop.body);
+    names_.release(mark);
+  }
+
   void print(const For& outermost) {
+    if (is_plain_launch(outermost)) return print_launch(outermost);
     std::vector<const For*> nest{&outermost};
     while (const auto* next = nest.back()->body.as<For>()) {
       const auto is_used = [&](const For* outer) { return uses(next->extent, outer->var); };

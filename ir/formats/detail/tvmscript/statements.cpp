@@ -54,11 +54,14 @@ Stmt FunctionReader::nested_suite(const Node& suite, const Suite& outer, int lev
 }
 
 void FunctionReader::statements(const Node& suite, Suite& out) {
+  const std::size_t bound_loops = bound_loops_.size(), reducers = reducers_.size();
   for (const Node& node : suite) {
     const bool ends_function =
         &node == &definition_.body().children().back() && node.is(Kind::Return) && !node.value();
     if (!ends_function) evaluator_.at(node, [&] { statement(node, out); });
   }
+  bound_loops_.resize(bound_loops);
+  reducers_.resize(reducers);
 }
 
 void FunctionReader::statement(const Node& node, Suite& out) {
@@ -93,7 +96,7 @@ void FunctionReader::expression_statement(const Node& node, Suite& out) {
   if (node.is(Kind::String) || node.is(Kind::Ellipsis)) return;
   const std::string name = callee_of(node);
   if (name == "print") return evaluator_.pass_over(node);
-  if (block_declaration(node, name, out)) return;
+  if (block_declaration(node, name, out) || thread_statement(node, name, nullptr, out)) return;
   const SourcePos pos = tree_.pos(node);
   if (name == "T.assume") {
     return out.add(Stmt(Assume{to_condition(evaluator_.arguments(node, name).match({"cond"}, 1)[0])}, pos));
@@ -205,7 +208,10 @@ void FunctionReader::loop(const Node& node, Suite& out) {
   evaluator_.bind_target(node.target(), node.target().is(Kind::Name) && !gathers ? vars[0] : Value::of(vars));
   const bool is_vector = std::ranges::count(loops, LoopKind::Vectorized, &For::kind) > 0;
   const bool was_in_vector = std::exchange(in_vector_, in_vector_ || is_vector);
+  const bool is_bound = !loops.empty() && loops[0].kind == LoopKind::ThreadBinding;
+  if (is_bound) bound_loops_.push_back(loops[0]);
   Stmt body = nested_suite(node.body(), out, static_cast<int>(loops.size()));
+  if (is_bound) bound_loops_.pop_back();
   in_vector_ = was_in_vector;
   for (auto loop = loops.rbegin(); loop != loops.rend(); ++loop) {
     loop_ranges_.erase(loop->var);
@@ -237,7 +243,8 @@ void FunctionReader::with(const Node& node, Suite& out) {
     return out.add(block(node, evaluator_.arguments(call, name), out));
   if (name == "T.init") return init(node.body(), out);
   const bool is_let = name == "T.LetStmt" && call.only_argument();
-  if ((!is_let && name != "T.decl_buffer") || !target.is(Kind::Name)) {
+  const bool is_scope = name == "T.launch_thread" || name == "T.attr";
+  if (!is_scope && ((!is_let && name != "T.decl_buffer") || !target.is(Kind::Name))) {
     if (name.empty()) evaluator_.evaluate(call);
     if (call.is(Kind::Attribute))
       throw InputError(fmt::format("this needs parentheses: `{}()`", dotted_name(call)));
@@ -245,7 +252,11 @@ void FunctionReader::with(const Node& node, Suite& out) {
   }
   const Evaluator::Frame frame(evaluator_);
   Suite inner(&out);
-  if (is_let) {
+  const ScopedValue bound_loops(bound_loops_, bound_loops_);
+  const ScopedValue reducers(reducers_, reducers_);
+  if (is_scope) {
+    thread_statement(call, name, target ? &target : nullptr, inner);
+  } else if (is_let) {
     define_variable(target, evaluator_.expression(call.only_argument()), true, inner);
   } else {
     allocation(target, evaluator_.arguments(call, name), inner);

@@ -31,17 +31,19 @@ void Suite::deepen() {
 }
 
 void Suite::add(Stmt stmt) {
-  if (is_open<Let>(stmt) || is_open<Allocate>(stmt)) deepen();
+  if (is_open<Let>(stmt) || is_open<Allocate>(stmt) || is_open<For>(stmt)) deepen();
   items_.push_back(std::move(stmt));
 }
 
 Stmt Suite::finish() const {
-  std::vector<Stmt> rest;
+  std::vector<Stmt> rest = reversed_end_;
   for (auto item = items_.rbegin(); item != items_.rend(); ++item) {
     if (is_open<Let>(*item)) {
       close<Let>(*item, rest);
     } else if (is_open<Allocate>(*item)) {
       close<Allocate>(*item, rest);
+    } else if (is_open<For>(*item)) {
+      close<For>(*item, rest);
     } else {
       rest.push_back(*item);
     }

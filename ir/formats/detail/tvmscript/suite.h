@@ -14,13 +14,15 @@ public:
 
   /// Counts one more level around what is added from now on. Throws a LimitError past the limit.
   void deepen();
-  /// A Let or an Allocate with no body gets the rest of the suite.
+  /// A Let, an Allocate or a For with no body gets the rest of the suite.
   void add(Stmt stmt);
+  /// It comes after all that is added later.
+  void add_at_end(Stmt stmt) { reversed_end_.push_back(std::move(stmt)); }
   const std::vector<Stmt>& items() const { return items_; }
   Stmt finish() const;
 
 private:
-  std::vector<Stmt> items_;
+  std::vector<Stmt> items_, reversed_end_;
   int depth_;
 };
 

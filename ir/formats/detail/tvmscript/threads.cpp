@@ -1,0 +1,359 @@
+// Launches, attributes, and what threads do together. Each is written in statements that the IR has, with the
+// marks of ir/gpu/launch.h.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "ir/arith/regions.h"
+#include "ir/core/combiner.h"
+#include "ir/formats/detail/tvmscript/function_reader.h"
+#include "ir/formats/evaluator/tir_calls.h"
+#include "ir/gpu/launch.h"
+#include "ir/gpu/scope.h"
+
+namespace tirproof::detail::tvmscript {
+namespace {
+
+/// They choose among ways to run the same operations. A store in an `async_scope` stays an ordinary one until
+/// a later pass makes it a copy.
+constexpr std::string_view kHints[] = {"pragma_auto_unroll_max_step", "pragma_unroll_explicit",
+                                       "pragma_vectorize", "volatile_scope", "async_scope"};
+
+void require(bool holds, std::string_view construct) {
+  if (!holds) throw Unsupported(std::string(construct));
+}
+
+Attributes marked(const char* key) { return {{key, {.scalar = 1}}}; }
+
+/// TVM names a thread's variable after its tag, and adds a number to tell two apart: `blockIdx_x_1`.
+std::string tag_of_name(std::string_view name) {
+  for (const ThreadAxis axis : std::span(kThreadAxes).first(kLaunchAxes)) {
+    std::string spelling = thread_tag(axis);
+    std::ranges::replace(spelling, '.', '_');
+    if (name == spelling ||
+        (name.starts_with(spelling + '_') &&
+         name.find_first_not_of("0123456789", spelling.size() + 1) == std::string_view::npos))
+      return thread_tag(axis);
+  }
+  throw Unsupported(fmt::format("a launch of `{}`, whose name does not tell its thread,", name));
+}
+
+/// With TVM's `T.min` and `T.max` of floats, which are no Combiners where there is a NaN.
+std::optional<graph::Combination> combination_of(const Expr& expr) {
+  if (expr.op() != Op::Min && expr.op() != Op::Max) return graph::as_combination(expr);
+  return {{expr.op() == Op::Min ? graph::Combiner::Min : graph::Combiner::Max, expr.arg(0), expr.arg(1)}};
+}
+
+/// TVM folds the reducer's own identity in only where the condition fails, and it may be none.
+Expr start_of(graph::Combiner combiner, const Expr& given) {
+  const bool is_extreme = (combiner == graph::Combiner::Min || combiner == graph::Combiner::Max) &&
+                          equal(given, extreme_value(given.type(), combiner == graph::Combiner::Min));
+  return is_extreme ? given : graph::identity_of(combiner, given.type());
+}
+
+std::int64_t constant(const Value& value, std::string_view construct) {
+  const std::optional<std::int64_t> number = to_expr(value).as_int();
+  require(number.has_value(), construct);
+  return *number;
+}
+
+Expr full_mask() { return make_int(max_value(Type::UInt32), Type::UInt32); }
+
+}  // namespace
+
+bool FunctionReader::thread_statement(const Node& call, const std::string& name, const Node* target,
+                                      Suite& out) {
+  if (name == "T.launch_thread") {
+    launch(call, target, out);
+  } else if (name == "T.env_thread" && target != nullptr && target->is(Kind::Name)) {
+    const auto args = evaluator_.arguments(call, name).match({"thread_tag", "dtype"}, 1);
+    const Var var = make_var(std::string(target->text), args[1] ? to_type(args[1]) : Type::Int32);
+    thread_tags_.emplace(var, to_text(args[0]));
+    evaluator_.bind(target->text, Value::of(var));
+  } else if (name == "T.attr") {
+    require(target == nullptr, "the value of a T.attr");
+    attribute(call, out);
+  } else if (name == "T.tvm_thread_allreduce" && target == nullptr) {
+    out.add(all_reduce(evaluator_.arguments(call, name), tree_.pos(call)));
+  } else if (name == "T.s_tir.cp_async_raw" && target == nullptr) {
+    out.add(async_copy(evaluator_.arguments(call, name), tree_.pos(call)));
+  } else if ((name == "T.tvm_warp_shuffle" || name == "T.tvm_warp_shuffle_down" ||
+              name == "T.tvm_warp_activemask") &&
+             target != nullptr) {
+    shuffle(evaluator_.arguments(call, name), *target, out);
+  } else {
+    return false;
+  }
+  return true;
+}
+
+Var FunctionReader::new_loop_var(std::string name, Type type) {
+  Var var = make_var(std::move(name), type);
+  defined_.insert(var.node());
+  return var;
+}
+
+void FunctionReader::launch(const Node& call, const Node* target, Suite& out) {
+  const auto args = evaluator_.arguments(call, "T.launch_thread").match({"thread", "extent"}, 2);
+  const Expr extent = to_expr(args[1]);
+  if (!is_integer(extent.type()))
+    throw InputError(fmt::format("a launch's extent must be an integer, but `{}` is not", to_string(extent)));
+  require(!has_load(extent), "a launch whose extent is loaded");
+  if (target != nullptr && !target->is(Kind::Name)) tree_.fail(*target, "expected a name");
+  std::vector<std::string_view> names;
+  if (target != nullptr) names.push_back(target->text);
+  Type type = extent.type();
+  std::string tag;
+  if (args[0].is(Is::String)) {
+    tag = args[0].text;
+  } else {
+    const Node& thread = call.arguments().front();
+    const Var& declared = args[0].expr;
+    const auto known = declared ? thread_tags_.find(declared) : thread_tags_.end();
+    require(thread.is(Kind::Name) && declared && declared.op() == Op::Var && is_integer(declared.type()) &&
+                (known != thread_tags_.end() || !defined_.contains(declared.node())),
+            "a launch of anything but a thread's tag or variable");
+    tag = known != thread_tags_.end() ? known->second : tag_of_name(declared.name());
+    type = declared.type();
+    names.push_back(thread.text);
+  }
+  require(parse_thread_axis(tag).level != ThreadLevel::None, fmt::format("a launch of {}", tag));
+  const For loop{.var = new_loop_var(std::string(names.empty() ? "thread" : names[0]), type),
+                 .min = make_int(0, type),
+                 .extent = cast(type, extent),
+                 .kind = LoopKind::ThreadBinding,
+                 .thread = tag,
+                 .annotations = marked(kLaunched)};
+  for (const std::string_view name : names) evaluator_.bind(name, Value::of(loop.var));
+  thread_tags_.emplace(loop.var, tag);
+  bound_loops_.push_back(loop);
+  out.add(Stmt(loop, tree_.pos(call)));
+}
+
+void FunctionReader::attribute(const Node& call, Suite& out) {
+  std::map<std::string, Value> values;
+  if (call.only_argument()) {
+    const Value dict = evaluator_.evaluate(call.only_argument());
+    if (!dict.is(Is::Dict)) throw InputError("T.attr takes a dict, or a node, a key and a value");
+    for (std::size_t i = 0; i < dict.items().size(); i += 2)
+      values[to_text(dict.items()[i])] = dict.items()[i + 1];
+  } else {
+    require(call.arguments().size() == 3 && !call.arguments().front().is(Kind::Starred), "this T.attr");
+    const auto args = evaluator_.arguments(call, "T.attr", /*skipped=*/1).match({"attr_key", "value"}, 2);
+    if (to_text(args[0]) == "reduce_scope") return reducers_.push_back(reducer(call.arguments().front()));
+    values[to_text(args[0])] = args[1];
+  }
+  const auto take_queue = [&](const char* key) {
+    const auto entry = values.extract(key);
+    require(!entry || to_expr(entry.mapped()).is_int(0), "a queue of asynchronous copies other than 0");
+    return !entry.empty();
+  };
+  const auto statement = [&](const char* name, std::vector<Expr> args) {
+    return Stmt(Evaluate{make_call(name, Type::Void, std::move(args))}, tree_.pos(call));
+  };
+  if (take_queue("async_wait_queue_scope")) {
+    const auto count = values.extract("async_wait_inflight_count");
+    require(!count.empty(), "a T.attr that waits, but has no count,");
+    out.add(statement("ptx_wait_group", {to_expr(count.mapped())}));
+  }
+  if (take_queue("async_commit_queue_scope")) out.add_at_end(statement("ptx_commit_group", {}));
+  for (const auto& [key, value] : values)
+    require(std::ranges::count(kHints, key) > 0, fmt::format("the T.attr `{}`", key));
+}
+
+FunctionReader::Reducer FunctionReader::reducer(const Node& call) {
+  require(callee_of(call) == "T.comm_reducer", "a `reduce_scope` with no T.comm_reducer");
+  const auto args = evaluator_.arguments(call, "T.comm_reducer").match({"combiner", "identity"}, 2);
+  require(args[0].is(Is::Function), "a reducer that is no function");
+  Reducer found;
+  for (const Value& identity : args[1].as_list()) {
+    const Type type = found.identities.emplace_back(to_expr(identity)).type();
+    found.left.push_back(make_var("x", type));
+    found.right.push_back(make_var("y", type));
+  }
+  Call operands{"the reducer"};
+  for (const auto* side : {&found.left, &found.right}) {
+    for (const Var& var : *side) operands.args.push_back(Value::of(var));
+  }
+  const Value results = evaluator_.call_function(args[0], operands);
+  for (const Value& result : results.as_list()) found.results.push_back(to_expr(result));
+  if (found.results.size() != found.left.size())
+    throw InputError("a reducer needs one identity for each result");
+  return found;
+}
+
+// It becomes a reduction across threads, in loops that bind its threads again, so that it ends where it
+// stands.
+Stmt FunctionReader::all_reduce(const Call& call, const SourcePos& pos) {
+  require(!reducers_.empty(), "a T.tvm_thread_allreduce outside a `reduce_scope`");
+  const Reducer& reducer = reducers_.back();
+  const std::size_t count = reducer.results.size();
+  const std::vector<Value>& args = call.args;
+  if (args.size() < 2 * count + 2 || !to_expr(args[0]).is_int(std::ssize(reducer.results)))
+    throw InputError(fmt::format("{} takes a count, {} values, a condition, as many results, and threads",
+                                 call.name, count));
+
+  Block block{.name = "allreduce", .annotations = marked(kAllReduce)};
+  std::vector<For> loops;
+  for (const Value& arg : std::span(args).subspan(2 * count + 2)) {
+    const Expr thread = to_expr(arg);
+    if (thread.is_int(0)) continue;
+    const auto outer =
+        std::ranges::find_if(bound_loops_, [&](const For& loop) { return loop.var.same_as(thread); });
+    require(outer != bound_loops_.end() && parse_thread_axis(outer->thread).level == ThreadLevel::Thread &&
+                outer->min.is_int(0) && outer->step.is_int(1) && outer->extent.as_int(),
+            "a T.tvm_thread_allreduce across anything but threadIdx axes of constant extent");
+    if (outer->extent.is_int(1)) continue;
+    require(std::ranges::count(loops, outer->thread, &For::thread) == 0,
+            "an all-reduce across one axis twice");
+    For& loop = loops.emplace_back(*outer);
+    loop.var = new_loop_var(thread.name(), thread.type());
+    loop.annotations.clear();
+    block.axes.push_back({new_loop_var("v" + thread.name(), thread.type()),
+                          AxisKind::Reduce,
+                          {loop.min, loop.extent},
+                          loop.var});
+  }
+
+  const Expr condition = to_condition(args[count + 1]);
+  Suite steps;
+  std::vector<Stmt> inits, updates;
+  std::vector<Buffer> results;
+  for (std::size_t i = 0; i < count; ++i) {
+    const Expr &identity = reducer.identities[i], &x = reducer.left[i], &y = reducer.right[i];
+    const auto parts = combination_of(reducer.results[i]);
+    require(parts && ((parts->left.same_as(x) && parts->right.same_as(y)) ||
+                      (parts->left.same_as(y) && parts->right.same_as(x))),
+            "an all-reduce other than a sum, product, minimum, maximum or bitwise fold");
+    // TVM puts a cell of its own in the place of the whole buffer.
+    const Expr value = to_expr(args[1 + i]), place = to_expr(args[count + 2 + i]);
+    const Buffer result = place.op() == Op::Load ? views_.storage_of(place.buffer()) : nullptr;
+    const auto is_int = [](std::int64_t number) {
+      return [number](const Expr& expr) { return expr.is_int(number); };
+    };
+    require(result && scope_of(result) == StorageScope::Local &&
+                std::ranges::all_of(result->shape, is_int(1)) &&
+                std::ranges::all_of(place.args(), is_int(0)) && std::ranges::count(results, result) == 0 &&
+                result->type == x.type() && place.type() == x.type() && value.type() == x.type(),
+            "an all-reduce whose result is not a local buffer of one element, of the reducer's type,");
+    results.push_back(result);
+    const Var term = new_loop_var("term", x.type());
+    steps.add(Stmt(
+        Let{term, condition.is_int(1) ? value : make_choice(Op::Select, condition, value, identity)}, pos));
+    const Expr cell = make_load(result, std::vector<Expr>(result->rank(), 0));
+    const Expr update = substitute(reducer.results[i], {{x, cell}, {y, term}});
+    inits.emplace_back(Store{result, cell.args(), start_of(parts->combiner, identity)}, pos);
+    updates.emplace_back(Store{result, cell.args(), loops.empty() ? term : update}, pos);
+  }
+  const auto is_result = [&](const Expr& node) {
+    return std::ranges::count(results, views_.storage_of(node.buffer())) > 0;
+  };
+  for (const Value& operand : std::span(args).subspan(1, count + 1))
+    require(!any_node(to_expr(operand), is_result), "an all-reduce of its own result");
+
+  Stmt body = make_sequence(updates);
+  if (!loops.empty()) {
+    block.init = make_sequence(inits);
+    block.body = body;
+    AccessRegions regions = infer_regions(block);
+    block.reads = std::move(regions.reads);
+    block.writes = std::move(regions.writes);
+    body = Stmt(std::move(block), pos);
+  }
+  for (auto loop = loops.rbegin(); loop != loops.rend(); ++loop) {
+    loop->body = std::move(body);
+    body = Stmt(std::move(*loop), pos);
+  }
+  steps.add(std::move(body));
+  return steps.finish();
+}
+
+// Each thread stores its value in a fresh buffer, which has room for whole warps, so that an absent lane
+// gives an unwritten value. All threads must do so together, and the active mask, which passes the same way,
+// is then full.
+void FunctionReader::shuffle(const Call& call, const Node& target, Suite& out) {
+  constexpr std::int64_t kMostThreads = 1024;
+  Expr thread = 0;
+  std::int64_t threads = 1;
+  for (int dimension = 0; dimension < 3; ++dimension) {
+    const auto loop =
+        std::ranges::find(bound_loops_, thread_tag({ThreadLevel::Thread, dimension}), &For::thread);
+    if (loop == bound_loops_.end()) continue;
+    const std::int64_t extent = loop->extent.as_int().value_or(0);
+    require(is_launched(*loop) && extent > 0 && extent <= kMostThreads / threads,
+            fmt::format("{} outside a launch of a constant number of threads", call.name));
+    thread = cast(Type::Int32, loop->var) * threads + thread;
+    threads *= extent;
+  }
+  require(threads > 1 && target.is(Kind::Subscript), fmt::format("this {}", call.name));
+
+  const SourcePos pos = tree_.pos(target);
+  const Evaluator::Frame frame(evaluator_);
+  Suite inner(&out);
+  Expr value = full_mask(), source = thread;
+  if (call.name == "T.tvm_warp_activemask") {
+    call.match({}, 0);
+  } else {
+    const auto args = call.match({"mask", "value", "lane", "width", "warp_size"}, 5);
+    const std::int64_t width = constant(args[3], "a shuffle whose width varies");
+    require(width > 0 && width <= kWarpSize && std::has_single_bit(static_cast<std::uint64_t>(width)) &&
+                to_expr(args[4]).is_int(kWarpSize),
+            "a shuffle whose width is no power of two in a warp of 32");
+    inner.add(Stmt(Assume{eq(cast(Type::UInt32, to_expr(args[0])), full_mask())}, pos));
+    value = to_expr(args[1]);
+    if (call.name == "T.tvm_warp_shuffle") {
+      const Expr lane = to_expr(args[2]);
+      require(is_integer(lane.type()), "a shuffle from a lane that is no integer");
+      source = floordiv(thread, width) * width + cast(Type::Int32, floormod(lane, width));
+    } else {
+      const std::int64_t distance = constant(args[2], "a shuffle whose distance varies");
+      require(distance >= 0 && distance < kWarpSize, "a shuffle down by a whole warp");
+      source =
+          make_choice(Op::Select, lt(floormod(thread, width) + distance, width), thread + distance, thread);
+    }
+  }
+  const Buffer lanes = make_buffer({.name = "shuffled",
+                                    .type = value.type(),
+                                    .shape = {(threads + kWarpSize - 1) / kWarpSize * kWarpSize},
+                                    .scope = kShuffleScope,
+                                    .pos = pos});
+  inner.add(Stmt(Allocate{lanes}, pos));
+  inner.add(Stmt(Store{lanes, {thread}, value}, pos));
+  assign(target, Value::of(make_load(lanes, {source})), inner);
+  out.add(inner.finish());
+}
+
+Stmt FunctionReader::async_copy(const Call& call, const SourcePos& pos) {
+  const auto args = call.match({"dtype", "dst", "dst_offset", "src", "src_offset", "bytes", "condition"}, 6);
+  const Type type = to_type(args[0]);
+  const std::int64_t bytes = constant(args[5], "an asynchronous copy whose size varies");
+  require(type >= Type::Int8 && (bytes == 4 || bytes == 8 || bytes == 16) && bytes * 8 >= bits(type),
+          "an asynchronous copy of other than 4, 8 or 16 bytes");
+  const std::int64_t count = bytes * 8 / bits(type);
+  const Var lane = new_loop_var("lane", Type::Int32);
+  std::vector<Stmt> steps;
+  const auto element = [&](const Value& pointer, const Value& start, bool is_target) {
+    const Buffer buffer = pointer.expr && pointer.expr.op() == Op::Data ? pointer.expr.buffer() : nullptr;
+    require(
+        buffer && buffer->type == type && buffer->rank() == 1 && buffer->strides.empty() &&
+            (is_target ? is_shared(scope_of(buffer)) : scope_of(buffer) == StorageScope::Global),
+        "an asynchronous copy other than from a flat global buffer to a flat shared one, both of its type,");
+    const Expr offset = to_expr(start);
+    require(is_integer(offset.type()), "an asynchronous copy whose offset is no integer");
+    // The hardware faults at an address that is no multiple of the size.
+    if (count > 1) steps.emplace_back(Assume{eq(floormod(offset, count), 0)}, pos);
+    return make_load(buffer, {offset + lane});
+  };
+  const Expr to = element(args[1], args[2], true), from = element(args[3], args[4], false);
+  const Expr value =
+      args[6] ? make_choice(Op::IfThenElse, to_condition(args[6]), from, make_int(0, type)) : from;
+  steps.emplace_back(For{.var = lane,
+                         .extent = count,
+                         .annotations = marked(kAsyncCopy),
+                         .body = Stmt(Store{to.buffer(), to.args(), value}, pos)},
+                     pos);
+  return make_sequence(steps);
+}
+
+}  // namespace tirproof::detail::tvmscript
