@@ -203,6 +203,15 @@ B[k, tx] = R[0])";
   expect_round_trip(kernel);
 }
 
+TEST_F(Launched, TheActiveMaskHasOnlyTheLanesThatExist) {
+  shape = "(40,), 'uint32'";
+  const std::string kernel = "tx = T.launch_thread('threadIdx.x', 40)\nB[tx] = T.tvm_warp_activemask()";
+  const std::string masks =
+      "for i in range(40):\n  B[i] = T.Select(i < 32, T.uint32(4294967295), T.uint32(255))";
+  EXPECT_EQ(judge(masks, kernel), "exact");
+  EXPECT_EQ(judge(with(masks, "i < 32", "i < 40"), kernel), "value");
+}
+
 TEST_F(Launched, AnAsynchronousCopyEndsAtTheWaitThatCoversIt) {
   shape = "(256,)";
   const std::string reverse = "for k, i in T.grid(4, 64):\n  B[k * 64 + i] = A[k * 64 + 63 - i]";

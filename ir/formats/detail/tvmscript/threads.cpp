@@ -271,7 +271,7 @@ Stmt FunctionReader::all_reduce(const Call& call, const SourcePos& pos) {
 
 // Each thread stores its value in a fresh buffer, which has room for whole warps, so that an absent lane
 // gives an unwritten value. All threads must do so together, and the active mask, which passes the same way,
-// is then full.
+// then has all the lanes that exist.
 void FunctionReader::shuffle(const Call& call, const Node& target, Suite& out) {
   constexpr std::int64_t kMostThreads = 1024;
   Expr thread = 0;
@@ -291,7 +291,11 @@ void FunctionReader::shuffle(const Call& call, const Node& target, Suite& out) {
   const SourcePos pos = tree_.pos(target);
   const Evaluator::Frame frame(evaluator_);
   Suite inner(&out);
-  Expr value = full_mask(), source = thread;
+  const std::int64_t rest = threads % kWarpSize;
+  const Expr last_lanes = make_int((std::int64_t{1} << rest) - 1, Type::UInt32);
+  const Expr active =
+      rest == 0 ? full_mask() : make_choice(Op::Select, lt(thread, threads - rest), full_mask(), last_lanes);
+  Expr value = active, source = thread;
   if (call.name == "T.tvm_warp_activemask") {
     call.match({}, 0);
   } else {
@@ -300,7 +304,8 @@ void FunctionReader::shuffle(const Call& call, const Node& target, Suite& out) {
     require(width > 0 && width <= kWarpSize && std::has_single_bit(static_cast<std::uint64_t>(width)) &&
                 to_expr(args[4]).is_int(kWarpSize),
             "a shuffle whose width is no power of two in a warp of 32");
-    inner.add(Stmt(Assume{eq(cast(Type::UInt32, to_expr(args[0])), full_mask())}, pos));
+    const Expr mask = cast(Type::UInt32, to_expr(args[0])), is_full = eq(mask, full_mask());
+    inner.add(Stmt(Assume{rest == 0 ? is_full : logical_or(is_full, eq(mask, active))}, pos));
     value = to_expr(args[1]);
     if (call.name == "T.tvm_warp_shuffle") {
       const Expr lane = to_expr(args[2]);
