@@ -98,6 +98,7 @@ Expectation read_expectation(const fs::path& folder) {
     if (const Json word = json.value("equivalence", Json()); !word.is_null())
       expectation.equivalence = one_of(word, {Equivalence::Exact, Equivalence::Reassociated});
     expectation.assumptions = json.value("assume", std::vector<std::string>());
+    expectation.assume_barriers = json.value("assume_barriers", false);
     for (const auto& [name, map] : json.value("layouts", std::map<std::string, std::string>()))
       expectation.layouts.push_back(fmt::format("{}={}", name, map));
   });
@@ -126,6 +127,7 @@ Proof prove_case_folder(Prover& prover, const fs::path& folder, ProofOptions opt
   options.assumptions.insert(options.assumptions.end(), expectation.assumptions.begin(),
                              expectation.assumptions.end());
   if (!replay) {
+    options.assume_barriers |= expectation.assume_barriers;
     for (const std::string& layout : expectation.layouts) options.add_layout(layout);
     return prove_modules(prover, before, after, options);
   }

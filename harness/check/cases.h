@@ -37,6 +37,7 @@ struct Expectation {
   std::vector<std::string> assumptions;
   /// Each as NAME=MAP.
   std::vector<std::string> layouts;
+  bool assume_barriers = false;
 };
 
 // These throw InputError.

@@ -28,11 +28,33 @@ void add_failure(Json& json, const FunctionProof& proof) {
     json["reason"] = verdict.reason;
     json["doubt"] = to_string(verdict.doubt);
   }
+  if (proof.chain && !proof.chain->blamed.empty()) {
+    const std::vector<std::string>& blamed = proof.chain->blamed;
+    json["pass"] = blamed.size() == 1 || !verdict.counterexample ? Json(blamed.front()) : Json();
+    json["passes"] = blamed;
+    json["pass_diff"] = proof.chain->diff;
+  }
   if (!proof.step) return;
   json["step"] = proof.step->number;
   json["step_text"] = proof.step->text;
   json["step_diff"] = proof.step->diff;
   if (proof.step->pos) json["step_line"] = proof.step->pos.line;
+}
+
+Json json_of(const PassLink& link) {
+  const Verdict& verdict = link.verdict;
+  Json json = {{"from", link.from}, {"to", link.to}, {"passes", link.passes}};
+  json["verdict"] = to_string(verdict.outcome);
+  if (verdict.outcome == Outcome::Proved) json["equivalence"] = to_string(verdict.equivalence);
+  if (verdict.outcome == Outcome::Unknown) json["reason"] = verdict.reason;
+  json["assumptions"] = verdict.assumptions;
+  return json;
+}
+
+void add_form(Json& json, const FunctionProof& proof) {
+  if (!proof.chain) return;
+  json["form"] = proof.chain->form;
+  json["not_checked"] = proof.chain->not_checked;
 }
 
 Json json_of(const FunctionProof& proof) {
@@ -42,6 +64,11 @@ Json json_of(const FunctionProof& proof) {
     json["equivalence"] = to_string(verdict.equivalence);
   } else {
     add_failure(json, proof);
+  }
+  add_form(json, proof);
+  if (proof.chain) {
+    json["links"] = Json::array();
+    for (const PassLink& link : proof.chain->links) json["links"].push_back(json_of(link));
   }
   json["unchanged"] = verdict.unchanged;
   json["seconds"] = verdict.seconds;
@@ -79,13 +106,16 @@ Json json_of(const Proof& proof) {
   Json json = make_record({{"verdict", to_string(proof.outcome())}});
   if (const FunctionProof* failure = proof.failure()) {
     add_failure(json, *failure);
+    add_form(json, *failure);
   } else if (proof.outcome() == Outcome::Proved) {
     json["equivalence"] = to_string(proof.equivalence());
+    add_form(json, proof.functions.front());
   }
   json["subject"] = proof.subject == Subject::Pair  ? "pair"
                     : proof.subject == Subject::Tvm ? "tvm"
                                                     : "replay";
-  if (proof.subject == Subject::Tvm) json["tvm_version"] = proof.tvm_version;
+  if (!proof.tvm_version.empty()) json["tvm_version"] = proof.tvm_version;
+  if (proof.build) json["tvm_build"] = {{"target", proof.build->target}, {"config", proof.build->config}};
   json["seconds"] = proof.seconds;
   json["assumptions"] = proof.assumptions;
   json["warnings"] = proof.warnings;

@@ -36,12 +36,47 @@ struct BrokenStep {
   std::string diff;
 };
 
+/// One proof across some of TVM's passes, from one form of a function to a later one.
+struct PassLink {
+  /// Positions among the forms.
+  std::size_t from = 0;
+  std::size_t to = 0;
+  /// Those that change the function in between.
+  std::vector<std::string> passes;
+  Verdict verdict;
+};
+
+/// How far a function is proved on its way through TVM's passes.
+struct PassChain {
+  /// The pass whose result the verdict is about.
+  std::string form;
+  /// In order. They end at a refuted one.
+  std::vector<PassLink> links;
+  /// The passes to blame: several if the forms between them are undecided, and none if the fault is older.
+  std::vector<std::string> blamed;
+  /// Of TVM's text across those passes, in unified form.
+  std::string diff;
+  /// The passes that follow the last form.
+  std::vector<std::string> not_checked;
+};
+
+/// What TVM is to build a program for.
+struct TvmTarget {
+  /// "llvm", "cuda" for sm_80, or any of TVM's targets as JSON.
+  std::string target;
+  /// The options of its passes, each as KEY=JSON.
+  std::vector<std::string> config;
+};
+
 struct FunctionProof {
   Verdict verdict;
   std::optional<BrokenStep> step;
+  std::optional<PassChain> chain;
   /// As they were compared. One has no body if the function is unmatched.
   Function before;
   Function after;
+  /// AFTER as TVM is to get it: with its external calls, and before any pass.
+  Function given;
 };
 
 /// Whether the result was given to us, is our own replay of a schedule, or is what TVM made of it.
@@ -54,8 +89,11 @@ struct Proof {
   std::vector<std::string> assumptions;
   std::vector<std::string> warnings;
   double seconds = 0;
-  /// For Subject::Tvm.
+  /// For Subject::Tvm, and with a `build`.
   std::string tvm_version;
+  std::optional<TvmTarget> build;
+  /// Whether the TVM of that build reads the dialect of 0.20.
+  bool tvm_is_older = false;
 
   /// The first function that is refuted, or else the first that is unknown; null if all are proved.
   const FunctionProof* failure() const;

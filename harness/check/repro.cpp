@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "harness/check/detail/build_repro.h"
 #include "harness/check/detail/functions.h"
 #include "harness/check/json.h"
 #include "harness/check/text.h"
@@ -151,7 +152,12 @@ std::vector<fs::path> write_repro(const fs::path& directory, const Proof& proof,
   for (const FunctionProof& function : proof.functions) {
     if (!is_refuted(function)) continue;
     folders.push_back(alone ? directory : directory / file_name(function.verdict.function, taken));
-    add_repro(outputs, folders.back(), function.before, function.after, *function.verdict.counterexample);
+    if (proof.build && function.chain && !function.chain->blamed.empty()) {
+      detail::check::add_build_repro(outputs, folders.back(), proof, function);
+    } else {
+      add_repro(outputs, folders.back(), function.before, function.chain ? function.given : function.after,
+                *function.verdict.counterexample);
+    }
   }
   outputs.write();
   return folders;

@@ -15,6 +15,7 @@ void write_repro(const std::filesystem::path& directory, const Function& before,
                  const Counterexample& counterexample);
 
 /// The same for each function that is refuted: in `directory` if there is one, and else in a folder each.
+/// For a fault of one of TVM's passes, repro.py is one script that builds AFTER and shows the pass.
 /// It never replaces one of `inputs`. Returns the folders.
 std::vector<std::filesystem::path> write_repro(const std::filesystem::path& directory, const Proof& proof,
                                                const std::vector<std::filesystem::path>& inputs = {});

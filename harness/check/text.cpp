@@ -39,16 +39,52 @@ std::string assignments(const Pairs& values) {
   return fmt::format("{}", fmt::join(parts, ", "));
 }
 
-std::string step_text(const BrokenStep& step, Outcome outcome, bool colour) {
-  std::string text =
-      fmt::format("  {} step {}{}: {}\n", outcome == Outcome::Refuted ? "broken by" : "not proved from",
-                  step.number, step.pos ? fmt::format(" ({})", step.pos.file_and_line()) : "", step.text);
-  for (const std::string_view line : split_lines(step.diff)) {
+std::string diff_text(std::string_view diff, bool colour) {
+  std::string text;
+  for (const std::string_view line : split_lines(diff)) {
     const bool changed = line.starts_with('+') || line.starts_with('-');
     text += fmt::format("    {}\n", coloured(line, line.starts_with('+') ? Outcome::Proved : Outcome::Refuted,
                                              colour && changed));
   }
   return text;
+}
+
+std::string step_text(const BrokenStep& step, Outcome outcome, bool colour) {
+  return fmt::format("  {} step {}{}: {}\n{}", outcome == Outcome::Refuted ? "broken by" : "not proved from",
+                     step.number, step.pos ? fmt::format(" ({})", step.pos.file_and_line()) : "", step.text,
+                     diff_text(step.diff, colour));
+}
+
+std::string passes_text(const std::vector<std::string>& passes) {
+  return passes.size() > 2 ? passes.front() + " to " + passes.back()
+                           : fmt::format("{}", fmt::join(passes, " and "));
+}
+
+// An unknown pass shows no diff, since an unrolled one is long and says little.
+std::string chain_text(const PassChain& chain, Outcome outcome, bool colour) {
+  std::string text;
+  if (outcome == Outcome::Refuted && !chain.blamed.empty()) {
+    text = fmt::format("  broken by {}{}\n{}", chain.blamed.size() > 1 ? "one of " : "",
+                       fmt::join(chain.blamed, ", "), diff_text(chain.diff, colour));
+  } else if (!chain.blamed.empty()) {
+    text = fmt::format("  not proved from {}\n", chain.blamed.front());
+  }
+  for (const PassLink& link : chain.links) {
+    if (chain.links.size() == 1 || link.passes.empty()) continue;
+    const bool proved = link.verdict.outcome == Outcome::Proved;
+    text += fmt::format(
+        "  {}: {}\n", passes_text(link.passes),
+        proved ? "proved, " + to_string(link.verdict.equivalence) : to_string(link.verdict.outcome));
+  }
+  return text;
+}
+
+std::string build_text(const Proof& proof) {
+  const FunctionProof& shown = proof.failure() != nullptr ? *proof.failure() : proof.functions.front();
+  if (!shown.chain) return "  TVM's passes were not checked\n";
+  return fmt::format("  this is about the form after {}, in TVM {}'s build for {}\n  not checked: {}\n",
+                     shown.chain->form, proof.tvm_version, proof.build->target,
+                     fmt::join(shown.chain->not_checked, ", "));
 }
 
 std::string module_text(const Proof& proof, bool colour) {
@@ -111,18 +147,18 @@ std::string counterexample_details(const Counterexample& counterexample) {
 std::string verdict_text(const FunctionProof& proof, bool colour) {
   const Verdict& verdict = proof.verdict;
   const std::string word = coloured(to_string(verdict.outcome), verdict.outcome, colour);
+  std::string text;
   if (verdict.outcome == Outcome::Proved) {
     if (verdict.unchanged) return fmt::format("{}: unchanged\n", word);
-    return fmt::format("{}: {} ({})\n", word, to_string(verdict.equivalence), duration_text(verdict.seconds));
-  }
-  std::string text;
-  if (const auto& found = verdict.counterexample) {
+    text = fmt::format("{}: {} ({})\n", word, to_string(verdict.equivalence), duration_text(verdict.seconds));
+  } else if (const auto& found = verdict.counterexample) {
     text = fmt::format("{}: {}{}\n{}", word, found->in == Side::Before ? "BEFORE is itself at fault: " : "",
                        found->fault.summary, counterexample_details(*found));
   } else {
     text = fmt::format("{}: {}\n", word, verdict.reason);
   }
-  return proof.step ? text + step_text(*proof.step, verdict.outcome, colour) : text;
+  if (proof.step) text += step_text(*proof.step, verdict.outcome, colour);
+  return proof.chain ? text + chain_text(*proof.chain, verdict.outcome, colour) : text;
 }
 
 }  // namespace tirproof::detail::check
@@ -143,7 +179,7 @@ std::string to_text(const Proof& proof, bool colour) {
     text += "  this covers tirproof's replay of the schedule; TVM's own result was not checked\n";
   if (proof.subject == Subject::Tvm)
     text += fmt::format("  this covers what TVM {} makes of the schedule\n", proof.tvm_version);
-  return text;
+  return proof.build ? text + build_text(proof) : text;
 }
 
 }  // namespace tirproof

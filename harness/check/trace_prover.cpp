@@ -6,6 +6,7 @@
 #include <map>
 
 #include "harness/check/detail/history.h"
+#include "harness/check/detail/tvm_build.h"
 #include "harness/check/detail/tvm_states.h"
 #include "harness/tvm/schedule_faults.h"
 #include "schedule/trace.h"
@@ -131,6 +132,12 @@ Scheduler scheduler_named(std::string_view name) {
   throw InputError(fmt::format("the scheduler must be `tvm` or `tirproof`, but is `{}`", name));
 }
 
+ProofOptions options_before_build(ProofOptions options) {
+  options.lowering = Lowering::Tirproof;
+  options.assume_barriers = true;
+  return options;
+}
+
 struct TraceProver::State : detail::TvmProcess {
   using TvmProcess::TvmProcess;
 
@@ -210,6 +217,11 @@ Proof TraceProver::prove(Prover& prover, const TuningRecord& record, const Proof
     return proof;
   }
   return prove(prover, schedule, options, scheduler);
+}
+
+Proof TraceProver::prove_build(Prover& prover, const Proof& proof, const TvmTarget& build,
+                               const ProofOptions& options) const {
+  return detail::check::prove_build(*state_, prover, proof, build, options);
 }
 
 }  // namespace tirproof

@@ -27,6 +27,9 @@ enum class Scheduler : std::uint8_t {
 /// From "tvm", "tirproof", or "" for the default. Throws InputError.
 Scheduler scheduler_named(std::string_view name);
 
+/// What TVM's passes take a program to mean need not be modelled where their result will be proved.
+ProofOptions options_before_build(ProofOptions options);
+
 /// Keeps a TVM process from its first use on, since one takes seconds to start. Threads may share it. TVM is
 /// given our printing of the program and the trace, so a user's file is never executed.
 class TraceProver {
@@ -45,6 +48,11 @@ public:
   /// TVM may apply a record that we cannot.
   Proof prove(Prover& prover, const TuningRecord& record, const ProofOptions& options = {},
               Scheduler scheduler = Scheduler::Default) const;
+
+  /// Carries a proof on to what TVM builds: TVM lowers each function's AFTER, and the last form that is one
+  /// function is proved against BEFORE. `proof` should be made with `options_before_build(options)`.
+  Proof prove_build(Prover& prover, const Proof& proof, const TvmTarget& build,
+                    const ProofOptions& options = {}) const;
 
 private:
   struct State;

@@ -53,6 +53,11 @@ Argument lowering_flag(std::string& lowering) {
           {"tvm", "tirproof"}};
 }
 
+Argument barriers_flag(bool& assume_barriers) {
+  return {"--assume-barriers", &assume_barriers,
+          "ThreadSync is still to come: launched kernels get its barriers"};
+}
+
 Argument scheduler_flag(std::string& scheduler) {
   return {"--scheduler",
           &scheduler,
@@ -112,6 +117,7 @@ ProofOptions ProofFlags::options() const {
   ProofOptions result;
   result.assumptions = assumptions;
   result.exact = exact;
+  result.assume_barriers = assume_barriers;
   result.lowering = lowering == "tvm" ? Lowering::Tvm : Lowering::Tirproof;
   result.timeout = timeout_of(timeout);
   result.function = function;

@@ -23,6 +23,7 @@ Argument size_flag(std::vector<std::string>& sizes);
 Argument library_flag(std::vector<std::string>& libraries);
 Argument dialect_flag(std::string& dialect);
 Argument lowering_flag(std::string& lowering);
+Argument barriers_flag(bool& assume_barriers);
 Argument scheduler_flag(std::string& scheduler);
 /// Its choices are the targets that the command `can_use`.
 Argument target_flag(std::string& name, bool (*can_use)(const Target& target));
@@ -47,6 +48,8 @@ struct ProofFlags {
   bool exact = false;
   /// A command whose result TVM may build starts from "tvm", and offers `lowering_flag`.
   std::string lowering = "tirproof";
+  /// For a command that offers `barriers_flag`.
+  bool assume_barriers = false;
 
   std::vector<Argument> arguments();
   ProofOptions options() const;

@@ -27,6 +27,8 @@ struct CaseOptions {
   bool assemble = false;
   /// A case that takes longer is a hang.
   std::chrono::milliseconds timeout = std::chrono::minutes(1);
+  /// If not empty, TVM lowers each proved program for this target, and the verdict is that on its last form.
+  std::string tvm_build;
 };
 
 struct SweepOptions {

@@ -26,7 +26,9 @@ bool any_store(const Function& function, const auto& test) {
 // No build can leave this pass out, so it is known by what it writes.
 bool divides_by_a_negative(const FaultyPass& faulty, const Function& program) {
   static const std::regex division(R"((//|%) (T\.int64\()?-\d)");
-  return !faulty.fault && faulty.pass != "VectorizeLoop" && std::regex_search(faulty.flattened, division) &&
+  const bool may_be_flattening =
+      faulty.fault ? faulty.pass == "FlattenBuffer" : faulty.pass != "VectorizeLoop";
+  return may_be_flattening && std::regex_search(faulty.flattened, division) &&
          !std::regex_search(print_tvmscript(program), division);
 }
 

@@ -17,8 +17,7 @@ struct FaultyPass {
   std::string pass;
   /// What the interpreter finds in the pass's result. Absent if only the kernel shows it.
   std::optional<Fault> fault;
-  /// The text of the program after FlattenBuffer, which we cannot read as a program; empty if it was not
-  /// seen.
+  /// The text of the program after FlattenBuffer; empty if it was not seen.
   std::string flattened;
   /// Whether the kernel is right once the program's annotations are taken off.
   bool needs_annotations = false;

@@ -20,6 +20,9 @@ using Clock = Deadline::Clock;
 constexpr const char* kWorker =
 #include "worker.py.inc"
     ;
+constexpr const char* kRecorder =
+#include "recorder.py.inc"
+    ;
 
 constexpr std::chrono::seconds kTimeToStart(120);
 
@@ -100,7 +103,7 @@ bool TvmProcess::may_have_tvm() const {
 }
 
 void TvmProcess::start(const std::stop_token& stop) {
-  std::vector<std::string> command = {python_, "-c", kWorker};
+  std::vector<std::string> command = {python_, "-c", kWorker, kRecorder};
   command.insert(command.end(), module_path_.begin(), module_path_.end());
   TvmInstallation found;
   try {

@@ -1,15 +1,16 @@
 """Does with real TVM what `prove`, `audit` and `sweep` ask of it.
 
-tirproof holds this text, and runs it with a socket on descriptor 3; its arguments are further folders to find
-TVM in. Each message is a line of JSON. The first gives "version" and "older", or "error". A request has
-"task", "program", and what its task needs besides. A reply that is a string is an error, and null is a crash.
+tirproof holds this text, and runs it with a socket on descriptor 3; its arguments are the text of
+recorder.py, and further folders to find TVM in. Each message is a line of JSON. The first gives "version" and
+"older", or "error". A request has "task", "program", and what its task needs besides. A reply that is a
+string is an error, and null is a crash.
 """
 
 # ruff: noqa: E402
 import sys
 
 # `python -c` looks for modules in the current folder, where a user's file might take the name of one.
-sys.path[:] = [folder for folder in (*sys.argv[1:], *sys.path) if folder]
+sys.path[:] = [folder for folder in (*sys.argv[2:], *sys.path) if folder]
 
 import ast
 import contextlib
@@ -22,7 +23,7 @@ import os
 import signal
 import tempfile
 from collections.abc import Callable, Iterator
-from types import SimpleNamespace
+from types import ModuleType, SimpleNamespace
 from typing import Any, TextIO
 
 Message = dict[str, Any]
@@ -63,6 +64,10 @@ def main(A: T.Buffer((4,), "float32")):
 tvm: Any = None
 tir: Any = None
 script: Any = None
+
+recorder: Any = ModuleType("recorder")
+exec(sys.argv[1], vars(recorder))
+short_name = recorder.short_name
 
 
 def checked(text: str) -> str:
@@ -198,10 +203,6 @@ def printed_trace(schedule: Any) -> str:
     return "" if text.startswith("Trace(") else text
 
 
-def short_name(info: Any) -> str:
-    return str(info.name).rpartition(".")[2]
-
-
 def instrument(**hooks: Callable[..., Any]) -> Any:
     methods = {name: staticmethod(hook) for name, hook in hooks.items()}
     return tvm.instrument.pass_instrument(type("Hooks", (), methods))()
@@ -271,22 +272,50 @@ def build(request: Message) -> Iterator[Message]:
         yield {"run": call(kernel, inputs)}
 
 
+def record(module: Any, target: Any, config: Message) -> tuple[Any, Exception | None]:
+    """The recorder of a build, and the error that ended it, if one did."""
+    hooks = recorder.Recorder()
+    watcher = instrument(run_before_pass=hooks.run_before_pass, run_after_pass=hooks.run_after_pass)
+    with tvm.transform.PassContext(config=config, instruments=[watcher]):
+        try:
+            tvm.compile(module, target=target)
+        except Exception as error:  # noqa: BLE001
+            return hooks, error
+    return hooks, None
+
+
 def lower(request: Message) -> Iterator[Message]:
     """The program after each pass that changes it, until its buffers are flat."""
-    stages: list[tuple[str, Any]] = []
-    watcher = instrument(run_after_pass=lambda module, info: stages.append((short_name(info), module)))
-    module = module_of(request)
-    with tvm.transform.PassContext(instruments=[watcher]):
-        tvm.compile(module, target="llvm")
+    (forms,) = record(module_of(request), "llvm", {})[0].forms.values()
     earlier = ""
-    for name, stage in stages:
-        (function,) = stage.functions.values()
-        text = function.without_attr("target").script() + "\n"
+    for form in forms:
+        text = form.function.without_attr("target").script() + "\n"
         if earlier and text != earlier:
-            yield {"pass": name, "program": text}
-        if name == "FlattenBuffer":
+            yield {"pass": form.pass_name, "program": text}
+        if form.pass_name == "FlattenBuffer":
             return
         earlier = text
+
+
+def lower_fully(request: Message) -> Iterator[Message]:
+    """Each form of one function, up to its last."""
+    try:
+        text = request["target"]
+        target = tvm.target.Target(json.loads(text) if text.lstrip().startswith("{") else text)
+        tvm.transform.PassContext(config=request["config"])
+    except Exception as error:  # noqa: BLE001
+        yield {"end": "usage", "cause": cause_of(error)}
+        return
+    function = parse(request["program"])
+    if isinstance(function, tvm.IRModule):
+        (function,) = function.functions.values()
+    module = tvm.IRModule({"main": function.with_attr("global_symbol", "main")})
+    hooks, failure = record(module, target, request["config"])
+    if not hooks.split:
+        raise failure or ValueError("its pipeline never splits host from device")
+    for form in hooks.forms["main"]:
+        yield {"pass": form.pass_name, "program": form.text(), "synced": form.synced}
+    yield {"later": hooks.later, "failure": cause_of(failure) if failure else ""}
 
 
 def in_child(events: Iterator[Message], seconds: float = 0) -> list[Message]:
@@ -326,6 +355,8 @@ def answer(request: Message, seen: TextIO) -> Message:
             for text in (request["program"], *request["intrinsics"].values()):
                 parse(text)
         return {"events": in_child(apply_trace(request))}
+    if task == "passes":
+        return {"events": in_child(lower_fully(request), request["seconds"])}
     if request["actions"] or task in ("apply", "print"):
         register(request["intrinsics"])
         misses = parse.cache_info().misses

@@ -119,6 +119,7 @@ Module renamed(const Module& module, const std::string& name) {
 
 void bind_programs(nb::module_& module) {
   nb::class_<Text>(module, "Source")
+      .def("text", [](const Text& self) { return to_str(self.source->text()); })
       .def_static("of_text",
                   [](const nb::bytes& text, const std::string& name) {
                     return Text{source_from_text(std::string(text.c_str(), text.size()), name)};

@@ -2,18 +2,22 @@
 #include <algorithm>
 #include <cmath>
 
+#include "harness/check/calls.h"
 #include "harness/check/options.h"
+#include "harness/check/passes.h"
 #include "harness/check/steps.h"
 #include "harness/check/trace_prover.h"
 #include "python/bindings/bindings.h"
 #include "python/bindings/schedules.h"
+#include "verify/assumptions.h"
 
 namespace tirproof::detail::bindings {
 namespace {
 
 ProofOptions make_options(std::string function, std::vector<std::string> assumptions,
                           const std::vector<std::string>& layouts, const std::vector<Text>& intrinsics,
-                          bool exact, double timeout, int jobs, const std::string& lowering) {
+                          bool exact, double timeout, int jobs, const std::string& lowering,
+                          bool assume_barriers) {
   if (lowering != "tvm" && lowering != "tirproof")
     throw InputError("the lowering must be 'tvm' or 'tirproof', but is `" + lowering + "`");
   if (!(timeout > 0 && timeout <= 1e6))
@@ -26,6 +30,7 @@ ProofOptions make_options(std::string function, std::vector<std::string> assumpt
     for (auto& intrinsic : read_intrinsics(file.source)) options.intrinsics.push_back(std::move(intrinsic));
   }
   options.exact = exact;
+  options.assume_barriers = assume_barriers;
   options.timeout = std::chrono::milliseconds(static_cast<std::int64_t>(std::ceil(timeout * 1e3)));
   options.jobs = jobs;
   options.lowering = lowering == "tvm" ? Lowering::Tvm : Lowering::Tirproof;
@@ -55,11 +60,20 @@ struct HeldTvm {
   std::shared_ptr<const TraceProver> traces;
 };
 
+using Calls = std::vector<std::pair<check::Form, std::vector<std::size_t>>>;
+
+check::Form unfused(const check::Form& fused, std::size_t parameters, const Calls& given) {
+  std::vector<check::TirCall> calls;
+  for (const auto& [callee, tensors] : given) calls.push_back({callee.function.value(), tensors});
+  return check::form_of("the calls", check::inline_calls(fused.function.value(), parameters, calls));
+}
+
 }  // namespace
 
 void bind_proofs(nb::module_& module) {
   nb::class_<ProofOptions>(module, "Options")
       .def(nb::new_(&make_options))
+      .def("before_build", &options_before_build)
       .def("take_layouts", [](ProofOptions& self, const HeldSchedule& schedule) {
         for (const Step& step : schedule.steps()) check::extend_options(self, step.before, step);
         return !self.layouts.empty();
@@ -67,7 +81,19 @@ void bind_proofs(nb::module_& module) {
 
   nb::class_<Proof>(module, "Proof")
       .def("json", [](const Proof& self) { return to_json(self); })
-      .def("text", [](const Proof& self) { return to_str(to_text(self)); });
+      .def("text", [](const Proof& self) { return to_str(to_text(self)); })
+      .def("worse", &check::worse_of);
+
+  nb::class_<check::Form>(module, "Form")
+      .def(nb::new_([](std::string pass, std::optional<std::string> text, bool synced) {
+             return text ? check::read_form(std::move(pass), std::move(*text), synced)
+                         : check::Form{.pass = std::move(pass), .synced = synced};
+           }),
+           nb::arg(), nb::arg().none(), nb::arg())
+      .def("unfused", &unfused)
+      .def("has_names_of", [](const check::Form& self, const std::string& assumption) {
+        return assumption_applies(self.function.value(), assumption);
+      });
 
   nb::class_<HeldTvm>(module, "Tvm")
       .def(nb::new_([](const nb::bytes& python, const std::vector<nb::bytes>& path) {
@@ -82,6 +108,24 @@ void bind_proofs(nb::module_& module) {
            [](HeldProver& self, const Module& before, const Module& after, const ProofOptions& options) {
              return self.run(options, [before, after](Prover& prover, const ProofOptions& own) {
                return prove_modules(prover, before, after, own);
+             });
+           })
+      .def(
+          "prove_passes",
+          [](HeldProver& self, const std::string& name, const std::vector<check::Form>& forms,
+             const ProofOptions& options, const std::optional<Proof>& whole) {
+            std::optional<check::KnownLink> known;
+            if (whole) known = {0, forms.size() - 1, whole->functions.at(0)};
+            return self.run(options, [name, forms, known](Prover& prover, const ProofOptions& own) {
+              return check::as_proof(prover, check::prove_passes(prover, forms, own, known), name);
+            });
+          },
+          nb::arg(), nb::arg(), nb::arg(), nb::arg().none())
+      .def("prove_build",
+           [](HeldProver& self, const Proof& proof, const ProofOptions& options, const HeldTvm& tvm,
+              const std::string& target, const std::vector<std::string>& config) {
+             return self.run(options, [=](Prover& prover, const ProofOptions& own) {
+               return tvm.traces->prove_build(prover, proof, {target, config}, own);
              });
            })
       .def("prove_states",

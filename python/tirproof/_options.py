@@ -26,6 +26,12 @@ class Options(TypedDict, total=False):
     timeout: float
     jobs: int
     lowering: Literal["tvm", "tirproof"]
+    assume_barriers: bool
+
+
+def assumptions_in(options: Options) -> list[str]:
+    assume = options.get("assume", [])
+    return [assume] if isinstance(assume, str) else list(assume)
 
 
 def native(options: Options) -> _core.Options:
@@ -34,11 +40,10 @@ def native(options: Options) -> _core.Options:
             raise TypeError(
                 f"there is no option `{name}`; the options are: {', '.join(Options.__annotations__)}"
             )
-    assume = options.get("assume", [])
     intrinsics = options.get("intrinsics", [])
     return _core.Options(
         options.get("function", ""),
-        [assume] if isinstance(assume, str) else list(assume),
+        assumptions_in(options),
         [f"{name}={index_map}" for name, index_map in options.get("layouts", {}).items()],
         [
             source_of(file, "intrinsic")
@@ -48,6 +53,7 @@ def native(options: Options) -> _core.Options:
         options.get("timeout", 60.0),
         options.get("jobs", 1),
         options.get("lowering", "tvm"),
+        options.get("assume_barriers", False),
     )
 
 

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import json
+from collections.abc import Mapping
 from typing import Any, Unpack
 
 from . import _core
-from ._options import Options, Scheduler, native, thread_prover
+from ._options import Options, Scheduler, native, process_tvm, thread_prover
 from ._program import ProgramLike, TextOrPath, module_of, read
 from ._schedule import Schedule
 from ._trace import blame_in_tvm, layouts_in_trace
@@ -18,6 +20,8 @@ def prove(
     *,
     schedule: TextOrPath | None = None,
     scheduler: Scheduler | None = None,
+    tvm_build: object = None,
+    tvm_config: Mapping[str, object] | None = None,
     **options: Unpack[Options],
 ) -> Verdict:
     """Whether two programs compute the same, for every input.
@@ -27,30 +31,50 @@ def prove(
 
     `scheduler` says whose result of a trace is proved. For `schedule` it is by default TVM's, where a TVM is
     found; for a Schedule of ours it is that schedule's own program.
+
+    With `tvm_build`, which is "llvm", "cuda", or a target of TVM's, TVM lowers the scheduled program under
+    the pass options `tvm_config`, and its last form is proved.
     """
+    if tvm_config and tvm_build is None:
+        raise _core.InputError("`tvm_config` goes with `tvm_build`")
+
+    def settings_of(given: Options) -> _core.Options:
+        return native(given) if tvm_build is None else native(given).before_build()
+
+    def built(proof: _core.Proof, given: Options) -> Verdict:
+        if tvm_build is None:
+            return Verdict(proof)
+        target = json.dumps(tvm_build) if isinstance(tvm_build, Mapping) else str(tvm_build)
+        config = [f"{key}={json.dumps(value)}" for key, value in (tvm_config or {}).items()]
+        return Verdict(thread_prover().prove_build(proof, native(given), process_tvm(), target, config))
+
+    def of_schedule(own: Schedule, scheduler: Scheduler | None) -> Verdict:
+        given = own._options | options
+        return built(own._prove(scheduler, settings_of(given)), given)
+
     if after is not None and schedule is not None:
         raise _core.InputError("give either `after` or `schedule`")
     if schedule is not None:
         replay = Schedule(before, checked=False, **options)
         replay.apply(schedule)
-        return replay.prove(scheduler=scheduler)
+        return of_schedule(replay, scheduler)
     if after is None:
         if isinstance(before, Schedule):
-            return before.prove(scheduler=scheduler or "tirproof", **options)
+            return of_schedule(before, scheduler or "tirproof")
         raise _core.InputError("give the program before scheduling too: prove(before, after)")
 
     result = module_of(after, "after")
     found = read(before, "before")
     original = found if isinstance(found, _core.Module) else _core.Module.read_before(found, result)
     if isinstance(after, Schedule) and after._starts_from(original):
-        return after.prove(scheduler=scheduler or "tirproof", **options)
+        return of_schedule(after, scheduler or "tirproof")
     if scheduler is not None:
         raise _core.InputError("`scheduler` goes with `schedule`, or with a Schedule of ours")
-    settings = native(options)
+    settings = settings_of(options)
     trace = None if isinstance(after, Schedule) else getattr(after, "trace", None)
     relaid = trace is not None and "layouts" not in options and layouts_in_trace(original, trace, settings)
-    verdict = Verdict(thread_prover().prove_modules(original, result, settings))
-    if verdict or trace is None or relaid or "layouts" in options:
+    verdict = built(thread_prover().prove_modules(original, result, settings), options)
+    if verdict or verdict.form or trace is None or relaid or "layouts" in options:
         return verdict
     explained = blame_in_tvm(before, original, after, settings)
     # Only a replay that fails likewise can explain the failure.
@@ -70,16 +94,26 @@ def assert_equivalent(
     *,
     schedule: TextOrPath | None = None,
     scheduler: Scheduler | None = None,
+    tvm_build: object = None,
+    tvm_config: Mapping[str, object] | None = None,
     **options: Unpack[Options],
 ) -> Verdict:
     """As `prove`, but raises NotProved, an AssertionError, unless the verdict is `proved`."""
     __tracebackhide__ = True
-    if after is not None and _is_one_object(before, after):
+    if after is not None and tvm_build is None and _is_one_object(before, after):
         raise _core.InputError(
             "`before` and `after` are one object, so the proof would say nothing. A pass such as dlight's "
             "changes its input in place: take `before = mod.script()` first"
         )
-    verdict = prove(before, after, schedule=schedule, scheduler=scheduler, **options)
+    verdict = prove(
+        before,
+        after,
+        schedule=schedule,
+        scheduler=scheduler,
+        tvm_build=tvm_build,
+        tvm_config=tvm_config,
+        **options,
+    )
     if not verdict:
         raise NotProved(verdict)
     return verdict

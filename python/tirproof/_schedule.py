@@ -95,8 +95,10 @@ class Schedule(Primitives):
 
         With `scheduler="tvm"`, what TVM makes of the trace instead; None chooses as `tirproof prove` does.
         """
-        settings = native(self._options | options)
-        return Verdict(thread_prover().prove_schedule(self._native, settings, process_tvm(), scheduler or ""))
+        return Verdict(self._prove(scheduler, native(self._options | options)))
+
+    def _prove(self, scheduler: Scheduler | None, settings: _core.Options) -> _core.Proof:
+        return thread_prover().prove_schedule(self._native, settings, process_tvm(), scheduler or "")
 
     def _starts_from(self, module: _core.Module) -> bool:
         return module is self._start or module.script(False) == self._start.script(False)

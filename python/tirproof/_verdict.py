@@ -36,8 +36,14 @@ class Verdict:
         self.step_line: int | None = keys.get("step_line")
         self.reason: str | None = keys.get("reason")
         self.doubt: str | None = keys.get("doubt")
-        # `in` is a keyword, so under its own name only getattr reaches it.
-        vars(self)["in"] = self.in_
+        self.tvm_build: dict[str, Any] | None = keys.get("tvm_build")
+        self.form: str | None = keys.get("form")
+        self.not_checked: list[str] | None = keys.get("not_checked")
+        self.pass_: str | None = keys.get("pass")
+        self.passes: list[str] | None = keys.get("passes")
+        self.pass_diff: str | None = keys.get("pass_diff")
+        # These are keywords, so under their own names only getattr reaches them.
+        vars(self).update({"in": self.in_, "pass": self.pass_})
 
     def to_json(self) -> str:
         return self._json

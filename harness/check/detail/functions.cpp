@@ -48,13 +48,20 @@ FunctionProof prove_pair(Prover& prover, const Function& before, const Function&
                          const ProofOptions& options) {
   std::vector<std::string> assumptions;
   FunctionProof proof{.before = described(before, options.intrinsics, assumptions),
-                      .after = described(after, options.intrinsics, assumptions)};
+                      .after = described(after, options.intrinsics, assumptions),
+                      .given = after};
   ProveOptions own = options;
   std::erase_if(own.layouts, [&](const auto& layout) { return !has_param(before, layout.first); });
   proof.verdict = prover.prove(proof.before, proof.after, own);
   proof.verdict.function = before.name;
   add_new(proof.verdict.assumptions, assumptions);
   return proof;
+}
+
+void join(Verdict& whole, const Verdict& part) {
+  whole.equivalence = weakest(whole.equivalence, part.equivalence);
+  whole.new_layout |= part.new_layout;
+  add_new(whole.assumptions, part.assumptions);
 }
 
 void require_options_apply(const std::vector<const Function*>& functions, const ProofOptions& options) {

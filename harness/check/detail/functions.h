@@ -20,6 +20,9 @@ Function with_global_scope(Function function, const std::vector<Buffer>& buffers
 FunctionProof prove_pair(Prover& prover, const Function& before, const Function& after,
                          const ProofOptions& options);
 
+/// Makes `whole` rest on `part` too: on its grade, and on all that it assumes.
+void join(Verdict& whole, const Verdict& part);
+
 using ProveOne = std::function<FunctionProof(Prover& prover, std::size_t index)>;
 
 /// Runs `prove_one` on `count` functions, and gathers their assumptions and warnings.

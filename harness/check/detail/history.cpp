@@ -79,9 +79,7 @@ private:
       const Verdict hop = between(reached, next).verdict;
       if (hop.outcome != Outcome::Proved) continue;
       reached = next;
-      joined.equivalence = weakest(joined.equivalence, hop.equivalence);
-      joined.new_layout |= hop.new_layout;
-      add_new(joined.assumptions, hop.assumptions);
+      join(joined, hop);
       joined.warnings = hop.warnings;
     }
     if (reached == steps_.size()) {

@@ -57,6 +57,7 @@ public:
                      {"--expect", &expect_, "Pass exactly when every verdict is as its case.json says"},
                      scheduler_flag(scheduler_),
                      lowering_flag(flags_.lowering),
+                     barriers_flag(flags_.assume_barriers),
                      {"--keep-proved", &keep_proved_,
                       "Write a database of the records whose result in TVM is proved to this folder"},
                      {"-o,--out", &out_, "Also write audit.jsonl to this folder, for `report`"},

@@ -68,7 +68,9 @@ public:
   Usage usage() override {
     return {"Prove one program free of bounds faults, races, unwritten reads, and untrue labels and regions",
             "tirproof check program.py --assume '1 <= n <= 4096'",
-            joined({program_.arguments(), {lowering_flag(program_.proof.lowering), json_flag(json_)}})};
+            joined({program_.arguments(),
+                    {lowering_flag(program_.proof.lowering), barriers_flag(program_.proof.assume_barriers),
+                     json_flag(json_)}})};
   }
 
   Exit run() override {

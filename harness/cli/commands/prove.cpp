@@ -21,6 +21,11 @@ public:
                      {"--schedule", &schedule_, "Apply this trace or script to BEFORE, in place of AFTER"},
                      scheduler_flag(scheduler_),
                      lowering_flag(flags_.lowering),
+                     barriers_flag(flags_.assume_barriers),
+                     {"--tvm-build", &build_.target,
+                      "Prove what TVM's passes make of AFTER, for llvm, cuda, or a target in JSON"},
+                     {"--tvm-config", &build_.config,
+                      "An option of those passes: tirx.use_async_copy=true; may be repeated"},
                      {"--layout", &layouts_,
                       "A parameter's new layout: 'B=lambda i, j: (j, i)'; may be repeated"}},
                     flags_.arguments(),
@@ -34,13 +39,19 @@ public:
   Exit run() override {
     if (after_.empty() == schedule_.empty()) throw InputError("give either AFTER or --schedule FILE");
     if (schedule_.empty() && !scheduler_.empty()) throw InputError("--scheduler goes with --schedule FILE");
+    if (build_.target.empty() && !build_.config.empty())
+      throw InputError("--tvm-config goes with --tvm-build TARGET");
     const auto start = std::chrono::steady_clock::now();
     ProofOptions options = flags_.options();
     options.jobs = job_count(jobs_);
     options.smt_directory = smt_;
     for (const std::string& layout : layouts_) options.add_layout(layout);
 
-    Proof proof = prove(options);
+    Prover prover;
+    const TraceProver tvm;
+    const bool builds = !build_.target.empty();
+    Proof proof = prove(prover, tvm, builds ? options_before_build(options) : options);
+    if (builds) proof = tvm.prove_build(prover, proof, build_, options);
     proof.seconds = seconds_since(start);
     fmt::print("{}", json_ ? to_json(proof) + "\n" : to_text(proof, colour_output()));
     if (!repro_.empty()) {
@@ -53,16 +64,14 @@ public:
   }
 
 private:
-  Proof prove(const ProofOptions& options) const {
+  Proof prove(Prover& prover, const TraceProver& tvm, const ProofOptions& options) const {
     if (!schedule_.empty()) {
       const Schedule schedule = check::load_schedule({before_, schedule_}, options);
-      Prover prover;
-      return TraceProver().prove(prover, schedule, options, scheduler_named(scheduler_));
+      return tvm.prove(prover, schedule, options, scheduler_named(scheduler_));
     }
     const Source before = source_from_file(before_);
     const Module after = read_program(source_from_file(after_));
     const Module original = read_before(before, after);
-    Prover prover;
     return prove_modules(prover, original, after, options);
   }
 
@@ -71,6 +80,7 @@ private:
   std::string schedule_;
   std::string scheduler_;
   std::vector<std::string> layouts_;
+  TvmTarget build_;
   std::string smt_;
   std::string repro_;
   bool json_ = false;

@@ -24,6 +24,11 @@ public:
           "Who applies them; tvm is the TVM of $TIRPROOF_PYTHON, or of python3",
           false,
           {"tirproof", "tvm"}},
+         {"--tvm-build",
+          &options_.cases.tvm_build,
+          "Also prove what TVM's passes make of each proved schedule, for this target",
+          false,
+          {"llvm", "cuda"}},
          {"--graphs", &options_.graphs, "Sweep random tensor graphs instead: fuse, prove and run each"},
          {"--assemble", &options_.cases.assemble,
           "With --graphs: NVIDIA's tileiras must also accept each kernel"},
@@ -42,6 +47,10 @@ public:
     if (options_.count < 1) throw InputError("--count must be at least 1");
     if (options_.max_findings < 0 || options_.max_alike < 0)
       throw InputError("--max-findings and --max-alike cannot be negative");
+    if (!options_.cases.tvm_build.empty() && options_.graphs)
+      throw InputError("--tvm-build goes with schedules, and not with --graphs");
+    if (options_.cases.tvm_build == "cuda" && scheduler_ == "tvm")
+      throw InputError("--scheduler tvm makes only CPU schedules, so it does not go with --tvm-build cuda");
     options_.cases.seed = static_cast<std::uint64_t>(seed_);
     options_.sizes = parse_sizes(sizes_);
     options_.cases.target = &target_named(target_);

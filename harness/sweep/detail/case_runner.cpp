@@ -1,6 +1,7 @@
 #include "harness/sweep/detail/case_runner.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "backends/runtime/cuda_device.h"
 #include "ir/formats/tvmscript.h"
@@ -17,9 +18,10 @@ std::string note_on(const Verdict& verdict) {
   return verdict.reason;
 }
 
-std::string first_words(std::string_view text) {
-  constexpr std::size_t kMost = 24;
-  return std::string(text.substr(0, std::min(kMost, text.find_first_of("0123456789`"))));
+constexpr std::size_t kLengthOfARefusal = 72;
+
+std::string first_words(std::string_view text, std::size_t most = 24) {
+  return std::string(text.substr(0, std::min(most, text.find_first_of("0123456789`"))));
 }
 
 Function read_result(const TvmResult& result) {
@@ -118,11 +120,39 @@ Finding CaseRunner::blame_tvm(const SizedProgram& sized, const CaseReport& repor
           fmt::format("{} {}", primitive, to_string(fault.kind))};
 }
 
+Verdict CaseRunner::prove_build(const SizedProgram& sized, const Function& after, const Verdict& scheduled,
+                                CaseResult& result) {
+  ProofOptions options;
+  options.timeout = timeout() / 2;
+  const Proof first{
+      .functions = {{.verdict = scheduled, .before = sized.function(), .after = after, .given = after}}};
+  const FunctionProof built =
+      builds_.prove_build(*prover_, first, {options_.tvm_build}, options).functions.at(0);
+  if (!built.chain) {
+    result.unbuilt = first_words(built.verdict.reason, kLengthOfARefusal);
+    return scheduled;
+  }
+  result.verdict = to_string(built.verdict.outcome);
+  result.note = note_on(built.verdict);
+  if (const auto& found = built.verdict.counterexample) {
+    const std::string passes = fmt::format("{}", fmt::join(built.chain->blamed, " or "));
+    result.finding = {"wrong-pass",
+                      fmt::format("proved, but after TVM's {}, {}", passes, found->fault.summary),
+                      fmt::format("{} {}", passes, to_string(found->fault.kind))};
+  } else if (built.verdict.outcome == Outcome::Proved && !built.verdict.unchanged) {
+    if (const std::optional<Fault> fault = sized.integers().failure_of(built.after)) {
+      result.finding = {"wrong-proof", "TVM's last form is proved, but interpreted, " + fault->summary,
+                        "last form " + to_string(fault->kind)};
+    }
+  }
+  return built.verdict;
+}
+
 void CaseRunner::ask_oracles(const SizedProgram& sized, const TestCase& test_case, CaseReport& report) {
   const Target& target = *options_.target;
   const Function after = report.schedule ? report.schedule->function() : read_result(*report.from_tvm);
   if (!prover_) prover_.emplace();
-  const Verdict verdict =
+  Verdict verdict =
       prover_->prove(sized.function(), after, {.timeout = timeout(), .lowering = target.lowering});
   CaseResult& result = report.result;
   result.verdict = to_string(verdict.outcome);
@@ -143,6 +173,8 @@ void CaseRunner::ask_oracles(const SizedProgram& sized, const TestCase& test_cas
     if (verdict.outcome == Outcome::Proved && result.unbuilt.empty()) result.ran_on = target.name;
     if (report.wrong_build) finding = report.wrong_build->finding;
   }
+  if (!finding && !options_.tvm_build.empty() && verdict.outcome == Outcome::Proved)
+    verdict = prove_build(sized, after, verdict, result);
   if (!finding && options_.fail_on_unknown && verdict.outcome == Outcome::Unknown)
     finding = Finding{"unknown", verdict.reason, first_words(verdict.reason)};
 }

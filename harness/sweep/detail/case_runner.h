@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "harness/check/trace_prover.h"
 #include "harness/sweep/detail/oracles/oracles.h"
 #include "harness/sweep/detail/tvm/tvm_oracle.h"
 #include "harness/sweep/sweep.h"
@@ -51,11 +52,15 @@ public:
 private:
   void apply(const SizedProgram& sized, const TestCase& test_case, CaseReport& report);
   void ask_oracles(const SizedProgram& sized, const TestCase& test_case, CaseReport& report);
+  /// Carries the proof of a right program on to TVM's last form, and gives the verdict on that.
+  Verdict prove_build(const SizedProgram& sized, const Function& after, const Verdict& scheduled,
+                      CaseResult& result);
   Finding blame_tvm(const SizedProgram& sized, const CaseReport& report);
 
   CaseOptions options_;
   std::optional<Prover> prover_;
   std::unique_ptr<TvmTasks> tvm_;
+  TraceProver builds_;
   std::shared_ptr<void> device_;
 };
 

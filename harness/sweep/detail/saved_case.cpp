@@ -31,16 +31,18 @@ std::string laid_out(const Json& json, int depth) {
 
 Json json_of(const CaseRecord& record) {
   const TestCase& test_case = record.test_case;
-  return {{"finding", record.finding.property},
-          {"workload", record.program.reference != nullptr ? Json(record.program.name) : Json()},
-          {"sizes", test_case.sizes},
-          {"seed", static_cast<std::int64_t>(record.options.seed)},
-          {"target", record.options.target->name},
-          {"scheduler", record.options.by_tvm ? "tvm" : "tirproof"},
-          {"optimize", test_case.optimize},
-          {"old_dialect", test_case.old_dialect},
-          {"json_trace", test_case.json_trace},
-          {"actions", to_json(test_case.actions)}};
+  Json json = {{"finding", record.finding.property},
+               {"workload", record.program.reference != nullptr ? Json(record.program.name) : Json()},
+               {"sizes", test_case.sizes},
+               {"seed", static_cast<std::int64_t>(record.options.seed)},
+               {"target", record.options.target->name},
+               {"scheduler", record.options.by_tvm ? "tvm" : "tirproof"},
+               {"optimize", test_case.optimize},
+               {"old_dialect", test_case.old_dialect},
+               {"json_trace", test_case.json_trace},
+               {"actions", to_json(test_case.actions)}};
+  if (!record.options.tvm_build.empty()) json["tvm_build"] = record.options.tvm_build;
+  return json;
 }
 
 }  // namespace
@@ -98,6 +100,7 @@ CaseRecord read_case(const fs::path& file) {
               {sweep.at("sizes"), actions_from(sweep.at("actions")), sweep.at("optimize"),
                sweep.at("old_dialect"), sweep.at("json_trace")},
               {sweep.at("finding"), json.at("why")}};
+    record.options.tvm_build = sweep.value("tvm_build", "");
     if (!can_sweep(*record.options.target)) throw InputError("its target runs no schedules");
   });
   record.program = workload.empty()

@@ -20,7 +20,7 @@ constexpr int kGeneratorVersion = 3;
 std::string require_tools(const CaseOptions& options) {
   require_device(*options.target);
   const bool builds = options.target->lowering == Lowering::Tvm;
-  if (!options.by_tvm && !builds) return {};
+  if (!options.by_tvm && !builds && options.tvm_build.empty()) return {};
   TvmTasks tvm;
   if (builds) tvm.optional_steps();
   return tvm.version();
@@ -46,8 +46,9 @@ public:
     if (options_.target->schedules == Target::Schedules::Gpu) plan_options_.gpu_percent = 100;
     // TVM's results are confirmed by running them, which takes a CPU schedule.
     if (options_.by_tvm || for_tvm()) plan_options_.gpu_percent = 0;
+    if (!options_.tvm_build.empty()) plan_options_.gpu_percent = options_.tvm_build == "cuda" ? 100 : 0;
     // TVM builds only what is proved.
-    if (for_tvm()) plan_options_.illegal_percent = 10;
+    if (for_tvm() || !options_.tvm_build.empty()) plan_options_.illegal_percent = 10;
     if (options_.by_tvm) {
       // Only the wrong schedules that it accepts are of interest, and it refuses most.
       plan_options_.illegal_percent = 100;
@@ -73,6 +74,7 @@ public:
                          {"target", options_.target->name},
                          {"scheduler", options_.by_tvm ? "tvm " + tvm_version_ : "tirproof"}};
     if (for_tvm()) settings["compiler"] = "tvm " + tvm_version_;
+    if (!options_.tvm_build.empty()) settings["tvm build"] = options_.tvm_build + " " + tvm_version_;
     for (const auto& [name, value] : sizes_) settings["size " + name] = std::to_string(value);
     if (options_.fail_on_unknown) settings["unknown"] = "fails";
     return settings;

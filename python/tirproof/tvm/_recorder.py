@@ -1,0 +1,1 @@
+../../../harness/tvm/recorder.py
