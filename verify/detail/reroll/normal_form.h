@@ -5,7 +5,7 @@
 
 namespace tirproof::detail::proof {
 
-/// The same statement, which holds no block, with its lets inlined where that changes nothing. Each int32 or
+/// The same statement, which holds no view, with its lets inlined where that changes nothing. Each int32 or
 /// int64 expression is a constant, or a sum that ends in one, even if that is 0. It overflows, traps and
 /// loads exactly where `body` does.
 Stmt in_normal_form(const Stmt& body);

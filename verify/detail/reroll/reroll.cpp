@@ -12,6 +12,7 @@
 #include <span>
 
 #include "ir/core/search.h"
+#include "ir/gpu/launch.h"
 #include "ir/gpu/scope.h"
 #include "support/error.h"
 #include "verify/detail/reroll/normal_form.h"
@@ -306,7 +307,8 @@ Stmt with_loops(const Stmt& original, Context& context) {
 
 bool is_placed_by_tvm(const Stmt& stmt) {
   const auto* loop = stmt.as<For>();
-  return stmt.as<Block>() != nullptr ||
+  const auto* block = stmt.as<Block>();
+  return (block != nullptr && !is_all_reduce(*block)) ||
          (loop != nullptr && std::ranges::any_of(loop->annotations, [](const auto& annotation) {
             return annotation.first.find("software_pipeline") != std::string::npos;
           }));
