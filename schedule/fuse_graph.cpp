@@ -7,7 +7,6 @@
 #include <utility>
 #include <variant>
 
-#include "schedule/detail/fusion/kernel_writer.h"
 #include "schedule/detail/fusion/tiling.h"
 #include "support/error.h"
 

@@ -60,8 +60,7 @@ public:
   // TVM finds a consumer's instances from each index alone, and takes no account of a remainder.
   Situation reverse_compute_at() const {
     const Site block = call_.subject();
-    Arith arith = arith_at(before_, block);
-    enter(arith, block.stmt());
+    Arith arith = arith_inside(before_, block);
     for (const Region& region : block.block().reads) {
       if (!accesses(call_.site("loop").stmt(), Side::Write, region.buffer)) continue;
       for (std::size_t d = 0; d < region.ranges.size(); ++d) {
@@ -353,8 +352,7 @@ private:
     std::vector<Expr> indices;
     if (call_.value("loop").get<LoopRef>().kind != LoopRef::Kind::Loop) return indices;
     const Site loop = call_.site("loop");
-    Arith arith = arith_at(before_, loop);
-    enter(arith, loop.stmt());
+    Arith arith = arith_inside(before_, loop);
     const std::optional<Box> box = footprint(loop.loop().body, side, region.buffer, arith);
     for (std::size_t d = 0; box && d < box->size(); ++d) {
       if (!arith.can_prove(le(region.buffer->shape[d], (*box)[d].extent)))

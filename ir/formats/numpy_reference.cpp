@@ -52,8 +52,8 @@ Function read_one(ReferenceReader& reader, const Value& definition, const Functi
 }
 
 bool is_called(const Node& node, std::string_view name) {
-  return (node.is(Kind::Call) && node.callee().is(Kind::Name, name)) ||
-         std::ranges::any_of(node, [&](const Node& child) { return is_called(child, name); });
+  return any_node(node,
+                  [&](const Node& it) { return it.is(Kind::Call) && it.callee().is(Kind::Name, name); });
 }
 
 }  // namespace

@@ -33,25 +33,6 @@ Stmt with_moved_regions(const Stmt& stmt, const Buffer& from, const Buffer& to, 
   return stmt.with(std::move(block));
 }
 
-Stmt map_own_accesses(const Stmt& stmt, const std::function<void(Buffer&, Indices&)>& change) {
-  const Stmt loaded = map_own_exprs(stmt, [&](const Expr& expr) {
-    return rewrite(expr, [&](const Expr& node) {
-      if (node.op() != Op::Load) return node;
-      Buffer buffer = node.buffer();
-      Indices indices = node.args();
-      change(buffer, indices);
-      return buffer == node.buffer() ? with_args(node, std::move(indices))
-                                     : make_load(buffer, std::move(indices));
-    });
-  });
-  if (loaded.as<Store>() == nullptr) return loaded;
-  Store store = *loaded.as<Store>();
-  change(store.buffer, store.indices);
-  const bool same =
-      store.buffer == loaded.as<Store>()->buffer && equal(store.indices, loaded.as<Store>()->indices);
-  return same ? loaded : loaded.with(std::move(store));
-}
-
 bool others_interfere(const Stmt& stmt, const Stmt& block, Side side, const Buffer& buffer) {
   if (stmt.same_as(block)) return false;
   if (!contains(stmt, block)) {
@@ -120,8 +101,27 @@ Stmt rewrite_knowing(const Stmt& stmt, Arith& arith, const std::function<Stmt(co
   return change(map_children(stmt, [&](const Stmt& child) { return rewrite_knowing(child, arith, change); }));
 }
 
+Stmt map_own_accesses(const Stmt& stmt, const std::function<void(Side, Buffer&, Indices&)>& change) {
+  const Stmt loaded = map_own_exprs(stmt, [&](const Expr& expr) {
+    return rewrite(expr, [&](const Expr& node) {
+      if (node.op() != Op::Load) return node;
+      Buffer buffer = node.buffer();
+      Indices indices = node.args();
+      change(Side::Read, buffer, indices);
+      return buffer == node.buffer() ? with_args(node, std::move(indices))
+                                     : make_load(buffer, std::move(indices));
+    });
+  });
+  if (loaded.as<Store>() == nullptr) return loaded;
+  Store store = *loaded.as<Store>();
+  change(Side::Write, store.buffer, store.indices);
+  const bool same =
+      store.buffer == loaded.as<Store>()->buffer && equal(store.indices, loaded.as<Store>()->indices);
+  return same ? loaded : loaded.with(std::move(store));
+}
+
 Stmt simplify_indices(const Stmt& stmt, const Arith& arith) {
-  return map_own_accesses(stmt, [&](Buffer&, Indices& indices) {
+  return map_own_accesses(stmt, [&](Side, Buffer&, Indices& indices) {
     for (Expr& index : indices) index = arith.simplify(index);
   });
 }
@@ -129,7 +129,7 @@ Stmt simplify_indices(const Stmt& stmt, const Arith& arith) {
 Stmt move_accesses(const Stmt& stmt, const Buffer& from, const Buffer& to, Arith arith,
                    const std::function<Indices(const Indices&)>& new_indices) {
   return rewrite_knowing(stmt, arith, [&](const Stmt& node) {
-    const Stmt moved = map_own_accesses(node, [&](Buffer& buffer, Indices& indices) {
+    const Stmt moved = map_own_accesses(node, [&](Side, Buffer& buffer, Indices& indices) {
       if (buffer != from) return;
       buffer = to;
       indices = new_indices(indices);

@@ -23,6 +23,8 @@ void require_only_indexed(const Stmt& stmt, const Buffer& buffer);
 
 /// Children first. `change` gets each statement when `arith` has learnt of it and of all above it.
 Stmt rewrite_knowing(const Stmt& stmt, Arith& arith, const std::function<Stmt(const Stmt&)>& change);
+/// Lets `change` alter each of a statement's own loads, and its store.
+Stmt map_own_accesses(const Stmt& stmt, const std::function<void(Side, Buffer&, Indices&)>& change);
 /// Simplifies the indices of a statement's own loads and store.
 Stmt simplify_indices(const Stmt& stmt, const Arith& arith);
 /// `from[i]` -> `to[new_indices(i)]` at or under `stmt`; the regions follow, in their order.

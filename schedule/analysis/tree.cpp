@@ -232,6 +232,12 @@ Arith arith_at(const Function& function, const Site& site) {
   return arith;
 }
 
+Arith arith_inside(const Function& function, const Site& site) {
+  Arith arith = arith_at(function, site);
+  enter(arith, site.stmt());
+  return arith;
+}
+
 void enter(Arith& arith, const Stmt& stmt) {
   if (const auto* loop = stmt.as<For>()) arith.bind(loop->var, {loop->min, loop->extent});
   if (const auto* block = stmt.as<Block>()) {

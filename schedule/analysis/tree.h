@@ -82,6 +82,8 @@ std::vector<Store> plain_stores(const Stmt& body);
 
 /// What is known of the sizes, and of the loops and block axes strictly above a site.
 Arith arith_at(const Function& function, const Site& site);
+/// The same, and of the site's own loop or axes.
+Arith arith_inside(const Function& function, const Site& site);
 /// Adds a loop's variable or a block's axes.
 void enter(Arith& arith, const Stmt& stmt);
 /// Each axis to its binding.

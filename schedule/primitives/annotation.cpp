@@ -147,33 +147,20 @@ Value reorder_block_iter_var(Call& call) {
 }  // namespace
 
 Family annotation_primitives() {
-  const Parameter loop{"loop", Takes::Loop, Slot::Input};
-  const Parameter block{"block", Takes::Block, Slot::Input};
-  const Parameter either{"block_or_loop", Takes::BlockOrLoop, Slot::Input};
-  const Parameter key{"ann_key", Takes::String, Slot::Attribute};
-  const Parameter buffer{"buffer_index", Takes::WriteIndex, Slot::Attribute};
-  const auto integer = [](std::string_view keyword) {
-    return Parameter{keyword, Takes::Int, Slot::Attribute};
-  };
+  const Parameter key{"ann_key", Takes::String};
+  const Parameter buffer{"buffer_index", Takes::WriteIndex};
   return {
-      {"parallel", "Parallel", {loop}, [](Call& call) { return set_kind(call, LoopKind::Parallel); }},
-      {"vectorize", "Vectorize", {loop}, [](Call& call) { return set_kind(call, LoopKind::Vectorized); }},
-      {"unroll", "Unroll", {loop}, [](Call& call) { return set_kind(call, LoopKind::Unrolled); }},
-      {"bind", "Bind", {loop, {"thread_axis", Takes::String, Slot::Attribute}}, bind},
-      {"annotate", "Annotate", {either, key, {"ann_val", Takes::Anything, Slot::Input}}, annotate},
-      {"unannotate", "Unannotate", {either, key}, unannotate},
+      {"parallel", {kLoop}, [](Call& call) { return set_kind(call, LoopKind::Parallel); }},
+      {"vectorize", {kLoop}, [](Call& call) { return set_kind(call, LoopKind::Vectorized); }},
+      {"unroll", {kLoop}, [](Call& call) { return set_kind(call, LoopKind::Unrolled); }},
+      {"bind", {kLoop, {"thread_axis", Takes::String}}, bind},
+      {"annotate", {kBlockOrLoop, key, as_input({"ann_val", Takes::Anything})}, annotate},
+      {"unannotate", {kBlockOrLoop, key}, unannotate},
       {"storage_align",
-       "StorageAlign",
-       {block, buffer, integer("axis"), integer("factor"), integer("offset")},
+       {kBlock, buffer, {"axis", Takes::Int}, {"factor", Takes::Int}, {"offset", Takes::Int}},
        storage_align},
-      {"set_scope",
-       "SetScope",
-       {block, buffer, {"storage_scope", Takes::String, Slot::Attribute}},
-       set_scope},
-      {"reorder_block_iter_var",
-       "ReorderBlockIterVar",
-       {block, {"new_order", Takes::Ints, Slot::Input}},
-       reorder_block_iter_var},
+      {"set_scope", {kBlock, buffer, kScope}, set_scope},
+      {"reorder_block_iter_var", {kBlock, as_input({"new_order", Takes::Ints})}, reorder_block_iter_var},
   };
 }
 

@@ -3,11 +3,11 @@
 // Each binding is a sum, whose terms are sorted into those over the tile's loops and the rest. The first make
 // an axis of the inner block, and the rest, divided by the tile's size, one of the outer block. So the old
 // axis is `outer * tile + inner`, and has the same value in each iteration as before.
-#include "schedule/primitives/blockize.h"
 
 #include <algorithm>
 
 #include "schedule/analysis/stages.h"
+#include "schedule/steps/primitive.h"
 
 namespace tirproof::detail::sched {
 namespace {
@@ -267,11 +267,7 @@ Stmt blockize_loop(Call& call, const Site& loop, bool preserve_unit_iters) {
 }
 
 Family blockize_primitives() {
-  return {{"blockize",
-           "Blockize",
-           {{"target", Takes::LoopOrBlocks, Slot::Input},
-            {"preserve_unit_iters", Takes::Bool, Slot::Attribute, Value(true)}},
-           blockize}};
+  return {{"blockize", {{"target", Takes::LoopOrBlocks}, kPreserveUnitIters}, blockize}};
 }
 
 }  // namespace tirproof::detail::sched

@@ -46,8 +46,7 @@ Place place_between(const Site& writer, const Stmt& reader) {
 
 // The elements that a block may ever touch, going by the conditions that it runs under.
 Box reach_of(const Function& function, const Site& block, Side side, const Buffer& buffer) {
-  Arith arith = arith_at(function, block);
-  enter(arith, block.stmt());
+  Arith arith = arith_inside(function, block);
   arith.assume(conjunction(instance_conditions(function, block)));
   Box box = whole_box(buffer);
   if (std::ranges::count(regions_of(block.block(), side), buffer, &Region::buffer) != 1) return box;
@@ -65,9 +64,9 @@ Box reach_of(const Function& function, const Site& block, Side side, const Buffe
 
 class Cache {
 public:
-  Cache(Call& call, Side side)
+  explicit Cache(Call& call)
       : call_(call),
-        side_(side),
+        side_(call.buffer().side),
         block_(call.subject()),
         scope_(block_.scope()),
         siblings_(child_blocks(scope_.stmt())),
@@ -149,11 +148,7 @@ private:
     return std::ranges::find(siblings_, block.node(), &Stmt::node);
   }
 
-  Arith arith_in(const Place& place) const {
-    Arith arith = arith_at(call_.function, place.parent);
-    enter(arith, place.parent.stmt());
-    return arith;
-  }
+  Arith arith_in(const Place& place) const { return arith_inside(call_.function, place.parent); }
 
   Box box_of_scope() const {
     const auto& regions = scope_.block().reads;
@@ -255,25 +250,21 @@ private:
     const auto moves = [&](Side side, const Buffer& buffer) {
       return buffer == buffer_ && only.value_or(side) == side;
     };
-    const auto shifted = [&](std::vector<Expr> indices) {
-      for (std::size_t d = 0; shifts && d < indices.size(); ++d)
-        indices[d] = arith.simplify(indices[d] - origin_[d]);
-      return indices;
-    };
     const auto move_region = [&](Side side, Region& region) {
       if (!moves(side, region.buffer)) return;
       region.buffer = cache_;
       for (std::size_t d = 0; shifts && d < origin_.size(); ++d)
         region.ranges[d].min = arith.simplify(region.ranges[d].min - origin_[d]);
     };
-    const Stmt loading = rewrite_exprs(block, [&](const Expr& node) {
-      return node.op() == Op::Load && moves(Side::Read, node.buffer())
-                 ? make_load(cache_, shifted(node.args()))
-                 : node;
+    const Stmt moved = rewrite(block, [&](const Stmt& stmt) {
+      return map_own_accesses(stmt, [&](Side side, Buffer& buffer, Indices& indices) {
+        if (!moves(side, buffer)) return;
+        buffer = cache_;
+        for (std::size_t d = 0; shifts && d < indices.size(); ++d)
+          indices[d] = arith.simplify(indices[d] - origin_[d]);
+      });
     });
-    return rewrite(loading, [&](const Stmt& stmt) {
-      if (const auto* store = stmt.as<Store>(); store != nullptr && moves(Side::Write, store->buffer))
-        return stmt.with(Store{cache_, shifted(store->indices), store->value});
+    return rewrite(moved, [&](const Stmt& stmt) {
       if (stmt.as<Block>() == nullptr) return stmt;
       Block copy = *stmt.as<Block>();
       for (Region& region : copy.reads) move_region(Side::Read, region);
@@ -303,18 +294,14 @@ private:
 }  // namespace
 
 Family cache_primitives() {
-  const Parameter block{"block", Takes::Block, Slot::Input};
-  const Parameter scope{"storage_scope", Takes::String, Slot::Attribute};
-  const Parameter consumers{"consumer_blocks", Takes::Blocks, Slot::Input, Value(Value::List{})};
+  const Parameter consumers{"consumer_blocks", Takes::Blocks, Value(Value::List{})};
   return {
       {"cache_read",
-       "CacheRead",
-       {block, {"read_buffer_index", Takes::ReadIndex, Slot::Attribute}, scope, consumers},
-       [](Call& call) { return Cache(call, Side::Read).cache_read(); }},
+       {kBlock, kReadIndex, kScope, consumers},
+       [](Call& call) { return Cache(call).cache_read(); }},
       {"cache_write",
-       "CacheWrite",
-       {block, {"write_buffer_index", Takes::WriteIndex, Slot::Attribute}, scope, consumers},
-       [](Call& call) { return Cache(call, Side::Write).cache_write(); }},
+       {kBlock, kWriteIndex, kScope, consumers},
+       [](Call& call) { return Cache(call).cache_write(); }},
   };
 }
 

@@ -61,9 +61,7 @@ public:
         side_(side),
         block_(call.site("block")),
         loop_(call.site("loop")),
-        arith_(arith_at(call.function, loop_)) {
-    enter(arith_, loop_.stmt());
-  }
+        arith_(arith_inside(call.function, loop_)) {}
 
   void run() {
     require_movable();
@@ -227,14 +225,13 @@ Value move_block(Call& call, Side side) {
 }  // namespace
 
 Family compute_at_primitives() {
-  const std::vector<Parameter> parameters = {{"block", Takes::Block, Slot::Input},
-                                             {"loop", Takes::Loop, Slot::Input},
-                                             {"preserve_unit_loops", Takes::Bool, Slot::Attribute, false},
-                                             {"index", Takes::Int, Slot::Attribute, kBeforeFirstConsumer}};
+  const std::vector<Parameter> parameters = {kBlock,
+                                             kLoop,
+                                             {"preserve_unit_loops", Takes::Bool, false},
+                                             {"index", Takes::Int, kBeforeFirstConsumer}};
   return {
-      {"compute_at", "ComputeAt", parameters, [](Call& call) { return move_block(call, Side::Write); }},
-      {"reverse_compute_at", "ReverseComputeAt", parameters,
-       [](Call& call) { return move_block(call, Side::Read); }},
+      {"compute_at", parameters, [](Call& call) { return move_block(call, Side::Write); }},
+      {"reverse_compute_at", parameters, [](Call& call) { return move_block(call, Side::Read); }},
   };
 }
 

@@ -157,8 +157,7 @@ Value fuse_reduction_epilogue(Call& call) {
 
 Family epilogue_primitives() {
   return {{"fuse_reduction_epilogue",
-           "FuseReductionEpilogue",
-           {{"reduction_block", Takes::Block, Slot::Input}, {"epilogue_block", Takes::Block, Slot::Input}},
+           {{"reduction_block", Takes::Block}, {"epilogue_block", Takes::Block}},
            fuse_reduction_epilogue}};
 }
 

@@ -284,10 +284,9 @@ Value reverse_compute_inline(Call& call) {
 }  // namespace
 
 Family inline_primitives() {
-  const Parameter block{"block", Takes::Block, Slot::Input};
   return {
-      {"compute_inline", "ComputeInline", {block}, compute_inline},
-      {"reverse_compute_inline", "ReverseComputeInline", {block}, reverse_compute_inline},
+      {"compute_inline", {kBlock}, compute_inline},
+      {"reverse_compute_inline", {kBlock}, reverse_compute_inline},
   };
 }
 

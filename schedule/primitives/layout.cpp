@@ -280,25 +280,13 @@ Value set_axis_separator(Call& call) {
 }  // namespace
 
 Family layout_primitives() {
-  const Parameter block{"block", Takes::Block, Slot::Input};
-  const Parameter buffer{"buffer", Takes::Buffer, Slot::Attribute};
+  const Parameter map{"index_map", Takes::Map};
+  const Parameter pad_value{"pad_value", Takes::Anything, Value()};
+  const Parameter injective{"assume_injective_transform", Takes::Bool, false};
   return {
-      {"transform_layout",
-       "TransformLayout",
-       {block,
-        buffer,
-        {"index_map", Takes::Map, Slot::Input},
-        {"pad_value", Takes::Anything, Slot::Attribute, Value()},
-        {"assume_injective_transform", Takes::Bool, Slot::Attribute, Value(false)}},
-       transform_layout},
-      {"transform_block_layout",
-       "TransformBlockLayout",
-       {block, {"index_map", Takes::Map, Slot::Attribute}},
-       transform_block_layout},
-      {"set_axis_separator",
-       "SetAxisSeparator",
-       {block, buffer, {"axis_separators", Takes::Ints, Slot::Attribute}},
-       set_axis_separator},
+      {"transform_layout", {kBlock, kBuffer, as_input(map), pad_value, injective}, transform_layout},
+      {"transform_block_layout", {kBlock, map}, transform_block_layout},
+      {"set_axis_separator", {kBlock, kBuffer, {"axis_separators", Takes::Ints}}, set_axis_separator},
   };
 }
 

@@ -327,20 +327,15 @@ Value add_unit_loop(Call& call) {
 }  // namespace
 
 Family loop_primitives() {
-  const Parameter loop{"loop", Takes::Loop, Slot::Input};
-  const Parameter loops{"loops", Takes::Loops, Slot::Input};
-  const Parameter factors{"factors", Takes::Factors, Slot::Input};
-  const Parameter preserve{"preserve_unit_iters", Takes::Bool, Slot::Attribute, true};
+  const Parameter loops{"loops", Takes::Loops};
+  const Parameter factors{"factors", Takes::Factors};
   return {
-      {"split",
-       "Split",
-       {loop, factors, preserve, {"disable_predication", Takes::Bool, Slot::Attribute, false}},
-       split},
-      {"fuse", "Fuse", {loops, preserve}, fuse},
-      {"reorder", "Reorder", {loops}, reorder},
-      {"merge", "Merge", {loops}, merge},
-      {"loop_partition", "LoopPartition", {loop, factors, preserve}, loop_partition},
-      {"add_unit_loop", "AddUnitLoop", {{"block_or_loop", Takes::BlockOrLoop, Slot::Input}}, add_unit_loop},
+      {"split", {kLoop, factors, kPreserveUnitIters, {"disable_predication", Takes::Bool, false}}, split},
+      {"fuse", {loops, kPreserveUnitIters}, fuse},
+      {"reorder", {loops}, reorder},
+      {"merge", {loops}, merge},
+      {"loop_partition", {kLoop, factors, kPreserveUnitIters}, loop_partition},
+      {"add_unit_loop", {kBlockOrLoop}, add_unit_loop},
   };
 }
 

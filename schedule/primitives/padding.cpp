@@ -297,13 +297,9 @@ Value decompose_padding(Call& call) {
 }  // namespace
 
 Family padding_primitives() {
-  const Parameter block{"block", Takes::Block, Slot::Input};
   return {
-      {"pad_einsum", "PadEinsum", {block, {"padding", Takes::Ints, Slot::Attribute}}, pad_einsum},
-      {"decompose_padding",
-       "DecomposePadding",
-       {block, {"loop", Takes::Loop, Slot::Input}},
-       decompose_padding},
+      {"pad_einsum", {kBlock, {"padding", Takes::Ints}}, pad_einsum},
+      {"decompose_padding", {kBlock, kLoop}, decompose_padding},
   };
 }
 

@@ -32,24 +32,17 @@ Value get_output_blocks(Call& call) {
 }  // namespace
 
 Family query_primitives() {
-  const Parameter block{"block", Takes::Block, Slot::Input};
   return {
       {"get_sblock",
-       "GetSBlock",
-       {{"name", Takes::String, Slot::Attribute}, {"func_name", Takes::String, Slot::Attribute, Value()}},
-       get_sblock},
-      {"get_loops", "GetLoops", {block}, get_loops},
-      {"get_child_blocks",
-       "GetChildBlocks",
-       {{"block_or_loop", Takes::BlockOrLoop, Slot::Input}},
-       get_child_blocks},
-      {"get_producers", "GetProducers", {block}, get_producers},
-      {"get_consumers", "GetConsumers", {block}, get_consumers},
-      {"get_output_blocks",
-       "GetOutputBlocks",
-       {{"scope_block", Takes::Block, Slot::Input}},
-       get_output_blocks},
-      {"enter_postproc", "EnterPostproc", {}, [](Call&) { return Value(); }},
+       {{"name", Takes::String}, {"func_name", Takes::String, Value()}},
+       get_sblock,
+       "GetSBlock"},
+      {"get_loops", {kBlock}, get_loops},
+      {"get_child_blocks", {kBlockOrLoop}, get_child_blocks},
+      {"get_producers", {kBlock}, get_producers},
+      {"get_consumers", {kBlock}, get_consumers},
+      {"get_output_blocks", {{"scope_block", Takes::Block}}, get_output_blocks},
+      {"enter_postproc", {}, [](Call&) { return Value(); }},
   };
 }
 

@@ -190,23 +190,15 @@ private:
     return make_load(partials_[k], std::move(indices));
   }
 
-  std::optional<std::size_t> accumulator_number(const Buffer& buffer) const {
-    const auto found = std::ranges::find(updates_, buffer, &Store::buffer);
-    return found == updates_.end() ? std::nullopt
-                                   : std::optional(static_cast<std::size_t>(found - updates_.begin()));
-  }
-
   Stmt into_partials(const Stmt& body, const Axis& factor) const {
-    const Stmt loading = rewrite_exprs(body, [&](const Expr& node) {
-      const auto k = node.op() == Op::Load ? accumulator_number(node.buffer()) : std::nullopt;
-      return k ? partial_of(*k, node.args(), factor) : node;
-    });
-    return rewrite(loading, [&](const Stmt& stmt) {
-      const auto* store = stmt.as<Store>();
-      if (store == nullptr) return stmt;
-      const Expr target = partial_of(accumulator_number(store->buffer).value(), store->indices, factor);
-      return stmt.with(Store{target.buffer(), target.args(), store->value});
-    });
+    const auto redirect = [&](Side, Buffer& buffer, Indices& indices) {
+      const auto update = std::ranges::find(updates_, buffer, &Store::buffer);
+      if (update == updates_.end()) return;
+      const Expr partial = partial_of(static_cast<std::size_t>(update - updates_.begin()), indices, factor);
+      buffer = partial.buffer();
+      indices = partial.args();
+    };
+    return rewrite(body, [&](const Stmt& stmt) { return map_own_accesses(stmt, redirect); });
   }
 
   // The one operation of a simple reduction.
@@ -349,13 +341,9 @@ Value rfactor(Call& call) {
 }  // namespace
 
 Family reduction_primitives() {
-  const Parameter loop{"loop", Takes::Loop, Slot::Input};
   return {
-      {"decompose_reduction",
-       "DecomposeReduction",
-       {{"block", Takes::Block, Slot::Input}, loop},
-       decompose_reduction},
-      {"rfactor", "RFactor", {loop, {"factor_axis", Takes::Int, Slot::Attribute}}, rfactor},
+      {"decompose_reduction", {kBlock, kLoop}, decompose_reduction},
+      {"rfactor", {kLoop, {"factor_axis", Takes::Int}}, rfactor, "RFactor"},
   };
 }
 

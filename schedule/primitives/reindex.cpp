@@ -38,8 +38,7 @@ std::vector<Axis> axes_in(const Block& block, const std::vector<Expr>& exprs) {
 // The store that fills or empties the cache, over the block's own axes.
 Store copy_of(Call& call, const Site& site, const Cached& access, const Buffer& cache, const Indices& place) {
   if (access.side == Side::Write) return {access.buffer, access.indices, make_load(cache, place)};
-  Arith arith = arith_at(call.function, site);
-  enter(arith, site.stmt());
+  Arith arith = arith_inside(call.function, site);
   const Expr load = make_load(access.buffer, access.indices);
   const std::vector<Expr> open = open_bounds(access.buffer, access.indices, arith);
   if (open.empty() || std::ranges::any_of(access.indices, has_load)) return {cache, place, load};
@@ -71,8 +70,7 @@ Value reindex(Call& call) {
   const Site site = call.site("block");
   Cached access = cached_access(site, call.buffer());
   // As in TVM, an axis that makes no difference gets no dimension, unless the whole index is a constant.
-  Arith arith = arith_at(call.function, site);
-  enter(arith, site.stmt());
+  Arith arith = arith_inside(call.function, site);
   arith.inline_unit_ranges();
   for (Expr& index : access.indices) {
     if (const Expr simple = arith.simplify(index); !simple.as_int()) index = simple;
@@ -130,7 +128,7 @@ Stmt copy_under_own_loops(const Site& site, const Site& anchor, Block copy) {
   return fresh_copy(make_nest(loops, site.stmt().with(with_inferred_regions(std::move(copy)))));
 }
 
-Value reindex_cache(Call& call, Side side) {
+Value reindex_cache(Call& call) {
   const Site site = call.site("block");
   const Block& block = site.block();
   const Cached access = cached_access(site, call.buffer());
@@ -156,7 +154,7 @@ Value reindex_cache(Call& call, Side side) {
   // As in TVM, the copy of an input comes first in its scope.
   const Site owner = site.scope();
   const Site anchor = accesses(owner.stmt(), Side::Write, access.buffer)
-                          ? copy_anchor(site, side, access.buffer)
+                          ? copy_anchor(site, access.side, access.buffer)
                           : site.at(owner.path.size());
   const Block copy{.name = access.buffer->name + "_" + scope,
                    .axes = axes_in(block, both),
@@ -253,23 +251,12 @@ Value cache_index(Call& call) {
 }  // namespace
 
 Family reindex_primitives() {
-  const Parameter block{"block", Takes::Block, Slot::Input};
-  const Parameter scope{"storage_scope", Takes::String, Slot::Attribute};
-  const Parameter map{"index_map", Takes::Map, Slot::Input};
+  const Parameter map = as_input({"index_map", Takes::Map});
   return {
-      {"reindex", "ReIndex", {block, {"buffer", Takes::Buffer, Slot::Attribute}}, reindex},
-      {"reindex_cache_read",
-       "ReindexCacheRead",
-       {block, {"read_buffer_index", Takes::ReadIndex, Slot::Attribute}, scope, map},
-       [](Call& call) { return reindex_cache(call, Side::Read); }},
-      {"reindex_cache_write",
-       "ReindexCacheWrite",
-       {block, {"write_buffer_index", Takes::WriteIndex, Slot::Attribute}, scope, map},
-       [](Call& call) { return reindex_cache(call, Side::Write); }},
-      {"cache_index",
-       "CacheIndex",
-       {block, scope, {"cse_thresh", Takes::Int, Slot::Attribute, Value(0)}},
-       cache_index},
+      {"reindex", {kBlock, kBuffer}, reindex, "ReIndex"},
+      {"reindex_cache_read", {kBlock, kReadIndex, kScope, map}, reindex_cache},
+      {"reindex_cache_write", {kBlock, kWriteIndex, kScope, map}, reindex_cache},
+      {"cache_index", {kBlock, kScope, {"cse_thresh", Takes::Int, 0}}, cache_index},
   };
 }
 

@@ -116,11 +116,6 @@ Value rolling_buffer(Call& call) {
 
 }  // namespace
 
-Family rolling_buffer_primitives() {
-  return {{"rolling_buffer",
-           "RollingBuffer",
-           {{"block", Takes::Block, Slot::Input}, {"write_buffer_index", Takes::WriteIndex, Slot::Attribute}},
-           rolling_buffer}};
-}
+Family rolling_buffer_primitives() { return {{"rolling_buffer", {kBlock, kWriteIndex}, rolling_buffer}}; }
 
 }  // namespace tirproof::detail::sched

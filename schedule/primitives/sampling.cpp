@@ -155,31 +155,20 @@ Value sample_compute_location(Call& call) {
 }  // namespace
 
 Family sampling_primitives() {
-  const Parameter loop{"loop", Takes::Loop, Slot::Input};
-  const Parameter count{"n", Takes::Int, Slot::Attribute};
-  const Parameter index{"decision", Takes::Int, Slot::Decision, Value()};
-  const Parameter tiles{"decision", Takes::Ints, Slot::Decision, Value()};
+  const Parameter count{"n", Takes::Int};
+  const Parameter index{"decision", Takes::Int, Value(), Slot::Decision};
+  const Parameter tiles{"decision", Takes::Ints, Value(), Slot::Decision};
+  const Parameter position{"partition_pos", Takes::Int, 0};
+  const Parameter inner{"innerpart_factor", Takes::Int, 1};
   return {
       {"sample_categorical",
-       "SampleCategorical",
-       {{"candidates", Takes::Ints, Slot::Attribute}, {"probs", Takes::Floats, Slot::Attribute}, index},
+       {{"candidates", Takes::Ints}, {"probs", Takes::Floats}, index},
        sample_categorical},
       {"sample_perfect_tile",
-       "SamplePerfectTile",
-       {loop, count, {"max_innermost_factor", Takes::Int, Slot::Attribute, 16}, tiles},
+       {kLoop, count, {"max_innermost_factor", Takes::Int, 16}, tiles},
        sample_perfect_tile},
-      {"sample_partitioned_tile",
-       "SamplePartitionedTile",
-       {loop,
-        count,
-        {"partition_pos", Takes::Int, Slot::Attribute, 0},
-        {"innerpart_factor", Takes::Int, Slot::Attribute, 1},
-        tiles},
-       sample_partitioned_tile},
-      {"sample_compute_location",
-       "SampleComputeLocation",
-       {{"block", Takes::Block, Slot::Input}, index},
-       sample_compute_location},
+      {"sample_partitioned_tile", {kLoop, count, position, inner, tiles}, sample_partitioned_tile},
+      {"sample_compute_location", {kBlock, index}, sample_compute_location},
   };
 }
 

@@ -7,7 +7,7 @@
 #include "schedule/detail/intrinsics/instantiate.h"
 #include "schedule/detail/intrinsics/operands.h"
 #include "schedule/intrinsic.h"
-#include "schedule/primitives/blockize.h"
+#include "schedule/steps/primitive.h"
 
 namespace tirproof::detail::sched {
 namespace {
@@ -202,12 +202,7 @@ Value tensorize(Call& call) {
 }  // namespace
 
 Family tensorize_primitives() {
-  return {{"tensorize",
-           "Tensorize",
-           {{"block_or_loop", Takes::BlockOrLoop, Slot::Input},
-            {"tensor_intrin", Takes::String, Slot::Attribute},
-            {"preserve_unit_iters", Takes::Bool, Slot::Attribute, Value(true)}},
-           tensorize}};
+  return {{"tensorize", {kBlockOrLoop, {"tensor_intrin", Takes::String}, kPreserveUnitIters}, tensorize}};
 }
 
 }  // namespace tirproof::detail::sched

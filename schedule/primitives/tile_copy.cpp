@@ -71,7 +71,8 @@ std::vector<VarRange> threads_that_share(const Site& loop, const std::string& sc
   return threads;
 }
 
-Value copy_at(Call& call, Side side) {
+Value copy_at(Call& call) {
+  const Side side = call.buffer().side;
   const Site loop = call.site("loop");
   const Site block = call.site("block");
   const std::string& scope = call.text("storage_scope");
@@ -96,8 +97,7 @@ Value copy_at(Call& call, Side side) {
   }
   require_only_indexed(users, buffer);
 
-  Arith arith = arith_at(call.function, loop);
-  enter(arith, loop.stmt());
+  const Arith arith = arith_inside(call.function, loop);
   const Box box = relax_box(buffer, footprint(users, side, buffer, arith).value_or(whole_box(buffer)),
                             threads_that_share(loop, scope), arith);
   const Buffer cache = buffer_in_scope(buffer, scope);
@@ -151,18 +151,10 @@ Value cache_inplace(Call& call) {
 }  // namespace
 
 Family tile_copy_primitives() {
-  const Parameter loop{"loop", Takes::Loop, Slot::Input};
-  const Parameter block{"block", Takes::Block, Slot::Input};
-  const Parameter read{"read_buffer_index", Takes::ReadIndex, Slot::Attribute};
-  const Parameter write{"write_buffer_index", Takes::WriteIndex, Slot::Attribute};
-  const Parameter scope{"storage_scope", Takes::String, Slot::Attribute};
   return {
-      {"read_at", "ReadAt", {loop, block, read, scope}, [](Call& call) { return copy_at(call, Side::Read); }},
-      {"write_at",
-       "WriteAt",
-       {loop, block, write, scope},
-       [](Call& call) { return copy_at(call, Side::Write); }},
-      {"cache_inplace", "CacheInplace", {block, read, scope}, cache_inplace},
+      {"read_at", {kLoop, kBlock, kReadIndex, kScope}, copy_at},
+      {"write_at", {kLoop, kBlock, kWriteIndex, kScope}, copy_at},
+      {"cache_inplace", {kBlock, kReadIndex, kScope}, cache_inplace},
   };
 }
 

@@ -79,24 +79,17 @@ Value annotate_buffer_access(Call& call) {
 }  // namespace
 
 Family unsafe_primitives() {
-  const Parameter block{"block", Takes::Block, Slot::Input};
   return {
       {"unsafe_set_dtype",
-       "UnsafeSetDType",
-       {block,
-        {"buffer_index", Takes::WriteIndex, Slot::Attribute},
-        {"dtype", Takes::String, Slot::Attribute}},
-       unsafe_set_dtype},
+       {kBlock, {"buffer_index", Takes::WriteIndex}, {"dtype", Takes::String}},
+       unsafe_set_dtype,
+       "UnsafeSetDType"},
       {"unsafe_hide_buffer_access",
-       "UnsafeHideBufferAccess",
-       {block, {"buf_type", Takes::String, Slot::Input}, {"buf_index_array", Takes::Ints, Slot::Input}},
+       {kBlock, as_input({"buf_type", Takes::String}), as_input({"buf_index_array", Takes::Ints})},
        unsafe_hide_buffer_access},
       {"annotate_buffer_access",
-       "AnnotateBufferAccess",
-       {block,
-        {"buffer_index", Takes::Int, Slot::Input},
-        {"buf_type", Takes::Side, Slot::Input},
-        {"gen_new_ranges", Takes::Ranges, Slot::Input}},
+       {kBlock, as_input({"buffer_index", Takes::Int}), as_input({"buf_type", Takes::Side}),
+        as_input({"gen_new_ranges", Takes::Ranges})},
        annotate_buffer_access},
   };
 }

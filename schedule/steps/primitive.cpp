@@ -59,6 +59,15 @@ Value Call::refs(const std::vector<Stmt>& blocks_or_loops) const {
   return list;
 }
 
+std::string camel_case(std::string_view name) {
+  std::string text;
+  for (std::size_t i = 0; i < name.size(); ++i) {
+    if (name[i] != '_')
+      text += i == 0 || name[i - 1] == '_' ? static_cast<char>(std::toupper(name[i])) : name[i];
+  }
+  return text;
+}
+
 const std::vector<Primitive>& all_primitives() {
   static const std::vector<Primitive> all = [] {
     std::vector<Primitive> primitives;

@@ -13,7 +13,8 @@
 
 namespace tirproof::detail::sched {
 
-/// What a parameter takes. `apply` checks each argument, and hands it on in the form given here.
+/// What a parameter takes. `apply` checks each argument, and hands it on in the form given here. Those up to
+/// Factors are usually inputs.
 enum class Takes : std::uint8_t {
   Block,         // a BlockRef with an id; a name is looked up
   Loop,          // a LoopRef
@@ -21,12 +22,12 @@ enum class Takes : std::uint8_t {
   Blocks,        // a list of BlockRef
   Loops,         // `*loops`: a list of LoopRef
   LoopOrBlocks,  // a LoopRef or a list of BlockRef
+  Factors,       // a list of None, int64, Sample or Expr
   Int,           // an int64
   Bool,          // a bool
   String,        // a string
   Ints,          // a list of int64
   Floats,        // a list of double
-  Factors,       // a list of None, int64, Sample or Expr
   ReadIndex,     // an int64 that is within the reads of the call's block; a buffer's name is looked up
   WriteIndex,    // likewise for its writes
   Buffer,        // ["read" or "write", index], checked likewise
@@ -43,10 +44,24 @@ enum class Slot : std::uint8_t { Input, Attribute, Decision };
 struct Parameter {
   std::string_view keyword;
   Takes takes;
-  Slot slot;
   /// The default, if it has one. With a default of None, None is handed on as it is.
   std::optional<Value> fallback;
+  Slot slot = takes <= Takes::Factors ? Slot::Input : Slot::Attribute;
 };
+
+inline Parameter as_input(Parameter parameter) {
+  parameter.slot = Slot::Input;
+  return parameter;
+}
+
+inline const Parameter kBlock{"block", Takes::Block};
+inline const Parameter kLoop{"loop", Takes::Loop};
+inline const Parameter kBlockOrLoop{"block_or_loop", Takes::BlockOrLoop};
+inline const Parameter kBuffer{"buffer", Takes::Buffer};
+inline const Parameter kReadIndex{"read_buffer_index", Takes::ReadIndex};
+inline const Parameter kWriteIndex{"write_buffer_index", Takes::WriteIndex};
+inline const Parameter kScope{"storage_scope", Takes::String};
+inline const Parameter kPreserveUnitIters{"preserve_unit_iters", Takes::Bool, true};
 
 struct Primitive;
 
@@ -82,14 +97,16 @@ struct Call {
   Value refs(const std::vector<Stmt>& blocks_or_loops) const;
 };
 
+std::string camel_case(std::string_view name);
+
 struct Primitive {
   /// In Python: "compute_at".
   std::string_view name;
-  /// In JSON: "ComputeAt".
-  std::string_view kind;
   std::vector<Parameter> parameters;
   /// Returns None, a reference or a list of them.
   Value (*run)(Call& call);
+  /// In JSON: "ComputeAt".
+  std::string kind = camel_case(name);
 };
 
 using Family = std::vector<Primitive>;
@@ -112,6 +129,12 @@ Family sampling_primitives();
 Family tensorize_primitives();
 Family tile_copy_primitives();
 Family unsafe_primitives();
+
+/// For `blockize` and `tensorize`: wraps a loop of `call.function`, and returns the new block.
+Stmt blockize_loop(Call& call, const Site& loop, bool preserve_unit_iters);
+
+/// Of a script or a trace.
+constexpr std::size_t kMaxInstructions = 10'000;
 
 /// Every family's primitives.
 const std::vector<Primitive>& all_primitives();

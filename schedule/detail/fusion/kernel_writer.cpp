@@ -1,5 +1,4 @@
-#include "schedule/detail/fusion/kernel_writer.h"
-
+// A plan as TensorIR.
 #include <algorithm>
 #include <iterator>
 #include <map>
@@ -8,6 +7,7 @@
 
 #include "ir/arith/regions.h"
 #include "ir/gpu/scope.h"
+#include "schedule/detail/fusion/plan.h"
 
 namespace tirproof::detail::graph {
 namespace {

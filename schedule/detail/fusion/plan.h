@@ -104,4 +104,7 @@ struct Unfusable {
 Plan propagate_layouts(const Pipeline& pipeline, const std::vector<Buffer>& outputs,
                        const std::function<bool(std::size_t stage)>& in_memory);
 
+/// In the form of ir/gpu/tile_kernel.h.
+Stmt write_kernel(const Plan& plan);
+
 }  // namespace tirproof::detail::graph

@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "ir/formats/tvm_json.h"
-#include "schedule/detail/traces/script.h"
 #include "schedule/steps/json_value.h"
 #include "schedule/steps/primitive.h"
 #include "schedule/trace.h"

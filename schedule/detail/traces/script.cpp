@@ -1,5 +1,5 @@
-#include "schedule/detail/traces/script.h"
-
+// Schedule files in Python: the shared evaluator, with the schedule and what it returns as its Objects. What
+// cannot be followed is stepped over, and is an error only if a step could depend on it.
 #include <fmt/ranges.h>
 
 #include <algorithm>
@@ -14,16 +14,6 @@
 #include "schedule/trace.h"
 
 namespace tirproof {
-
-void apply_script(Schedule& schedule, const Source& source) {
-  const std::string& text = source->text();
-  const std::size_t start = text.find_first_not_of(" \t\n");
-  const bool bracketed = start != std::string::npos && text[start] == '[';
-  if (bracketed && (source->name().ends_with(".json") || detail::sched::is_json(text)))
-    return apply_json(schedule, text, {source, 1, 1});
-  detail::sched::run_script(schedule, source);
-}
-
 namespace detail::sched {
 namespace {
 
@@ -421,11 +411,16 @@ private:
 };
 
 }  // namespace
+}  // namespace detail::sched
 
-void run_script(Schedule& schedule, const Source& source) {
-  const python::SyntaxTree tree = python::SyntaxTree::of_file(source);
-  Script(schedule, tree).apply();
+void apply_script(Schedule& schedule, const Source& source) {
+  const std::string& text = source->text();
+  const std::size_t start = text.find_first_not_of(" \t\n");
+  const bool bracketed = start != std::string::npos && text[start] == '[';
+  if (bracketed && (source->name().ends_with(".json") || detail::sched::is_json(text)))
+    return apply_json(schedule, text, {source, 1, 1});
+  const auto tree = detail::python::SyntaxTree::of_file(source);
+  detail::sched::Script(schedule, tree).apply();
 }
 
-}  // namespace detail::sched
 }  // namespace tirproof

@@ -34,8 +34,7 @@ Attribute to_attribute(const Value& value) {
 }
 
 bool mentions(const Node& node, std::string_view member) {
-  return node.is(Kind::Attribute, member) ||
-         std::ranges::any_of(node, [&](const Node& child) { return mentions(child, member); });
+  return any_node(node, [&](const Node& part) { return part.is(Kind::Attribute, member); });
 }
 
 }  // namespace
