@@ -9,9 +9,9 @@
 namespace tirproof::detail::sched {
 namespace {
 
-using Json = nlohmann::json;
+using SortedJson = nlohmann::json;  // TVM's traces, unlike our records, have their keys sorted
 
-Value from_json(const Json& json) {
+Value from_json(const SortedJson& json) {
   if (json.is_boolean()) return json.get<bool>();
   if (json.is_string()) return json.get<std::string>();
   const bool too_large =
@@ -20,27 +20,27 @@ Value from_json(const Json& json) {
   if (json.is_number()) return json.get<std::int64_t>();
   if (json.is_array()) {
     Value::List items;
-    for (const Json& item : json) items.push_back(from_json(item));
+    for (const SortedJson& item : json) items.push_back(from_json(item));
     return items;
   }
   if (!json.is_object()) return {};
   Value::Dict entries;
-  for (const auto& [key, item] : json.get_ref<const Json::object_t&>())
+  for (const auto& [key, item] : json.get_ref<const SortedJson::object_t&>())
     entries.emplace_back(key, from_json(item));
   return entries;
 }
 
-Json to_json(const Value& value) {
+SortedJson to_json(const Value& value) {
   if (const auto* flag = value.as<bool>()) return *flag;
   if (const auto* integer = value.as<std::int64_t>()) return *integer;
   if (const auto* real = value.as<double>()) return *real;
   if (const auto* text = value.as<std::string>()) return *text;
-  Json json;
+  SortedJson json;
   if (const auto* list = value.as<Value::List>()) {
-    json = Json::array();
+    json = SortedJson::array();
     for (const Value& item : *list) json.push_back(to_json(item));
   } else if (const auto* dict = value.as<Value::Dict>()) {
-    json = Json::object();
+    json = SortedJson::object();
     for (const auto& [key, item] : *dict) json[key] = to_json(item);
   }
   return json;
@@ -51,19 +51,19 @@ Json to_json(const Value& value) {
 Value parse_json(std::string_view text) {
   require_shallow_json(text);
   try {
-    return from_json(Json::parse(text));
-  } catch (const Json::parse_error& error) {
+    return from_json(SortedJson::parse(text));
+  } catch (const SortedJson::parse_error& error) {
     refuse("this is not valid JSON: it {} at byte {}",
            error.byte > text.size() ? "is cut short" : "goes wrong", error.byte);
-  } catch (const Json::exception&) {
+  } catch (const SortedJson::exception&) {
     refuse("this is not valid JSON: a number is out of range");
   }
 }
 
-bool is_json(std::string_view text) { return Json::accept(text); }
+bool is_json(std::string_view text) { return SortedJson::accept(text); }
 
 std::string print_json(const Value& value) {
-  return to_json(value).dump(-1, ' ', false, Json::error_handler_t::replace);
+  return to_json(value).dump(-1, ' ', false, SortedJson::error_handler_t::replace);
 }
 
 }  // namespace tirproof::detail::sched

@@ -15,6 +15,7 @@
 #include "ir/core/stmt.h"
 #include "ir/formats/evaluator/value.h"
 #include "support/error.h"
+#include "support/scoped_value.h"
 
 namespace tirproof::detail::tvmscript {
 
@@ -22,20 +23,6 @@ namespace tirproof::detail::tvmscript {
 class LimitError : public InputError {
 public:
   using InputError::InputError;
-};
-
-/// Gives a variable another value until the end of the scope.
-template <typename T>
-class ScopedValue {
-public:
-  ScopedValue(T& variable, T value) : variable_(variable), old_(std::exchange(variable, std::move(value))) {}
-  ScopedValue(const ScopedValue&) = delete;
-  ScopedValue& operator=(const ScopedValue&) = delete;
-  ~ScopedValue() { variable_ = std::move(old_); }
-
-private:
-  T& variable_;
-  T old_;
 };
 
 /// The cause of an Unsupported is the construct alone: "a while loop".

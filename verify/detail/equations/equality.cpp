@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "support/scoped_value.h"
 #include "verify/detail/equations/offsets.h"
-#include "verify/detail/logic/scoped_value.h"
 
 namespace tirproof::detail::proof {
 namespace {

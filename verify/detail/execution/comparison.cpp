@@ -5,9 +5,9 @@
 #include <array>
 #include <numeric>
 
+#include "support/scoped_value.h"
 #include "verify/detail/execution/execution.h"
 #include "verify/detail/logic/folds.h"
-#include "verify/detail/logic/scoped_value.h"
 
 namespace tirproof::detail::proof {
 namespace {

@@ -7,8 +7,8 @@
 #include "ir/gpu/intrinsics.h"
 #include "ir/gpu/launch.h"
 #include "support/error.h"
+#include "support/scoped_value.h"
 #include "verify/detail/flat/recorder.h"
-#include "verify/detail/logic/scoped_value.h"
 
 namespace tirproof::detail::proof {
 namespace {

@@ -5,8 +5,8 @@
 #include "ir/core/calls.h"
 #include "ir/core/visit.h"
 #include "support/error.h"
+#include "support/scoped_value.h"
 #include "verify/detail/logic/interval.h"
-#include "verify/detail/logic/scoped_value.h"
 
 namespace tirproof::detail::proof {
 namespace {

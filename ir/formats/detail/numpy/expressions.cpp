@@ -124,8 +124,8 @@ Value ReferenceReader::compared(const Node& node) {
 }
 
 Value ReferenceReader::only_if(const Expr& condition, const Node& node) {
-  const tvmscript::ScopedValue known(arith_, arith_);
-  const tvmscript::ScopedValue guarded(guards_, guards_ + 1);
+  const ScopedValue known(arith_, arith_);
+  const ScopedValue guarded(guards_, guards_ + 1);
   assume(condition, true);
   const auto operand = [&] { return evaluate_conditionally(node); };
   return condition.is_int(1) ? operand() : perhaps(operand);

@@ -164,7 +164,7 @@ Value Numbers::apply(std::span<const Value> operands, const Combine& combine) {
   for (const Option& option : mixture.options) {
     Value real = result;
     if (!alike(option, mixture)) {
-      const tvmscript::ScopedValue only_tried(inexact, inexact);
+      const ScopedValue only_tried(inexact, inexact);
       const Value given = sample(option);
       real = with(given);
       const Value taken = with(of(held_as(given, mixture), mixture.weak));

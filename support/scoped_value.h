@@ -3,7 +3,7 @@
 
 #include <utility>
 
-namespace tirproof::detail::proof {
+namespace tirproof::detail {
 
 template <typename Value>
 class ScopedValue {
@@ -19,4 +19,4 @@ private:
   Value old_;
 };
 
-}  // namespace tirproof::detail::proof
+}  // namespace tirproof::detail
