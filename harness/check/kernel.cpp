@@ -8,6 +8,7 @@
 #include "harness/check/program.h"
 #include "harness/check/safety.h"
 #include "ir/formats/python/lexer.h"
+#include "ir/gpu/launch.h"
 #include "ir/gpu/tile_kernel.h"
 #include "schedule/trace.h"
 
@@ -65,6 +66,7 @@ Kernel load_kernel(const ProgramFiles& files, KernelOptions options) {
   options.proof.function = schedule.function().name;
   Kernel kernel{program.function(options.proof.function), schedule.function(), options};
   kernel.function.root();  // It throws for a function that is not modelled.
+  if (options.proof.assume_barriers) kernel.function = with_assumed_barriers(std::move(kernel.function));
   require_options_apply({&kernel.original}, options.proof);
   const bool fuses = is_to_be_fused(kernel.function, files, options);
   if (fuses) {

@@ -160,7 +160,8 @@ std::vector<Argument> ProgramFlags::arguments() {
 std::vector<Argument> KernelFlags::arguments() {
   return joined({{{"FILE", &files_.program, "TVMScript, or a graph", true},
                   {"--schedule", &files_.schedule, "Apply this trace or script first, and prove the result"},
-                  {"--unchecked", &unchecked_, "Go on without a proof"}},
+                  {"--unchecked", &unchecked_, "Go on without a proof"},
+                  barriers_flag(proof_.assume_barriers)},
                  fusion_.arguments(),
                  proof_.arguments()});
 }

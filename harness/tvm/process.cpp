@@ -103,7 +103,9 @@ bool TvmProcess::may_have_tvm() const {
 }
 
 void TvmProcess::start(const std::stop_token& stop) {
-  std::vector<std::string> command = {python_, "-c", kWorker, kRecorder};
+  // A string in JSON is one in Python too.
+  const std::string script = fmt::format("RECORDER = {}\n{}", json_line(Json(kRecorder)), kWorker);
+  std::vector<std::string> command = {python_, "-c", script};
   command.insert(command.end(), module_path_.begin(), module_path_.end());
   TvmInstallation found;
   try {

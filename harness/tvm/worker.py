@@ -1,16 +1,16 @@
 """Does with real TVM what `prove`, `audit` and `sweep` ask of it.
 
-tirproof holds this text, and runs it with a socket on descriptor 3; its arguments are the text of
-recorder.py, and further folders to find TVM in. Each message is a line of JSON. The first gives "version" and
-"older", or "error". A request has "task", "program", and what its task needs besides. A reply that is a
-string is an error, and null is a crash.
+tirproof holds this text, puts that of recorder.py before it as RECORDER, and runs it with a socket on
+descriptor 3; its arguments are further folders to find TVM in. Each message is a line of JSON. The first
+gives "version" and "older", or "error". A request has "task", "program", and what its task needs besides. A
+reply that is a string is an error, and null is a crash.
 """
 
 # ruff: noqa: E402
 import sys
 
 # `python -c` looks for modules in the current folder, where a user's file might take the name of one.
-sys.path[:] = [folder for folder in (*sys.argv[2:], *sys.path) if folder]
+sys.path[:] = [folder for folder in (*sys.argv[1:], *sys.path) if folder]
 
 import ast
 import contextlib
@@ -66,7 +66,7 @@ tir: Any = None
 script: Any = None
 
 recorder: Any = ModuleType("recorder")
-exec(sys.argv[1], vars(recorder))
+exec(globals()["RECORDER"], vars(recorder))
 short_name = recorder.short_name
 
 

@@ -303,3 +303,11 @@ def test_deps_stops_when_its_time_is_up(tirproof, file):
     program = file("p.py", f'@T.prim_func\ndef f(A: T.Buffer((30000,), "float32")):\n{stores}')
     done = tirproof("deps", program, "--timeout", "0.5")
     assert (done.returncode, done.stdout) == (3, "unknown: the time ran out\n")
+
+
+@pytest.mark.parametrize("command", ["prove", "check", "run"])
+def test_barriers_are_assumed_only_on_request(tirproof, command):
+    case = CASES / "lowered/step-barriers-inserted"
+    arguments = {"prove": [case / "after.py"], "check": [], "run": ["--target", "interp"]}[command]
+    assert tirproof(command, *arguments, case / "before.py").returncode == 1
+    assert tirproof(command, *arguments, case / "before.py", "--assume-barriers").returncode == 0
