@@ -174,6 +174,8 @@ if tx == 7:
   const std::string by_max =
       with(with(kernel, "T.float32(0)", "T.min_value('float32')"), "x + y", "T.max(x, y)");
   EXPECT_EQ(judge(maxima, by_max), "reassociated");
+  EXPECT_EQ(judge(kSums, with(kernel, "if tx == 7", "R[0] = R[0]\nif tx == 7")), "reassociated");
+  EXPECT_EQ(judge(kSums, with(kernel, "if tx == 7", "R[1] = R[1]\nif tx == 7")), "bounds");
   EXPECT_EQ(judge(kSums, by_max), "value");
   EXPECT_EQ(judge(kSums, with(kernel, "T.bool(True)", "tx < 63")), "value");
   EXPECT_EQ(judge(kSums, with(kernel, "R[0], tx)", "R[0], 0)")), "value");

@@ -126,6 +126,17 @@ private:
       throw Unsupported(fmt::format("{} needs whole warps along threadIdx.x", family));
   }
 
+  /// TVM's reuse of storage leaves `x[0] = x[0]` after an all-reduce. No other thread or lane can come
+  /// between.
+  bool changes_nothing(const Store& store) const {
+    return out_.kernel && out_.here.launch->is_launched && !out_.here.reduction_depth &&
+           !out_.here.is_async && placement_.home(store.buffer) && owner_of(store.buffer) == Owner::Thread &&
+           equal(store.value, make_load(store.buffer, store.indices)) &&
+           !any_expr(out_.here.statement, [](const Expr& node) { return node.op() == Op::Call; }) &&
+           std::ranges::none_of(std::span(out_.here.loops).subspan(out_.here.launch->grid_depth),
+                                &Loop::unordered);
+  }
+
   void walk(const Store& store) {
     const auto is_fragment = [&](const Buffer& buffer) {
       return owner_of(placement_.storage(buffer)) == Owner::Warp;
@@ -135,6 +146,10 @@ private:
            return e.op() == Op::Load && is_fragment(e.buffer());
          }))) {
       require_first_of_warp();
+    }
+    if (changes_nothing(store)) {
+      out_.exprs().value(store.value, terms_.flag(true));
+      return;
     }
     if (is_shuffle_buffer(store.buffer)) {
       if (!out_.kernel) throw Unsupported("a shuffle outside a kernel is not modelled");
