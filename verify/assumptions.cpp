@@ -10,6 +10,7 @@
 #include "ir/core/search.h"
 #include "ir/core/visit.h"
 #include "ir/formats/evaluator/expression.h"
+#include "ir/gpu/launch.h"
 
 namespace tirproof::detail {
 namespace {
@@ -91,8 +92,10 @@ public:
     }
   }
 
-  void add_statements(const Stmt& stmt, bool always) {
-    if (const auto* assume = stmt.as<Assume>()) {
+  /// A `T.assume` in a launch is proved.
+  void add_statements(const Stmt& stmt, bool always, bool in_launch = false) {
+    if (const auto* loop = stmt.as<For>()) in_launch |= is_launched(*loop) && is_hardware(*loop);
+    if (const auto* assume = stmt.as<Assume>(); assume && (!in_launch || is_assert(stmt))) {
       for (const Expr& condition : conjuncts(assume->condition)) {
         if (always && speaks_of_scalars(condition)) result_.conditions.push_back(condition);
       }
@@ -102,7 +105,7 @@ public:
     }
     const auto* block = stmt.as<Block>();
     const bool branches = stmt.as<For>() || stmt.as<If>() || (block && (block->predicate || block->init));
-    for (const Stmt& child : children(stmt)) add_statements(child, always && !branches);
+    for (const Stmt& child : children(stmt)) add_statements(child, always && !branches, in_launch);
   }
 
 private:

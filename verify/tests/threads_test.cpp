@@ -202,6 +202,12 @@ B[k, tx] = R[0])";
   EXPECT_EQ(judge(kReverse, staged("R = T.alloc_local((1,))\n  "
                                    "R[0] = T.tvm_warp_shuffle(T.uint32(4294967295), A[0, 0], 0, 32, 32)")),
             "race");
+  const Verdict alone = check_function(function_of(kernel)).verdict;
+  EXPECT_EQ(alone.outcome, Outcome::Proved);
+  EXPECT_THAT(alone.assumptions, Not(Contains(HasSubstr("T.assume"))));
+  EXPECT_EQ(
+      check_function(function_of(with(kernel, "T.tvm_warp_activemask()", "T.uint32(1)"))).verdict.outcome,
+      Outcome::Unknown);
   expect_round_trip(kernel);
 }
 
