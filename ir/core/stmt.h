@@ -162,7 +162,7 @@ struct Block {
   /// As declared, or inferred when the text leaves them out. They are never executed.
   std::vector<Region> reads;
   std::vector<Region> writes;
-  /// Declared here; see detail/placement.h for where they live.
+  /// Declared here; see ir/gpu/placement.h for where they live.
   std::vector<Buffer> allocations;
   std::vector<View> views;
   Attributes annotations;

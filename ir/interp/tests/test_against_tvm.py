@@ -50,6 +50,10 @@ def test_same_results(case, tirproof, tmp_path):
     if any(math.prod(int(extent) for extent in buffer.shape) > MAX_ELEMENTS for buffer in buffers):
         pytest.skip("it is too large to interpret quickly")
 
+    grids = re.findall(r"T\.grid\(([\d, ]+)\)", (case / "after.py").read_text())
+    if any(math.prod(map(int, grid.split(","))) > 1e8 for grid in grids):
+        pytest.skip("it has too many iterations to interpret quickly")
+
     random = np.random.default_rng(0)
     inputs = [random_input(buffer, random) for buffer in buffers]
     for buffer, values in zip(buffers, inputs, strict=True):
