@@ -251,6 +251,28 @@ with T.sblock():
   EXPECT_EQ(judge(kCopy, with(trusted, "0:4", "0:8")), "exact");
 }
 
+TEST_F(Lowered, AReductionAcrossThreadsNeedsBindingsThatTvmCanTakeApart) {
+  params = R"(A: T.Buffer((9, 2), "float32"), B: T.Buffer((1,), "float32"))";
+  const std::string sum = R"(
+    with T.init():
+      B[0] = T.float32(0)
+    B[0] = B[0] + A[r, c])";
+  const std::string before = R"(for u in range(1):
+ for i, j in T.grid(9, 2):
+  with T.sblock("sum"):
+    r, c = T.axis.remap("RR", [i, j]))" +
+                             sum;
+  const std::string after = R"(for i in range(5):
+ for t in T.thread_binding(4, thread="threadIdx.x"):
+  with T.sblock("sum"):
+    r = T.axis.reduce(9, (i * 4 + t) // 2)
+    c = T.axis.reduce(2, (i * 4 + t) % 2)
+    T.where(i * 4 + t < 18))" +
+                            sum;
+  EXPECT_EQ(judge(before, after), "reassociated");
+  EXPECT_EQ(judge(before, with(after, "(i * 4 + t) % 2", "t % 2")), "lowering");
+}
+
 TEST_F(Lowered, AfterDividesOnlyWhereBeforeDoes) {
   params = kIntegers;
   const std::string always = "for i in range(8):\n  B[i] = A[i] // D[i]";
