@@ -6,7 +6,9 @@ namespace tirproof::detail {
 namespace {
 
 Stmt storage_sync(CallDecoder& call) {
-  if (!is_shared(parse_scope(call.arg(0).name())))
+  // With any other tag, TVM emits no instruction.
+  const std::string& text = call.arg(0).name();
+  if (const StorageScope scope = parse_scope(text); !is_shared(scope) || text != scope_name(scope))
     call.deviate("only a barrier on shared memory is modelled");
   return make_sequence({});
 }

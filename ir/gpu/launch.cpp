@@ -69,7 +69,7 @@ bool is_shuffle_buffer(const Buffer& buffer) { return buffer->scope == kShuffleS
 bool is_warp_barrier(const Expr& call) {
   const Intrinsic* row = find_intrinsic(call);
   return row != nullptr && row->effect == Effect::Barrier &&
-         parse_scope(call.arg(0).name()) == StorageScope::Warp;
+         call.arg(0).name() == scope_name(StorageScope::Warp);
 }
 
 Function with_assumed_barriers(Function function) {

@@ -82,6 +82,7 @@ private:
   void walk_loop(const For& loop, const Stmt& stmt) {
     for (const Expr& bound : {loop.min, loop.extent, loop.step}) note_reads(bound);
     const bool launches = loop.kind == LoopKind::ThreadBinding && !in_kernel_;
+    const std::size_t declared_outside = uses_.size();
     if (launches) {
       result_.kernels_.push_back({.root = &loop});
       reduced_across_.clear();
@@ -96,9 +97,27 @@ private:
     if (!launches) return;
     in_kernel_ = false;
     require_modelled(result_.kernels_.back(), stmt);
-    if (assumes_all_reduce_ && is_launched(result_.kernels_.back()))
+    if (!is_launched(result_.kernels_.back())) return;
+    if (assumes_all_reduce_)
       throw Unsupported("a launched kernel reduces across threads with no T.tvm_thread_allreduce",
                         stmt.pos());
+    for (std::size_t i = 0; i < declared_outside; ++i) {
+      const Home& home = result_.homes_[i];
+      if (uses_[i].sinks || home.owner != Owner::Everyone) require_unused(home.buffer, stmt);
+    }
+  }
+
+  /// TVM sinks nothing into a launch, and gives all threads one pointer to what the host has allocated.
+  void require_unused(const Buffer& buffer, const Stmt& kernel) const {
+    visit(kernel, [&](const Stmt& stmt) {
+      for (const BufferAccess& access : own_accesses(stmt)) {
+        if (result_.storage(access.buffer) != buffer) continue;
+        throw Unsupported(fmt::format("a launched kernel uses {}, which is allocated outside it and is no "
+                                      "plain global allocation",
+                                      buffer->name),
+                          stmt.pos());
+      }
+    });
   }
 
   void bind_thread(const For& loop, const SourcePos& pos) {

@@ -287,6 +287,10 @@ TEST_F(Lowered, AfterDividesOnlyWhereBeforeDoes) {
   EXPECT_EQ(judge(guarded, with(hoisted, "D[i] < 0", "D[i] < -1")), "exact");
   EXPECT_EQ(judge(hoisted, guarded), "exact");
 
+  const std::string chosen = "for i in range(4):\n  B[i] = T.if_then_else(i > 0, 12 // i, 0)";
+  EXPECT_EQ(judge(chosen, with(chosen, "if_then_else", "Select")), "open obligation");
+  EXPECT_EQ(judge(chosen, with(with(chosen, "if_then_else", "Select"), "// i", "// T.max(i, 1)")), "exact");
+
   const std::string by_sum =
       "X = T.alloc_buffer((1,), \"int32\")\nX[0] = 0\nfor k in range(8):\n"
       "  X[0] = X[0] + D[k]\nfor i in range(8):\n  B[i] = A[i] // X[0]";

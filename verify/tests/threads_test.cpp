@@ -81,6 +81,7 @@ TEST_F(Launched, OnlyWrittenBarriersOrderThreads) {
   EXPECT_EQ(judge(kReverse, staged("pass")), "race");
   EXPECT_THAT(fault(), HasSubstr("--assume-barriers"));
   EXPECT_EQ(judge(kReverse, staged(kSync, "pass")), "race");
+  EXPECT_EQ(judge(kReverse, staged("T.tvm_storage_sync('shared.tmem')")), "unmodelled");
   EXPECT_EQ(check_function(function_of(staged())).verdict.outcome, Outcome::Proved);
   EXPECT_EQ(check_function(function_of(staged(kSync, "pass"))).verdict.outcome, Outcome::Refuted);
   expect_round_trip(staged());
@@ -121,6 +122,20 @@ TEST_F(Launched, TheScopeDecidesTheOwner) {
   EXPECT_EQ(judge(kReverse, allocated_in_loop(staged(kSync, "pass"))), "race");
   EXPECT_EQ(judge(kReverse, with(staged(), "alloc_shared", "alloc_local")), "uninitialized");
   EXPECT_EQ(judge(kReverse, with(staged(), "alloc_shared", "alloc_buffer")), "unmodelled");
+  const std::string through = R"(bx = T.launch_thread('blockIdx.x', 4)
+L = T.alloc_local((1,))
+tx = T.launch_thread('threadIdx.x', 64)
+L[0] = A[bx, 63 - tx]
+B[bx, tx] = L[0])";
+  EXPECT_EQ(judge(kReverse, through), "exact");
+  const std::string by_variable = with(with(through, "L = T.alloc_local((1,))\n", ""), "L[0]", "x");
+  EXPECT_EQ(judge(kReverse, by_variable), "exact");
+  EXPECT_EQ(judge(kReverse, "x: T.float32 = T.float32(0)\n" + by_variable), "unmodelled");
+  for (const char* on_host : {"alloc_local", "alloc_shared", "sblock_alloc_buffer"}) {
+    EXPECT_EQ(judge(kReverse, fmt::format("L = T.{}((1,))\n{}", on_host,
+                                          with(through, "L = T.alloc_local((1,))\n", ""))),
+              "unmodelled");
+  }
 }
 
 TEST_F(Launched, LaunchesAndAttributesHaveSeveralForms) {
@@ -173,7 +188,11 @@ if tx == 7:
       with(with(kSums, "T.float32(0)", "T.min_value('float32')"), "+= A[k, i]", "= T.max(B[k, 0], A[k, i])");
   const std::string by_max =
       with(with(kernel, "T.float32(0)", "T.min_value('float32')"), "x + y", "T.max(x, y)");
-  EXPECT_EQ(judge(maxima, by_max), "reassociated");
+  // Where every term is -inf, BEFORE keeps its finite start.
+  EXPECT_EQ(judge(maxima, by_max), "value");
+  const std::string started = with(by_max, "A[k, tx]", "T.max(T.min_value('float32'), A[k, tx])");
+  EXPECT_EQ(judge(with(maxima, "T.min_value('float32')", "T.float32('-inf')"), by_max), "reassociated");
+  EXPECT_EQ(judge(maxima, started), "reassociated");
   EXPECT_EQ(judge(kSums, with(kernel, "if tx == 7", "R[0] = R[0]\nif tx == 7")), "reassociated");
   EXPECT_EQ(judge(kSums, with(kernel, "if tx == 7", "R[1] = R[1]\nif tx == 7")), "bounds");
   EXPECT_EQ(judge(kSums, by_max), "value");

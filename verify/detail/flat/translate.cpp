@@ -101,11 +101,13 @@ Term Translator::translate(const Expr& expr, Term path) {
 }
 
 // Its test is index arithmetic like any guard's. Both arms are evaluated, unless all of it is such
-// arithmetic.
+// arithmetic, and cannot trap.
 Term Translator::translate_select(const Expr& select, Term path) {
   const auto is_value = [&](const Expr& node) {
     const auto bound = values_.find(node.node());
-    return is_float(node.type()) || node.op() == Op::Load ||
+    const bool may_trap =
+        node.op() >= Op::Div && node.op() <= Op::FloorMod && node.arg(1).as_int().value_or(0) == 0;
+    return is_float(node.type()) || node.op() == Op::Load || may_trap ||
            (bound != values_.end() && bound->second->has(kData));
   };
   const Term test = value(select.arg(0), path);

@@ -45,13 +45,6 @@ std::optional<graph::Combination> combination_of(const Expr& expr) {
   return {{expr.op() == Op::Min ? graph::Combiner::Min : graph::Combiner::Max, expr.arg(0), expr.arg(1)}};
 }
 
-/// TVM folds the reducer's own identity in only where the condition fails, and it may be none.
-Expr start_of(graph::Combiner combiner, const Expr& given) {
-  const bool is_extreme = (combiner == graph::Combiner::Min || combiner == graph::Combiner::Max) &&
-                          equal(given, extreme_value(given.type(), combiner == graph::Combiner::Min));
-  return is_extreme ? given : graph::identity_of(combiner, given.type());
-}
-
 std::int64_t constant(const Value& value, std::string_view construct) {
   const std::optional<std::int64_t> number = to_expr(value).as_int();
   require(number.has_value(), construct);
@@ -125,6 +118,10 @@ void FunctionReader::launch(const Node& call, const Node* target, Suite& out) {
                  .kind = LoopKind::ThreadBinding,
                  .thread = tag,
                  .annotations = marked(kLaunched)};
+  // A bare launch opens no suite, but the threads that assign to an earlier variable share its memory.
+  for (const auto& [name, entry] : evaluator_.scope().names) {
+    if (entry.value.expr && entry.value.node != nullptr) aliased_.insert(entry.value.node);
+  }
   for (const std::string_view name : names) evaluator_.bind(name, Value::of(loop.var));
   thread_tags_.emplace(loop.var, tag);
   bound_loops_.push_back(loop);
@@ -243,7 +240,8 @@ Stmt FunctionReader::all_reduce(const Call& call, const SourcePos& pos) {
         Let{term, condition.is_int(1) ? value : make_choice(Op::Select, condition, value, identity)}, pos));
     const Expr cell = make_load(result, std::vector<Expr>(result->rank(), 0));
     const Expr update = substitute(reducer.results[i], {{x, cell}, {y, term}});
-    inits.emplace_back(Store{result, cell.args(), start_of(parts->combiner, identity)}, pos);
+    // TVM folds the reducer's own identity in only where the condition fails, and it may be none.
+    inits.emplace_back(Store{result, cell.args(), graph::identity_of(parts->combiner, x.type())}, pos);
     updates.emplace_back(Store{result, cell.args(), loops.empty() ? term : update}, pos);
   }
   const auto is_result = [&](const Expr& node) {
