@@ -117,13 +117,13 @@ cuda() {
   printf '\nThose of at most 6 x 10^8 operations ran in the simulator, with symbolic sizes at 1 and at 37, against the\n'
   printf 'unscheduled program on the CPU.\n\n'
   test_table CudaCorpus.GivesRightResultsInTheSimulator
-  printf '\n## Barriers\n\nEach barrier of each ladder kernel, taken out in turn, and what the simulator then said.\n\n'
+  printf '\n## Barriers\n\nEach barrier, commit and wait of each ladder kernel, taken out or loosened in turn, and what the simulator then said.\n\n'
   printf '| kernel | report |\n|---|---|\n'
   test_table CudaLadders.NeedEveryBarrier
   printf '\n## Random schedules\n\nAgainst Eigen. The interpreter runs what the back end refuses.\n\n'
   sweep_summary --target cuda-sim --count 2600 --seed 1
   printf '\n## The ladders\n\n`tirproof bench --target cuda`. The assembler gives registers and spills, and occupancy is\n'
-  printf 'calculated from them. [gpu.md](gpu.md) has the times.\n\n'
+  printf 'calculated from them. The simulator counts bank conflicts and coalescing. [gpu.md](gpu.md) has the times.\n\n'
   tirproof bench --target cuda --out "$work/ladders" >&2
   tirproof report "$work/ladders" --as markdown | sed '/^# /d' | subsections
 }
