@@ -5,4 +5,4 @@ file(RELATIVE_PATH data_from_program "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INS
 set_source_files_properties(workloads.cpp PROPERTIES COMPILE_DEFINITIONS
   "TIRPROOF_INSTALLED_CORPORA=\"${data_from_program}\";TIRPROOF_SOURCE_CORPORA=\"${PROJECT_SOURCE_DIR}/corpora\"")
 install(DIRECTORY "${PROJECT_SOURCE_DIR}/corpora/workloads" "${PROJECT_SOURCE_DIR}/corpora/graph-workloads"
-  DESTINATION "${CMAKE_INSTALL_DATADIR}/tirproof/corpora")
+  "${PROJECT_SOURCE_DIR}/corpora/suites" DESTINATION "${CMAKE_INSTALL_DATADIR}/tirproof/corpora")

@@ -18,6 +18,7 @@ def conv2d(
     F: T.Buffer((R, R, CI, CO), "float32"),
     Y: T.Buffer((BATCH, OH, OW, CO), "float32"),
 ):
+    T.func_attr({"layout_free_buffers": [1]})
     P = T.sblock_alloc_buffer((BATCH, H + 2 * PAD, W + 2 * PAD, CI), "float32")
     for n, y, x, c in T.grid(BATCH, H + 2 * PAD, W + 2 * PAD, CI):
         with T.sblock("pad"):

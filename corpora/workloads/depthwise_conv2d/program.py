@@ -14,6 +14,7 @@ OW = (W + 2 * PAD - R) // STRIDE + 1
 def depthwise_conv2d(
     X: T.Buffer((H, W, C), "float32"), F: T.Buffer((R, R, C), "float32"), Y: T.Buffer((OH, OW, C), "float32")
 ):
+    T.func_attr({"layout_free_buffers": [1]})
     P = T.sblock_alloc_buffer((H + 2 * PAD, W + 2 * PAD, C), "float32")
     for y, x, c in T.grid(H + 2 * PAD, W + 2 * PAD, C):
         with T.sblock("pad"):
