@@ -1,9 +1,8 @@
-find_package(benchmark REQUIRED)
 find_package(Eigen3 3.4 REQUIRED NO_MODULE)
 
 tirproof_library(bench EXCLUDE "^modules/|^runner/"
-  PUBLIC tirproof::check tirproof::workloads
-  PRIVATE tirproof::gpu tirproof::cuda tirproof::llvm tirproof::lower tirproof::runtime tirproof::tile benchmark::benchmark nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS}
+  PUBLIC tirproof::check tirproof::measure tirproof::workloads
+  PRIVATE tirproof::gpu tirproof::cuda tirproof::llvm tirproof::lower tirproof::runtime tirproof::tile nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS}
   TEST_LINKS nlohmann_json::nlohmann_json)
 
 # A bundle carries its runner as text, for nvcc to build. The target is for the linters.

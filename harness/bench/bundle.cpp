@@ -10,8 +10,8 @@
 
 #include "backends/cuda/launches.h"
 #include "backends/tile/cubin.h"
-#include "harness/bench/data.h"
 #include "harness/bench/reference.h"
+#include "harness/measure/data.h"
 #include "ir/core/signature.h"
 #include "support/outputs.h"
 

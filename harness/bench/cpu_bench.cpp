@@ -10,9 +10,9 @@
 #include "backends/llvm/cpu.h"
 #include "backends/llvm/target.h"
 #include "backends/runtime/thread_pool.h"
-#include "harness/bench/data.h"
 #include "harness/bench/detail/baselines.h"
 #include "harness/bench/group.h"
+#include "harness/measure/data.h"
 #include "ir/core/search.h"
 
 namespace tirproof::detail::bench {

@@ -8,7 +8,7 @@
 
 #include "backends/cuda/architecture.h"
 #include "harness/bench/detail/gpu_runners.h"
-#include "harness/bench/work.h"
+#include "harness/measure/work.h"
 #include "ir/core/visit.h"
 #include "ir/gpu/placement.h"
 

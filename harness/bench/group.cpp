@@ -9,12 +9,12 @@
 #include <set>
 
 #include "backends/llvm/cpu.h"
-#include "harness/bench/data.h"
 #include "harness/bench/detail/graph_variants.h"
-#include "harness/bench/work.h"
 #include "harness/check/program.h"
 #include "harness/check/safety.h"
 #include "harness/check/text.h"
+#include "harness/measure/data.h"
+#include "harness/measure/work.h"
 #include "harness/workloads/workloads.h"
 #include "schedule/trace.h"
 #include "verify/check.h"

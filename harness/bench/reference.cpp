@@ -5,9 +5,9 @@
 #include <numeric>
 
 #include "backends/llvm/cpu.h"
-#include "harness/bench/data.h"
 #include "harness/bench/detail/baselines.h"
-#include "harness/bench/work.h"
+#include "harness/measure/data.h"
+#include "harness/measure/work.h"
 #include "ir/core/signature.h"
 #include "ir/core/visit.h"
 #include "ir/gpu/placement.h"

@@ -11,8 +11,8 @@
 #include <variant>
 #include <vector>
 
-#include "harness/bench/timing.h"
 #include "harness/check/proof.h"
+#include "harness/measure/timing.h"
 #include "support/json.h"
 
 namespace tirproof::detail::bench {

@@ -9,8 +9,8 @@
 #include <set>
 
 #include "backends/cuda/tests/support.h"
-#include "harness/bench/work.h"
 #include "harness/check/program.h"
+#include "harness/measure/work.h"
 #include "ir/core/control_flow.h"
 #include "ir/gpu/counted_loops.h"
 #include "ir/gpu/placement.h"

@@ -10,8 +10,8 @@
 #include "backends/cuda/cubin.h"
 #include "backends/cuda/run.h"
 #include "backends/runtime/cuda_device.h"
-#include "harness/bench/data.h"
 #include "harness/bench/reference.h"
+#include "harness/measure/data.h"
 
 namespace tirproof::testing_cuda {
 

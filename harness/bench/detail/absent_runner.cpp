@@ -1,6 +1,6 @@
 #include "backends/cuda/run.h"
-#include "harness/bench/data.h"
 #include "harness/bench/detail/gpu_runners.h"
+#include "harness/measure/data.h"
 
 namespace tirproof::detail::bench {
 namespace {

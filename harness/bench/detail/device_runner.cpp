@@ -3,9 +3,9 @@
 #include "backends/cuda/loaded_program.h"
 #include "backends/cuda/toolkit.h"
 #include "backends/tile/run.h"
-#include "harness/bench/data.h"
 #include "harness/bench/detail/gpu_runners.h"
 #include "harness/bench/reference.h"
+#include "harness/measure/data.h"
 
 namespace tirproof::detail::bench {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "harness/bench/work.h"
+#include "harness/measure/work.h"
 
 namespace tirproof::detail::bench {
 namespace {

@@ -5,10 +5,10 @@
 #include <nlohmann/json.hpp>
 
 #include "harness/bench/cpu_bench.h"
-#include "harness/bench/data.h"
 #include "harness/bench/group.h"
-#include "harness/bench/work.h"
 #include "harness/check/program.h"
+#include "harness/measure/data.h"
+#include "harness/measure/work.h"
 #include "harness/workloads/workloads.h"
 #include "support/files.h"
 

@@ -6,8 +6,8 @@
 #include <algorithm>
 
 #include "harness/bench/bundle.h"
-#include "harness/bench/data.h"
-#include "harness/bench/work.h"
+#include "harness/measure/data.h"
+#include "harness/measure/work.h"
 
 namespace tirproof::detail {
 

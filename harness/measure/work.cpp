@@ -1,4 +1,4 @@
-#include "harness/bench/work.h"
+#include "harness/measure/work.h"
 
 #include <algorithm>
 #include <functional>

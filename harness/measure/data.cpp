@@ -1,4 +1,4 @@
-#include "harness/bench/data.h"
+#include "harness/measure/data.h"
 
 #include <fmt/format.h>
 

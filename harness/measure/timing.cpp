@@ -1,4 +1,4 @@
-#include "harness/bench/timing.h"
+#include "harness/measure/timing.h"
 
 #include <benchmark/benchmark.h>
 

@@ -1,0 +1,4 @@
+find_package(benchmark REQUIRED)
+
+tirproof_library(measure PUBLIC tirproof::schedule
+  PRIVATE tirproof::arith tirproof::interp tirproof::llvm tirproof::lower benchmark::benchmark)
