@@ -10,6 +10,7 @@ from ._kernel import Kernel, Library, build
 from ._program import Program
 from ._prove import assert_equivalent, prove
 from ._schedule import Schedule
+from ._table import Table
 from ._verdict import NotProved, Verdict
 
 __all__ = [
@@ -22,6 +23,7 @@ __all__ = [
     "Program",
     "Sample",
     "Schedule",
+    "Table",
     "Unsupported",
     "Verdict",
     "__version__",

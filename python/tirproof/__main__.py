@@ -3,16 +3,16 @@
 import os
 import signal
 import sys
-from pathlib import Path
+
+from ._command import PROGRAM
 
 
 def main() -> None:
-    program = str(Path(__file__).parent / "bin" / "tirproof")
     # Where the program needs TVM, it looks in this environment.
     os.environ.setdefault("TIRPROOF_PYTHON", sys.executable)
     # Python ignores this signal, and the program would inherit that.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    os.execv(program, [program, *sys.argv[1:]])
+    os.execv(PROGRAM, [str(PROGRAM), *sys.argv[1:]])
 
 
 if __name__ == "__main__":
