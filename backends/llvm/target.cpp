@@ -97,6 +97,10 @@ Target describe_target(const CpuOptions& options) {
     target.cheap_masks = cpu->checkFeatures("+avx512vl");
     target.vector_bits = cpu->checkFeatures("+avx512f") ? 512 : cpu->checkFeatures("+avx") ? 256 : 128;
     target.vector_registers = target.vector_bits == 512 ? 32 : 16;
+    target.vnni = cpu->checkFeatures(target.vector_bits == 512 ? "+avx512vnni,+avx512vl" : "+avxvnni");
+    target.bfloat16_dot = cpu->checkFeatures("+avx512bf16,+avx512vl");
+  } else {
+    target.arm_dot = cpu->checkFeatures("+dotprod");
   }
   if (!native) {
     target.foreign = fmt::format("it is {}, not {}", host.str(), target.triple);

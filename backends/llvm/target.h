@@ -17,6 +17,10 @@ struct Target {
   int vector_registers = 32;
   /// Whether a masked load costs no more than a plain one.
   bool cheap_masks = false;
+  /// The dot products that it has: x86's of integers, x86's of bfloat16, and Arm's of bytes.
+  bool vnni = false;
+  bool bfloat16_dot = false;
+  bool arm_dot = false;
   /// Why this machine cannot run the code; empty if it can.
   std::string foreign;
 };

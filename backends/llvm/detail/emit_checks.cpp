@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include "backends/llvm/detail/arithmetic.h"
+#include "backends/llvm/detail/dot_products.h"
 #include "backends/llvm/detail/emitter.h"
 #include "backends/llvm/detail/loop_passes.h"
 #include "backends/llvm/detail/overflow.h"
@@ -70,7 +71,7 @@ Value Emitter::emit_function(const Safety& safety, const Lowering& lower) {
 
     const auto call = [&](const char* name, const Function& code, bool rare) {
       const Value kernel = define_kernel(name, /*noalias=*/true, [&](const std::vector<Value>&) {
-        emit_with_views(flatten_buffers(code).root().body);
+        emit_with_views(select_dot_products(flatten_buffers(code), target_));
         finish_streams();
         b_.return_value(b_.i32(kSuccess));
       });

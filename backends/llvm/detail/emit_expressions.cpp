@@ -121,6 +121,7 @@ Value Emitter::emit_call(const Expr& call) {
     for (const Expr& arg : call.args()) args.push_back(emit(arg));
     return emit_pure_call(b_, target_, call, args);
   }
+  if (const Value result = emit_word_call(call)) return result;
   if (lower::is_checked_index(call)) return emit_checked_index(call);
   if (call.name() == lower::kSort) return emit_sort(call);
   if (call.name() == lower::kRequire) {

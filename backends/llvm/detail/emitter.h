@@ -141,6 +141,12 @@ private:
   Value emit_prefetch(const Expr& load);
   void emit_store(const Store& store);
 
+  // emit_dot_products.cpp
+  /// Null unless it is one of the calls of dot_products.h.
+  Value emit_word_call(const Expr& call);
+  Value load_words(const Expr& first);
+  Value store_words(const Expr& first, Value words);
+
   // streaming.cpp
   void store_vector(const Buffer& buffer, Value value, Value address);
   void finish_streams();

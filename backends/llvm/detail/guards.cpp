@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <set>
 
+#include "backends/llvm/detail/dot_products.h"
 #include "backends/llvm/detail/loop_passes.h"
 #include "backends/lower/passes.h"
 #include "ir/arith/facts.h"
@@ -114,6 +115,7 @@ public:
   Peeler(const Stmt& body, std::int64_t budget) : data_(let_variables(body)), budget_(budget) {}
 
   Stmt peel(const Stmt& stmt, const Arith& known) {
+    if (is_over_word(stmt)) return stmt;
     const auto* loop = stmt.as<For>();
     if (loop == nullptr || (loop->kind != LoopKind::Serial && loop->kind != LoopKind::Parallel)) {
       return peel_inside(stmt, known);

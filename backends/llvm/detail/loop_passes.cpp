@@ -1,7 +1,9 @@
 #include "backends/llvm/detail/loop_passes.h"
 
+#include "backends/llvm/detail/dot_products.h"
 #include "backends/lower/passes.h"
 #include "ir/arith/facts.h"
+#include "ir/core/dot_product.h"
 #include "ir/gpu/scope.h"
 
 namespace tirproof::detail::cpu {
@@ -16,7 +18,8 @@ Function loops_for_cpu(const Function& function, const Target& target, Optimizat
   const Arith known = facts_about(function);
   Stmt body = lower::resolve_views(lower::to_loops(function, checks));
   body = choose_vector_axes(body, known, target.vector_bits);
-  body = choose_unrolling(legalize_loop_kinds(body, target.vector_bits), most_unrolled);
+  body = mark_loops_over_words(legalize_loop_kinds(body, target.vector_bits));
+  body = choose_unrolling(body, most_unrolled);
   body = insert_prefetches(body, function, known);
   body = hoist_guards(peel_guards(lower::simplify(body, known), known, most_peeled), known);
   body = lower::simplify(expand_unrolled(body), known);
@@ -32,6 +35,11 @@ Function without_hints(const Function& function) {
     const auto* branch = stmt.as<If>();
     if (is_prefetch(stmt) || (branch != nullptr && !branch->else_body && items_of(branch->then_body).empty()))
       return make_sequence({});
+    if (is_over_word(stmt)) {
+      For loop = *stmt.as<For>();
+      std::erase_if(loop.annotations, [](const auto& annotation) { return annotation.first != kDotProduct; });
+      return stmt.with(std::move(loop));
+    }
     const auto* allocate = stmt.as<Allocate>();
     if (allocate == nullptr || scope_of(allocate->buffer) != StorageScope::Register) return stmt;
     BufferNode local = *allocate->buffer;

@@ -1,17 +1,20 @@
 #include <algorithm>
 
+#include "backends/llvm/detail/dot_products.h"
 #include "backends/llvm/detail/loop_passes.h"
 
 namespace tirproof::detail::cpu {
 namespace {
 
 bool has_rolled_loop(const Stmt& stmt) {
+  if (is_over_word(stmt)) return false;
   const auto* loop = stmt.as<For>();
   if (loop != nullptr && loop->kind != LoopKind::Unrolled && loop->kind != LoopKind::Vectorized) return true;
   return std::ranges::any_of(children(stmt), has_rolled_loop);
 }
 
 Stmt choose(const Stmt& stmt, std::int64_t automatic, std::int64_t most_stores) {
+  if (is_over_word(stmt)) return stmt;
   const auto* original = stmt.as<For>();
   const Attribute* pragma =
       original ? find_attribute(original->annotations, "pragma_auto_unroll_max_step") : nullptr;

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "ir/core/calls.h"
+#include "ir/core/dot_product.h"
 #include "ir/core/visit.h"
 #include "ir/formats/evaluator/vectors.h"
 #include "ir/gpu/intrinsics.h"
@@ -108,7 +109,7 @@ Stmt with_value(const Stmt& stmt, const Expr& cell, const Expr& value) {
 
 Stmt added_to(const Stmt& stmt, const Expr& cell, const DotLane& dot) {
   For loop{.var = dot.step, .extent = dot.steps, .body = with_value(stmt, cell, cell + dot.term)};
-  if (is_float(cell.type())) set_attribute(loop.annotations, kAnyOrder, {.scalar = 1});
+  if (is_float(cell.type())) set_attribute(loop.annotations, kDotProduct, {.scalar = 1});
   return stmt.with(std::move(loop));
 }
 

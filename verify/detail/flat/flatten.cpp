@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "ir/core/dot_product.h"
 #include "ir/core/search.h"
 #include "ir/gpu/collectives.h"
 #include "ir/gpu/intrinsics.h"
@@ -14,6 +15,11 @@
 
 namespace tirproof::detail::proof {
 namespace {
+
+bool is_float_dot_product(const For& loop) {
+  return find_attribute(loop.annotations, kDotProduct) != nullptr &&
+         any_expr(loop.body, [](const Expr& node) { return is_float(node.type()); });
+}
 
 class Flattener {
 public:
@@ -342,8 +348,11 @@ private:
       const ScopedValue any_order(out_.here.any_order, true), inside(in_intrinsic_, true);
       return walk_for_warp("wmma", [&] { walk(loop); });
     }
+    const bool flushes = is_float_dot_product(loop);
+    if (flushes) out_.assume("no factor or partial sum of a bfloat16 dot product is subnormal");
     const ScopedValue any_order(
-        out_.here.any_order, out_.here.any_order || find_attribute(loop.annotations, kAnyOrder) != nullptr);
+        out_.here.any_order,
+        out_.here.any_order || flushes || find_attribute(loop.annotations, kAnyOrder) != nullptr);
     if (is_hardware(loop) && out_.here.reduction_depth)
       throw Unsupported("a thread loop is inside a reduction across threads");
     if (is_async_copy(loop) && !has_async_copies_)
