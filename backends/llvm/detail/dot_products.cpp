@@ -165,6 +165,8 @@ Stmt in_vector(const Var& lane, std::int64_t lanes, const Stmt& body) {
       For{.var = lane, .extent = make_int(lanes, lane.type()), .kind = LoopKind::Vectorized, .body = body});
 }
 
+Type other_sign(Type byte) { return is_signed(byte) ? Type::UInt8 : Type::Int8; }
+
 Buffer integer_registers(const char* name, std::int64_t count) {
   return make_buffer(
       {.name = name, .type = Type::Int32, .shape = {count}, .scope = scope_name(StorageScope::Register)});
@@ -173,7 +175,7 @@ Buffer integer_registers(const char* name, std::int64_t count) {
 /// Sets `totals[i]` to the sum of the bytes of `words[i]` over all of `loop`, whose iterations become lanes.
 Stmt sum_bytes(const For& loop, const std::vector<Expr>& words, Type byte, const Buffer& totals, int lanes) {
   const Buffer partial = integer_registers("partial", std::ssize(words) * lanes);
-  const Var lane = make_var("lane", loop.var.type()), chunk = make_var("chunk", loop.var.type());
+  const Var lane = make_var("lane", Type::Int64), chunk = make_var("chunk", Type::Int64);
   const auto for_each_word = [&](const std::function<Store(std::int64_t, const Expr&)>& make) {
     std::vector<Stmt> stores;
     for (std::int64_t i = 0; i < std::ssize(words); ++i)
@@ -181,13 +183,16 @@ Stmt sum_bytes(const For& loop, const std::vector<Expr>& words, Type byte, const
     return make_sequence(stores);
   };
   const auto add_from = [&](const Expr& start) {
+    // Offsets are in int64, and must stay linear in the lane.
+    const auto at_lane = [&, wide = cast(Type::Int64, loop.var)](const Expr& node) {
+      return equal(node, wide) ? start + lane : node;
+    };
     return for_each_word([&](std::int64_t i, const Expr& sum) {
-      return assignment(sum,
-                        dot_words(sum, substitute(words[i], {{loop.var, start + lane}}), byte,
-                                  make_int(0x01010101, kWord), is_signed(byte) ? Type::UInt8 : Type::Int8));
+      const Expr word = substitute(rewrite(words[i], at_lane), {{loop.var, start + lane}});
+      return assignment(sum, dot_words(sum, word, byte, make_int(0x01010101, kWord), other_sign(byte)));
     });
   };
-  const Expr chunks = floordiv(maximum(loop.extent, 0), lanes);
+  const Expr chunks = floordiv(maximum(cast(Type::Int64, loop.extent), 0), lanes);
   const Stmt clear = for_each_word([](std::int64_t, const Expr& sum) { return assignment(sum, 0); });
   const Stmt whole(
       For{.var = chunk, .extent = chunks, .body = in_vector(lane, lanes, add_from(chunk * lanes))});
@@ -215,7 +220,7 @@ bool only_prefetches(const Stmt& stmt) {
 // vector of its steps, so the last sum is nearly free.
 Stmt with_mixed_signs(const Stmt& stmt, int lanes) {
   For loop = *stmt.as<For>();
-  if (loop.extent.as_int().value_or(kFewestSteps) < kFewestSteps || bits(loop.var.type()) < 32) return stmt;
+  if (loop.extent.as_int().value_or(kFewestSteps) < kFewestSteps) return stmt;
   const std::vector<Buffer> results = written_buffers(loop.body);
   const auto reads_result = [&](const Expr& word) {
     return std::ranges::any_of(results, [&](const Buffer& result) { return loads_from(word, result); });
@@ -246,7 +251,7 @@ Stmt with_mixed_signs(const Stmt& stmt, int lanes) {
     const Expr excess = make_load(totals, {place}) * (is_signed(byte) ? 128 : -128);
     corrections.push_back(update(cell - cast(cell.type(), excess)));
     const Expr flipped = make_pure_call("bitwise_xor", {x, make_int(0x80808080, kWord)});
-    item = update(dot_words(cell, flipped, is_signed(byte) ? Type::UInt8 : Type::Int8, y, byte));
+    item = update(dot_words(cell, flipped, other_sign(byte), y, byte));
   }
   if (shared.empty()) return stmt;
   loop.body = make_sequence(items);
