@@ -43,7 +43,8 @@ public:
       : loop_(loop), buffer_(buffer), known_(known) {}
 
   bool possible() {
-    const lower::Accesses accesses = lower::find_accesses(loop_.body, buffer_);
+    const Stmt body = without_prefetches(loop_.body);
+    const lower::Accesses accesses = lower::find_accesses(body, buffer_);
     const auto add = [&](const Access& access) { return add_access(access, accesses.lets); };
     if (accesses.escapes || !std::ranges::all_of(accesses.list, add) ||
         !std::ranges::all_of(cells_, &Cell::always_written) || !cells_are_apart())
@@ -62,6 +63,7 @@ public:
 
   /// The loop, accessing registers.
   Stmt rewritten(const Stmt& stmt, const Var& lane = {}) const {
+    if (is_prefetch(stmt)) return stmt;
     const auto* loop = stmt.as<For>();
     if (loop != nullptr && loop->kind == LoopKind::Vectorized && !lane) return rewritten(stmt, loop->var);
     const auto in_register = [&](const std::vector<Expr>& indices) {

@@ -129,7 +129,7 @@ Value Emitter::emit_call(const Expr& call) {
                   status_of(Requirements::Failure::Kind::Assumption, call.arg(1).name(), {}));
     return nullptr;
   }
-  if (call.name() == kPrefetch) return emit_prefetch(call.arg(0));
+  if (call.name() == kPrefetch) return emit_prefetch(call);
   if (call.name() == "tvm_access_ptr" && call.args().size() >= 3 && call.arg(0).type() >= Type::Bool &&
       call.arg(1).type() == Type::Handle && is_integer(call.arg(2).type())) {
     const Value data = emit(call.arg(1));

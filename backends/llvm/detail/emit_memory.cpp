@@ -87,7 +87,20 @@ Emitter::Address Emitter::address_of(const Buffer& buffer, const std::vector<Exp
   const Value start = frame_.addresses.at(buffer.get());
   address.base = b_.offset(element, shared == nullptr ? start : b_.offset(element, start, shared),
                            b_.i64(form.constant + lowest));
+  if (address.computed == nullptr && !address.steps.empty()) address.column = column_in_square(buffer, form);
   return address;
+}
+
+std::optional<std::int64_t> Emitter::column_in_square(const Buffer& buffer, const LinearForm& offset) const {
+  const auto side = static_cast<std::int64_t>(std::bit_ceil(lanes_.count));
+  const auto is_near = [&](const LinearForm::Term& term) { return std::abs(term.coefficient) < side; };
+  if (side < 4 || buffer->rank() != 1 || !buffer->strides.empty() ||
+      std::ranges::any_of(offset.terms, is_near))
+    return {};
+  const std::int64_t column = floor_mod(offset.constant, side);
+  const Interval range = known_.bounds(offset);
+  const std::int64_t size = known_.simplify(buffer->shape[0]).as_int().value_or(0);
+  return range.low >= column && range.high <= size - side + column ? std::optional(column) : std::nullopt;
 }
 
 Value Emitter::lane_addresses(LlvmType element, const Address& address) {
@@ -136,6 +149,7 @@ Value Emitter::load_lanes(const Buffer& buffer, const Address& address) {
                : masked_load("llvm.masked.gather", lane_addresses(element, address), lanes_.mask);
   }
   if (span > kMostLoadedPerLane * count) {
+    if (address.column) return load_column(buffer, address, *address.column);
     return b_.from_lanes(count, [&](unsigned lane) {
       return b_.load(element, lane_address(element, address, lane), alignment);
     });
@@ -152,10 +166,35 @@ Value Emitter::load_lanes(const Buffer& buffer, const Address& address) {
   return address.steps == counting(lanes_of(loaded)) ? loaded : b_.shuffle(loaded, address.steps);
 }
 
-Value Emitter::emit_prefetch(const Expr& load) {
-  // For reading, into the nearest cache, as data.
+// Each lane's whole run is loaded, and rounds of shuffles keep the even or the odd elements of two vectors
+// until one column is left. That costs about what the scalar loads would. But LLVM shares the loads and the
+// early rounds among the columns of a square, so that n of them take n log n shuffles: a transposition.
+Value Emitter::load_column(const Buffer& buffer, const Address& address, std::int64_t column) {
+  const LlvmType element = b_.in_memory(buffer->type);
+  const unsigned side = std::bit_ceil(lanes_.count);
+  std::vector<Value> rows;
+  for (unsigned lane = 0; lane < side; ++lane) {
+    const std::int64_t step = address.steps[std::min(lane, lanes_.count - 1)];
+    rows.push_back(b_.load(LLVMVectorType(element, side),
+                           b_.offset(element, address.base, b_.i64(step - column)), bytes(buffer->type)));
+  }
+  for (; rows.size() > 1; column /= 2) {
+    std::vector<std::int64_t> picks = counting(side);
+    for (std::int64_t& pick : picks) pick = 2 * pick + column % 2;
+    const Value mask = Builder::int_vector(b_.integer(32), picks);
+    for (std::size_t i = 0; i < rows.size() / 2; ++i)
+      rows[i] = LLVMBuildShuffleVector(b_.raw(), rows[2 * i], rows[2 * i + 1], mask, "");
+    rows.resize(rows.size() / 2);
+  }
+  return side == lanes_.count ? rows[0] : b_.shuffle(rows[0], counting(lanes_.count));
+}
+
+Value Emitter::emit_prefetch(const Expr& call) {
+  const Expr& load = call.arg(0);
+  // For reading, as data. LLVM's locality 3 is the first cache, and 2 the second.
+  const int locality = call.arg(1).is_int(1) ? 3 : 2;
   return b_.intrinsic("llvm.prefetch", {b_.pointer()},
-                      {address_of(load.buffer(), load.args()).base, b_.i32(0), b_.i32(3), b_.i32(1)});
+                      {address_of(load.buffer(), load.args()).base, b_.i32(0), b_.i32(locality), b_.i32(1)});
 }
 
 void Emitter::emit_store(const Store& store) {

@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <tuple>
 #include <unordered_map>
@@ -87,6 +88,9 @@ private:
     Value base = nullptr;
     std::vector<std::int64_t> steps;
     Value computed = nullptr;
+    /// If set, each lane is element `column` of a run of `bit_ceil(lanes)` elements that lies in the buffer,
+    /// and only a constant tells this address from those of the run's other elements.
+    std::optional<std::int64_t> column;
 
     bool uniform() const { return steps.empty() && computed == nullptr; }
   };
@@ -134,11 +138,13 @@ private:
   // emit_memory.cpp
   Expr element_offset(const Buffer& buffer, const std::vector<Expr>& indices) const;
   Address address_of(const Buffer& buffer, const std::vector<Expr>& indices);
+  std::optional<std::int64_t> column_in_square(const Buffer& buffer, const LinearForm& offset) const;
   Value lane_addresses(LlvmType element, const Address& address);
   Value lane_address(LlvmType element, const Address& address, unsigned lane);
   Value emit_load(const Expr& load);
   Value load_lanes(const Buffer& buffer, const Address& address);
-  Value emit_prefetch(const Expr& load);
+  Value load_column(const Buffer& buffer, const Address& address, std::int64_t column);
+  Value emit_prefetch(const Expr& call);
   void emit_store(const Store& store);
 
   // emit_dot_products.cpp

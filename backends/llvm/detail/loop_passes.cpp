@@ -28,13 +28,7 @@ Function loops_for_cpu(const Function& function, const Target& target, Optimizat
 }
 
 Function without_hints(const Function& function) {
-  const auto is_prefetch = [](const Stmt& stmt) {
-    return stmt.as<Evaluate>() != nullptr && stmt.as<Evaluate>()->value.name() == kPrefetch;
-  };
-  const Stmt body = rewrite(function.root().body, [&](const Stmt& stmt) {
-    const auto* branch = stmt.as<If>();
-    if (is_prefetch(stmt) || (branch != nullptr && !branch->else_body && items_of(branch->then_body).empty()))
-      return make_sequence({});
+  const Stmt body = rewrite(without_prefetches(function.root().body), [&](const Stmt& stmt) {
     if (is_over_word(stmt)) {
       For loop = *stmt.as<For>();
       std::erase_if(loop.annotations, [](const auto& annotation) { return annotation.first != kDotProduct; });

@@ -11,7 +11,8 @@
 
 namespace tirproof::detail::cpu {
 
-/// A loop's annotation, and the call that it becomes, whose argument is the load that is to come.
+/// A loop's annotation, and the call that it becomes, whose arguments are the load that is to come and the
+/// level of the cache.
 constexpr std::string_view kPrefetch = "prefetch";
 
 /// Takes a fused vectorized loop apart if its lanes would jump through memory, and vectorizes a parallel loop
@@ -31,8 +32,10 @@ Stmt expand_unrolled(const Stmt& body);
 std::int64_t code_size(const Stmt& stmt);
 
 /// For a loop annotated `"prefetch": {"A": d}`: each iteration fetches what the one d later will touch of the
-/// parameter A, spread over its busiest inner loop. Throws InputError for another kind of value.
+/// parameter A, spread over its busiest inner loops. Throws InputError for another kind of value.
 Stmt insert_prefetches(const Stmt& body, const Function& function, const Arith& known);
+bool is_prefetch(const Stmt& stmt);
+Stmt without_prefetches(const Stmt& body);
 
 /// Splits loops where a guard on the hot path changes its value, or else makes a copy for the iterations in
 /// which it always holds. Adds at most `budget` stores and loops.
