@@ -1,0 +1,407 @@
+// The steps that carry out a ContractionPlan.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+
+#include "harness/tune/detail/rules/contraction_plan.h"
+#include "harness/tune/detail/rules/register_tile.h"
+#include "harness/tune/detail/rules/rules.h"
+#include "ir/core/visit.h"
+#include "support/error.h"
+
+namespace tirproof::detail::tune {
+namespace {
+
+/// A reduction with no more terms than this is over before a loop would pay for itself.
+constexpr std::int64_t kMostUnrolledDepth = 9;
+/// A producer is worth a buffer if each of its elements is read more often than this.
+constexpr std::int64_t kReuseToMaterialize = 25;
+
+struct SizedLoop {
+  LoopRef ref;
+  std::int64_t extent = 1;
+  bool symbolic = false;
+};
+using SizedLoops = std::vector<SizedLoop>;
+
+/// A loop or a nest, as the loops over its pieces and those within one.
+struct Pieces {
+  SizedLoops outer;
+  SizedLoops inner;
+};
+
+SizedLoops in_order(std::initializer_list<SizedLoops> lists) {
+  SizedLoops all;
+  for (const SizedLoops& list : lists) all.insert(all.end(), list.begin(), list.end());
+  return all;
+}
+
+Pieces split_off(Schedule& schedule, const SizedLoop& loop, std::int64_t size) {
+  if (size == 1) return {{loop}, {}};
+  if (size == loop.extent && !loop.symbolic) return {{}, {loop}};
+  const std::vector<LoopRef> parts = schedule.split(loop.ref, {{}, size});
+  return {{{parts[0], ceil_quotient(loop.extent, size), loop.symbolic}}, {{parts[1], size}}};
+}
+
+/// Cuts a nest into `count` blocks, or into somewhat more if those are then equal.
+Pieces cut_into_blocks(Schedule& schedule, const SizedLoops& nest, std::int64_t count) {
+  Pieces blocks;
+  for (const SizedLoop& loop : nest) {
+    if (count == 1) {
+      blocks.inner.push_back(loop);
+      continue;
+    }
+    const std::int64_t most = ceil_quotient(loop.extent, count);
+    std::int64_t size = most;
+    while (loop.extent % size != 0) --size;
+    if (3 * size < 2 * most) size = most;
+    const Pieces parts = split_off(schedule, loop, size);
+    blocks = {in_order({blocks.outer, parts.outer}), parts.inner};
+    count = ceil_quotient(count, ceil_quotient(loop.extent, size));
+  }
+  return blocks;
+}
+
+/// Whether `value` reads its operands on some condition that the loops' ranges leave open, as padding does.
+bool is_conditional(const Stage& stage) {
+  const auto larger = [&](const Stage::Access& read) { return read.bytes >= stage.write.bytes; };
+  return any_node(stage.value, [](const Expr& node) { return node.op() == Op::IfThenElse; }) &&
+         std::ranges::none_of(stage.reads, larger);
+}
+
+/// Inlines the producers that are not worth a buffer, and returns the stage as it then is.
+Stage inline_producers(Space& space, Stage stage) {
+  std::vector<Buffer> kept;
+  for (Position next = 0; next < stage.reads.size();) {
+    const Stage::Access read = stage.reads[next++];
+    const std::optional<Stage> producer = space.producer(read);
+    if (!producer || producer->reduces() || !space.only_consumer(*producer) ||
+        std::ranges::count(kept, read.buffer) != 0)
+      continue;
+    const bool copies = producer->value.op() == Op::Load ||
+                        (producer->value.op() == Op::IfThenElse && !is_conditional(*producer));
+    const bool guess = copies || stage.iterations() <= kReuseToMaterialize * producer->iterations();
+    if (!space.choose_whether("inline_" + read.buffer->name, guess)) {
+      kept.push_back(read.buffer);
+      continue;
+    }
+    space.schedule.compute_inline(producer->block);
+    const std::optional<Stage> changed = space.stage(stage.block);
+    if (!changed) throw InternalError("inlining a producer moved its consumer");
+    stage = *changed;
+    next = 0;
+  }
+  return stage;
+}
+
+/// Joins the chain of epilogues into its last.
+std::optional<Stage> joined_epilogue(Space& space, const Stage& stage) {
+  for (;;) {
+    std::optional<Stage> first = space.epilogue(stage);
+    if (!first || !space.epilogue(*first)) return first;
+    space.schedule.compute_inline(first->block);
+  }
+}
+
+class ContractionSteps {
+public:
+  ContractionSteps(Space& space, const Stage& stage)
+      : space_(space),
+        schedule_(space.schedule),
+        epilogue_(joined_epilogue(space, stage)),
+        stage_(inline_producers(space, stage)),
+        plan_(plan_contraction(space, stage_)),
+        lanes_(space.machine.lanes(Type::Float32)),
+        block_(stage_.block) {}
+
+  void take() {
+    std::vector<BlockRef> producers;
+    for (const Stage::Access& read : stage_.reads) {
+      const std::optional<Stage> producer = space_.producer(read);
+      if (producer && !producer->reduces() && follows_rows(read) && space_.only_consumer(*producer))
+        producers.push_back(producer->block);
+    }
+    make_nest();
+    for (const Packing& packing : plan_.packings) pack(packing);
+    for (const BlockRef& producer : producers) place_producer(producer);
+    place_consumers();
+    for (const SizedLoop& loop : space_.machine.threads > 1 ? shared_ : SizedLoops{})
+      if (loop.extent > 1) schedule_.parallel(loop.ref);
+    const SizedLoops reduction = in_order({depth_.outer, depth_.inner, step_});
+    const BlockRef init = schedule_.decompose_reduction(block_, reduction[0].ref);
+    const std::vector<LoopRef> init_loops = schedule_.get_loops(init);
+    for (std::size_t i = 0; i < tile_.size(); ++i) {
+      spell_out(tile_[i].ref, i + 1 == tile_.size());
+      spell_out(init_loops[init_loops.size() - tile_.size() + i], i + 1 == tile_.size());
+    }
+    unroll_depth();
+    prefetch();
+  }
+
+private:
+  SizedLoops loops_at(const std::vector<Position>& positions) const {
+    SizedLoops found;
+    for (const Position position : positions) found.push_back(loops_[position]);
+    return found;
+  }
+
+  bool follows_rows(const Stage::Access& operand) const {
+    return plan_.row_loops.empty() ||
+           std::ranges::any_of(plan_.row_loops, [&](Position loop) { return varies(operand, loop); });
+  }
+
+  void spell_out(const LoopRef& loop, bool as_vectors) {
+    as_vectors ? schedule_.vectorize(loop) : schedule_.unroll(loop);
+  }
+
+  /// The loops of `block` that lie inside `outer`.
+  std::vector<LoopRef> own_loops(const BlockRef& block, const SizedLoops& outer) {
+    const std::vector<LoopRef> all = schedule_.get_loops(block);
+    return {all.begin() + std::ssize(outer), all.end()};
+  }
+
+  /// Turns the partial results into a block of their own, whose lanes are a spatial loop, which is returned.
+  SizedLoop factor_out(Position partial) {
+    const std::vector<LoopRef> parts = schedule_.split(loops_[partial].ref, {{}, plan_.tile.partials});
+    total_ = block_;
+    block_ = schedule_.rfactor(parts[1], static_cast<int>(stage_.write.indices.size()));
+    std::vector<LoopRef> refs = schedule_.get_loops(block_);
+    const LoopRef lane = refs[partial + 1];
+    refs.erase(refs.begin() + static_cast<std::ptrdiff_t>(partial) + 1);
+    for (Position i = 0; i < refs.size(); ++i) loops_[i].ref = refs[i];
+    loops_[partial].extent = ceil_quotient(loops_[partial].extent, plan_.tile.partials);
+    return {lane, plan_.tile.partials};
+  }
+
+  void make_nest() {
+    const RegisterTile& tile = plan_.tile;
+    const std::vector<LoopRef> refs = schedule_.get_loops(block_);
+    for (Position i = 0; i < refs.size(); ++i)
+      loops_.push_back({refs[i], stage_.loops[i].extent, stage_.loops[i].symbolic});
+    const SizedLoops lane = tile.partial ? SizedLoops{factor_out(*tile.partial)} : SizedLoops{};
+
+    // Splits the last loop of a nest for the tile, and then the rest into blocks.
+    const auto cut = [&](SizedLoops nest, std::int64_t in_tile, std::int64_t blocks, SizedLoops& tile_loops) {
+      if (nest.empty()) return Pieces{};
+      const Pieces last = split_off(schedule_, nest.back(), in_tile);
+      nest.pop_back();
+      tile_loops = in_order({tile_loops, last.inner});
+      return cut_into_blocks(schedule_, in_order({nest, last.outer}), blocks);
+    };
+    rows_ = cut(loops_at(plan_.row_loops), tile.rows, plan_.row_blocks, tile_);
+    const Pieces columns =
+        cut(tile.column ? loops_at({*tile.column}) : SizedLoops{}, tile.columns, plan_.column_blocks, tile_);
+    depth_ = cut(loops_at(plan_.depth_loops), tile.step, plan_.depth_blocks, step_);
+    tile_ = in_order({tile_, lane});
+
+    const auto both = [](const SizedLoops& rows, const SizedLoops& others, bool others_first) {
+      return others_first ? in_order({others, rows}) : in_order({rows, others});
+    };
+    shared_ =
+        in_order({loops_at(plan_.batch_loops), both(rows_.outer, columns.outer, plan_.column_blocks_first)});
+    blocks_ = in_order({shared_, depth_.outer});
+    tiles_ = in_order({blocks_, both(rows_.inner, columns.inner, plan_.column_tiles_first)});
+    std::vector<LoopRef> order;
+    for (const SizedLoop& loop : in_order({tiles_, depth_.inner, tile_, step_})) order.push_back(loop.ref);
+    schedule_.reorder(order);
+  }
+
+  /// The operand's dimension that the loop indexes.
+  std::size_t dimension_of(const Stage::Access& operand, Position loop) const {
+    return static_cast<std::size_t>(
+        std::ranges::find(operand.indices, stage_.loops[loop].var.node(), &Expr::node) -
+        operand.indices.begin());
+  }
+
+  IndexMap panel_layout(const Packing& packing) const {
+    const Stage::Access& operand = stage_.reads[packing.operand];
+    IndexMap map;
+    std::vector<Expr> depth;
+    for (const Expr& index : operand.indices)
+      map.inputs.push_back(
+          make_var(index.as_int() ? fmt::format("d{}", map.inputs.size()) : index.name(), index.type()));
+    for (const Position loop : plan_.depth_loops)
+      if (dimension_of(operand, loop) < map.inputs.size())
+        depth.push_back(map.inputs[dimension_of(operand, loop)]);
+    const Var tiled = map.inputs[dimension_of(operand, packing.tiled)];
+    for (const Var& input : map.inputs) {
+      if (!input.same_as(tiled) && std::ranges::count(depth, input.node(), &Expr::node) == 0)
+        map.outputs.push_back(input);
+    }
+    map.outputs.push_back(floordiv(tiled, packing.width));
+    map.outputs.insert(map.outputs.end(), depth.begin(), depth.end());
+    map.outputs.push_back(floormod(tiled, packing.width));
+    if (plan_.tile.step > 1) {
+      map.outputs[map.outputs.size() - 2] = floordiv(depth.back(), plan_.tile.step);
+      map.outputs.push_back(floormod(depth.back(), plan_.tile.step));
+    }
+    return map;
+  }
+
+  /// The block's regions move as its buffers are replaced.
+  int region_of(const Stage::Access& operand) const {
+    const Stmt block = schedule_.get(block_);
+    const std::vector<Region>& reads = block.as<Block>()->reads;
+    return static_cast<int>(std::ranges::find(reads, operand.buffer, &Region::buffer) - reads.begin());
+  }
+
+  void pack(const Packing& packing) {
+    const Stage::Access& operand = stage_.reads[packing.operand];
+    if (packing.ahead)
+      return schedule_.transform_layout(block_, {BufferIndex::Side::Read, region_of(operand)},
+                                        panel_layout(packing));
+    const BlockRef copy = schedule_.cache_read(block_, region_of(operand), "local");
+    if (!blocks_.empty()) schedule_.compute_at(copy, blocks_.back().ref, /*preserve_unit_loops=*/true);
+    schedule_.transform_layout(copy, {BufferIndex::Side::Write, 0}, panel_layout(packing));
+    const std::vector<LoopRef> loops = own_loops(copy, blocks_);
+    const LoopRef tiled = loops[dimension_of(operand, packing.tiled)];
+    const LoopRef within = schedule_.split(tiled, {{}, packing.width})[1];
+    if (tiled.var.same_as(loops.back().var)) return schedule_.vectorize(within);
+    std::vector<LoopRef> all = own_loops(copy, blocks_);
+    transpose(all, std::ranges::find(all, within.var.node(), [](const LoopRef& loop) {
+                     return loop.var.node();
+                   }) - all.begin());
+  }
+
+  /// A copy that reads along the last of `loops` and writes along another goes in squares, which the back end
+  /// transposes in registers.
+  void transpose(const std::vector<LoopRef>& loops, std::ptrdiff_t written) {
+    const std::vector<LoopRef> along_target = schedule_.split(loops[written], {{}, lanes_});
+    const std::vector<LoopRef> along_source = schedule_.split(loops.back(), {{}, lanes_});
+    std::vector<LoopRef> order(loops.begin() + written + 1, loops.end() - 1);
+    order.insert(order.end(), {along_source[0], along_source[1], along_target[1]});
+    schedule_.reorder(order);
+    schedule_.unroll(along_source[1]);
+    schedule_.vectorize(along_target[1]);
+  }
+
+  /// Under the blocks it would be made again for each block of columns, so then it is left to a later rule.
+  void place_producer(const BlockRef& producer) {
+    if (shared_.empty() || !space_.choose_whether("fuse_" + producer.name, plan_.column_blocks == 1)) return;
+    schedule_.compute_at(producer, shared_.back().ref);
+    const std::vector<LoopRef> loops = own_loops(producer, shared_);
+    if (!loops.empty()) schedule_.vectorize(loops.back());
+  }
+
+  /// What follows the reduction goes where its results are complete.
+  void place_consumers() {
+    const SizedLoops& place = depth_.outer.empty() ? tiles_ : shared_;
+    const auto placed = [&](const BlockRef& consumer) {
+      if (!place.empty())
+        schedule_.reverse_compute_at(consumer, place.back().ref, /*preserve_unit_loops=*/true);
+      return own_loops(consumer, place);
+    };
+    if (total_) add_up(placed(*total_));
+    const bool scattered = !plan_.tile.partial && stage_.write.strides[*plan_.tile.column] != 1;
+    if (!epilogue_ && !scattered) return;
+    const BlockRef consumer = epilogue_ ? epilogue_->block : schedule_.cache_write(block_, 0, "local");
+    const std::vector<LoopRef> loops = placed(consumer);
+    if (scattered) put_columns_last();
+    if (loops.empty()) return;
+    // The loops of the consumer are as a rule those of the result's dimensions.
+    const std::size_t column = scattered ? dimension_of(stage_.write, *plan_.tile.column) : loops.size();
+    if (column + 1 < loops.size()) {
+      const std::vector<LoopRef> parts = schedule_.split(loops[column], {{}, lanes_});
+      std::vector<LoopRef> order(loops.begin() + static_cast<std::ptrdiff_t>(column) + 1, loops.end() - 1);
+      const std::vector<LoopRef> last = schedule_.split(loops.back(), {{}, lanes_});
+      order.insert(order.end(), {last[0], parts[1], last[1]});
+      schedule_.reorder(order);
+      schedule_.unroll(parts[1]);
+      return schedule_.vectorize(last[1]);
+    }
+    for (std::size_t i = depth_.outer.empty() && !total_ ? 0 : loops.size() - 1; i < loops.size(); ++i) {
+      if (!schedule_.get(loops[i]).as<For>()->extent.is_int(1)) spell_out(loops[i], i + 1 == loops.size());
+    }
+  }
+
+  /// The last of `loops` runs over the partial results. It goes outside the columns, so that the sums of a
+  /// tile are taken together.
+  void add_up(const std::vector<LoopRef>& loops) {
+    if (loops.size() < 2) return;
+    schedule_.reorder({loops.back(), loops[loops.size() - 2]});
+    schedule_.unroll(loops.back());
+    schedule_.vectorize(loops[loops.size() - 2]);
+  }
+
+  void put_columns_last() {
+    IndexMap map;
+    for (const Expr& index : stage_.write.indices)
+      map.inputs.push_back(make_var(fmt::format("d{}", map.inputs.size()), index.type()));
+    map.outputs = map.inputs;
+    const std::size_t dimension = dimension_of(stage_.write, *plan_.tile.column);
+    if (dimension == map.inputs.size()) return;
+    const auto column = map.outputs.begin() + static_cast<std::ptrdiff_t>(dimension);
+    std::rotate(column, column + 1, map.outputs.end());
+    schedule_.transform_layout(block_, {BufferIndex::Side::Write, 0}, map);
+  }
+
+  void unroll_depth() {
+    std::int64_t depth = 1;
+    for (const SizedLoop& loop : depth_.inner) depth *= loop.symbolic ? kMostUnrolledDepth + 1 : loop.extent;
+    if (depth == 1 || depth > kMostUnrolledDepth || !space_.choose_whether("unroll_depth", true)) return;
+    for (const SizedLoop& loop : depth_.inner) schedule_.unroll(loop.ref);
+  }
+
+  /// The weights are fetched a block ahead, and the other operands a tile of rows ahead. An operand that the
+  /// second cache holds whole is left to the hardware.
+  void prefetch() {
+    const auto innermost = [](const SizedLoops& loops) -> const SizedLoop* {
+      const auto found =
+          std::find_if(loops.rbegin(), loops.rend(), [](const SizedLoop& loop) { return loop.extent > 1; });
+      return found != loops.rend() ? &*found : nullptr;
+    };
+    std::array<Value::Dict, 2> wanted;
+    const std::array<const SizedLoop*, 2> loops{innermost(blocks_), innermost(rows_.inner)};
+    const auto ask = [&](const Stage::Access& access, std::size_t level, bool guess) {
+      const std::string& name = access.buffer->name;
+      if (!access.param || loops[level] == nullptr || access.bytes <= space_.machine.l2 / 4 ||
+          std::ranges::count(wanted[level], name, &Value::Dict::value_type::first) != 0)
+        return;
+      if (space_.choose_whether("prefetch_" + name, guess)) wanted[level].emplace_back(name, 1);
+    };
+    for (Position operand = 0; operand < stage_.reads.size(); ++operand) {
+      const bool is_packed = std::ranges::count(plan_.packings, operand, &Packing::operand) != 0;
+      const bool by_block = operand == plan_.weights || is_packed || loops[1] == nullptr;
+      ask(stage_.reads[operand], by_block ? 0 : 1, plan_.tile.rows > 1);
+    }
+    if (!epilogue_) ask(stage_.write, 1, false);
+    for (const std::size_t level : {0, 1})
+      if (!wanted[level].empty()) schedule_.annotate(loops[level]->ref, "prefetch", wanted[level]);
+  }
+
+  Space& space_;
+  Schedule& schedule_;
+  const std::optional<Stage> epilogue_;
+  const Stage stage_;
+  const ContractionPlan plan_;
+  const std::int64_t lanes_;
+  /// The block that multiplies, and the one that adds up its partial results.
+  BlockRef block_;
+  std::optional<BlockRef> total_;
+  /// By position.
+  SizedLoops loops_;
+  Pieces rows_;
+  Pieces depth_;
+  /// Each begins with the one before: the loops that threads share, those over blocks, and those over tiles.
+  SizedLoops shared_;
+  SizedLoops blocks_;
+  SizedLoops tiles_;
+  SizedLoops tile_;
+  SizedLoops step_;
+};
+
+}  // namespace
+
+bool schedule_contraction(Space& space, const Stage& stage) {
+  const auto is_operand = [&](const Stage::Access& read) {
+    for (Position loop = 0; loop < stage.loops.size(); ++loop)
+      if (stage.loops[loop].reduces && varies(read, loop)) return true;
+    return false;
+  };
+  if (!stage.combiner || std::ranges::count_if(stage.reads, is_operand) < 2) return false;
+  ContractionSteps(space, stage).take();
+  return true;
+}
+
+}  // namespace tirproof::detail::tune

@@ -1,0 +1,163 @@
+// Blocks for the caches and the threads. A block of weights takes a quarter of the second cache, which leaves
+// room for the next block as it arrives, and for the rows that stream past it.
+#include "harness/tune/detail/rules/contraction_plan.h"
+
+#include <algorithm>
+
+#include "harness/tune/detail/rules/register_tile.h"
+
+namespace tirproof::detail::tune {
+namespace {
+
+/// Copying an operand pays if this many tiles read each element.
+constexpr std::int64_t kReuseToPack = 3;
+/// Weights that are not packed are read along this many of their own rows at a time.
+constexpr std::int64_t kStreams = 8;
+/// A thread that is held up then delays little of the work.
+constexpr std::int64_t kBlocksPerThread = 4;
+
+/// 1, 2, 3, 4, 6, 8, 12... and `most`.
+std::vector<std::int64_t> block_counts(std::int64_t most) {
+  std::vector<std::int64_t> counts;
+  for (std::int64_t power = 1; power < most; power *= 2) {
+    counts.push_back(power);
+    if (power > 1 && power / 2 * 3 < most) counts.push_back(power / 2 * 3);
+  }
+  counts.push_back(most);
+  return counts;
+}
+
+class BlockPlanner {
+public:
+  BlockPlanner(Space& space, const Stage& stage)
+      : space_(space),
+        stage_(stage),
+        plan_(plan_register_tile(space, stage)),
+        weights_(stage.reads[plan_.weights]),
+        depth_(iterations(plan_.depth_loops)),
+        row_tiles_(iterations(plan_.row_loops) / extent(plan_.tile.row) *
+                   ceil_quotient(extent(plan_.tile.row), plan_.tile.rows)),
+        column_tiles_(ceil_quotient(extent(plan_.tile.column), plan_.tile.columns)) {}
+
+  ContractionPlan plan() {
+    pack_weights();
+    block_depth();
+    block_columns_and_rows();
+    pack_rows();
+    return plan_;
+  }
+
+private:
+  std::int64_t extent(std::optional<Position> loop) const { return loop ? stage_.loops[*loop].extent : 1; }
+
+  std::int64_t iterations(const std::vector<Position>& loops) const {
+    std::int64_t product = 1;
+    for (const Position loop : loops) product *= extent(loop);
+    return product;
+  }
+
+  /// How far an operand moves in one step of the innermost depth loop that it follows.
+  std::int64_t depth_stride(const Stage::Access& operand) const {
+    std::int64_t stride = 0;
+    for (const Position loop : plan_.depth_loops)
+      if (extent(loop) > 1 && varies(operand, loop)) stride = operand.strides[loop].value_or(0);
+    return stride;
+  }
+
+  /// Whether a tile skips much of the weights from one step to the next.
+  bool weights_are_scattered() const {
+    return plan_.packings.empty() && !plan_.tile.partial && depth_stride(weights_) > 2 * plan_.tile.columns;
+  }
+  bool copies_weights() const { return !plan_.packings.empty() && !plan_.packings[0].ahead; }
+  std::int64_t panel_bytes() const {
+    return ceil_quotient(depth_, plan_.depth_blocks) * plan_.tile.columns * bytes(weights_.buffer->type);
+  }
+
+  void pack_weights() {
+    const RegisterTile& tile = plan_.tile;
+    if (tile.partial || !varies(weights_, *tile.column) || !can_pack(stage_, weights_)) return;
+    const bool needed = weights_.strides[*tile.column] != 1 || tile.step > 1;
+    if (!needed && column_tiles_ == 1 && depth_stride(weights_) == tile.columns) return;
+    const bool ahead = weights_.layout_free && std::ranges::all_of(weights_.buffer->shape, [](const Expr& e) {
+                         return e.as_int().has_value();
+                       });
+    const bool pays = row_tiles_ >= kReuseToPack &&
+                      depth_ * depth_stride(weights_) * bytes(weights_.buffer->type) > space_.machine.l1;
+    if (ahead || needed || space_.choose_whether("pack_weights", pays))
+      plan_.packings.push_back({plan_.weights, *tile.column, tile.columns, ahead});
+  }
+
+  void block_depth() {
+    if (plan_.tile.partial) return;
+    std::int64_t guess =
+        row_tiles_ > 1 || copies_weights() ? ceil_quotient(panel_bytes(), space_.machine.l2 / 4) : 1;
+    const bool streams = weights_are_scattered() && weights_.bytes > space_.machine.l2 / 2;
+    if (streams) guess = ceil_quotient(depth_, kStreams * row_tiles_);
+    const std::int64_t most = std::max<std::int64_t>(depth_ / (streams ? kStreams / 2 : 64), 1);
+    plan_.depth_blocks = space_.choose("depth_blocks", block_counts(most), std::min(guess, most));
+  }
+
+  void block_columns_and_rows() {
+    const Machine& machine = space_.machine;
+    const std::int64_t batches = iterations(plan_.batch_loops);
+    const std::int64_t one_each = ceil_quotient(machine.threads, batches);
+    const std::int64_t several_each =
+        machine.threads > 1 ? ceil_quotient(kBlocksPerThread * machine.threads, batches) : 1;
+    // What one batch reads besides the weights, and writes.
+    std::int64_t row_bytes = 0;
+    for (const Stage::Access& operand : stage_.reads)
+      row_bytes += &operand != &weights_ ? operand.bytes / batches : 0;
+
+    const std::int64_t tiles_in_block = std::max<std::int64_t>(machine.l2 / 4 / panel_bytes(), 1);
+    std::int64_t columns = ceil_quotient(column_tiles_, tiles_in_block);
+    // Threads share the larger side, so that each reads only a part of it.
+    if (extent(plan_.tile.column) >= iterations(plan_.row_loops))
+      columns = std::max(columns, weights_are_scattered() ? one_each : several_each);
+    plan_.column_blocks =
+        space_.choose("column_blocks", block_counts(column_tiles_), std::min(columns, column_tiles_));
+
+    // Rows that are read again stay in the last cache. Otherwise their padding stays in the second.
+    const bool read_once = plan_.column_blocks == 1 && !copies_weights();
+    std::int64_t rows = ceil_quotient(row_bytes, read_once ? machine.l2 / 8 : machine.l3 / 4);
+    if (plan_.column_blocks < several_each && (plan_.column_blocks % one_each != 0))
+      rows = std::max(rows, copies_weights() ? one_each : several_each);
+    plan_.row_blocks =
+        space_.choose("row_blocks", block_counts(row_tiles_), std::clamp<std::int64_t>(rows, 1, row_tiles_));
+
+    if (plan_.row_blocks > 1 && plan_.column_blocks > 1)
+      plan_.column_blocks_first = space_.choose_whether("column_blocks_first", false);
+    if (row_tiles_ > plan_.row_blocks && column_tiles_ > plan_.column_blocks)
+      plan_.column_tiles_first = space_.choose_whether("column_tiles_first", false);
+  }
+
+  /// As in a product whose first operand is transposed, where each step would touch a new page.
+  void pack_rows() {
+    const RegisterTile& tile = plan_.tile;
+    if (!tile.row || tile.partial) return;
+    for (Position position = 0; position < stage_.reads.size(); ++position) {
+      const Stage::Access& operand = stage_.reads[position];
+      if (operand.strides[*tile.row] != 1 || varies(operand, *tile.column) ||
+          depth_stride(operand) <= tile.rows || !can_pack(stage_, operand))
+        continue;
+      if (space_.choose_whether("pack_" + operand.buffer->name,
+                                column_tiles_ >= kReuseToPack * plan_.column_blocks))
+        plan_.packings.push_back({position, *tile.row, tile.rows, false});
+    }
+  }
+
+  Space& space_;
+  const Stage& stage_;
+  ContractionPlan plan_;
+  const Stage::Access& weights_;
+  std::int64_t depth_;
+  std::int64_t row_tiles_;
+  std::int64_t column_tiles_;
+};
+
+}  // namespace
+
+ContractionPlan plan_contraction(Space& space, const Stage& stage) {
+  return BlockPlanner(space, stage).plan();
+}
+
+}  // namespace tirproof::detail::tune

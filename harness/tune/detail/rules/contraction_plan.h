@@ -1,0 +1,67 @@
+// The decisions for a contraction: a reduction whose term reads two or more operands along it, as products
+// and convolutions do. All get the loop nest below, and differ in which loops play which part.
+//
+//   for batch, row block, column block:     parallel; padding is made here
+//     for depth block:                      operands are packed here, and the next block is prefetched
+//       for row tile, column tile:          the epilogue runs here, if there is one depth block
+//         for depth:
+//           for row, column:                the register tile: unrolled, and vectorized
+#pragma once
+
+#include "harness/tune/detail/space/space.h"
+
+namespace tirproof::detail::tune {
+
+/// Loops are positions in Stage::loops, and operands in Stage::reads.
+using Position = std::size_t;
+
+struct RegisterTile {
+  std::optional<Position> row;
+  std::optional<Position> column;
+  /// The reduction loop that the lanes run along, each with a partial result. If absent they run along the
+  /// columns.
+  std::optional<Position> partial;
+  std::int64_t rows = 1;
+  /// In elements.
+  std::int64_t columns = 1;
+  /// The number of partial results.
+  std::int64_t partials = 1;
+  /// The terms that one instruction adds to a lane. They come from the last reduction loop.
+  std::int64_t step = 1;
+};
+
+/// An operand in panels: `[tiled // width, the other loops, tiled % width]`, so that a tile reads it in
+/// order.
+struct Packing {
+  Position operand = 0;
+  Position tiled = 0;
+  std::int64_t width = 1;
+  /// The caller lays the parameter out. Otherwise each block is copied.
+  bool ahead = false;
+};
+
+struct ContractionPlan {
+  RegisterTile tile;
+  /// The operand that the rows of a tile share.
+  Position weights = 0;
+  /// Each outermost first. The row loops are those that the weights ignore, and end with the tile's.
+  std::vector<Position> batch_loops;
+  std::vector<Position> row_loops;
+  std::vector<Position> depth_loops;
+
+  std::int64_t row_blocks = 1;
+  std::int64_t column_blocks = 1;
+  std::int64_t depth_blocks = 1;
+  /// Whether the column blocks are outside the row blocks, and the column tiles outside the row tiles.
+  bool column_blocks_first = false;
+  bool column_tiles_first = false;
+  std::vector<Packing> packings;
+};
+
+/// Asks `space` for each decision, with a guess from the machine's vectors, registers and caches.
+ContractionPlan plan_contraction(Space& space, const Stage& stage);
+
+/// Whether `access` changes along the loop.
+inline bool varies(const Stage::Access& access, Position loop) { return access.strides[loop] != 0; }
+
+}  // namespace tirproof::detail::tune

@@ -1,0 +1,254 @@
+// The lanes may run along any loop. For each, a model finds the best tile and its cost, in units of one
+// multiply-add of vectors; the guess is the cheapest. A step of the tile takes as long as the slowest of its
+// multiply-adds, its loads, the latency of one accumulator, and the stream of weights from the second cache.
+#include "harness/tune/detail/rules/register_tile.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "ir/core/visit.h"
+
+namespace tirproof::detail::tune {
+namespace {
+
+/// Two units with a latency of four cycles.
+constexpr double kAccumulatorsInFlight = 8;
+constexpr double kStreamedVectorCost = 4;
+/// A load takes no multiply-add's place, but it takes a slot of the decoder.
+constexpr double kLoadOverhead = 0.05;
+constexpr double kLoopOverhead = 0.3;
+/// A tile that does not divide its loop needs a second copy of the code, and unequal blocks.
+constexpr double kRaggedRows = 1.002;
+constexpr double kRaggedColumns = 1.02;
+/// To move one element alone.
+constexpr double kScalarCost = 2;
+constexpr std::int64_t kMostRows = 16;
+constexpr std::int64_t kMostVectors = 8;
+/// Addresses a page apart share a set of the first cache, which has eight ways or more. One is for the
+/// weights.
+constexpr std::int64_t kPageBytes = 4096;
+constexpr std::int64_t kRowsInSet = 7;
+
+/// The terms that one instruction adds to a lane.
+std::int64_t reduction_step(const Stage& /*stage*/, const Machine& /*machine*/) { return 1; }
+
+/// For a grouped convolution, whose input follows `loop // n`: n. Otherwise 1.
+std::int64_t group_size(const Stage::Access& access, const Var& loop) {
+  std::int64_t size = 1;
+  for (const Expr& index : access.indices) {
+    visit(index, [&](const Expr& node) {
+      if (node.op() == Op::FloorDiv && node.arg(0).same_as(loop)) size = node.arg(1).as_int().value_or(1);
+    });
+  }
+  return std::max<std::int64_t>(size, 1);
+}
+
+class TileModel {
+public:
+  /// The lanes run along `vector`.
+  TileModel(const Stage& stage, const Machine& machine, Position vector)
+      : stage_(stage), machine_(machine), vector_(vector), lanes_(machine.lanes(computed_type(stage))) {
+    RegisterTile& tile = plan_.tile;
+    if (stage.loops[vector].reduces) {
+      tile.partial = vector;
+      tile.column = column_of_largest_operand();
+    } else {
+      tile.column = vector;
+      tile.step = reduction_step(stage, machine);
+    }
+    plan_.weights = most_reused_operand();
+    for (Position loop = 0; loop < stage.loops.size(); ++loop) {
+      if (loop == tile.column) continue;
+      const bool is_row = !varies(stage.reads[plan_.weights], loop) && stage.loops[loop].extent > 1;
+      (stage.loops[loop].reduces ? plan_.depth_loops
+       : is_row                  ? plan_.row_loops
+                                 : plan_.batch_loops)
+          .push_back(loop);
+    }
+    if (!plan_.row_loops.empty()) tile.row = plan_.row_loops.back();
+  }
+
+  std::vector<std::int64_t> vector_counts() const {
+    std::vector<std::int64_t> counts(
+        std::min(kMostVectors, ceil_quotient(extent(plan_.tile.column), unit())));
+    std::iota(counts.begin(), counts.end(), 1);
+    return counts;
+  }
+
+  /// Beside the accumulators there is room for a row of weights and for one value of another operand.
+  std::vector<std::int64_t> row_counts(std::int64_t vectors) const {
+    const std::int64_t room = (machine_.vector_registers - 1) / vectors - 1;
+    std::vector<std::int64_t> counts(
+        std::clamp<std::int64_t>(room, 1, std::min(kMostRows, extent(plan_.tile.row))));
+    std::iota(counts.begin(), counts.end(), 1);
+    return counts;
+  }
+
+  std::int64_t best_rows(std::int64_t vectors) const {
+    return std::ranges::min(row_counts(vectors), {}, [&](std::int64_t rows) { return cost(rows, vectors); });
+  }
+
+  std::int64_t best_vectors() const {
+    return std::ranges::min(vector_counts(), {},
+                            [&](std::int64_t count) { return cost(best_rows(count), count); });
+  }
+
+  double least_cost() const { return cost(best_rows(best_vectors()), best_vectors()); }
+
+  ContractionPlan plan(std::int64_t rows, std::int64_t vectors) const {
+    ContractionPlan result = plan_;
+    RegisterTile& tile = result.tile;
+    tile.rows = rows;
+    tile.columns = vectors * unit();
+    if (tile.column && !stage_.loops[*tile.column].symbolic)
+      tile.columns = std::min(tile.columns, extent(tile.column));
+    // With no tile to speak of, more partial results hide the latency.
+    if (tile.partial)
+      tile.partials = std::min(lanes_ * std::max<std::int64_t>(4 / (rows * vectors), 1), extent(vector_));
+    return result;
+  }
+
+private:
+  /// Narrow floats are computed as float32.
+  static Type computed_type(const Stage& stage) {
+    const Type type = stage.write.buffer->type;
+    return is_float(type) && bits(type) < 32 ? Type::Float32 : type;
+  }
+
+  std::int64_t extent(std::optional<Position> loop) const { return loop ? stage_.loops[*loop].extent : 1; }
+  /// The columns that one accumulator holds.
+  std::int64_t unit() const { return plan_.tile.partial ? 1 : lanes_; }
+
+  std::optional<Position> column_of_largest_operand() const {
+    const Stage::Access& largest = *std::ranges::max_element(stage_.reads, {}, &Stage::Access::bytes);
+    std::optional<Position> column;
+    for (Position loop = 0; loop < stage_.loops.size(); ++loop)
+      if (!stage_.loops[loop].reduces && extent(loop) > 1 && varies(largest, loop)) column = loop;
+    return column;
+  }
+
+  /// Of those that vary along the columns and the depth, the one that the most results share; then the
+  /// largest.
+  Position most_reused_operand() const {
+    const auto rank = [&](const Stage::Access& operand) {
+      std::int64_t reuse = 1;
+      bool along_depth = false;
+      for (Position loop = 0; loop < stage_.loops.size(); ++loop) {
+        along_depth |= stage_.loops[loop].reduces && varies(operand, loop);
+        if (!stage_.loops[loop].reduces && !varies(operand, loop)) reuse *= extent(loop);
+      }
+      const auto column = plan_.tile.column;
+      return std::tuple(along_depth, column && varies(operand, *column), reuse, operand.bytes);
+    };
+    return static_cast<Position>(std::ranges::max_element(stage_.reads, {}, rank) - stage_.reads.begin());
+  }
+
+  bool is_packed(Position operand) const {
+    const Stage::Access& access = stage_.reads[operand];
+    return operand == plan_.weights && !plan_.tile.partial && varies(access, vector_) &&
+           can_pack(stage_, access);
+  }
+
+  /// Lanes that are near each other are loaded together and shuffled.
+  double load_cost(Position operand) const {
+    const Stage::Access& access = stage_.reads[operand];
+    if (is_packed(operand)) return 1;
+    const std::int64_t group = group_size(access, stage_.loops[vector_].var);
+    if (group > 1) return group % lanes_ == 0 ? 1 : 4;
+    const std::int64_t stride = std::abs(access.strides[vector_].value_or(lanes_));
+    return stride <= 1 ? 1 : kScalarCost * static_cast<double>(stride <= 4 ? stride : lanes_);
+  }
+
+  double step_cost(std::int64_t rows, std::int64_t vectors) const {
+    const RegisterTile& tile = plan_.tile;
+    double loads = 0;
+    for (Position operand = 0; operand < stage_.reads.size(); ++operand) {
+      const Stage::Access& access = stage_.reads[operand];
+      const std::int64_t down = tile.row && varies(access, *tile.row) ? rows : 1;
+      const std::int64_t across =
+          tile.column && varies(access, *tile.column)
+              ? std::min(vectors,
+                         ceil_quotient(vectors * unit(), group_size(access, stage_.loops[*tile.column].var)))
+              : 1;
+      const std::int64_t pitch =
+          down > 1 ? access.strides[*tile.row].value_or(1) * bytes(access.buffer->type) : 1;
+      const bool conflicts = down > kRowsInSet * (kPageBytes / std::gcd(pitch, kPageBytes));
+      loads +=
+          static_cast<double>(down * across) * load_cost(operand) * (conflicts ? kStreamedVectorCost : 1);
+    }
+    const double stream = kStreamedVectorCost * static_cast<double>(vectors);
+    return std::max({static_cast<double>(rows * vectors), loads, kAccumulatorsInFlight, stream}) +
+           kLoadOverhead * (loads + stream) + kLoopOverhead;
+  }
+
+  /// Packing, and adding up or scattering the results.
+  double cost_outside_tiles() const {
+    const auto elements = [](const Stage::Access& access) {
+      return static_cast<double>(access.bytes) / bytes(access.buffer->type);
+    };
+    const Stage::Access& weights = stage_.reads[plan_.weights];
+    const bool transposed = is_packed(plan_.weights) && weights.strides[vector_] != 1 && !weights.layout_free;
+    const double each_result = plan_.tile.partial                   ? static_cast<double>(lanes_)
+                               : stage_.write.strides[vector_] != 1 ? 1
+                                                                    : 0;
+    return kScalarCost * ((transposed ? elements(weights) : 0) + each_result * elements(stage_.write));
+  }
+
+  double cost(std::int64_t rows, std::int64_t vectors) const {
+    const std::int64_t height = extent(plan_.tile.row);
+    const std::int64_t width = ceil_quotient(extent(plan_.tile.column), unit());
+    double step = 0;
+    for (const auto& [down, high] : {std::pair(height / rows, rows), {1, height % rows}}) {
+      for (const auto& [across, wide] : {std::pair(width / vectors, vectors), {1, width % vectors}})
+        if (high > 0 && wide > 0) step += static_cast<double>(down * across) * step_cost(high, wide);
+    }
+    step *= (height % rows != 0 ? kRaggedRows : 1) * (width % vectors != 0 ? kRaggedColumns : 1);
+    double steps = plan_.tile.partial ? static_cast<double>(ceil_quotient(extent(vector_), lanes_)) : 1;
+    for (Position loop = 0; loop < stage_.loops.size(); ++loop) {
+      if (loop != plan_.tile.row && loop != plan_.tile.column && loop != vector_)
+        steps *= static_cast<double>(extent(loop));
+    }
+    return step * steps / static_cast<double>(plan_.tile.step) + cost_outside_tiles();
+  }
+
+  const Stage& stage_;
+  const Machine& machine_;
+  Position vector_;
+  std::int64_t lanes_;
+  ContractionPlan plan_;
+};
+
+}  // namespace
+
+bool can_pack(const Stage& stage, const Stage::Access& operand) {
+  const auto is_plain = [&](const Expr& index) {
+    const auto is_index = [&](const Stage::Loop& loop) { return loop.var.same_as(index); };
+    const auto is_same = [&](const Expr& other) { return other.same_as(index); };
+    return index.as_int() || (std::ranges::any_of(stage.loops, is_index) &&
+                              std::ranges::count_if(operand.indices, is_same) == 1);
+  };
+  return std::ranges::count(stage.reads, operand.buffer, &Stage::Access::buffer) == 1 &&
+         std::ranges::all_of(operand.indices, is_plain);
+}
+
+ContractionPlan plan_register_tile(Space& space, const Stage& stage) {
+  const auto model_of = [&](std::int64_t loop) {
+    return TileModel(stage, space.machine, static_cast<Position>(loop));
+  };
+  std::vector<double> costs;
+  for (std::int64_t loop = 0; loop < std::ssize(stage.loops); ++loop)
+    costs.push_back(model_of(loop).least_cost());
+  const auto cheapest = std::ranges::min_element(costs);
+  // The model is rough, but not by this factor.
+  constexpr double kWorthTrying = 2.5;
+  std::vector<std::int64_t> loops;
+  for (std::int64_t loop = 0; loop < std::ssize(costs); ++loop)
+    if (costs[loop] <= kWorthTrying * *cheapest) loops.push_back(loop);
+
+  const TileModel model = model_of(space.choose("vector_loop", loops, cheapest - costs.begin()));
+  const std::int64_t vectors = space.choose("vectors", model.vector_counts(), model.best_vectors());
+  return model.plan(space.choose("rows", model.row_counts(vectors), model.best_rows(vectors)), vectors);
+}
+
+}  // namespace tirproof::detail::tune
