@@ -5,7 +5,9 @@
 #include <set>
 #include <thread>
 
+#include "backends/llvm/detail/loop_passes.h"
 #include "backends/llvm/tests/support.h"
+#include "ir/core/indices.h"
 #include "support/files.h"
 #include "support/process.h"
 
@@ -181,11 +183,78 @@ TEST(Loops, PrefetchingIsSpreadOverTheInnerLoopAndChangesNothing) {
   };
   expect_as_interpreted(annotated("{'X': 1000}"));
   const std::string text = emit_llvm(annotated("{'X': 1}"), {.optimization = Optimization::Quick});
-  EXPECT_THAT(text, ContainsRegex("%k = phi.*call void @llvm.prefetch.*call void @llvm.prefetch"));
+  EXPECT_THAT(text, ContainsRegex("%k = phi.*call void @llvm.prefetch"));
   for (const char* bad : {"{'Z': 1}", "{'X': -1}", "'X'"}) {
     EXPECT_THAT([&] { CpuKernel{annotated(bad)}; },
                 ThrowsMessage<InputError>(HasSubstr("names of buffer parameters")));
   }
+}
+
+/// The offsets that `stmt` prefetches, in order.
+void trace_prefetches(const Stmt& stmt, ExprMap<std::int64_t>& values, std::vector<std::int64_t>& offsets) {
+  const auto value_of = [&](const Expr& expr) {
+    return detail::evaluate_integer(expr, [&](const Var& var) { return values.at(var); }).value();
+  };
+  if (detail::cpu::is_prefetch(stmt)) {
+    const Expr& load = stmt.as<Evaluate>()->value.arg(0);
+    return offsets.push_back(value_of(detail::flat_index(load.buffer(), load.args())));
+  }
+  const auto* loop = stmt.as<For>();
+  const auto* branch = stmt.as<If>();
+  const std::int64_t runs = loop != nullptr     ? value_of(loop->extent)
+                            : branch != nullptr ? value_of(branch->condition)
+                                                : 1;
+  for (std::int64_t i = 0; i < runs; ++i) {
+    if (loop != nullptr) values[loop->var] = i;
+    for (const Stmt& child : children(stmt)) trace_prefetches(child, values, offsets);
+  }
+}
+
+TEST(Loops, EachLineOfTheNextBlockIsPrefetchedAcrossOuterLoopsToo) {
+  const Function function = function_of("X: T.Buffer((2, 8, 96)), Y: T.Buffer((3,))", R"(
+    for outer in range(2):
+        for block in T.serial(3, annotations={"prefetch": {"X": 1}}):
+            for reuse, row, column in T.grid(3, 8, 32):
+                Y[reuse] = Y[reuse] + X[outer, row, block * 32 + column])");
+  ExprMap<std::int64_t> values;
+  std::vector<std::int64_t> offsets;
+  trace_prefetches(detail::cpu::insert_prefetches(function.root().body, function, {}), values, offsets);
+  offsets.erase(std::ranges::unique(offsets).begin(), offsets.end());
+  std::vector<std::int64_t> expected;
+  for (int next = 1; next <= 6; ++next) {
+    for (int line = 0; line < 16; ++line)
+      expected.push_back((next / 3 * 8 + line / 2) * 96 + next % 3 * 32 + line % 2 * 16);
+  }
+  EXPECT_EQ(offsets, expected);
+}
+
+TEST(Loops, SquaresAreTransposedInRegistersWithoutReadingPastTheBuffer) {
+  const auto transposing = [](int rows, int columns) {
+    return function_of(fmt::format("X: T.Buffer(({0}, {1})), Y: T.Buffer(({1}, {0}))", rows, columns),
+                       fmt::format(R"(
+    for square in range(({1} + 15) // 16):
+        for j in T.unroll(16):
+            for i in T.vectorized({0}):
+                if square * 16 + j < {1}:
+                    Y[square * 16 + j, i] = X[i, square * 16 + j])",
+                                   rows, columns));
+  };
+  expect_as_interpreted(transposing(16, 32));
+  expect_as_interpreted(transposing(7, 37));
+  const std::string text = emit_llvm(transposing(16, 32), {.cpu = "x86-64-v4", .triple = "x86_64-linux-gnu"});
+  EXPECT_THAT(text, AllOf(HasSubstr("shufflevector"), Not(HasSubstr("insertelement"))));
+
+  const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+  auto* const pages =
+      static_cast<char*>(mmap(nullptr, 2 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  ASSERT_EQ(mprotect(pages + page, page, PROT_NONE), 0);
+  float* const end = reinterpret_cast<float*>(pages + page);
+  end[-1] = 5;
+  std::vector<float> result(std::size_t{16} * 19);
+  void* const params[] = {end - result.size(), result.data()};
+  CpuKernel{transposing(16, 19)}(params);
+  EXPECT_EQ(result.back(), 5);
+  munmap(pages, 2 * page);
 }
 
 TEST(Loops, ALargeResultIsStreamedWhereAskedAtAnyAlignment) {
