@@ -79,6 +79,11 @@ Kernel load_kernel(const ProgramFiles& files, KernelOptions options) {
   kernel.function.root();  // It throws for a function that is not modelled.
   if (options.proof.assume_barriers) kernel.function = with_assumed_barriers(std::move(kernel.function));
   require_options_apply({&kernel.original}, options.proof);
+  // The lowered form has the parameters as the schedule lays them out.
+  for (const Step& step : schedule.steps()) {
+    if (step.layout && step.function == kernel.original.name)
+      extend_options(kernel.options.proof, kernel.original, step);
+  }
   const bool fuses = is_to_be_fused(kernel.function, files, options);
   if (fuses) {
     FusedGraph fused = fuse_graph(kernel.function, options.fusion);
