@@ -1,1 +1,1 @@
-tirproof_library(tune PUBLIC tirproof::check tirproof::llvm PRIVATE nlohmann_json::nlohmann_json)
+tirproof_library(tune PUBLIC tirproof::check tirproof::llvm PRIVATE tirproof::measure nlohmann_json::nlohmann_json)

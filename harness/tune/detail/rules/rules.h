@@ -5,7 +5,22 @@
 
 namespace tirproof::detail::tune {
 
+/// Inlines an elementwise stage whose readers are all elementwise.
+bool inline_elementwise(Space& space, const Stage& stage);
 /// Products and convolutions: a sum of the products of two operands.
 bool schedule_contraction(Space& space, const Stage& stage);
+/// Inlines an elementwise stage that a reduction reads.
+bool inline_into_reduction(Space& space, const Stage& stage);
+/// Gives each thread a part of a reduction that has too few results to share.
+bool share_reduction(Space& space, const Stage& stage);
+/// Computes a stage tile by tile, with the stages that lead to it, and reduces rows in vector lanes.
+bool fuse_producers(Space& space, const Stage& stage);
+/// Vectors, tiles and threads for one stage, in its own order of summation.
+bool schedule_alone(Space& space, const Stage& stage);
+
+enum class Rules : std::uint8_t { All, WithoutContractions };
+
+/// Schedules the whole function.
+void apply_rules(Space& space, Rules rules = Rules::All);
 
 }  // namespace tirproof::detail::tune

@@ -1,6 +1,7 @@
 #include "harness/tune/detail/space/space.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "ir/core/visit.h"
 
@@ -54,74 +55,104 @@ Stage::Access describe_access(const Space& space, const Stage& stage, const Expr
   return access;
 }
 
-/// All but its reference.
-std::optional<Stage> describe_nest(const Space& space, const Stmt& nest) {
-  Stage stage{.stmt = nest};
-  const std::vector<Var>& sizes = space.schedule.function().sizes;
+bool is_size(const Function& function, const Var& var) {
+  return std::ranges::any_of(function.sizes, [&](const Var& size) { return size.same_as(var); });
+}
+
+Stmt inside_loops(Stmt nest) {
+  while (const auto* loop = nest.as<For>()) nest = Stmt(loop->body);
+  return nest;
+}
+
+bool is_stage(const Function& function, Stmt nest) {
+  std::vector<Var> vars;
   const auto is_unknown = [&](const Expr& node) {
-    return node.op() == Op::Load || (node.op() == Op::Var && std::ranges::none_of(sizes, [&](const Var& s) {
-                                       return s.same_as(node);
-                                     }));
+    return node.op() == Op::Load || (node.op() == Op::Var && !is_size(function, node));
   };
-  while (const auto* loop = stage.stmt.as<For>()) {
+  for (; const auto* loop = nest.as<For>(); nest = Stmt(loop->body)) {
     if (loop->kind != LoopKind::Serial || !loop->min.is_int(0) || !loop->step.is_int(1) ||
         any_node(loop->extent, is_unknown))
-      return {};
-    stage.loops.push_back({loop->var, space.size(loop->extent), !loop->extent.as_int()});
-    stage.stmt = Stmt(loop->body);
+      return false;
+    vars.push_back(loop->var);
   }
-  const auto* block = stage.stmt.as<Block>();
-  const auto* store = block != nullptr ? block->body.as<Store>() : nullptr;
-  if (store == nullptr || !conjuncts(block->predicate).empty() || !block->views.empty()) return {};
-
-  Substitution bindings;
-  for (const Axis& axis : block->axes) {
-    const auto loop =
-        std::ranges::find_if(stage.loops, [&](const Stage::Loop& l) { return l.var.same_as(axis.binding); });
-    if (loop == stage.loops.end() && !axis.binding.as_int()) return {};
-    if (axis.kind != AxisKind::Spatial && axis.kind != AxisKind::Reduce) return {};
-    if (loop != stage.loops.end()) loop->reduces = axis.kind == AxisKind::Reduce;
-    bindings[axis.var] = axis.binding;
-  }
-  const Expr result = make_load(store->buffer, substitute(store->indices, bindings));
-  stage.value = substitute(store->value, bindings);
-  stage.write = describe_access(space, stage, result, block->writes);
-  std::vector<Expr> seen(block->init ? 1 : 0, result);
-  visit(stage.value, [&](const Expr& node) {
-    if (node.op() != Op::Load || std::ranges::any_of(seen, [&](const Expr& s) { return equal(s, node); }))
-      return;
-    seen.push_back(node);
-    stage.reads.push_back(describe_access(space, stage, node, block->reads));
+  const Block& block = *nest.as<Block>();
+  const auto is_plain = [&](const Axis& axis) {
+    return (axis.kind == AxisKind::Spatial || axis.kind == AxisKind::Reduce) &&
+           (axis.binding.as_int() || std::ranges::count(vars, axis.binding.node(), &Expr::node) != 0);
+  };
+  bool stores = false;
+  bool straight = true;
+  visit(block.body, [&](const Stmt& stmt) {
+    stores |= stmt.as<Store>() != nullptr;
+    straight &= stmt.as<Store>() != nullptr || stmt.as<Let>() != nullptr || stmt.as<Sequence>() != nullptr ||
+                stmt.as<If>() != nullptr;
   });
-  const Op op = stage.value.op();
-  if (block->init && (op == Op::Add || op == Op::Mul || op == Op::Min || op == Op::Max)) {
-    for (const std::size_t side : {0, 1}) {
-      if (!equal(stage.value.arg(side), result)) continue;
-      stage.combiner = op;
-      stage.term = stage.value.arg(1 - side);
+  return stores && straight && conjuncts(block.predicate).empty() && block.views.empty() &&
+         std::ranges::all_of(block.axes, is_plain);
+}
+
+void describe_body(const Space& space, Stage& stage, const Block& block, const Substitution& bindings) {
+  std::vector<Expr> results;
+  std::vector<Expr> loads;
+  const auto has = [](const std::vector<Expr>& list, const Expr& wanted) {
+    return std::ranges::any_of(list, [&](const Expr& item) { return equal(item, wanted); });
+  };
+  visit(substitute(block.body, bindings), [&](const Stmt& stmt) {
+    if (const auto* store = stmt.as<Store>()) {
+      if (results.empty()) stage.value = store->value;
+      results.push_back(make_load(store->buffer, store->indices));
     }
+    for (const Expr& expr : own_exprs(stmt)) {
+      visit(expr, [&](const Expr& node) {
+        if (node.op() == Op::Load && !has(loads, node)) loads.push_back(node);
+      });
+    }
+  });
+  stage.write = describe_access(space, stage, results[0], block.writes);
+  for (std::size_t i = 1; i < results.size(); ++i)
+    stage.other_writes.push_back(describe_access(space, stage, results[i], block.writes));
+  for (const Expr& load : loads)
+    if (!block.init || !has(results, load))
+      stage.reads.push_back(describe_access(space, stage, load, block.reads));
+
+  const Op op = stage.value.op();
+  const bool combines = op == Op::Add || op == Op::Mul || op == Op::Min || op == Op::Max;
+  if (!combines || !block.init || block.body.as<Store>() == nullptr) return;
+  for (const std::size_t side : {0, 1}) {
+    if (!equal(stage.value.arg(side), results[0])) continue;
+    stage.combiner = op;
+    stage.term = stage.value.arg(1 - side);
   }
+}
+
+/// `nest` holds the block alone. An extent that depends on outer loops is that of their first iteration.
+Stage describe_nest(const Space& space, const BlockRef& ref, const Stmt& nest) {
+  Stage stage{.block = ref, .stmt = inside_loops(nest)};
+  const Block& block = *stage.stmt.as<Block>();
+  for (const For* loop = nest.as<For>(); loop != nullptr; loop = loop->body.as<For>()) {
+    Substitution zeros;
+    for (const Var& var : free_vars(loop->extent))
+      if (!is_size(space.schedule.function(), var)) zeros[var] = 0;
+    const bool reduces = std::ranges::any_of(block.axes, [&](const Axis& axis) {
+      return axis.kind == AxisKind::Reduce && uses(axis.binding, loop->var);
+    });
+    stage.loops.push_back(
+        {loop->var, space.size(substitute(loop->extent, zeros)), !loop->extent.as_int(), reduces});
+  }
+  Substitution bindings;
+  for (const Axis& axis : block.axes) bindings[axis.var] = axis.binding;
+  describe_body(space, stage, block, bindings);
   return stage;
 }
 
 /// Those at any depth, but for the root.
-std::vector<Stmt> blocks_where(const Function& function, const std::function<bool(const Block&)>& test) {
-  std::vector<Stmt> found;
+std::vector<BlockRef> blocks_where(const Function& function, const std::function<bool(const Block&)>& test) {
+  std::vector<BlockRef> found;
   visit(function.root().body, [&](const Stmt& stmt) {
-    if (stmt.as<Block>() != nullptr && test(*stmt.as<Block>())) found.push_back(stmt);
+    if (stmt.as<Block>() != nullptr && test(*stmt.as<Block>()))
+      found.emplace_back(function.name, *stmt.as<Block>());
   });
   return found;
-}
-
-/// The stage of the one block that has `buffer` among these regions.
-std::optional<Stage> only_user(Space& space, const Buffer& buffer, std::vector<Region> Block::* regions,
-                               const std::optional<BlockId>& besides = {}) {
-  const Function& function = space.schedule.function();
-  const std::vector<Stmt> users = blocks_where(function, [&](const Block& block) {
-    return block.id != besides && std::ranges::count(block.*regions, buffer, &Region::buffer) != 0;
-  });
-  if (users.size() != 1) return {};
-  return space.stage(BlockRef(function.name, *users[0].as<Block>()));
 }
 
 }  // namespace
@@ -150,42 +181,77 @@ std::int64_t Space::choose(const std::string& name, std::vector<std::int64_t> ca
   return decisions_.back().value;
 }
 
+bool Space::attempt(const std::string& name, const std::function<bool()>& steps, bool needed) {
+  const std::size_t decided = decisions_.size();
+  if (!choose_whether(name, true)) return false;
+  Schedule before = schedule;
+  const std::string outer = std::exchange(prefix_, prefix_ + name + ".");
+  bool done = false;
+  try {
+    done = steps();
+  } catch (const Error&) {
+    // What cannot be expressed is not in the space.
+  }
+  prefix_ = outer;
+  const bool changed = done && schedule.steps().size() != before.steps().size();
+  const bool refused = changed && check && !check(schedule);
+  const auto own = decisions_.begin() + static_cast<std::ptrdiff_t>(decided);
+  if (refused) overrides_[own->name] = 0;
+  if (!done || refused) {
+    decisions_.erase(own, decisions_.end());
+    schedule = std::move(before);
+  } else if (!changed || needed) {
+    decisions_.erase(own);
+  }
+  return done && !refused;
+}
+
 std::vector<Stage> Space::stages() {
   std::vector<Stage> found;
-  const std::string name = schedule.function().name;
-  for (const Stmt& block : blocks_where(schedule.function(), [](const Block&) { return true; }))
-    if (auto one = stage(BlockRef(name, *block.as<Block>()))) found.push_back(std::move(*one));
+  for (const BlockRef& block : blocks_where(schedule.function(), [](const Block&) { return true; }))
+    if (auto one = stage(block)) found.push_back(std::move(*one));
   return found;
 }
 
 std::optional<Stage> Space::stage(const BlockRef& block) {
   const Function function = schedule.function();
   for (const Stmt& nest : items_of(function.root().body)) {
-    Stmt inner = nest;
-    while (inner.as<For>() != nullptr) inner = Stmt(inner.as<For>()->body);
+    const Stmt inner = inside_loops(nest);
     const auto* own = inner.as<Block>();
-    if (own == nullptr || (block.id ? own->id != *block.id : own->name != block.name)) continue;
-    std::optional<Stage> found = describe_nest(*this, nest);
-    if (!found) return {};
-    // A trace can name a block only as the answer to a query.
-    if (blocks_where(function, [&](const Block& other) { return other.name == own->name; }).size() == 1) {
-      found->block = schedule.get_sblock(own->name);
-    } else {
-      const std::vector<BlockRef> all = schedule.get_child_blocks(schedule.get_sblock(function.root().name));
-      found->block = *std::ranges::find(all, std::optional(own->id), &BlockRef::id);
-    }
-    return found;
+    if (own != nullptr && (block.id ? own->id == *block.id : own->name == block.name) &&
+        is_stage(function, nest))
+      return describe_nest(*this, BlockRef(function.name, *own), nest);
   }
   return {};
 }
 
+Stage Space::placed(const BlockRef& block, std::size_t first_loop) {
+  const std::vector<LoopRef> loops = schedule.get_loops(block);
+  const Stmt nest = first_loop < loops.size() ? schedule.get(loops[first_loop]) : schedule.get(block);
+  if (inside_loops(nest).as<Block>() == nullptr) throw InputError("the block shares its loops");
+  return describe_nest(*this, block, nest);
+}
+
+std::vector<BlockRef> Space::readers(const Stage& stage) const {
+  const auto is_result = [&](const Region& read) {
+    return read.buffer == stage.write.buffer ||
+           std::ranges::count(stage.other_writes, read.buffer, &Stage::Access::buffer) != 0;
+  };
+  return blocks_where(schedule.function(), [&](const Block& block) {
+    return block.id != stage.block.id && std::ranges::any_of(block.reads, is_result);
+  });
+}
+
 std::optional<Stage> Space::producer(const Stage::Access& read) {
-  return only_user(*this, read.buffer, &Block::writes);
+  const std::vector<BlockRef> writers = blocks_where(schedule.function(), [&](const Block& block) {
+    return std::ranges::count(block.writes, read.buffer, &Region::buffer) != 0;
+  });
+  return writers.size() == 1 ? stage(writers[0]) : std::nullopt;
 }
 
 std::optional<Stage> Space::only_consumer(const Stage& stage) {
-  if (stage.write.param) return {};
-  return only_user(*this, stage.write.buffer, &Block::reads, stage.block.id);
+  const std::vector<BlockRef> all = readers(stage);
+  return all.size() == 1 && !stage.write.param ? this->stage(all[0]) : std::nullopt;
 }
 
 std::optional<Stage> Space::epilogue(const Stage& stage) {

@@ -4,11 +4,13 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "backends/llvm/cpu.h"
 #include "ir/core/tensor.h"
 #include "schedule/schedule.h"
 
@@ -28,7 +30,10 @@ struct Machine {
   std::int64_t lanes(Type type) const { return vector_bits / 8 / static_cast<std::int64_t>(bytes(type)); }
 };
 
-/// A block that no rule has scheduled yet: one store, alone in a nest of serial loops at the root, each loop
+/// The machine that `options` names. Its caches are the host's.
+Machine describe_machine(const CpuOptions& options);
+
+/// A block that no rule has scheduled yet: it is alone in a nest of serial loops at the root, each loop
 /// bound to one axis. Indices and values here are in terms of the loops' variables.
 struct Stage {
   struct Loop {
@@ -61,6 +66,8 @@ struct Stage {
   /// One for each of `schedule.get_loops(block)`.
   std::vector<Loop> loops;
   Access write;
+  /// The stores after the first, as of a reduction to a tuple. A stage with any has no `combiner`.
+  std::vector<Access> other_writes;
   /// Each distinct load in order, but for a reduction's load of its own result.
   std::vector<Access> reads;
   /// What is stored.
@@ -90,6 +97,10 @@ public:
 
   Schedule schedule;
   Machine machine;
+  /// The schedule must keep the order of each sum.
+  bool exact = false;
+  /// If set, `attempt` keeps only a schedule that passes.
+  std::function<bool(const Schedule&)> check;
 
   /// The search's value for this decision if that is a candidate, or else `guess`, which need not be listed.
   /// The name need only be unique within one call of a rule. Order the candidates by size: the search prefers
@@ -99,10 +110,18 @@ public:
     return choose(name, {0, 1}, guess ? 1 : 0) != 0;
   }
 
+  /// Runs `steps`, whose decisions get `name` as a prefix, and undoes them if they return false or throw
+  /// Error. Unless they are `needed`, whether to run them at all is the decision `name`.
+  bool attempt(const std::string& name, const std::function<bool()>& steps, bool needed = false);
+
   /// As the program now stands, in its order.
   std::vector<Stage> stages();
   /// Nothing if the block is not, or is no longer, a Stage.
   std::optional<Stage> stage(const BlockRef& block);
+  /// A block that may be scheduled already, with only its loops from `first_loop` on.
+  Stage placed(const BlockRef& block, std::size_t first_loop);
+  /// The other blocks that read what `stage` writes.
+  std::vector<BlockRef> readers(const Stage& stage) const;
   /// The stage that writes what is read, if one block alone does.
   std::optional<Stage> producer(const Stage::Access& read);
   /// The stage that reads the result of `stage`, if that is an intermediate and no other block reads it.
@@ -112,8 +131,8 @@ public:
   /// The value of a loop's extent or a buffer's, at the sizes that are tuned for.
   std::int64_t size(const Expr& extent) const { return evaluate_size(extent, sizes_); }
 
-  /// Starts the names of the decisions that follow.
-  void set_prefix(std::string prefix) { prefix_ = std::move(prefix); }
+  /// With a 0 for each attempt that `check` refused.
+  const Overrides& overrides() const { return overrides_; }
   const std::vector<Decision>& decisions() const { return decisions_; }
 
 private:

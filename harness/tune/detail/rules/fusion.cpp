@@ -1,0 +1,271 @@
+// A stage and those that lead to it are computed a tile at a time, so that what passes between them stays in
+// a cache. Only a loop that every one of them follows can be tiled without repeating work: the rows of a
+// softmax, but not its columns, which the maximum of a row ignores.
+#include <algorithm>
+#include <bit>
+#include <map>
+#include <set>
+
+#include "harness/tune/detail/rules/loops.h"
+#include "harness/tune/detail/rules/rules.h"
+#include "ir/core/visit.h"
+
+namespace tirproof::detail::tune {
+namespace {
+
+struct Member {
+  Stage stage;
+  /// From a loop of the last stage to the loop of this one that follows it.
+  std::map<std::size_t, std::size_t> follows;
+};
+
+struct Group {
+  /// Each comes after its readers.
+  std::vector<Member> members;
+  /// The last stage's loops that all follow.
+  std::set<std::size_t> shared;
+  /// Those along which neighbouring tiles of some producer overlap.
+  std::set<std::size_t> overlapping;
+};
+
+bool writes(const Stage& stage, const Buffer& buffer) {
+  return stage.write.buffer == buffer ||
+         std::ranges::count(stage.other_writes, buffer, &Stage::Access::buffer) != 0;
+}
+
+/// The loop of `producer` that moves with the group's loop `shared` in every read of its result.
+std::optional<std::size_t> follower(const Group& group, const Stage& producer, std::size_t shared,
+                                    bool& overlaps) {
+  std::optional<std::size_t> dim;
+  for (const Member& reader : group.members) {
+    const std::size_t own = reader.follows.at(shared);
+    const Var& var = reader.stage.loops[own].var;
+    const auto moves = [&](const Expr& index) { return uses(index, var); };
+    for (const Stage::Access& read : reader.stage.reads) {
+      if (!writes(producer, read.buffer)) continue;
+      const auto at =
+          static_cast<std::size_t>(std::ranges::find_if(read.indices, moves) - read.indices.begin());
+      if (!read.strides[own] || std::ranges::count_if(read.indices, moves) != 1 || dim.value_or(at) != at)
+        return {};
+      overlaps |= !read.indices[at].same_as(var);
+      dim = at;
+    }
+  }
+  if (!dim || *dim >= producer.write.indices.size()) return {};
+  for (std::size_t i = 0; i < producer.loops.size(); ++i)
+    if (producer.loops[i].var.same_as(producer.write.indices[*dim])) return i;
+  return {};
+}
+
+/// The most iterations of the stage and of those that lead to it.
+std::int64_t heaviest_before(const std::vector<Stage>& stages, std::size_t last) {
+  std::vector<const Stage*> found{&stages[last]};
+  std::int64_t most = stages[last].iterations();
+  for (std::size_t i = last; i-- > 0;) {
+    const auto reads_it = [&](const Stage* reader) {
+      return std::ranges::any_of(reader->reads,
+                                 [&](const auto& read) { return writes(stages[i], read.buffer); });
+    };
+    if (std::ranges::none_of(found, reads_it)) continue;
+    found.push_back(&stages[i]);
+    most = std::max(most, stages[i].iterations());
+  }
+  return most;
+}
+
+Group gather(Space& space, const Stage& last) {
+  constexpr std::int64_t kNegligibleShare = 16;
+  Group group{.members = {{last}}};
+  for (std::size_t i = 0; i < last.loops.size(); ++i) {
+    if (last.loops[i].reduces || (last.loops[i].extent == 1 && !last.loops[i].symbolic)) continue;
+    group.shared.insert(i);
+    group.members[0].follows[i] = i;
+  }
+  const auto is_member = [&](const BlockRef& block) {
+    return std::ranges::any_of(group.members, [&](const Member& m) { return m.stage.block.id == block.id; });
+  };
+  const std::vector<Stage> stages = space.stages();
+  for (std::size_t i = stages.size(); i-- > 0;) {
+    const std::vector<BlockRef> readers = space.readers(stages[i]);
+    if (stages[i].write.param || readers.empty() || !std::ranges::all_of(readers, is_member)) continue;
+    Member member{stages[i]};
+    std::set<std::size_t> shared, overlapping = group.overlapping;
+    for (const std::size_t loop : group.shared) {
+      bool overlaps = false;
+      const std::optional<std::size_t> own = follower(group, stages[i], loop, overlaps);
+      if (!own) continue;
+      member.follows[loop] = *own;
+      shared.insert(loop);
+      if (overlaps) overlapping.insert(loop);
+    }
+    const bool small = heaviest_before(stages, i) * kNegligibleShare <= last.iterations();
+    if (shared.empty() || (small && shared != group.shared)) continue;
+    group.members.push_back(std::move(member));
+    group.shared = std::move(shared);
+    group.overlapping = std::move(overlapping);
+  }
+  return group;
+}
+
+/// Turns a reduction that is best vectorized along its terms into partial results in lanes, which narrower
+/// and narrower vectors then fold. Returns the new blocks, consumers first.
+std::vector<BlockRef> reduce_in_lanes(Space& space, const Stage& stage) {
+  constexpr std::int64_t kLastLanes = 4;
+  const std::optional<std::size_t> along = vector_loop(space.machine, stage, Along::AnyLoop);
+  const bool keeps_order = space.exact && is_float(stage.write.buffer->type);
+  if (!along || !stage.loops[*along].reduces || keeps_order) return {};
+  std::vector<BlockRef> partials;
+  const bool done = space.attempt(stage.block.name + ".rfactor", [&] {
+    Schedule& schedule = space.schedule;
+    auto [loop, extent] = fuse_contiguous(space, stage, schedule.get_loops(stage.block), *along);
+    const auto lanes =
+        std::min<std::int64_t>(vector_lanes(space.machine, stage), std::bit_floor<std::uint64_t>(extent));
+    const std::int64_t guess = extent >= 16 * lanes ? 4 : extent >= 4 * lanes ? 2 : 1;
+    const std::int64_t widest =
+        lanes * (extent < 2 * lanes ? 1 : space.choose("vectors", {1, 2, 4, 8}, guess));
+    std::vector<std::int64_t> widths{widest};
+    for (const std::int64_t width : {lanes, kLastLanes})
+      if (width < widths.back()) widths.push_back(width);
+    for (const std::int64_t width : widths) {
+      const LoopRef lane = schedule.split(loop, {{}, width})[1];
+      partials.insert(partials.begin(), schedule.rfactor(lane, static_cast<int>(stage.write.indices.size())));
+      const Stage total = space.placed(stage.block, 0);
+      loop = schedule.get_loops(
+          stage.block)[std::ranges::find_if(total.loops, &Stage::Loop::reduces) - total.loops.begin()];
+    }
+    return true;
+  });
+  return done ? partials : std::vector<BlockRef>{};
+}
+
+/// The bytes that the group reads more than once or passes between its stages.
+std::int64_t reused_bytes(const Group& group) {
+  std::map<const BufferNode*, int> users;
+  std::int64_t sum = 0;
+  for (const Member& member : group.members) {
+    std::set<const BufferNode*> own;
+    const auto count = [&](const Stage::Access& access) {
+      if (own.insert(access.buffer.get()).second && ++users[access.buffer.get()] == 2) sum += access.bytes;
+    };
+    count(member.stage.write);
+    std::ranges::for_each(member.stage.reads, count);
+  }
+  return sum;
+}
+
+/// By shared loop. They grow from the innermost outwards, until the reused data fills a cache.
+std::map<std::size_t, std::int64_t> tile_sizes(Space& space, const Group& group, bool threads) {
+  constexpr std::int64_t kLongestRow = 2048, kOverlappingRows = 16, kMostRows = 16;
+  const Machine& machine = space.machine;
+  const Stage& last = group.members[0].stage;
+  const Member& heaviest =
+      *std::ranges::max_element(group.members, {}, [](const Member& m) { return m.stage.iterations(); });
+  const std::optional<std::size_t> along = vector_loop(machine, heaviest.stage, Along::AnyLoop);
+  std::int64_t tiles = 1;
+  for (const std::size_t loop : group.shared) tiles *= last.loops[loop].extent;
+  std::int64_t bytes = std::max<std::int64_t>(reused_bytes(group) / tiles, 1);
+  std::int64_t rows = 1;
+  std::map<std::size_t, std::int64_t> sizes;
+  for (auto loop = group.shared.rbegin(); loop != group.shared.rend(); ++loop) {
+    const std::int64_t extent = last.loops[*loop].extent;
+    const bool in_lanes = heaviest.follows.at(*loop) == along;
+    const std::int64_t least = in_lanes                            ? 4 * vector_lanes(machine, heaviest.stage)
+                               : group.overlapping.contains(*loop) ? kOverlappingRows
+                                                                   : 1;
+    const std::int64_t fits = in_lanes ? std::min(machine.l2 / 2 / bytes, kLongestRow)
+                                       : std::min(machine.l1 / 2 / bytes, kMostRows / rows);
+    const std::int64_t shareable = threads ? tiles / machine.threads : tiles;
+    auto guess = static_cast<std::int64_t>(
+        std::bit_floor<std::uint64_t>(std::max(least, std::min(fits, 2 * shareable))));
+    if (2 * guess > extent) guess = extent;
+    while (guess > least && guess > shareable) guess = (guess + 1) / 2;
+    std::vector<std::int64_t> candidates;
+    for (std::int64_t size = in_lanes ? least / 4 : 1; size < std::min(extent, 16 * guess + 1); size *= 2)
+      candidates.push_back(size);
+    if (extent <= 16 * guess) candidates.push_back(extent);
+    const std::int64_t size = sizes[*loop] =
+        space.choose("tile_" + last.loops[*loop].var.name(), candidates, guess);
+    bytes *= size;
+    rows *= in_lanes ? 1 : size;
+    tiles = tiles / extent * ((extent + size - 1) / size);
+  }
+  return sizes;
+}
+
+/// Returns the loops over tiles.
+std::vector<LoopRef> tile_last_stage(Space& space, const Group& group, const std::vector<LoopRef>& loops,
+                                     bool threads) {
+  Schedule& schedule = space.schedule;
+  const Stage& last = group.members[0].stage;
+  std::vector<LoopRef> outer;
+  for (const auto& [i, size] : tile_sizes(space, group, threads)) {
+    if (size >= last.loops[i].extent && !last.loops[i].symbolic) continue;
+    outer.push_back(size == 1 ? loops[i] : schedule.split(loops[i], {{}, size})[0]);
+  }
+  const auto node = [](const LoopRef& loop) { return loop.var.node(); };
+  const std::vector<LoopRef> now = schedule.get_loops(last.block);
+  std::vector<LoopRef> order = outer;
+  std::ranges::copy_if(now, std::back_inserter(order),
+                       [&](const LoopRef& loop) { return std::ranges::count(outer, node(loop), node) == 0; });
+  if (!std::ranges::equal(order, now, {}, node, node)) schedule.reorder(order);
+  return outer;
+}
+
+/// While the later passes run over one tile, the memory would be idle.
+void prefetch_next_tile(Space& space, const Group& group, const LoopRef& loop) {
+  Value::Dict wanted;
+  for (const Member& member : group.members) {
+    for (const Stage::Access& read : member.stage.reads) {
+      const std::string& name = read.buffer->name;
+      if (read.param && 2 * read.bytes > space.machine.l2 &&
+          std::ranges::count(wanted, name, &Value::Dict::value_type::first) == 0)
+        wanted.emplace_back(name, 1);
+    }
+  }
+  if (!wanted.empty() && space.choose_whether("prefetch", group.members.size() > 2))
+    space.schedule.annotate(loop, "prefetch", wanted);
+}
+
+}  // namespace
+
+bool fuse_producers(Space& space, const Stage& stage) {
+  Schedule& schedule = space.schedule;
+  const Group group = gather(space, stage);
+  const std::vector<LoopRef> loops = schedule.get_loops(stage.block);
+  std::vector<BlockRef> blocks;
+  std::int64_t iterations = 0;
+  for (const Member& member : group.members) {
+    blocks.push_back(member.stage.block);
+    for (const BlockRef& partial : reduce_in_lanes(space, member.stage)) blocks.push_back(partial);
+    iterations += member.stage.iterations();
+  }
+  if (blocks.size() == 1) return false;
+
+  const bool threads = worth_threads(space, iterations);
+  const std::vector<LoopRef> tiles = tile_last_stage(space, group, loops, threads);
+  if (!tiles.empty()) {
+    for (std::size_t i = 1; i < blocks.size(); ++i)
+      schedule.compute_at(blocks[i], tiles.back(), /*preserve_unit_loops=*/true);
+    prefetch_next_tile(space, group, tiles.back());
+    if (threads)
+      for (const LoopRef& loop : tiles) schedule.parallel(loop);
+  }
+  for (auto block = blocks.rbegin(); block != blocks.rend(); ++block)
+    schedule_loops(space, *block, tiles.size());
+  return true;
+}
+
+bool share_reduction(Space& space, const Stage& stage) {
+  const std::int64_t threads = space.machine.threads;
+  const auto first =
+      std::ranges::find_if(stage.loops, [](const Stage::Loop& loop) { return loop.extent > 1; });
+  const bool few_results = stage.write.bytes < threads * space.machine.vector_bits / 8;
+  if (first == stage.loops.end() || !first->reduces || first->symbolic || first->extent % threads != 0 ||
+      !few_results || space.exact || !worth_threads(space, stage.iterations()))
+    return false;
+  const LoopRef loop = space.schedule.get_loops(stage.block)[first - stage.loops.begin()];
+  space.schedule.rfactor(space.schedule.split(loop, {threads, {}})[0], 0);
+  return true;
+}
+
+}  // namespace tirproof::detail::tune
