@@ -4,6 +4,8 @@ tirproof_library(bench EXCLUDE "^modules/|^runner/"
   PUBLIC tirproof::check tirproof::measure tirproof::workloads
   PRIVATE tirproof::gpu tirproof::cuda tirproof::llvm tirproof::lower tirproof::runtime tirproof::tile nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS}
   TEST_LINKS nlohmann_json::nlohmann_json)
+tirproof_embed(tirproof_bench detail/timer.py)
+tirproof_calls_generated_code(detail/own_baselines.cpp)
 
 # A bundle carries its runner as text, for nvcc to build. The target is for the linters.
 foreach(file table.h device.h runner.cpp run.sh)
@@ -17,7 +19,7 @@ endif()
 
 # A program in the build tree loads the modules built there, and an installed one its own copies.
 file(RELATIVE_PATH modules_from_program "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}/tirproof")
-set_source_files_properties(detail/baselines.cpp PROPERTIES COMPILE_DEFINITIONS
+set_source_files_properties(detail/libraries.cpp PROPERTIES COMPILE_DEFINITIONS
   "TIRPROOF_INSTALLED_MODULES=\"${modules_from_program}\";TIRPROOF_BUILT_MODULES=\"${CMAKE_LIBRARY_OUTPUT_DIRECTORY}\"")
 set_source_files_properties(detail/machine.cpp PROPERTIES COMPILE_DEFINITIONS
   "TIRPROOF_VERSION=\"${PROJECT_VERSION}\"")
@@ -59,6 +61,7 @@ find_program(TIRPROOF_GCC g++)
 if(TIRPROOF_GCC AND NOT CMAKE_CROSSCOMPILING)
   set(module "${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/eigen_gcc.so")
   add_custom_command(OUTPUT "${module}" DEPENDS modules/eigen.cpp modules/ceilings.cpp modules/module.h
+      modules/products.h ../workloads/operator.h
     COMMAND "${CMAKE_COMMAND}" -E make_directory "${CMAKE_LIBRARY_OUTPUT_DIRECTORY}"
     COMMAND "${TIRPROOF_GCC}" -std=gnu++20 -O3 -march=native -DNDEBUG -w -shared -fPIC -fvisibility=hidden
       "-DTIRPROOF_BUILT_FOR=\"-march=native by GCC \" __VERSION__" -I "${PROJECT_SOURCE_DIR}"

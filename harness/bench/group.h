@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "harness/bench/session.h"
+#include "harness/workloads/baselines.h"
 #include "ir/core/safety.h"
 #include "ir/core/tensor.h"
 #include "schedule/fuse_graph.h"
@@ -15,6 +16,12 @@
 namespace tirproof::detail::bench {
 
 constexpr std::string_view kNaive = "naive";
+/// The schedule that is stored with a suite, or else the tuner's guess.
+constexpr std::string_view kTuned = "tuned";
+/// TVM's build of a variant is the baseline "tvm-VARIANT".
+constexpr std::string_view kTvm = "tvm";
+
+std::string built_by_tvm(std::string_view variant);
 
 struct Variant {
   std::string name;
@@ -23,27 +30,41 @@ struct Variant {
   bool is_scheduled = false;
   /// For a graph, in place of a source.
   std::optional<FuseOptions> fusion;
+  /// The steps that laid out the parameters of a scheduled program.
+  std::vector<Step> layouts;
+  /// Why a scheduler gave no source. It `failed`, or else it declined.
+  std::string why_absent;
+  bool failed = false;
 };
 
 struct BenchGroup {
   std::string workload;
   std::string shape;
-  /// The shape's constants, for a workload of the corpora: libraries have baselines for those alone.
-  std::optional<Sizes> library_sizes;
+  /// Both are empty outside a suite.
+  std::string suite;
+  std::string layer;
+  /// The values in a workload's shape, or those of a program's symbolic sizes.
+  Shape sizes;
+  /// The tests have examined such a program.
+  bool in_corpora = false;
+  Grade grade;
+  /// For the libraries.
+  std::optional<Operator> op;
   Module module;
   /// In `module`.
   Function program;
-  /// The filter has been applied to these.
+  /// The filter has been applied to both.
   std::vector<Variant> variants;
+  std::vector<BaselineFunction> functions;
 };
 
 /// What the options ask for on `target`, without those where the filter wants no variant and none of
-/// `baselines`. A schedule's top-level constants get the values in `machine`, as they do those of its shape.
+/// `libraries`. A schedule's top-level constants get the values in `machine`, as they do those of its shape.
 /// A bundle of all the corpora also takes the graph workloads. Reads every file, and throws InputError if one
 /// is bad, if nothing is left, or if the arguments that a program would be timed on break an assumption of
 /// its proofs.
 std::vector<BenchGroup> plan_groups(const Session& session, std::string_view target,
-                                    const std::vector<std::string>& baselines, const Sizes& machine = {});
+                                    const std::vector<std::string>& libraries, const Sizes& machine = {});
 
 struct ProvedVariant {
   /// All but the target, the threads and the timer.

@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "backends/llvm/cpu.h"
-#include "harness/bench/detail/baselines.h"
+#include "harness/bench/detail/libraries.h"
 #include "harness/measure/data.h"
 #include "harness/measure/work.h"
 #include "ir/core/signature.h"
@@ -61,19 +61,6 @@ Function with_wide_sums(Function program) {
     }
   }
   return program;
-}
-
-Tensor converted(Tensor tensor, Type type) {
-  if (tensor.type() == type) return tensor;
-  Tensor result(type, tensor.shape());
-  for (std::int64_t i = 0; i < tensor.size(); ++i) result.set(i, tensor.get(i));
-  return result;
-}
-
-Arguments typed_for(const Function& program, Arguments arguments) {
-  for (std::size_t i = 0; i < arguments.size(); ++i)
-    arguments[i] = converted(std::move(arguments[i]), program.params[i].type());
-  return arguments;
 }
 
 /// A lattice over the shape that takes in both ends of each dimension.
@@ -172,20 +159,11 @@ Reference Reference::of(const Function& program, Arguments inputs) {
 }
 
 Reference Reference::of(const BenchGroup& group, Arguments arguments) {
-  if (!group.library_sizes || work_of(group.program, {}).operations <= kMostCompiledOperations)
-    return of(group.program, std::move(arguments));
-  // Eigen's baselines take float32, which holds every float16.
-  Problem problem{group.workload == "mm_relu_half" ? "mm_relu" : group.workload, *group.library_sizes};
-  problem.share = [](std::int64_t count, const Problem::Piece& piece) { piece(0, count); };
-  for (Tensor& argument : arguments) {
-    argument = converted(std::move(argument), Type::Float32);
-    problem.data.push_back(static_cast<float*>(argument.data()));
-  }
-  const std::function<void()> call = load_baselines()[0].library.prepare(problem);
-  if (call) call();
-  arguments = typed_for(group.program, std::move(arguments));
-  if (!call) return of(group.program, std::move(arguments));
-  return {std::move(arguments), std::vector<std::vector<std::int64_t>>(group.program.params.size())};
+  std::optional<Arguments> results;
+  if (group.op && work_of(group.program, {}).operations > kMostCompiledOperations)
+    results = results_by_eigen(*group.op, group.program, arguments);
+  if (!results) return of(group.program, std::move(arguments));
+  return {std::move(*results), std::vector<std::vector<std::int64_t>>(group.program.params.size())};
 }
 
 std::optional<std::string> Reference::first_error(const Function& program, const Arguments& results) const {

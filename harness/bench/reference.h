@@ -20,7 +20,7 @@ struct Reference {
 
   /// Where a whole run on the CPU would take long, about a thousand elements of each result are worked out.
   static Reference of(const Function& program, Arguments inputs);
-  /// Whole, from Eigen, for a large workload of the corpora.
+  /// Whole, from Eigen, for a large workload that names its operator.
   static Reference of(const BenchGroup& group, Arguments inputs);
 
   std::optional<std::string> first_error(const Function& program, const Arguments& results) const;

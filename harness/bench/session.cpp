@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <regex.h>
 
+#include <array>
 #include <nlohmann/json.hpp>
 #include <set>
 
@@ -25,7 +26,21 @@ void add_details(Json& json, const Details& details) {
   }
 }
 
+void add_unit(Json& json, Arithmetic arithmetic) {
+  if (arithmetic == Arithmetic::Int8 || arithmetic == Arithmetic::Integer) json["unit"] = "op";
+}
+
 }  // namespace
+
+const char* ceiling_name(Arithmetic arithmetic) {
+  switch (arithmetic) {
+  case Arithmetic::BFloat16: return "bfloat16";
+  case Arithmetic::Int8: return "int8";
+  case Arithmetic::Integer: return "int32";
+  case Arithmetic::Float: break;
+  }
+  return "fma";
+}
 
 Json record_of(const Entry& entry, const Measurement* measured) {
   Json json = make_record({{"workload", entry.workload},
@@ -39,12 +54,16 @@ Json record_of(const Entry& entry, const Measurement* measured) {
     json.update({{"spread", measured->spread},
                  {"fastest", measured->fastest},
                  {"repetitions", measured->repetitions},
-                 {"calls", measured->calls}});
+                 {"calls", measured->calls},
+                 {"samples", measured->samples}});
   }
+  if (!entry.suite.empty()) json.update({{"suite", entry.suite}, {"layer", entry.layer}});
   if (!entry.verdict.empty()) json["verdict"] = entry.verdict;
   if (entry.equivalence) json["equivalence"] = to_string(*entry.equivalence);
   if (entry.proof_seconds) json["proof_seconds"] = *entry.proof_seconds;
   add_details(json, {{"flops", entry.flops}, {"bytes", entry.bytes}});
+  add_unit(json, entry.arithmetic);
+  if (entry.arithmetic != Arithmetic::Float) json["ceiling"] = ceiling_name(entry.arithmetic);
   if (!entry.note.empty()) json["note"] = entry.note;
   if (!entry.details.empty()) add_details(json["details"], entry.details);
   return json;
@@ -75,6 +94,10 @@ struct Session::Filter {
   Filter& operator=(const Filter&) = delete;
   ~Filter() { regfree(&pattern); }
 
+  bool occurs_in(const std::string& name) const {
+    return regexec(&pattern, name.c_str(), 0, nullptr, 0) == 0;
+  }
+
   regex_t pattern{};
 };
 
@@ -86,8 +109,17 @@ Session::Session(Options options, Listener listener)
 }
 
 bool Session::wants(std::string_view workload, std::string_view shape, std::string_view variant) const {
-  const std::string name = fmt::format("{}/{}/{}", workload, shape, variant);
-  return regexec(&filter_->pattern, name.c_str(), 0, nullptr, 0) == 0;
+  return filter_->occurs_in(fmt::format("{}/{}/{}", workload, shape, variant));
+}
+
+bool Session::wants(const BenchGroup& group, std::string_view variant) const {
+  return wants(group.workload, group.shape, variant) ||
+         (!group.suite.empty() &&
+          (filter_->occurs_in(group.layer) || wants(group.suite, group.layer, variant)));
+}
+
+void Session::warn(const std::string& warning) const {
+  if (listener_.on_warning) listener_.on_warning(warning);
 }
 
 void Session::announce(std::string_view what, std::size_t done, std::size_t total) const {
@@ -95,8 +127,9 @@ void Session::announce(std::string_view what, std::size_t done, std::size_t tota
 }
 
 void Session::add_machine(Details more, const std::vector<BenchGroup>& groups) {
-  std::set<std::pair<std::string, std::string>> shapes;
-  for (const BenchGroup& group : groups) shapes.emplace(group.workload, group.shape);
+  std::set<std::array<std::string, 4>> shapes;
+  for (const BenchGroup& group : groups)
+    shapes.insert({group.suite, group.layer, group.workload, group.shape});
   more["shapes"] = static_cast<double>(shapes.size());
   more.merge(describe_timing(options_.timing));
   more.merge(describe_host());
@@ -104,12 +137,14 @@ void Session::add_machine(Details more, const std::vector<BenchGroup>& groups) {
 }
 
 void Session::add(const Ceiling& ceiling) {
-  listener_.on_line(json_line(make_record({{"kind", "ceiling"},
-                                           {"name", ceiling.name},
-                                           {"target", ceiling.target},
-                                           {"threads", ceiling.threads},
-                                           {"per_second", ceiling.per_second},
-                                           {"spread", ceiling.spread}})));
+  Json json = make_record({{"kind", "ceiling"},
+                           {"name", ceiling.name},
+                           {"target", ceiling.target},
+                           {"threads", ceiling.threads},
+                           {"per_second", ceiling.per_second},
+                           {"spread", ceiling.spread}});
+  add_unit(json, ceiling.arithmetic);
+  listener_.on_line(json_line(json));
 }
 
 void Session::add_timed(const std::vector<Entry>& entries) {
@@ -141,6 +176,8 @@ void Session::add_timed(const std::vector<Entry>& entries) {
     if (failed(entry)) outcome_ = Outcome::Refuted;
     if (entry.verdict == "unknown" && outcome_ == Outcome::Proved) outcome_ = Outcome::Unknown;
     listener_.on_line(json_line(record_of(entry, measured[i])));
+    entry.timer = nullptr;
+    results_.push_back({entry, measured[i] != nullptr ? std::optional(measured[i]->median) : std::nullopt});
   }
 }
 

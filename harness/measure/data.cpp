@@ -4,14 +4,12 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 #include <random>
 
 #include "backends/lower/passes.h"
-#include "ir/core/indices.h"
+#include "harness/measure/relayout.h"
 #include "ir/core/search.h"
 #include "ir/interp/run.h"
-#include "support/error.h"
 
 namespace tirproof::detail::bench {
 namespace {
@@ -43,30 +41,6 @@ bool is_packed(const Function& function, const Buffer& buffer) {
   });
 }
 
-void move_elements(Arguments& arguments, const Step& step, const Sizes& sizes, bool forwards) {
-  const auto& [param, map] = *step.layout;
-  const Shape old_shape = shape_at(step.before.params[param].buffer, sizes);
-  const Buffer& new_buffer = step.after.params[param].buffer;
-  const Expr place = flat_index(new_buffer, map.outputs);
-  Tensor& from = arguments[param];
-  Tensor to(from.type(), forwards ? shape_at(new_buffer, sizes) : old_shape);
-  const auto address = [width = bytes(from.type())](Tensor& tensor, std::int64_t index) {
-    return static_cast<char*>(tensor.data()) + index * width;
-  };
-  for (std::int64_t i = 0; i < (forwards ? from : to).size(); ++i) {
-    const Shape element = interp::unflatten(i, old_shape);
-    const auto moved = evaluate_integer(place, [&](const Var& var) {
-      const auto input = std::ranges::find(map.inputs, var.node(), &Expr::node);
-      return input != map.inputs.end() ? element[input - map.inputs.begin()] : evaluate_size(var, sizes);
-    });
-    if (!moved || *moved < 0 || *moved >= (forwards ? to : from).size()) {
-      throw Unsupported(fmt::format("cannot lay out test data for {}", new_buffer->name), step.pos);
-    }
-    std::memcpy(address(to, forwards ? *moved : i), address(from, forwards ? i : *moved), bytes(from.type()));
-  }
-  from = std::move(to);
-}
-
 double root_mean_square(const Tensor& tensor) {
   double sum = 0;
   for (std::int64_t i = 0; i < tensor.size(); ++i) {
@@ -96,13 +70,20 @@ Arguments benchmark_arguments(const Function& program, const Sizes& sizes) {
 }
 
 Arguments laid_out(Arguments arguments, const std::vector<Step>& layouts, const Sizes& sizes) {
-  for (const Step& step : layouts) move_elements(arguments, step, sizes, /*forwards=*/true);
+  for (const Relayout& relayout : relayouts_of(layouts, sizes)) {
+    Tensor moved(relayout.type, relayout.new_shape);
+    relayout.copier(Relayout::Direction::Out)(arguments.at(relayout.param), moved);
+    arguments[relayout.param] = std::move(moved);
+  }
   return arguments;
 }
 
 Arguments laid_back(Arguments arguments, const std::vector<Step>& layouts, const Sizes& sizes) {
-  for (auto step = layouts.rbegin(); step != layouts.rend(); ++step)
-    move_elements(arguments, *step, sizes, /*forwards=*/false);
+  for (const Relayout& relayout : relayouts_of(layouts, sizes)) {
+    Tensor moved(relayout.type, relayout.old_shape);
+    relayout.copier(Relayout::Direction::Back)(moved, arguments.at(relayout.param));
+    arguments[relayout.param] = std::move(moved);
+  }
   return arguments;
 }
 
@@ -149,6 +130,31 @@ std::optional<std::string> first_error(const Function& program, const Arguments&
     }
   }
   return std::nullopt;
+}
+
+bool is_layout_free(const Function& program, std::size_t param) {
+  const Attribute* listed = find_attribute(program.attributes, "layout_free_buffers");
+  return listed != nullptr && std::ranges::any_of(listed->items, [&](const Attribute& item) {
+           return item.scalar.is_int(static_cast<std::int64_t>(param));
+         });
+}
+
+bool is_written(const Function& program, std::size_t param) {
+  return std::ranges::count(written_buffers(lower::remove_blocks(program.body)),
+                            program.params[param].buffer) != 0;
+}
+
+Tensor converted(Tensor tensor, Type type) {
+  if (tensor.type() == type) return tensor;
+  Tensor result(type, tensor.shape());
+  for (std::int64_t i = 0; i < tensor.size(); ++i) result.set(i, tensor.get(i));
+  return result;
+}
+
+Arguments typed_for(const Function& program, Arguments arguments) {
+  for (std::size_t i = 0; i < arguments.size(); ++i)
+    arguments[i] = converted(std::move(arguments[i]), program.params[i].type());
+  return arguments;
 }
 
 }  // namespace tirproof::detail::bench

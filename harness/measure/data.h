@@ -31,4 +31,12 @@ double tolerance_for(const Function& program);
 std::optional<std::string> first_error(const Function& program, const Arguments& results,
                                        const Arguments& expected, double more_tolerance = 0);
 
+/// Whether `layout_free_buffers` lists the parameter: constant weights, which may be laid out ahead.
+bool is_layout_free(const Function& program, std::size_t param);
+bool is_written(const Function& program, std::size_t param);
+
+/// Each element as a cast would give it.
+Tensor converted(Tensor tensor, Type type);
+Arguments typed_for(const Function& program, Arguments arguments);
+
 }  // namespace tirproof::detail::bench

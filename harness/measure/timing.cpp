@@ -36,11 +36,12 @@ struct Plan {
 };
 
 Plan plan_for(const Timer& timer, const TimingOptions& options) {
-  // Not by the timer's own account, so that the time spent between cold calls counts too.
+  // Not by the timer's own account, so that the time spent between cold calls counts too, and not by
+  // this thread's CPU time, since the calls may be another process's.
   const auto elapsed = [&](std::int64_t calls) {
-    const double start = now(options.cpu_time);
+    const double start = now(/*cpu_time=*/false);
     timer(calls);
-    return std::max(now(options.cpu_time) - start, 1e-9) / static_cast<double>(calls);
+    return std::max(now(/*cpu_time=*/false) - start, 1e-9) / static_cast<double>(calls);
   };
   double once = elapsed(1);
   for (std::int64_t calls = 1; once < kLongCall && calls < kMostCalls; calls *= 8) {
@@ -77,7 +78,8 @@ Timer host_timer(std::function<void()> call, const TimingOptions& options) {
   };
 }
 
-Measurement summarize(std::vector<double> seconds) {
+Measurement summarize(std::vector<double> samples) {
+  std::vector<double> seconds = samples;
   std::ranges::sort(seconds);
   const auto quantile = [&](double share) {
     const double place = share * static_cast<double>(seconds.size() - 1);
@@ -88,7 +90,8 @@ Measurement summarize(std::vector<double> seconds) {
   return {.median = median,
           .fastest = seconds.front(),
           .spread = median > 0 ? (quantile(0.75) - quantile(0.25)) / median : 0,
-          .repetitions = static_cast<int>(seconds.size())};
+          .repetitions = static_cast<int>(seconds.size()),
+          .samples = std::move(samples)};
 }
 
 // Google Benchmark's runner would do this too, but takes orders from the environment.

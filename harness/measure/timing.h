@@ -36,9 +36,11 @@ struct Measurement {
   double spread = 0;
   int repetitions = 0;
   std::int64_t calls = 0;
+  /// One for each repetition, in the order in which they ran.
+  std::vector<double> samples;
 };
 
-Measurement summarize(std::vector<double> seconds);
+Measurement summarize(std::vector<double> samples);
 
 /// The repetitions of all run in random order, so that a change in the machine's speed falls on all alike.
 std::vector<Measurement> measure_together(const std::vector<Timer>& timers, const TimingOptions& options);

@@ -44,6 +44,10 @@ std::size_t assigned_number(std::string_view line, std::string_view name, std::s
 
 }  // namespace
 
+Grade read_grade(const Json& json) {
+  return {json.value("algebraic", false), json.value("ignore_casts", false)};
+}
+
 Source with_constants(const Source& source, const Sizes& constants) {
   std::string text;
   for (const std::string_view written : detail::split_lines(source->text())) {
@@ -64,8 +68,7 @@ Source Workload::program(const Sizes& constants) const {
 
 Source Workload::schedule(std::string_view target, std::string_view schedule_name,
                           const Sizes& constants) const {
-  const std::vector<std::string> names =
-      stems_in(folder / target, [](const fs::path& path) { return path.extension() == ".py"; });
+  const std::vector<std::string> names = schedule_names(target);
   if (std::ranges::find(names, schedule_name) == names.end()) {
     throw InputError(fmt::format("{} has no {} schedule `{}`; it has {}", name, target, schedule_name,
                                  names.empty() ? "none" : fmt::format("{}", fmt::join(names, ", "))));
@@ -80,8 +83,8 @@ std::vector<LadderRun> Workload::ladder(std::string_view target) const {
   detail::read_json(path, [&](const Json& json) {
     detail::require_format(json);
     for (const Json& run : json.at("runs")) {
-      runs.push_back(
-          {parse_shape(run.at("shape").get<std::string>()), run.at("variants"), run.value("quick", false)});
+      runs.push_back({parse_shape(run.at("shape").get<std::string>()), run.at("variants"),
+                      run.value("quick", false), read_grade(json)});
     }
   });
   return runs;
@@ -107,6 +110,26 @@ Sizes Workload::parse_shape(std::string_view text) const {
   if (values.size() == sizes.size() && next == end) return values;
   throw InputError(
       fmt::format("`{}` is not a shape of {}: give whole numbers for {}", text, name, fmt::join(sizes, "x")));
+}
+
+Sizes Workload::default_sizes() const {
+  const Source source = source_from_file(folder / "program.py");
+  Sizes values;
+  for (const std::string& size : sizes) {
+    for (const std::string_view line : detail::split_lines(source->text())) {
+      std::size_t start = 0;
+      if (const std::size_t length = assigned_number(line, size, start))
+        std::from_chars(line.data() + start, line.data() + start + length, values[size]);
+    }
+    if (!values.contains(size))
+      throw InputError(fmt::format("workload.json has the size {0}, but {1} has no line such as `{0} = 128`",
+                                   size, source->name()));
+  }
+  return values;
+}
+
+std::vector<std::string> Workload::schedule_names(std::string_view target) const {
+  return stems_in(folder / target, [](const fs::path& path) { return path.extension() == ".py"; });
 }
 
 fs::path corpora_folder() {

@@ -12,8 +12,18 @@
 #include <vector>
 
 #include "ir/core/tensor.h"
+#include "support/json.h"
 
 namespace tirproof {
+
+/// What a ladder or a layer accepts of a proof beyond the default, as `--algebraic` and `--ignore-casts` do.
+struct Grade {
+  bool algebraic = false;
+  bool ignore_casts = false;
+};
+
+/// From the members "algebraic" and "ignore_casts".
+Grade read_grade(const detail::Json& json);
 
 /// The variants that `bench` times at one shape. "naive" is the program without a schedule.
 struct LadderRun {
@@ -21,6 +31,7 @@ struct LadderRun {
   std::vector<std::string> variants;
   /// `"quick": true` puts a run in `bench --quick`, and in that alone.
   bool quick = false;
+  Grade grade;
 };
 
 struct Workload {
@@ -39,6 +50,9 @@ struct Workload {
   /// "128x64x32"
   std::string shape_text(const Sizes& values) const;
   Sizes parse_shape(std::string_view text) const;
+  /// As program.py has them. Throws InputError for a size that it does not define.
+  Sizes default_sizes() const;
+  std::vector<std::string> schedule_names(std::string_view target) const;
 };
 
 /// Beside the installed program, or else in the source tree.

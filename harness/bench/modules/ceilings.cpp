@@ -21,29 +21,60 @@ constexpr int kChains = 12;
 
 using Vector = float __attribute__((vector_size(kLanes * sizeof(float))));
 
+using Integers = std::uint32_t __attribute__((vector_size(sizeof(Vector))));
+
 /// The compiler can neither foresee nor drop what passes through here.
-void hide(Vector* values) {
-  void (*volatile const unknown)(Vector*) = [](Vector*) {};
+void hide(void* values) {
+  void (*volatile const unknown)(void*) = [](void*) {};
   unknown(values);
 }
 
-double multiply_add(std::int64_t rounds) {
-  Vector state[kChains + 2] = {};
+/// `Step` multiplies and adds `kProducts` times in each lane.
+template <typename Lanes, int kProducts, void (*Step)(Lanes& sum, Lanes a, Lanes b)>
+double arithmetic_loop(std::int64_t rounds) {
+  Lanes state[kChains + 2] = {};
   hide(state);
-  Vector sums[kChains];
+  Lanes sums[kChains];
 #pragma GCC unroll 32
   for (int i = 0; i < kChains; ++i) sums[i] = state[i];
-  const Vector factor = state[kChains] + 0.5F;
-  const Vector addend = state[kChains + 1] + 1.0F;
+  const Lanes a = state[kChains];
+  const Lanes b = state[kChains + 1] + 1;
   for (std::int64_t round = 0; round < rounds; ++round) {
 #pragma GCC unroll 32
-    for (Vector& sum : sums) sum = sum * factor + addend;
+    for (Lanes& sum : sums) Step(sum, a, b);
   }
 #pragma GCC unroll 32
   for (int i = 0; i < kChains; ++i) state[i] = sums[i];
   hide(state);
-  return 2.0 * kLanes * kChains * static_cast<double>(rounds);
+  return 2.0 * kProducts * kLanes * kChains * static_cast<double>(rounds);
 }
+
+void float_step(Vector& sum, Vector a, Vector b) { sum = sum * a + b; }
+void integer_step(Integers& sum, Integers, Integers b) { sum = sum * sum + b; }
+
+// In assembly, since the module is built for processors without these instructions too.
+#ifdef __AVX2__
+void vnni_step(Integers& sum, Integers a, Integers b) {
+#ifdef __AVX512F__
+  asm("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+#else
+  asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));
+#endif
+}
+
+void widening_step(Integers& sum, Integers a, Integers b) {
+  Integers pairs;
+  asm("vpmaddubsw %3, %2, %1; vpmaddwd %3, %1, %1; vpaddd %1, %0, %0"
+      : "+v"(sum), "=&v"(pairs)
+      : "v"(a), "v"(b));
+}
+#endif
+
+#ifdef __AVX512F__
+void bfloat16_step(Vector& sum, Vector a, Vector b) {
+  asm("vdpbf16ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+}
+#endif
 
 /// Several streams keep more misses in flight than one.
 constexpr int kStreams = 4;
@@ -73,7 +104,18 @@ double update_memory(float* data, std::int64_t count) {
 }  // namespace
 
 void add_ceilings(Library& library) {
-  library.multiply_add = multiply_add;
+  library.float_loop = arithmetic_loop<Vector, 1, float_step>;
+  library.bfloat16_loop = library.float_loop;
+  library.integer_loop = arithmetic_loop<Integers, 1, integer_step>;
+#ifdef __AVX512F__
+  if (__builtin_cpu_supports("avx512bf16")) library.bfloat16_loop = arithmetic_loop<Vector, 2, bfloat16_step>;
+#endif
+#ifdef __AVX2__
+  const bool has_vnni =
+      kLanes == 16 ? __builtin_cpu_supports("avx512vnni") : __builtin_cpu_supports("avxvnni");
+  library.int8_loop =
+      has_vnni ? arithmetic_loop<Integers, 4, vnni_step> : arithmetic_loop<Integers, 4, widening_step>;
+#endif
   library.read_memory = read_memory;
   library.update_memory = update_memory;
   library.lanes = kLanes;

@@ -1,7 +1,10 @@
-// Matrix products by OpenBLAS, each followed by a pass for the ReLU where the workload has one.
+// Matrix products by OpenBLAS, each followed by a pass for the ReLU where the operator has one.
 #include <cblas.h>
 
-#include "harness/bench/modules/module.h"
+#include "harness/bench/modules/products.h"
+
+// Not every build has it.
+#pragma weak cblas_sbgemm
 
 namespace tirproof::detail::bench {
 namespace {
@@ -17,23 +20,56 @@ void rectify(float* data, std::int64_t count) {
   for (int i = 0; i < count; ++i) data[i] = data[i] > 0 ? data[i] : 0;
 }
 
-std::function<void()> prepare(const Problem& p) {
-  if (!p.is_product()) return {};
-  return
-      [p, batch = p.size("BATCH"), m = p.size("M"), n = p.size("N"), k = p.size("K"), relu = p.has_relu()] {
-        const auto products = [&](std::int64_t begin, std::int64_t end) {
-          for (std::int64_t b = begin; b < end; ++b) {
-            float* result = p.data[2] + b * m * n;
-            cblas_sgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, m, n, k, 1, p.data[0] + b * m * k, k,
-                        p.data[1] + b * k * n, n, 0, result, n);
-            if (relu) rectify(result, m * n);
-          }
-        };
-        // Small products gain more from a thread each than from sharing the threads.
-        const bool by_batch = batch >= p.threads;
-        openblas_set_num_threads(by_batch ? 1 : p.threads);
-        by_batch ? p.share(batch, products) : products(0, batch);
-      };
+void multiply(const Problem& p, const Products& all, const ProductPart& part) {
+  const CBLAS_TRANSPOSE turn = all.transposed ? CblasTrans : CblasNoTrans;
+  float* const c = p.result().floats() + part.c;
+  if (!p.is_float32()) {
+    const auto halves = [&](int operand) { return static_cast<const bfloat16*>(p.operands[operand].data); };
+    return cblas_sbgemm(CblasRowMajor, CblasNoTrans, turn, part.rows, part.columns, all.k, 1,
+                        halves(0) + part.a, all.k, halves(1) + part.b, all.b_stride(), 0, c, all.n);
+  }
+  const float* const a = p.operands[0].floats() + part.a;
+  const float* const b = p.operands[1].floats() + part.b;
+  if (all.m == 1 && all.transposed) {
+    cblas_sgemv(CblasRowMajor, CblasNoTrans, part.columns, all.k, 1, b, all.k, a, 1, 0, c, 1);
+  } else if (all.m == 1) {
+    cblas_sgemv(CblasRowMajor, CblasTrans, all.k, part.columns, 1, b, all.n, a, 1, 0, c, 1);
+  } else if (all.n == 1) {
+    cblas_sgemv(CblasRowMajor, CblasNoTrans, part.rows, all.k, 1, a, all.k, b, 1, 0, c, 1);
+  } else {
+    cblas_sgemm(CblasRowMajor, CblasNoTrans, turn, part.rows, part.columns, all.k, 1, a, all.k, b,
+                all.b_stride(), 0, c, all.n);
+  }
+}
+
+void offer_products(const Problem& p, const Offer& offer) {
+  const Products all(p);
+  const std::string routine = !p.is_float32() ? "sbgemm" : all.m == 1 || all.n == 1 ? "sgemv" : "sgemm";
+  const std::function<void()> shared = in_parts(p, [=](const ProductPart& part) {
+    multiply(p, all, part);
+    for (std::int64_t i = 0; p.op.relu && i < part.rows; ++i)
+      rectify(p.result().floats() + part.c + i * all.n, part.columns);
+  });
+  offer(routine.c_str(), [shared] {
+    openblas_set_num_threads(1);
+    shared();
+  });
+  if (p.threads == 1) return;
+  const Problem::Piece relu = [result = p.result().floats()](std::int64_t begin, std::int64_t end) {
+    rectify(result + begin, end - begin);
+  };
+  offer((routine + " on its own threads").c_str(), [=] {
+    openblas_set_num_threads(p.threads);
+    for (std::int64_t i = 0; i < all.batch; ++i) multiply(p, all, all.whole(i));
+    if (p.op.relu) p.share(all.batch * all.m * all.n, relu);
+  });
+}
+
+void prepare(const Problem& p, const Offer& offer) {
+  if (p.op.kind != Operator::Kind::Matmul) return;
+  const bool takes_bfloat16 = &cblas_sbgemm != nullptr && p.operands[0].type == Type::BFloat16 &&
+                              p.operands[1].type == Type::BFloat16 && p.result().type == Type::Float32;
+  if (p.is_float32() || takes_bfloat16) prepare_both_ways(p, offer, offer_products);
 }
 
 }  // namespace

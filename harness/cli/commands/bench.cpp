@@ -1,11 +1,15 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstdlib>
 #include <filesystem>
+#include <limits>
+#include <nlohmann/json.hpp>
 #include <utility>
 
-#include "harness/bench/session.h"
+#include "harness/bench/gate.h"
+#include "harness/bench/group.h"
 #include "harness/cli/flags.h"
 #include "harness/report/report.h"
 #include "support/cpus.h"
@@ -21,6 +25,13 @@ namespace fs = std::filesystem;
 
 constexpr std::int64_t kMostThreads = 1024;
 constexpr std::int64_t kMostRepetitions = 10'000;
+constexpr double kNotGiven = std::numeric_limits<double>::lowest();
+
+std::optional<double> least_ratio(std::string_view flag, double given) {
+  if (given == kNotGiven) return std::nullopt;
+  if (given > 0 && std::isfinite(given)) return given;
+  throw InputError(fmt::format("{} takes a ratio above 0, such as 0.9, not {:g}", flag, given));
+}
 
 void warn_if_busy() {
   double load = 0;
@@ -29,18 +40,13 @@ void warn_if_busy() {
              "warning: the machine's load is {:.1f}, so times will be rough; --cpu-time is steadier\n", load);
 }
 
-/// DIR/bench-TARGET.jsonl. The run that was there moves to a file of its own, which goes once a whole run has
-/// measured all its kernels again.
+/// DIR/bench-TARGET.jsonl. The run that was there moves to a file of its own, where `report` finds it.
 class SavedRun {
 public:
   SavedRun(const fs::path& folder, const std::string& target)
       : file_(folder / fmt::format("bench-{}.jsonl", target), "bench", ResultsFile::Earlier::Continue) {
     if (!fs::is_regular_file(file_.path()) || fs::is_empty(file_.path())) return;
-    try {
-      has_earlier_ = report::supersedes(file_.path(), file_.path());
-    } catch (const InputError&) {
-      has_earlier_ = false;
-    }
+    has_earlier_ = first_record(file_.path()).contains("format");
     if (!has_earlier_)
       throw InputError(
           fmt::format("{} holds more than results of `bench`; give another --out", file_.path().string()));
@@ -59,15 +65,6 @@ public:
     file_.append(line);
   }
 
-  void finish() const {
-    const std::string prefix = file_.path().stem().string() + ".old";
-    for (const fs::directory_entry& entry : fs::directory_iterator(file_.path().parent_path())) {
-      if (entry.path().filename().string().starts_with(prefix) && is_own_output(entry) &&
-          report::supersedes(file_.path(), entry))
-        fs::remove(entry);
-    }
-  }
-
 private:
   ResultsFile file_;
   bool has_earlier_ = false;
@@ -77,36 +74,51 @@ class Bench : public Command {
 public:
   Usage usage() override {
     return {
-        "Time proved kernels beside their baselines",
-        "tirproof bench matmul --filter 512x512x512 --out results",
-        joined({{{"WORKLOAD", &options_.workloads,
-                  "Names in the corpora or your own programs; by default all of the corpora"},
-                 {"--schedule", &options_.schedules,
-                  "Time this schedule in place of the ladder; may be repeated"},
-                 {"--after", &options_.afters, "Likewise for a program that is already scheduled"},
-                 {"--shape", &options_.shapes, "A workload's shape, such as 384x384x384; may be repeated"},
-                 size_flag(sizes_),
-                 library_flag(options_.libraries),
-                 {"--filter", &options_.filter,
-                  "Only where this regular expression occurs in workload/shape/variant"},
-                 target_flag(target_, [](const Target& target) { return target.bench != nullptr; }),
-                 {"--arch", &options_.arch,
-                  "The GPU that --target cuda compiles for when there is no device; sm_90 by default"},
-                 {"--bundle", &options_.bundle,
-                  "Write a folder that times a GPU target's kernels on another machine, with nvcc alone"},
-                 {"--quick", &options_.quick, "A few kernels with few repetitions"},
-                 {"--threads", &threads_, "Time on this many threads; may be repeated; by default 1 and all"},
-                 {"--repetitions", &repetitions_, "Of each kernel; slow ones get fewer"},
-                 {"--cache",
-                  &cache_,
-                  "Keep the data in the caches, or evict it before each call",
-                  false,
-                  {"warm", "cold"}},
-                 {"--cpu-time", &options_.timing.cpu_time, "For a busy machine: one thread, by its CPU time"},
-                 {"--time-unknown", &options_.time_unknown, "Also time a kernel whose verdict is unknown"},
-                 {"-o,--out", &out_, "Save the results in this folder, for `report`"},
-                 json_flag(json_)},
-                proof_.arguments()})};
+        "Time proved kernels beside their baselines", "tirproof bench --suite bert --threads 1 --out results",
+        joined(
+            {{{"WORKLOAD", &options_.workloads,
+               "Names in the corpora or your own programs; by default all of the corpora"},
+              {"--suite", &options_.suites,
+               "A model's layers: a name, such as resnet50, or a file; may be repeated"},
+              {"--schedule", &options_.schedules,
+               "Time this schedule, or `tuned`, in place of the ladder; may be repeated"},
+              {"--after", &options_.afters, "Likewise for a program that is already scheduled"},
+              {"--baseline", &options_.baselines,
+               "Also time `naive`, `tvm`, or [NAME=]FILE:FUNCTION in a shared library or a Python file, "
+               "which is executed; may be repeated"},
+              {"--shape", &options_.shapes, "A workload's shape, such as 384x384x384; may be repeated"},
+              size_flag(sizes_),
+              library_flag(options_.libraries),
+              {"--filter", &options_.filter,
+               "Only where this regular expression occurs in workload/shape/variant or suite/layer/variant"},
+              target_flag(target_, [](const Target& target) { return target.bench != nullptr; }),
+              {"--arch", &options_.arch,
+               "The GPU that --target cuda compiles for when there is no device; sm_90 by default"},
+              {"--bundle", &options_.bundle,
+               "Write a folder that times a GPU target's kernels on another machine, with nvcc alone"},
+              {"--quick", &options_.quick, "A few kernels with few repetitions"},
+              {"--threads", &threads_, "Time on this many threads; may be repeated; by default 1 and all"},
+              jobs_flag(jobs_),
+              {"--repetitions", &repetitions_, "Of each kernel; slow ones get fewer"},
+              {"--cache",
+               &cache_,
+               "Keep the data in the caches, or evict it before each call",
+               false,
+               {"warm", "cold"}},
+              {"--cpu-time", &options_.timing.cpu_time, "For a busy machine: one thread, by its CPU time"},
+              {"--time-unknown", &options_.time_unknown, "Also time a kernel whose verdict is unknown"},
+              {"--no-ceilings", &no_ceilings_,
+               "Do not measure the machine's peak rates, which takes a second"},
+              {"--min-ratio", &min_ratio_,
+               "Fail unless each kernel has this many times its baseline's speed"},
+              {"--min-mean", &min_mean_, "Likewise for the geometric mean of each suite"},
+              {"--against", &gate_.against,
+               "The baseline of those ratios; by default the fastest; may be repeated"},
+              {"--junit", &junit_, "Write a JUnit report, with a test for each kernel"},
+              {"-o,--out", &out_, "Save the results in this folder, for `report`"},
+              json_flag(json_)},
+             proof_.arguments(),
+             proof_.algebra_arguments()})};
   }
 
   Exit run() override {
@@ -114,9 +126,18 @@ public:
     const Target& target = target_named(target_);
     if (target.is_native && !options_.bundle.empty())
       throw InputError("--bundle is for a GPU: add --target cuda");
+    if (!target.is_native && !options_.baselines.empty()) throw InputError("--baseline is for the CPU");
+    Outputs outputs = proof_.outputs(input_files());
+    outputs.check_named(junit_);
     if (target.is_native && !options_.timing.cpu_time) warn_if_busy();
     std::optional<SavedRun> saved;
-    if (!out_.empty()) saved.emplace(out_, target_);
+    if (!out_.empty()) {
+      saved.emplace(out_, target_);
+      for (const fs::path& file : fs::directory_iterator(out_)) {
+        if (file.extension() == ".jsonl") outputs.add_input(file);
+      }
+      outputs.check_named(junit_);
+    }
     std::string lines;
     std::optional<Progress> progress;
     const auto on_line = [&](const std::string& line) {
@@ -131,22 +152,70 @@ public:
       if (!progress) progress.emplace("bench", total);
       progress->update(done, what);
     };
-    bench::Session session(options_, {on_line, on_progress});
+    const auto on_warning = [&](const std::string& warning) {
+      if (progress) progress->clear();
+      fmt::print(stderr, "warning: {}\n", warning);
+    };
+    bench::Session session(options_, {on_line, on_progress, on_warning});
     target.bench(session);
     progress.reset();
-    if (saved) saved->finish();
     if (!json_) fmt::print("{}", render(report::report_of(lines), report::Format::Terminal));
     std::fflush(stdout);
     if (!options_.bundle.empty())
       fmt::print(stderr, "Take {} to a machine with a GPU and nvcc, and run run.sh there.\n",
                  options_.bundle);
-    return exit_for(session.outcome());
+    return combined(exit_for(session.outcome()), apply_gate(session, outputs));
   }
 
 private:
+  std::vector<fs::path> input_files() const {
+    std::vector<fs::path> files;
+    for (const auto* names : {&options_.workloads, &options_.suites, &options_.schedules, &options_.afters,
+                              &options_.schedulers, &options_.baselines, &options_.libraries}) {
+      for (const std::string& name : *names) {
+        // Some are written NAME=FILE:FUNCTION.
+        const std::string file = name.substr(0, name.rfind(':'));
+        files.insert(files.end(), {name, file, file.substr(file.find('=') + 1), fs::path(name) / "program.py",
+                                   fs::path(name) / "workload.json", fs::path(name) / "suite.json"});
+      }
+    }
+    return files;
+  }
+
+  Exit apply_gate(const bench::Session& session, Outputs& outputs) const {
+    const std::vector<bench::GateCheck> checks = bench::check_gate(gate_, session.results());
+    if (!junit_.empty()) {
+      std::vector<JunitCase> tests;
+      for (const bench::GateCheck& check : checks) tests.push_back(check.test);
+      outputs.add_named(junit_, junit_xml("bench", tests));
+      outputs.write();
+    }
+    if (!gate_.is_set()) return Exit::Passed;
+    const auto passed = std::ranges::count_if(checks, &bench::GateCheck::passed);
+    if (!json_) fmt::print("\ngate: {} of {} checks passed\n", passed, checks.size());
+    for (const bench::GateCheck& check : checks) {
+      if (json_) {
+        fmt::print("{}\n", json_line(record_of(check)));
+      } else {
+        fmt::print("  {}  {}: {}\n", check.passed() ? "passed" : "FAILED", check.test.name,
+                   check.test.details);
+      }
+    }
+    return passed == std::ssize(checks) ? Exit::Passed : Exit::Failed;
+  }
+
   void settle_options() {
     options_.sizes = parse_sizes(sizes_);
     options_.proof = proof_.options();
+    gate_.min_ratio = least_ratio("--min-ratio", min_ratio_);
+    gate_.min_mean = least_ratio("--min-mean", min_mean_);
+    if (!gate_.against.empty() && !gate_.is_set())
+      throw InputError("--against needs --min-ratio or --min-mean");
+    for (const std::string& name : gate_.against) {
+      if (name == bench::kNaive || name == bench::kTvm) options_.baselines.push_back(name);
+    }
+    options_.on_all_threads = gate_.is_set();
+    options_.ceilings = !no_ceilings_;
     bench::TimingOptions& timing = options_.timing;
     timing.cold = cache_ == "cold";
     if (options_.quick)
@@ -160,7 +229,7 @@ private:
     }
     if (repetitions_ > 0) timing.repetitions = static_cast<int>(repetitions_);
 
-    if (threads_.empty()) threads_ = {1, timing.cpu_time ? 1 : available_cpus()};
+    if (threads_.empty()) threads_ = {1, timing.cpu_time ? 1 : job_count(jobs_)};
     options_.threads.clear();
     for (const std::int64_t count : threads_) {
       if (count < 1 || count > kMostThreads)
@@ -176,7 +245,13 @@ private:
   ProofFlags proof_;
   std::vector<std::string> sizes_;
   std::vector<std::int64_t> threads_;
+  std::int64_t jobs_ = 0;
   std::int64_t repetitions_ = 0;
+  bool no_ceilings_ = false;
+  double min_ratio_ = kNotGiven;
+  double min_mean_ = kNotGiven;
+  bench::Gate gate_;
+  std::string junit_;
   std::string target_ = "cpu";
   std::string cache_ = "warm";
   std::string out_;

@@ -1,0 +1,303 @@
+// From the options to the groups that are timed.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <filesystem>
+#include <list>
+#include <set>
+
+#include "backends/llvm/cpu.h"
+#include "harness/bench/detail/graph_variants.h"
+#include "harness/bench/group.h"
+#include "harness/check/program.h"
+#include "harness/measure/data.h"
+#include "harness/workloads/suites.h"
+#include "verify/check.h"
+
+namespace tirproof::detail::bench {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Beyond this the naive program takes about a second, and is timed only on request.
+constexpr double kMostNaiveOperations = 1e9;
+
+bool is_file(const fs::path& path) {
+  std::error_code missing;
+  return fs::exists(path, missing) && !fs::is_directory(path, missing);
+}
+
+/// A rung or a stored schedule may be a whole program. A schedule may define functions too, for an intrinsic.
+Variant stored_variant(std::string name, const Source& source) {
+  const std::string& text = source->text();
+  return {std::move(name), source, text.find("prim_func") != text.npos && text.find("sch.") == text.npos};
+}
+
+const char* instruction_set_of([[maybe_unused]] const Sizes& machine) {
+#ifdef __aarch64__
+  return "neon";
+#else
+  const auto lanes = machine.find("LANES");
+  return lanes == machine.end() || lanes->second < 8 ? "sse" : lanes->second == 8 ? "avx2" : "avx512";
+#endif
+}
+
+/// How many times larger or smaller each size is, summed as logarithms.
+double distance(const Sizes& a, const Sizes& b) {
+  double sum = 0;
+  for (const auto& [name, value] : a) sum += std::abs(std::log1p(value) - std::log1p(b.at(name)));
+  return sum;
+}
+
+// An empty kernel makes the checks that a kernel makes on entry.
+void require_assumptions(const BenchGroup& group, const Options& options) {
+  const Safety safety{.preconditions = preconditions_of(group.program, options.proof.assumptions)};
+  if (safety.preconditions.empty()) return;
+  Function entry = group.program;
+  entry.body = Stmt(Block{.name = "root", .body = make_sequence({})});
+  Arguments arguments = benchmark_arguments(group.program, options.sizes);
+  try {
+    CpuKernel(entry, {.threads = 1, .optimization = Optimization::Quick, .safety = safety})(arguments);
+  } catch (const KernelFault& fault) {
+    throw InputError(fmt::format("{} would run outside what is proved: {}",
+                                 entry_for(group, "", options).problem(), fault.cause()));
+  }
+}
+
+class Planner {
+public:
+  Planner(const Session& session, std::string_view target, const std::vector<std::string>& libraries,
+          const Sizes& machine)
+      : session_(session),
+        options_(session.options()),
+        target_(target),
+        libraries_(libraries),
+        machine_(machine) {
+    for (const std::string& text : options_.baselines) {
+      if (text == kNaive || text == kTvm) continue;
+      // A file may have the sign in its name.
+      const std::size_t equals = is_file(text.substr(0, text.rfind(':'))) ? text.npos : text.find('=');
+      functions_.push_back(equals == text.npos
+                               ? parse_baseline("", text, {})
+                               : parse_baseline(text.substr(0, equals), text.substr(equals + 1), {}));
+    }
+  }
+
+  /// `only_default_tiles` is for a graph.
+  void add_file(const std::string& file, bool only_default_tiles = false) {
+    if (!options_.shapes.empty()) {
+      throw InputError(
+          fmt::format("--shape is for workloads: give the symbolic sizes of {} with --size", file));
+    }
+    BenchGroup group{.module = read_program(source_from_file(file)), .variants = {{std::string(kNaive)}}};
+    group.program = group.module.function(options_.proof.function);
+    group.program.root();
+    if (is_unfused_graph(group.program) && !has_given_variants())
+      group.variants = graph_variants(group.program, options_);
+    std::erase_if(group.variants, [&](const Variant& variant) {
+      return only_default_tiles && variant.fusion &&
+             (!variant.fusion->tile_sizes.empty() || variant.fusion->reduction_tile_size);
+    });
+    group.workload = group.program.name == "main" ? fs::path(file).stem().string() : group.program.name;
+    group.shape = shape_label(group.program, options_.sizes);
+    for (const Var& size : group.program.sizes) group.sizes.push_back(evaluate_size(size, options_.sizes));
+    add(std::move(group), {}, /*tuned=*/false);
+  }
+
+  void add_workload(const Workload& workload) {
+    for (const LadderRun& run : runs_of(workload)) {
+      BenchGroup group = group_of(workload, run.sizes, run.grade);
+      // On a GPU even the simplest kernel has to bind its loops, and so is a rung like any other. A ladder
+      // leaves the naive program out where it would take too long.
+      const bool has_naive = std::ranges::count(run.variants, kNaive) != 0 &&
+                             (options_.shapes.empty() ||
+                              work_of(group.program, options_.sizes).operations <= kMostNaiveOperations);
+      if (on_cpu() && (has_naive || asks_for(kNaive))) group.variants.push_back({std::string(kNaive)});
+      bool tuned = false;
+      for (const std::string& rung : run.variants) {
+        if (has_given_variants() || (on_cpu() && rung == kNaive)) continue;
+        if (rung == kTuned && std::ranges::count(workload.schedule_names(target_), rung) == 0) {
+          tuned = true;
+        } else {
+          group.variants.push_back(
+              stored_variant(rung, workload.schedule(target_, rung, constants(run.sizes))));
+        }
+      }
+      add(std::move(group), constants(run.sizes), tuned);
+    }
+  }
+
+  void add_suite(const Suite& suite) {
+    if (!on_cpu() && !has_given_variants())
+      throw InputError(fmt::format("{} has schedules for a CPU alone: give a --scheduler", suite.name));
+    for (const Layer& layer : suite.layers) {
+      BenchGroup group;
+      read_at(fmt::format("{}/{}", suite.name, layer.name),
+              [&] { group = group_of(layer.workload, layer.sizes, layer.grade); });
+      group.suite = suite.name;
+      group.layer = layer.name;
+      if (asks_for(kNaive)) group.variants.push_back({std::string(kNaive)});
+      add(std::move(group), constants(layer.sizes), !has_given_variants(),
+          suite.stored_schedule(layer, instruction_set_of(machine_)));
+    }
+  }
+
+  std::vector<BenchGroup> finish() {
+    if (example_.empty()) throw InputError(fmt::format("no workload has a {} ladder for this run", target_));
+    if (groups_.empty()) {
+      throw InputError(
+          fmt::format("the filter `{}` matches nothing; names look like {}", options_.filter, example_));
+    }
+    for (const BenchGroup& group : groups_) require_assumptions(group, options_);
+    return std::move(groups_);
+  }
+
+private:
+  bool on_cpu() const { return target_ == "cpu"; }
+  bool asks_for(std::string_view baseline) const {
+    return std::ranges::count(options_.baselines, baseline) != 0;
+  }
+  bool has_given_variants() const {
+    return options_.schedules.size() + options_.afters.size() + options_.schedulers.size() > 0;
+  }
+
+  Sizes constants(Sizes sizes) const {
+    sizes.insert(machine_.begin(), machine_.end());
+    return sizes;
+  }
+
+  /// At a shape that the ladder lacks, the variants are those of the nearest that it has.
+  std::vector<LadderRun> runs_of(const Workload& workload) const {
+    std::vector<LadderRun> ladder = workload.ladder(target_);
+    const bool is_named = !options_.workloads.empty();
+    const bool wants_quick = options_.quick && options_.shapes.empty() &&
+                             (!is_named || std::ranges::any_of(ladder, &LadderRun::quick));
+    std::erase_if(ladder, [&](const LadderRun& run) { return run.quick != wants_quick; });
+    if (ladder.empty() && is_named) {
+      if (!on_cpu() && !has_given_variants()) {
+        throw InputError(fmt::format("{} has no {} ladder: give a --shape ({}) and a --schedule",
+                                     workload.name, target_, fmt::join(workload.sizes, "x")));
+      }
+      ladder.push_back({workload.default_sizes(), {std::string(kNaive), std::string(kTuned)}});
+    }
+    if (options_.shapes.empty()) return ladder;
+    std::vector<LadderRun> runs;
+    for (const std::string& shape : options_.shapes) {
+      const Sizes sizes = workload.parse_shape(shape);
+      runs.push_back(*std::ranges::min_element(
+          ladder, {}, [&](const LadderRun& run) { return distance(run.sizes, sizes); }));
+      runs.back().sizes = sizes;
+    }
+    return runs;
+  }
+
+  BenchGroup group_of(const Workload& workload, const Sizes& sizes, Grade grade) const {
+    // A size that the program lacks would otherwise be passed over in silence.
+    workload.default_sizes();
+    BenchGroup group{.workload = workload.name, .shape = workload.shape_text(sizes), .grade = grade};
+    for (const std::string& size : workload.sizes) group.sizes.push_back(sizes.at(size));
+    std::error_code missing;
+    group.in_corpora =
+        fs::equivalent(workload.folder, corpora_folder() / "workloads" / workload.name, missing);
+    group.module = read_program(workload.program(sizes));
+    group.program = group.module.function(options_.proof.function);
+    DeclaredBaselines declared = read_baselines(workload, sizes, group.program);
+    group.op = declared.op;
+    group.functions = std::move(declared.functions);
+    return group;
+  }
+
+  Variant tuned_variant(const BenchGroup& group, const fs::path& stored) const {
+    if (is_file(stored)) return stored_variant(std::string(kTuned), source_from_file(stored));
+    return {.name = std::string(kTuned), .why_absent = group.layer + " has no stored schedule"};
+  }
+
+  /// Adds the variants and baselines that the options give, and applies the filter. What the filter does not
+  /// want is not made, since scheduling takes time.
+  void add(BenchGroup group, const Sizes& constants, bool tuned, const fs::path& stored = {}) {
+    std::set<std::string> names(libraries_.begin(), libraries_.end());
+    for (const Variant& variant : group.variants) names.insert(variant.name);
+    names.emplace(kNaive);
+    group.functions.insert(group.functions.end(), functions_.begin(), functions_.end());
+    for (const BaselineFunction& function : group.functions) {
+      if (!names.insert(function.name).second || function.name == kTuned)
+        throw InputError(fmt::format("the name `{}` is taken; give the baseline in {} another", function.name,
+                                     function.file.string()));
+    }
+    const auto wanted = [&](const std::string& name) {
+      if (example_.empty()) example_ = fmt::format("{}/{}", entry_for(group, "", options_).problem(), name);
+      return session_.wants(group, name);
+    };
+    // A file's variant has its stem, or its path where that is taken.
+    const auto name_of = [&](const std::string& given, const fs::path& file) {
+      std::string name = names.contains(file.stem()) ? given : file.stem().string();
+      while (!names.insert(name).second) name += "'";
+      return name;
+    };
+    std::erase_if(group.variants, [&](const Variant& variant) { return !wanted(variant.name); });
+    for (const bool is_scheduled : {false, true}) {
+      for (const std::string& file : is_scheduled ? options_.afters : options_.schedules) {
+        if (file == kTuned && !is_scheduled && !is_file(file)) continue;
+        const Source source = with_constants(source_from_file(file), constants);
+        if (const std::string name = name_of(file, file); wanted(name))
+          group.variants.push_back({name, source, is_scheduled});
+      }
+    }
+    tuned |= std::ranges::count(options_.schedules, kTuned) != 0 && !is_file(kTuned);
+    if (const std::string name = tuned ? name_of("stored", kTuned) : ""; tuned && wanted(name))
+      group.variants.emplace_back(tuned_variant(group, stored)).name = name;
+    std::erase_if(group.functions, [&](const BaselineFunction& function) { return !wanted(function.name); });
+    if (!group.variants.empty() || (on_cpu() && !group.functions.empty()) ||
+        ((group.op || (!on_cpu() && group.in_corpora)) && std::ranges::any_of(libraries_, wanted)))
+      groups_.push_back(std::move(group));
+  }
+
+  const Session& session_;
+  const Options& options_;
+  std::string_view target_;
+  const std::vector<std::string>& libraries_;
+  const Sizes& machine_;
+  std::vector<BaselineFunction> functions_;
+  /// A name that the filter was tried on.
+  std::string example_;
+  std::vector<BenchGroup> groups_;
+};
+
+}  // namespace
+
+std::vector<BenchGroup> plan_groups(const Session& session, std::string_view target,
+                                    const std::vector<std::string>& libraries, const Sizes& machine) {
+  const Options& options = session.options();
+  const bool takes_corpora = options.workloads.empty() && options.suites.empty();
+  if (options.workloads.size() != 1 && !options.shapes.empty())
+    throw InputError("--shape needs exactly one workload");
+  if (takes_corpora && options.schedules.size() + options.afters.size() + options.schedulers.size() > 0)
+    throw InputError("--schedule, --after and --scheduler need a workload, a program or a --suite");
+  Planner planner(session, target, libraries, machine);
+  for (const std::string& name : takes_corpora ? workload_names() : options.workloads) {
+    if (!takes_corpora && is_file(name)) {
+      planner.add_file(name);
+    } else {
+      planner.add_workload(load_workload(name));
+    }
+  }
+  std::map<std::string, fs::path> files;
+  for (const std::string& name : options.suites) {
+    const Suite suite = load_suite(name);
+    if (const auto [earlier, is_new] = files.emplace(suite.name, suite.file); !is_new) {
+      throw InputError(fmt::format("two suites are called `{}`: {} and {}", suite.name,
+                                   earlier->second.string(), suite.file.string()));
+    }
+    planner.add_suite(suite);
+  }
+  if (takes_corpora && !options.bundle.empty() && !options.quick) {
+    const fs::directory_iterator graphs(corpora_folder() / "graph-workloads");
+    // The assembler takes minutes over some larger tiles.
+    for (const fs::path& graph : std::set<fs::path>(begin(graphs), end(graphs)))
+      planner.add_file(graph, /*only_default_tiles=*/true);
+  }
+  return planner.finish();
+}
+
+}  // namespace tirproof::detail::bench
