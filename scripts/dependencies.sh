@@ -1,16 +1,28 @@
 #!/usr/bin/env bash
-# What ./dev needs, and how it gets each thing that is missing: from Debian, or else into .deps/.
+# What ./dev needs, and how it gets each thing that is missing: from the system on Debian 12, and otherwise
+# from conda-forge and PyPI, into .deps/.
 
 deps=${TIRPROOF_DEPS:-$PWD/.deps}
 export TIRPROOF_DEPS=$deps
 export PIP_DISABLE_PIP_VERSION_CHECK=1
 
-# Debian's own, so that the Python package is built against the headers of python3-dev.
-python=/usr/bin/python3
+# TIRPROOF_PACKAGES=conda-forge takes that route on Debian 12 too.
+packages=${TIRPROOF_PACKAGES:-$(grep -qs '^PRETTY_NAME="Debian GNU/Linux 12 ' /etc/os-release && echo debian || echo conda-forge)}
+conda=$(type -P micromamba mamba conda | head -n 1) || true
+
+if [[ $packages == debian ]]; then
+  # Debian's own, so that the Python package is built against the headers of python3-dev.
+  python=/usr/bin/python3
+  compilers=(CC="${CC:-clang-19}" CXX="${CXX:-clang++-19}")
+else
+  python=$deps/tools/bin/python
+  compilers=(CC="${CC:-clang}" CXX="${CXX:-clang++}")
+  export PATH=$deps/tools/bin:$PATH CMAKE_PREFIX_PATH=$deps/tools
+fi
 
 need_packages() {
-  if ! command -v dpkg-query >/dev/null; then
-    echo "./dev installs on Debian only. Elsewhere, see docs/install.md, and use cmake --preset release." >&2
+  if [[ $packages != debian ]]; then
+    echo "This command needs Debian 12, for its packages $*." >&2
     exit 2
   fi
   local missing=() package as_root=()
@@ -43,7 +55,13 @@ environment() {
   "$python" -m pip --python "$1/bin/python" install --quiet --no-compile "${@:2}"
 }
 
-conda_packages() { micromamba create --yes --quiet --channel conda-forge --prefix "$@" >/dev/null; }
+conda_packages() {
+  if [[ ! $conda ]]; then
+    echo "On this system ./dev takes its tools from conda-forge. Install micromamba, mamba or conda, and run it again." >&2
+    exit 2
+  fi
+  "$conda" create --yes --quiet --override-channels --channel conda-forge --prefix "$@" >/dev/null
+}
 
 # NVIDIA's wheels, laid out as a toolkit is.
 cuda_wheels() {
@@ -60,14 +78,19 @@ print(*tomllib.load(open("pyproject.toml", "rb"))["dependency-groups"][sys.argv[
 }
 
 need_build_tools() {
-  need_packages ca-certificates clang-19 cmake g++ libbenchmark-dev libboost-context-dev libcli11-dev libdtl-dev \
-    libeigen3-dev libfmt-dev libgmock-dev libgtest-dev libicu-dev libpugixml-dev librapidcheck-dev llvm-19-dev mold \
-    ninja-build nlohmann-json3-dev python3-pip
+  if [[ $packages == debian ]]; then
+    need_packages ca-certificates clang-19 cmake g++ libbenchmark-dev libboost-context-dev libcli11-dev libeigen3-dev \
+      libfmt-dev libgmock-dev libgtest-dev libicu-dev libpugixml-dev librapidcheck-dev llvm-19-dev mold ninja-build \
+      nlohmann-json3-dev python3-pip
+  else
+    provide tools conda_packages benchmark clangxx=19 cli11 cmake eigen=3.4 fmt gcc=14 git gmock gtest gxx=14 icu \
+      libboost-devel llvmdev=19 mold ninja nlohmann_json pip pugixml python=3.12 rapidcheck xz zlib zstd
+  fi
   provide z3 wheels z3-solver==5.1.0.0
 }
 
 need_test_tools() {
-  need_packages cvc5 libzstd-dev python3-dev python3-venv xz-utils zlib1g-dev
+  [[ $packages != debian ]] || need_packages cvc5 libzstd-dev python3-dev python3-venv xz-utils zlib1g-dev
   need_group test
   # 13.3 is the first that assembles for Hopper.
   provide tile cuda_wheels nvidia-cuda-{tileiras,nvcc,cuobjdump,nvdisasm}=='13.3.*' nvidia-nvvm=='13.3.*'
@@ -75,10 +98,10 @@ need_test_tools() {
     provide cuda cuda_wheels nvidia-cuda-{nvcc,nvrtc,runtime,crt,cccl}=='13.0.*' nvidia-{nvvm,cublas}=='13.0.*'
     export CUDA_HOME=$deps/cuda PATH=$deps/cuda/bin:$PATH
   fi
-  if command -v micromamba >/dev/null; then
+  if [[ $conda ]]; then
     provide blas conda_packages openblas onednn
   else
-    echo "There is no micromamba, so the current OpenBLAS and oneDNN of conda-forge are left out."
+    echo "There is no micromamba, mamba or conda, so the current OpenBLAS and oneDNN of conda-forge are left out."
   fi
 }
 

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <dtl/dtl.hpp>
+#include <cstdint>
 #include <span>
 
 #include "support/text.h"
@@ -23,18 +23,45 @@ Lines unindented(Lines lines) {
   return lines;
 }
 
+// Myers's algorithm. A path through the two texts keeps, removes or adds a line at each step. For each number of
+// edits, and each number of those that are removals, only the path that has come furthest matters.
 std::vector<Edit> edits_between(const Lines& before, const Lines& after) {
-  dtl::Diff<std::string_view> diff(unindented(before), unindented(after), /*deleteFirst=*/true);
-  diff.compose();
-  std::vector<Edit> edits;
-  std::size_t old_line = 0, new_line = 0;
-  for (const auto& [line, edit] : diff.getSes().getSequence()) {
-    if (edit.type == dtl::SES_COMMON) ++old_line;
-    edits.push_back(edit.type == dtl::SES_DELETE
-                        ? Edit{'-', before[old_line++]}
-                        : Edit{edit.type == dtl::SES_ADD ? '+' : ' ', after[new_line++]});
+  const Lines old_lines = unindented(before), new_lines = unindented(after);
+  // kept[edits][removals] is the number of lines that such a path has kept.
+  std::vector<std::vector<std::uint32_t>> kept;
+  const auto ends_in_removal = [&](std::size_t edits, std::size_t removals) {
+    return removals == edits || (removals > 0 && kept[edits - 1][removals - 1] > kept[edits - 1][removals]);
+  };
+  const auto kept_at_last_edit = [&](std::size_t edits, std::size_t removals) {
+    return edits == 0 ? 0 : kept[edits - 1][removals - ends_in_removal(edits, removals)];
+  };
+
+  std::size_t edits = 0, removals = 0;
+  while (true) {
+    if (removals == 0) kept.emplace_back();
+    std::uint32_t same = kept_at_last_edit(edits, removals);
+    const std::size_t additions = edits - removals;
+    while (same + removals < before.size() && same + additions < after.size() &&
+           old_lines[same + removals] == new_lines[same + additions]) {
+      ++same;
+    }
+    kept.back().push_back(same);
+    if (same + removals == before.size() && same + additions == after.size()) break;
+    if (removals++ == edits) {
+      ++edits;
+      removals = 0;
+    }
   }
-  return edits;
+
+  std::vector<Edit> path;
+  for (;; --edits) {
+    const std::size_t start = kept_at_last_edit(edits, removals), additions = edits - removals;
+    for (std::size_t same = kept[edits][removals]; same > start; --same)
+      path.push_back({' ', after[same + additions - 1]});
+    if (edits == 0) return {path.rbegin(), path.rend()};
+    path.push_back(ends_in_removal(edits, removals) ? Edit{'-', before[start + --removals]}
+                                                    : Edit{'+', after[start + additions - 1]});
+  }
 }
 
 }  // namespace

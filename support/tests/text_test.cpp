@@ -34,6 +34,15 @@ TEST(Diff, IgnoresIndentationAndElidesTheRest) {
             "+ x\n   a\n   b\n  ...\n   f\n   g\n- h\n");
 }
 
+TEST(Diff, IsShortestAndRemovesBeforeItAdds) {
+  EXPECT_EQ(unified_diff("a\nb\nc\na\nb\nb\na\n", "c\nb\na\nb\na\nc\n"),
+            "- a\n- b\n  c\n+ b\n  a\n  b\n- b\n  a\n+ c\n");
+  EXPECT_EQ(unified_diff("a\nb\n", "c\nd\n"), "- a\n- b\n+ c\n+ d\n");
+  EXPECT_EQ(unified_diff("", "a\n"), "+ a\n");
+  EXPECT_EQ(unified_diff("a\n", ""), "- a\n");
+  EXPECT_EQ(unified_diff("a\n", "a\n"), "");
+}
+
 TEST(Markup, IsWellFormedForAnyBytes) {
   EXPECT_EQ(escape_markup("<a>&caf\xE9\x01"), "&lt;a&gt;&amp;caf\uFFFD\uFFFD");
   EXPECT_THAT(junit_xml("s", {{.name = "\"caf\xE9"}}), HasSubstr("name=\"&quot;caf\uFFFD\""));
