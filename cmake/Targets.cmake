@@ -28,6 +28,7 @@ endif()
 set(TIRPROOF_TEST_OPTIONS -O0)
 include(Fuzz)
 include(Precompile)
+include(Unity)
 
 # tirproof_library(NAME [PUBLIC target...] [PRIVATE target...] [TEST_LINKS target...] [EXCLUDE regex])
 #
@@ -46,6 +47,7 @@ function(tirproof_library name)
   set_target_properties(tirproof_${name} PROPERTIES EXPORT_NAME ${name})
   set_property(GLOBAL APPEND PROPERTY TIRPROOF_LIBRARIES tirproof_${name})
   tirproof_precompile(tirproof_${name} standard)
+  tirproof_unity(tirproof_${name})
   target_compile_features(tirproof_${name} PUBLIC cxx_std_20)
   target_include_directories(tirproof_${name} PUBLIC
     $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}/tirproof>)

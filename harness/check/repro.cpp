@@ -71,7 +71,7 @@ bool add_program(Outputs& outputs, const fs::path& directory, const std::string&
 }
 
 // Numbers are text, since JSON has no NaN or infinity.
-Json json_of(const InputRule& rule) {
+Json rule_json(const InputRule& rule) {
   Json json = {{"low", rule.low},   {"count", rule.count},      {"scale", rule.scale},
                {"step", rule.step}, {"choices", Json::array()}, {"fixed", Json::object()}};
   for (const double choice : rule.choices) json["choices"].push_back(fmt::format("{}", choice));
@@ -114,7 +114,7 @@ void add_repro(Outputs& outputs, const fs::path& directory, const Function& befo
                   {"shape", rule.shape},
                   {"scalar", !param.buffer},
                   {"written", written_before[i] || written_after[i]},
-                  {"rule", json_of(rule)}};
+                  {"rule", rule_json(rule)}};
     if (detail::interp::count_of(rule.shape) <= kMaxSavedElements) {
       outputs.add_side(directory / (stem + ".npy"), encode_npy(detail::refute::draw_tensor(
                                                         counterexample, i, param.type(), Side::Before)));

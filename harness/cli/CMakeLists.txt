@@ -14,6 +14,7 @@ add_executable(tirproof ${sources} ${commands})
 get_property(libraries GLOBAL PROPERTY TIRPROOF_LIBRARIES)
 target_link_libraries(tirproof PRIVATE ${libraries} CLI11::CLI11 nlohmann_json::nlohmann_json)
 tirproof_precompile(tirproof standard)
+tirproof_unity(tirproof)
 target_include_directories(tirproof PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
 set_source_files_properties(main.cpp PROPERTIES COMPILE_DEFINITIONS "TIRPROOF_VERSION=\"${PROJECT_VERSION}\"")
 

@@ -23,7 +23,7 @@ bool always_jumps(const Stmt& stmt) {
   return stmt.as<Jump>() || std::ranges::any_of(children(stmt), always_jumps);
 }
 
-void check(const Stmt& stmt, const Stmt& loop, bool in_vector) {
+void check_jumps(const Stmt& stmt, const Stmt& loop, bool in_vector) {
   if (const auto* jump = stmt.as<Jump>()) {
     const std::string word = jump->kind == JumpKind::Break ? "`break`" : "`continue`";
     if (!loop) throw InputError(word + " is outside all loops", stmt.pos());
@@ -32,10 +32,10 @@ void check(const Stmt& stmt, const Stmt& loop, bool in_vector) {
   }
   if (stmt.as<While>() && in_vector) throw Unsupported("a `while` in a vectorized loop", stmt.pos());
   in_vector |= stmt.as<For>() && stmt.as<For>()->kind == LoopKind::Vectorized;
-  for (const Stmt& child : children(stmt)) check(child, is_loop(stmt) ? stmt : loop, in_vector);
+  for (const Stmt& child : children(stmt)) check_jumps(child, is_loop(stmt) ? stmt : loop, in_vector);
 }
 
-Expr load(const Buffer& cell) { return make_load(cell, {}); }
+Expr value_in(const Buffer& cell) { return make_load(cell, {}); }
 
 /// `cell = value`, and then `body`.
 Stmt with_cell(const Buffer& cell, const Expr& value, const Stmt& body) {
@@ -89,7 +89,8 @@ private:
     const Stmt own = map_children(
         stmt, [&](const Stmt& child) { return remove(items_of(child), more_follows || !rest.empty()); });
     if (rest.empty()) return own;
-    return make_sequence({own, stmt.with(If{logical_not(load(skipping_)), remove(rest, more_follows), {}})});
+    return make_sequence(
+        {own, stmt.with(If{logical_not(value_in(skipping_)), remove(rest, more_follows), {}})});
   }
 
   SourcePos pos_;
@@ -118,7 +119,7 @@ Stmt without_own_jumps(While loop, const Stmt& stmt, const Stmt& step = {}) {
   loop.body = make_sequence({remover.run(loop.body), step});
   if (!remover.stopped) return stmt.with(std::move(loop));
   // After a `break` the condition is not evaluated again, and it may load what is then out of bounds.
-  const Expr goes_on = logical_not(load(remover.stopped));
+  const Expr goes_on = logical_not(value_in(remover.stopped));
   std::vector<Expr> safe{goes_on}, guarded;
   for (const Expr& part : conjuncts(loop.condition)) {
     const bool may_fault = any_node(part, [](const Expr& node) {
@@ -146,12 +147,13 @@ Stmt without_own_jumps(For loop, const Stmt& stmt) {
   const Buffer counter = make_cell(loop.var.name(), type, stmt.pos());
   const Var trips = make_var("trips", type), done = make_var(loop.var.name(), type);
   const auto value_at = [&](const Expr& number) { return loop.min + number * loop.step; };
-  Expr condition = lt(load(counter), trips);
+  Expr condition = lt(value_in(counter), trips);
   // The loop's test sees the variable one step past its last value, so no more than a comparison goes there.
   if (const Expr goes_on = has_load(loop.min) ? Expr() : take_leading_break(loop.body, /*may_load=*/false))
-    condition = logical_and(condition, substitute(goes_on, {{loop.var, value_at(load(counter))}}));
-  const Stmt body = stmt.with(Let{done, load(counter), substitute(loop.body, {{loop.var, value_at(done)}})});
-  const Stmt step = stmt.with(Store{counter, {}, load(counter) + 1});
+    condition = logical_and(condition, substitute(goes_on, {{loop.var, value_at(value_in(counter))}}));
+  const Stmt body =
+      stmt.with(Let{done, value_in(counter), substitute(loop.body, {{loop.var, value_at(done)}})});
+  const Stmt step = stmt.with(Store{counter, {}, value_in(counter) + 1});
   const Stmt walk = with_cell(counter, make_int(0, type), without_own_jumps({condition, body}, stmt, step));
   return stmt.with(Let{trips, ceildiv(loop.extent, loop.step), walk});
 }
@@ -171,7 +173,7 @@ Stmt first_irregular_statement(const Stmt& stmt) {
 }
 
 void check_control_flow(const Stmt& body) {
-  if (first_irregular_statement(body)) check(body, {}, /*in_vector=*/false);
+  if (first_irregular_statement(body)) check_jumps(body, {}, /*in_vector=*/false);
 }
 
 Function without_jumps(Function function) {

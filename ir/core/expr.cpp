@@ -29,7 +29,7 @@ Expr finish(ExprNode node) {
 
 bool is_number(Type type) { return type >= Type::Bool; }
 
-void require_condition(const Expr& expr) {
+void require_bool(const Expr& expr) {
   if (expr.type() == Type::Bool) return;
   throw InputError(
       fmt::format("a condition must be a bool, but `{}` is {}", to_string(expr), to_string(expr.type())));
@@ -120,8 +120,8 @@ Expr make_load(Buffer buffer, std::vector<Expr> indices) {
 Expr make_binary(Op op, Expr a, Expr b) {
   if (!is_binary(op)) throw InternalError("make_binary needs a binary operation");
   if (op == Op::And || op == Op::Or) {
-    require_condition(a);
-    require_condition(b);
+    require_bool(a);
+    require_bool(b);
   }
   const Type type = common_type(a, b);
   return finish({.op = op,
@@ -130,7 +130,7 @@ Expr make_binary(Op op, Expr a, Expr b) {
 }
 
 Expr make_not(Expr condition) {
-  require_condition(condition);
+  require_bool(condition);
   return finish({.op = Op::Not, .type = Type::Bool, .args = {std::move(condition)}});
 }
 
@@ -142,7 +142,7 @@ Expr make_cast(Type type, Expr value) {
 }
 
 Expr make_choice(Op op, Expr condition, Expr a, Expr b) {
-  require_condition(condition);
+  require_bool(condition);
   const Type type = common_type(a, b);
   return finish({.op = op,
                  .type = type,

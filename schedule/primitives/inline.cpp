@@ -14,7 +14,7 @@
 namespace tirproof::detail::sched {
 namespace {
 
-bool loads(const Expr& node, const Buffer& buffer) {
+bool is_load_of(const Expr& node, const Buffer& buffer) {
   return node.op() == Op::Load && node.buffer() == buffer;
 }
 
@@ -109,7 +109,7 @@ Value compute_inline(Call& call) {
   const Store store = only_store(site);
   const Buffer& buffer = store.buffer;
   require_removable(call.function, buffer);
-  if (any_node(store.value, [&](const Expr& node) { return loads(node, buffer); }))
+  if (any_node(store.value, [&](const Expr& node) { return is_load_of(node, buffer); }))
     refuse("{} reads {}, which it also writes", describe(site.stmt()), buffer->name);
   const std::vector<Var> element = placeholders_for(store.indices);
   const Substitution axes = axes_at(call.function, site, buffer, store.indices, element);
@@ -125,7 +125,7 @@ Value compute_inline(Call& call) {
   std::size_t added = 0;
   Arith arith = arith_at(call.function, Site{{call.function.body}});
   const auto inlined = [&](const Expr& node) {
-    if (!loads(node, buffer)) return node;
+    if (!is_load_of(node, buffer)) return node;
     if ((added += size * size_of(node)) > kMaxExprNodes * 4)
       refuse("the inlined expressions would be too large");
     const Substitution indices = substitution_of(element, node.args());
@@ -199,7 +199,7 @@ private:
   std::vector<Expr> loaded_indices() const {
     Expr first;
     visit(store_.value, [&](const Expr& node) {
-      if (!loads(node, buffer_)) return;
+      if (!is_load_of(node, buffer_)) return;
       if (first && !equal(first, node))
         refuse("{} reads both {} and {}; use reverse_compute_at", describe(consumer_.stmt()),
                to_string(first), to_string(node));
@@ -215,14 +215,14 @@ private:
 
   // A producer that builds on its own results can build on the consumer's, if those are a plain copy.
   Stmt with_loads_redirected(const Stmt& producer) const {
-    if (!loads(store_.value, buffer_)) {
+    if (!is_load_of(store_.value, buffer_)) {
       refuse(
           "{} stores each element of {} more than once, so {} would be applied to unfinished values; use "
           "reverse_compute_at or fuse_reduction_epilogue",
           describe(producer), buffer_->name, describe(consumer_.stmt()));
     }
     return rewrite_exprs(producer, [&](const Expr& node) {
-      return loads(node, buffer_) ? make_load(store_.buffer, output_indices(node.args())) : node;
+      return is_load_of(node, buffer_) ? make_load(store_.buffer, output_indices(node.args())) : node;
     });
   }
 
@@ -238,7 +238,7 @@ private:
     // The loads become a variable first, since the producer's value must not be substituted in.
     const Var loaded = make_var("loaded", buffer_->type);
     const Expr value =
-        rewrite(store_.value, [&](const Expr& node) { return loads(node, buffer_) ? loaded : node; });
+        rewrite(store_.value, [&](const Expr& node) { return is_load_of(node, buffer_) ? loaded : node; });
     if (size_of(value) * size_of(store.value) > kMaxExprNodes * 16)
       refuse("the inlined expression would be too large");
     Substitution values = substitution_of(element_, store.indices);

@@ -46,7 +46,7 @@ Expr value_at(const For& loop, const Expr& count) {
 
 Var loop_var(const std::string& name, const For& like) { return make_var(name, like.var.type()); }
 
-std::vector<Stmt> loops_from(Stmt nest, std::size_t count) {
+std::vector<Stmt> outer_loops(Stmt nest, std::size_t count) {
   std::vector<Stmt> loops;
   for (; loops.size() < count; nest = nest.as<For>()->body) loops.push_back(nest);
   return loops;
@@ -126,7 +126,7 @@ Value split(Call& call) {
     call.step.warnings.emplace_back("a store outside any block is guarded too; TVM leaves it unguarded");
   if (!loop.step.is_int(1))
     call.step.warnings.emplace_back("the loop keeps its step, which TVM's split ignores");
-  return call.refs(loops_from(nest, pieces.size()));
+  return call.refs(outer_loops(nest, pieces.size()));
 }
 
 Value fuse(Call& call) {
@@ -242,7 +242,7 @@ Value merge(Call& call) {
                        ? make_sequence({})
                        : item;
           }));
-  return call.ref(loops_from(nest, merged.size()).back());
+  return call.ref(outer_loops(nest, merged.size()).back());
 }
 
 Stmt wrap_in_block(std::string name, const Stmt& body, const SourcePos& pos) {

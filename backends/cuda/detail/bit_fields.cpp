@@ -16,7 +16,7 @@ namespace {
 constexpr std::int64_t kLargestMask = 255;
 
 /// `unrolled` are the counters that the compiler will know, as it must know the shift for this to pay.
-Expr convert(const Expr& node, const std::vector<Var>& unrolled) {
+Expr convert_fields(const Expr& node, const std::vector<Var>& unrolled) {
   if (node.op() == Op::Sub && is_call(node.arg(0), kBitField) && node.arg(1).op() == Op::Float) {
     std::vector<Expr> args = node.arg(0).args();
     const double zero = node.arg(1).float_value();
@@ -41,7 +41,7 @@ Stmt convert_in(const Stmt& stmt, std::vector<Var> unrolled) {
   if (const auto* loop = stmt.as<For>(); loop != nullptr && loop->kind == LoopKind::Unrolled)
     unrolled.push_back(loop->var);
   if (stmt.as<Store>() != nullptr)
-    return rewrite_exprs(stmt, [&](const Expr& node) { return convert(node, unrolled); });
+    return rewrite_exprs(stmt, [&](const Expr& node) { return convert_fields(node, unrolled); });
   return map_children(stmt, [&](const Stmt& child) { return convert_in(child, unrolled); });
 }
 

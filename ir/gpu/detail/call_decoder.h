@@ -9,6 +9,8 @@
 
 namespace tirproof::detail {
 
+inline Expr wide(const Expr& expr) { return cast(Type::Int64, expr); }
+
 /// Where a view starts in the buffer that is behind it and all other views.
 struct Window {
   Buffer storage;

@@ -10,8 +10,6 @@
 namespace tirproof::detail {
 namespace {
 
-Expr wide(const Expr& expr) { return cast(Type::Int64, expr); }
-
 bool is_field(const Expr& node) { return node.op() == Op::ElemOffset || node.op() == Op::Stride; }
 
 /// What multiplies `field` in a sum, or with no field the rest of it. Absent unless it is linear in all

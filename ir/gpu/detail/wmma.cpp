@@ -19,8 +19,6 @@ using enum StorageScope;
 /// The product is (m x kDepth) . (kDepth x n).
 constexpr std::int64_t kDepth = 16;
 
-Expr wide(const Expr& expr) { return cast(Type::Int64, expr); }
-
 bool is_multiple(const Expr& expr, std::int64_t factor) {
   switch (expr.op()) {
   case Op::Int: return expr.int_value() % factor == 0;

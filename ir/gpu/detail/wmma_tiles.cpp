@@ -10,14 +10,14 @@ using enum StorageScope;
 
 constexpr int kSide = 16;
 
-struct Product {
+struct TileProduct {
   std::string_view in_name, out_name;
   Type in, out;
 };
-constexpr Product kProducts[] = {{"f16", "f32", Type::Float16, Type::Float32},
-                                 {"f16", "f16", Type::Float16, Type::Float16},
-                                 {"bf16", "f32", Type::BFloat16, Type::Float32},
-                                 {"s8", "s32", Type::Int8, Type::Int32}};
+constexpr TileProduct kProducts[] = {{"f16", "f32", Type::Float16, Type::Float32},
+                                     {"f16", "f16", Type::Float16, Type::Float16},
+                                     {"bf16", "f32", Type::BFloat16, Type::Float32},
+                                     {"s8", "s32", Type::Int8, Type::Int32}};
 constexpr std::pair<std::string_view, StorageScope> kMemories[] = {
     {"shared", Shared}, {"shared_dyn", SharedDynamic}, {"global", Global}};
 
@@ -32,7 +32,7 @@ Buffer tile(std::string name, Type type, StorageScope scope, std::string_view st
 
 Expr data(const Buffer& buffer) { return make_field(Op::Data, buffer); }
 
-TileCall copy(const Buffer& from, const Buffer& to, bool column_major) {
+TileCall copy_tile(const Buffer& from, const Buffer& to, bool column_major) {
   const bool stores = is_fragment(scope_of(from));
   const Buffer &fragment = stores ? from : to, &memory = stores ? to : from;
   const Expr stride = make_field(Op::Stride, memory, 0);
@@ -47,7 +47,7 @@ TileCall copy(const Buffer& from, const Buffer& to, bool column_major) {
 }  // namespace
 
 std::optional<TileCall> fill_tile(std::string_view variant) {
-  for (const Product& types : kProducts) {
+  for (const TileProduct& types : kProducts) {
     if (variant != types.out_name) continue;
     const Buffer c = tile("C", types.out, Accumulator, "d");
     return TileCall{{c}, {data(c), kSide, kSide, kSide, fragment_index(c), make_float(0)}};
@@ -56,13 +56,13 @@ std::optional<TileCall> fill_tile(std::string_view variant) {
 }
 
 std::optional<TileCall> load_tile(std::string_view variant) {
-  for (const Product& types : kProducts) {
+  for (const TileProduct& types : kProducts) {
     for (const auto& [memory, scope] : kMemories) {
       for (const std::string_view operand : {"a", "b", "a_trans", "b_trans"}) {
         if (variant != fmt::format("{}_{}_{}", types.in_name, operand, memory)) continue;
-        return copy(tile("A", types.in, scope, "s"),
-                    tile("C", types.in, operand[0] == 'a' ? MatrixA : MatrixB, "d"),
-                    operand.ends_with("_trans"));
+        return copy_tile(tile("A", types.in, scope, "s"),
+                         tile("C", types.in, operand[0] == 'a' ? MatrixA : MatrixB, "d"),
+                         operand.ends_with("_trans"));
       }
     }
   }
@@ -70,17 +70,17 @@ std::optional<TileCall> load_tile(std::string_view variant) {
 }
 
 std::optional<TileCall> store_tile(std::string_view variant) {
-  for (const Product& types : kProducts) {
+  for (const TileProduct& types : kProducts) {
     for (const auto& [memory, scope] : kMemories) {
       if (variant == fmt::format("{}_{}", types.out_name, memory))
-        return copy(tile("A", types.out, Accumulator, "d"), tile("C", types.out, scope, "s"), false);
+        return copy_tile(tile("A", types.out, Accumulator, "d"), tile("C", types.out, scope, "s"), false);
     }
   }
   return std::nullopt;
 }
 
 std::optional<TileCall> multiply_tile(std::string_view variant) {
-  for (const Product& types : kProducts) {
+  for (const TileProduct& types : kProducts) {
     const std::string plain = fmt::format("{0}{0}{1}", types.in_name, types.out_name);
     if (variant != plain && variant != plain + "_trans") continue;
     const Buffer a = tile("A", types.in, MatrixA, "a"), b = tile("B", types.in, MatrixB, "b");

@@ -24,9 +24,10 @@ std::ptrdiff_t count_writers(const Stmt& stmt, const Buffer& buffer) {
   return count;
 }
 
-class Checker {
+class AllReduceChecker {
 public:
-  Checker(Terms& terms, const FlatFunction& flat) : terms_(terms), flat_(flat), placement_(flat.function) {}
+  AllReduceChecker(Terms& terms, const FlatFunction& flat)
+      : terms_(terms), flat_(flat), placement_(flat.function) {}
 
   void walk(const Stmt& stmt) {
     const auto* block = stmt.as<Block>();
@@ -98,7 +99,8 @@ private:
 
 void check_all_reduces_are_made(Terms& terms, const FlatFunction& flat) {
   const auto reduces = [](const Place& place) { return place.reduction_depth && place.any_order; };
-  if (std::ranges::any_of(flat.program.places, reduces)) Checker(terms, flat).walk(flat.function.body);
+  if (std::ranges::any_of(flat.program.places, reduces))
+    AllReduceChecker(terms, flat).walk(flat.function.body);
 }
 
 }  // namespace tirproof::detail::proof

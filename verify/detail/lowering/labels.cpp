@@ -74,9 +74,9 @@ struct Frame {
   Term in_regions = nullptr;
 };
 
-class Checker {
+class LabelChecker {
 public:
-  Checker(Obligations& obligations, const FlatFunction& flat)
+  LabelChecker(Obligations& obligations, const FlatFunction& flat)
       : obligations_(obligations),
         terms_(obligations.terms),
         program_(flat.program),
@@ -462,7 +462,7 @@ bool Nesting::in_one_reduction(const Stmt& a, const Stmt& b, const Buffer& buffe
 }
 
 LabelReport check_labels(Obligations& obligations, const FlatFunction& flat) {
-  return Checker(obligations, flat).run();
+  return LabelChecker(obligations, flat).run();
 }
 
 std::vector<std::string> LabelReport::warnings() const {

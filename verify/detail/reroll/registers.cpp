@@ -52,7 +52,7 @@ std::optional<std::int64_t> first_register(const Expr& index, const Var& lane) {
 }
 
 /// Between some registers and their cells.
-struct Copy {
+struct LaneCopy {
   Var lane;
   std::int64_t lanes = 1, first = 0;
   Expr condition = make_bool(true);
@@ -60,8 +60,8 @@ struct Copy {
   Expr cell;
   bool is_stored = false;
 
-  static std::optional<Copy> of(Stmt stmt, const Buffer& registers, bool goes_back) {
-    Copy copy;
+  static std::optional<LaneCopy> of(Stmt stmt, const Buffer& registers, bool goes_back) {
+    LaneCopy copy;
     if (const auto* loop = stmt.as<For>()) {
       copy.lane = loop->var;
       copy.lanes = count_of(*loop);
@@ -95,7 +95,7 @@ struct Copy {
     return lane ? other && other.type() == lane.type() && count == lanes : !other;
   }
 
-  bool is_undone_by(const Copy& back) const {
+  bool is_undone_by(const LaneCopy& back) const {
     return has_lanes(back.lane, back.lanes) && first == back.first && equal(at(cell, back.lane), back.cell) &&
            equal(at(condition, back.lane), back.condition);
   }
@@ -109,10 +109,10 @@ struct Copy {
   }
 };
 
-bool are_apart(const std::vector<Copy>& copies) {
+bool are_apart(const std::vector<LaneCopy>& copies) {
   std::set<std::int64_t> registers, cells;
   const auto origin = copies[0].offset();
-  for (const Copy& copy : copies) {
+  for (const LaneCopy& copy : copies) {
     auto offset = copy.offset();
     if (!origin || !offset || copy.cell.buffer() != copies[0].cell.buffer()) return false;
     offset->rest.add(origin->rest, -1);
@@ -133,13 +133,13 @@ bool mentions(const Stmt& stmt, const Buffer& buffer) {
 
 class Redirector {
 public:
-  Redirector(const Buffer& registers, std::vector<Copy> copies)
+  Redirector(const Buffer& registers, std::vector<LaneCopy> copies)
       : registers_(registers), copies_(std::move(copies)) {}
 
   /// Absent if that might change what it does.
   Stmt redirect(const Stmt& loop) {
     Stmt result = walk(loop, {.surely_runs = true});
-    return is_exact_ && std::ranges::all_of(copies_, &Copy::is_stored) ? result : Stmt();
+    return is_exact_ && std::ranges::all_of(copies_, &LaneCopy::is_stored) ? result : Stmt();
   }
 
 private:
@@ -184,7 +184,7 @@ private:
   }
 
   Expr cell_of(const Expr& element, const Context& context, bool stores) {
-    const auto copy = std::ranges::find_if(copies_, [&](const Copy& each) {
+    const auto copy = std::ranges::find_if(copies_, [&](const LaneCopy& each) {
       return element.op() == Op::Load && each.has_lanes(context.lane, context.lanes) &&
              first_register(element.arg(0), context.lane) == each.first;
     });
@@ -199,22 +199,22 @@ private:
   }
 
   const Buffer& registers_;
-  std::vector<Copy> copies_;
+  std::vector<LaneCopy> copies_;
   bool is_exact_ = true;
 };
 
 Stmt without(const Buffer& registers, const std::vector<Stmt>& items) {
   if (registers->rank() != 1 || !registers->shape[0].as_int()) return {};
-  std::vector<Copy> copies;
+  std::vector<LaneCopy> copies;
   for (const Stmt& item : items) {
-    const auto copy = Copy::of(item, registers, /*goes_back=*/false);
+    const auto copy = LaneCopy::of(item, registers, /*goes_back=*/false);
     if (!copy) break;
     copies.push_back(*copy);
   }
   const std::size_t count = copies.size();
   if (count == 0 || items.size() <= 2 * count || !are_apart(copies)) return {};
   for (std::size_t i = 0; i < count; ++i) {
-    const auto back = Copy::of(items[count + 1 + i], registers, /*goes_back=*/true);
+    const auto back = LaneCopy::of(items[count + 1 + i], registers, /*goes_back=*/true);
     if (!back || !copies[i].is_undone_by(*back)) return {};
   }
   const Stmt rest = make_sequence({items.begin() + static_cast<std::ptrdiff_t>(2 * count + 1), items.end()});

@@ -45,41 +45,41 @@ Expr rounded_up(const Expr& a, const Expr& b) {
   return integer_division(Op::FloorDiv, a, b, b) + cast(a.type(), inexact);
 }
 
-using X = const Expr&;
+using Scalar = const Expr&;
 struct BinaryOp {
   std::string_view name;
   Reads reads;
-  Expr (*value)(X, X);
+  Expr (*value)(Scalar, Scalar);
 };
 
 template <Combiner kCombiner>
-Expr combined(X a, X b) {
+Expr combined(Scalar a, Scalar b) {
   return combine(kCombiner, a, b);
 }
 template <Op kOp>
-Expr divided(X a, X b) {
+Expr divided(Scalar a, Scalar b) {
   return integer_division(kOp, a, b, b);
 }
-Expr difference(X a, X b) { return make_binary(Op::Sub, a, b); }
-Expr shifted_right(X a, X b) { return shifted("shift_right", a, b); }
+Expr difference(Scalar a, Scalar b) { return make_binary(Op::Sub, a, b); }
+Expr shifted_right(Scalar a, Scalar b) { return shifted("shift_right", a, b); }
 
 constexpr BinaryOp kBinaryOps[] = {
     {"addf", Reads::Floats, combined<Combiner::Add>},
     {"subf", Reads::Floats, difference},
     {"mulf", Reads::Floats, combined<Combiner::Mul>},
-    {"divf", Reads::Floats, [](X a, X b) { return a / b; }},
-    {"remf", Reads::Floats, [](X a, X b) { return make_pure_call("fmod", {a, b}); }},
+    {"divf", Reads::Floats, [](Scalar a, Scalar b) { return a / b; }},
+    {"remf", Reads::Floats, [](Scalar a, Scalar b) { return make_pure_call("fmod", {a, b}); }},
     {"maximumf", Reads::Floats, combined<Combiner::Max>},
     {"minimumf", Reads::Floats, combined<Combiner::Min>},
-    {"maxnumf", Reads::Floats, [](X a, X b) { return unless_nan(Op::Gt, a, b); }},
-    {"minnumf", Reads::Floats, [](X a, X b) { return unless_nan(Op::Lt, a, b); }},
+    {"maxnumf", Reads::Floats, [](Scalar a, Scalar b) { return unless_nan(Op::Gt, a, b); }},
+    {"minnumf", Reads::Floats, [](Scalar a, Scalar b) { return unless_nan(Op::Lt, a, b); }},
     {"addi", Reads::Bits, combined<Combiner::Add>},
     {"subi", Reads::Bits, difference},
     {"muli", Reads::Bits, combined<Combiner::Mul>},
     {"andi", Reads::Bits, combined<Combiner::And>},
     {"ori", Reads::Bits, combined<Combiner::Or>},
     {"xori", Reads::Bits, combined<Combiner::Xor>},
-    {"shli", Reads::Bits, [](X a, X b) { return shifted("shift_left", a, b); }},
+    {"shli", Reads::Bits, [](Scalar a, Scalar b) { return shifted("shift_left", a, b); }},
     {"shrsi", Reads::Signed, shifted_right},
     {"shrui", Reads::Unsigned, shifted_right},
     {"maxsi", Reads::Signed, combined<Combiner::Max>},

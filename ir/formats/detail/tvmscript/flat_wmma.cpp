@@ -90,9 +90,9 @@ struct Fragment {
   }
 };
 
-class Expander {
+class FragmentExpander {
 public:
-  Expander(Views& views, const std::map<Buffer, FragmentAttributes>& attributes)
+  FragmentExpander(Views& views, const std::map<Buffer, FragmentAttributes>& attributes)
       : views_(views), attributes_(attributes) {}
 
   /// Sees every call before any is expanded, since a product does not name its shape.
@@ -269,7 +269,7 @@ Stmt with_flat_wmma_expanded(const Stmt& body, Views& views,
     throw Unsupported("a fragment's T.attr, where wmma calls still go by views,",
                       attributes.begin()->first->pos);
   }
-  Expander expander(views, attributes);
+  FragmentExpander expander(views, attributes);
   visit(body, [&](const Stmt& stmt) { expander.learn_types(stmt); });
   return rewrite(body, [&](const Stmt& stmt) { return expander.expand(stmt); });
 }

@@ -25,7 +25,7 @@ constexpr std::int64_t kMostSharedBytes = std::int64_t{227} * 1024;
 constexpr std::string_view kKernelAttributes[] = {"calling_conv", "is_global_func", "kernel_launch_params",
                                                   "noalias", "target"};
 
-void require(bool holds, std::string_view construct) {
+void require_of_kernel(bool holds, std::string_view construct) {
   if (!holds) throw Unsupported(std::string(construct));
 }
 
@@ -41,7 +41,7 @@ bool mentions(const Attribute& attribute, std::string_view word) {
 void require_one_launch(Stmt body) {
   for (const Let* let = body.as<Let>(); let != nullptr && !has_load(let->value); let = body.as<Let>())
     body = Stmt(let->body);
-  require(hardware_launch(body) != nullptr, "a kernel with a statement outside its launch");
+  require_of_kernel(hardware_launch(body) != nullptr, "a kernel with a statement outside its launch");
 }
 
 /// One call of a kernel.
@@ -83,8 +83,8 @@ public:
       if (hardware_launch(stmt) == nullptr) return stmt;
       For loop = *stmt.as<For>();
       for (const Var& var : free_vars(loop.extent))
-        require(arguments.contains(var),
-                "a launch whose extent is not computed from its kernel's parameters");
+        require_of_kernel(arguments.contains(var),
+                          "a launch whose extent is not computed from its kernel's parameters");
       const Expr given = value_of(loop.thread), own = substitute(loop.extent, arguments);
       const bool is_block = thread_level(loop) == ThreadLevel::Block;
       if (!given.as_int() || given.int_value() < 0)
@@ -103,8 +103,8 @@ public:
     }
     visit(launched, [&](const Stmt& stmt) {
       const auto* loop = stmt.as<For>();
-      require(loop == nullptr || !is_hardware(*loop) || declared.contains(loop->thread),
-              "a kernel that binds an axis that it does not launch");
+      require_of_kernel(loop == nullptr || !is_hardware(*loop) || declared.contains(loop->thread),
+                        "a kernel that binds an axis that it does not launch");
     });
     return launched;
   }
@@ -113,12 +113,13 @@ public:
   Stmt with_dynamic_bytes(const Stmt& body, Views& views) {
     const Expr given = value_of(kDynamicBytes);
     need(ge(given, 0), "a negative number of bytes of shared memory");
-    require(given.as_int() <= kMostSharedBytes, "a launch with more shared memory than a block can have");
+    require_of_kernel(given.as_int() <= kMostSharedBytes,
+                      "a launch with more shared memory than a block can have");
     int found = 0;
     return rewrite(body, [&](const Stmt& stmt) {
       const auto* allocate = stmt.as<Allocate>();
       if (allocate == nullptr || scope_of(allocate->buffer) != StorageScope::SharedDynamic) return stmt;
-      require(++found == 1, "a kernel with several `shared.dyn` allocations, which would overlap,");
+      require_of_kernel(++found == 1, "a kernel with several `shared.dyn` allocations, which would overlap,");
       const Buffer& declared = allocate->buffer;
       if (given.as_int() && (element_count(declared) * bytes(declared->type)).as_int() == given.as_int())
         return stmt;
@@ -144,11 +145,12 @@ private:
 std::vector<std::string> launch_parameters(const Attributes& attributes) {
   std::vector<std::string> tags;
   const Attribute* list = find_attribute(attributes, "kernel_launch_params");
-  require(list != nullptr && list->kind == Attribute::Kind::List, "a kernel with no `kernel_launch_params`");
+  require_of_kernel(list != nullptr && list->kind == Attribute::Kind::List,
+                    "a kernel with no `kernel_launch_params`");
   for (const Attribute& item : list->items) {
     const std::string tag = item.scalar && item.scalar.op() == Op::String ? item.scalar.name() : "";
     const ThreadLevel level = parse_thread_axis(tag).level;
-    require(
+    require_of_kernel(
         std::ranges::count(tags, tag) == 0 && (level == ThreadLevel::Block || level == ThreadLevel::Thread ||
                                                (tag == kDynamicBytes && &item == &list->items.back())),
         fmt::format("the launch parameter `{}`", tag));
@@ -177,26 +179,27 @@ void note_users(const Stmt& stmt, bool in_kernel, std::set<Buffer>& by_host, std
 void require_separate_memories(const Stmt& host) {
   std::set<Buffer> by_host, by_kernels;
   note_users(host, false, by_host, by_kernels);
-  require(std::ranges::none_of(by_host, [&](const Buffer& buffer) { return by_kernels.contains(buffer); }),
-          "a host that loads or stores the device memory of its kernels");
+  require_of_kernel(
+      std::ranges::none_of(by_host, [&](const Buffer& buffer) { return by_kernels.contains(buffer); }),
+      "a host that loads or stores the device memory of its kernels");
 }
 
 const Node& FunctionReader::kernel_named(const std::string& name) const {
   const Node* found = nullptr;
   if (around_->node != nullptr && around_->node->is(Kind::Class)) {
     for (const Node& member : around_->node->body()) {
-      require(member.is(Kind::Def) || member.is(Kind::Expression),
-              "a launch in a module that has more than functions");
+      require_of_kernel(member.is(Kind::Def) || member.is(Kind::Expression),
+                        "a launch in a module that has more than functions");
       if (member.is(Kind::Def, name)) found = &member;
     }
   }
-  require(found != nullptr && is_program(*found),
-          fmt::format("a launch of {}, which its module lacks,", name));
+  require_of_kernel(found != nullptr && is_program(*found),
+                    fmt::format("a launch of {}, which its module lacks,", name));
   return *found;
 }
 
 Stmt FunctionReader::call_kernel(Call call) {
-  require(call_ == nullptr && bound_loops_.empty(), "a launch of a kernel inside another");
+  require_of_kernel(call_ == nullptr && bound_loops_.empty(), "a launch of a kernel inside another");
   call.take("ret_ty");
   if (call.args.empty()) throw InputError("T.call_ffi_kernel takes the name of a kernel first");
   const Node& definition = kernel_named(to_text(call.args[0]));
@@ -224,13 +227,14 @@ Function FunctionReader::read_kernel() {
   for (const Value& arg : std::span(call_->args).subspan(1))
     args.push_back(arg.is(Is::Buffer) ? make_field(Op::Data, arg.buffer) : to_expr(arg));
   const auto extents = args.begin() + std::min(std::ssize(params), std::ssize(args));
-  require(std::none_of(extents, args.end(), has_load), "a launch whose extent is loaded");
+  require_of_kernel(std::none_of(extents, args.end(), has_load), "a launch whose extent is loaded");
   Launch launch(definition_.text, {extents, args.end()}, tags, pos);
 
-  require(std::ranges::all_of(params, [](const Param& param) { return !param.buffer; }) &&
-              !python::any_node(definition_.body(),
-                                [](const Node& node) { return node.is(Kind::Attribute, "match_buffer"); }),
-          "a kernel that takes buffers, and not pointers,");
+  require_of_kernel(
+      std::ranges::all_of(params, [](const Param& param) { return !param.buffer; }) &&
+          !python::any_node(definition_.body(),
+                            [](const Node& node) { return node.is(Kind::Attribute, "match_buffer"); }),
+      "a kernel that takes buffers, and not pointers,");
   const std::size_t count = params.size() + tags.size();
   launch.need(make_bool(args.size() == count), fmt::format("{} arguments, but takes {}", args.size(), count));
   for (std::size_t i = 0; i < args.size() && launch.needs.empty(); ++i) {
@@ -254,8 +258,8 @@ Function FunctionReader::read_kernel() {
   std::multiset<Buffer> passed;
   for (std::size_t i = 0; i < params.size(); ++i) {
     if (args[i].op() == Op::Data) {
-      require(scope_of(args[i].buffer()) == StorageScope::Global,
-              "a kernel's pointer to memory that is not global");
+      require_of_kernel(scope_of(args[i].buffer()) == StorageScope::Global,
+                        "a kernel's pointer to memory that is not global");
       passed.insert(views_.storage_of(args[i].buffer()));
       evaluator_.bind(params[i].name(), Value::of(args[i]));
     } else {
@@ -264,26 +268,28 @@ Function FunctionReader::read_kernel() {
     }
   }
   const Attribute* target = find_attribute(attributes, "target");
-  require(target == nullptr || !mentions(*target, "fast"), "a kernel that is compiled with fast maths");
+  require_of_kernel(target == nullptr || !mentions(*target, "fast"),
+                    "a kernel that is compiled with fast maths");
   if (is_for_cuda(attributes) == true) link_with_cuda(evaluator_);
 
   Suite suite;
   root_.suite = &suite;
   statements(definition_.body(), suite);
   for (const auto& [key, value] : function_.attributes)
-    require(std::ranges::count(kKernelAttributes, key) > 0,
-            fmt::format("a kernel with the attribute `{}`", key));
+    require_of_kernel(std::ranges::count(kKernelAttributes, key) > 0,
+                      fmt::format("a kernel with the attribute `{}`", key));
   const Attribute* convention = find_attribute(attributes, "calling_conv");
-  require(convention != nullptr && convention->scalar.is_int(kKernelConvention) &&
-              root_.block.allocations.empty(),
-          fmt::format("a launch of {}, which is no kernel,", definition_.text));
+  require_of_kernel(convention != nullptr && convention->scalar.is_int(kKernelConvention) &&
+                        root_.block.allocations.empty(),
+                    fmt::format("a launch of {}, which is no kernel,", definition_.text));
   Stmt body = with_collectives_expanded(suite.finish());
   require_one_launch(body);
   // Before the host's expressions come in, which a kernel cannot use.
   check_variables(body);
   for (const Buffer& written : written_buffers(body)) {
-    require(find_attribute(attributes, "noalias") == nullptr || passed.count(views_.storage_of(written)) < 2,
-            fmt::format("a `noalias` kernel that gets two pointers to {}, and stores to it,", written->name));
+    require_of_kernel(
+        find_attribute(attributes, "noalias") == nullptr || passed.count(views_.storage_of(written)) < 2,
+        fmt::format("a `noalias` kernel that gets two pointers to {}, and stores to it,", written->name));
   }
   body = launch.with_dynamic_bytes(launch.with_extents(body, arguments), views_);
   outer.add(body);

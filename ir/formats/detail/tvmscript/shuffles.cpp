@@ -39,7 +39,7 @@ Expr source_of(const Expr& call, const Expr& thread) {
   return width.is_int(kWarpSize) ? other : make_choice(Op::Select, lt(other, first + width), other, thread);
 }
 
-class Expander {
+class ShuffleExpander {
 public:
   Stmt operator()(const Stmt& original) {
     const auto* loop = original.as<For>();
@@ -101,6 +101,8 @@ private:
 
 }  // namespace
 
-Stmt with_shuffles_expanded(const Stmt& body) { return any_expr(body, is_shuffle) ? Expander()(body) : body; }
+Stmt with_shuffles_expanded(const Stmt& body) {
+  return any_expr(body, is_shuffle) ? ShuffleExpander()(body) : body;
+}
 
 }  // namespace tirproof::detail::tvmscript

@@ -35,7 +35,7 @@ Attribute to_attribute(const Value& value) {
   return attribute;
 }
 
-bool mentions(const Node& node, std::string_view member) {
+bool mentions_member(const Node& node, std::string_view member) {
   return any_node(node, [&](const Node& part) { return part.is(Kind::Attribute, member); });
 }
 
@@ -145,9 +145,9 @@ void FunctionReader::read_decorator() {
     allocation_is_statement_ |= is_set("s_tir");
   }
   if (!allocation_is_statement_)
-    allocation_is_statement_ = mentions(definition_.body(), "sblock_alloc_buffer");
+    allocation_is_statement_ = mentions_member(definition_.body(), "sblock_alloc_buffer");
   if (allocation_is_statement_) dialect_ = Dialect::Current;
-  if (!dialect_ && mentions(definition_.body(), "block")) dialect_ = Dialect::Tvm020;
+  if (!dialect_ && mentions_member(definition_.body(), "block")) dialect_ = Dialect::Tvm020;
 }
 
 void FunctionReader::check_decorators() {
