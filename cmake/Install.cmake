@@ -22,6 +22,10 @@ if(EXISTS "${Z3_INCLUDE_DIR}/../__init__.py")
   set(installed_z3 "\${PACKAGE_PREFIX_DIR}/${private_libraries}/${z3_file}")
 endif()
 
+if(TIRPROOF_NOTICES)
+  install(DIRECTORY "${TIRPROOF_NOTICES}" DESTINATION "${CMAKE_INSTALL_DATADIR}/tirproof")
+endif()
+
 if(SKBUILD)
   return()
 endif()

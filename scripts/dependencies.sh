@@ -109,3 +109,9 @@ need_lint_tools() {
   need_packages clang-22 clang-format-19 clang-tidy-22 git python3-pip python3-venv shellcheck
   need_group lint
 }
+
+need_wheel_tools() {
+  need_packages libzstd-dev python3-venv zlib1g-dev
+  provide backend wheels nanobind==3.1.0 packaging pathspec scikit-build-core==1.2.1
+  provide repair environment auditwheel==6.8.2 patchelf==0.19.3.0
+}
