@@ -2,7 +2,8 @@ find_package(Eigen3 3.4 REQUIRED NO_MODULE)
 
 tirproof_library(bench EXCLUDE "^modules/|^runner/"
   PUBLIC tirproof::check tirproof::measure tirproof::workloads
-  PRIVATE tirproof::gpu tirproof::cuda tirproof::llvm tirproof::lower tirproof::runtime tirproof::tile nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS}
+  PRIVATE tirproof::gpu tirproof::cuda tirproof::llvm tirproof::lower tirproof::runtime tirproof::scheduler tirproof::tile
+    tirproof::tune nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS}
   TEST_LINKS nlohmann_json::nlohmann_json)
 tirproof_embed(tirproof_bench detail/timer.py)
 tirproof_calls_generated_code(detail/own_baselines.cpp)
@@ -34,6 +35,8 @@ function(tirproof_baseline name)
     -fvisibility=hidden -fvisibility-inlines-hidden ${arg_OPTIONS})
   target_link_libraries(tirproof_${name} PRIVATE ${arg_LINKS})
   set_target_properties(tirproof_${name} PROPERTIES PREFIX "" OUTPUT_NAME ${name} INSTALL_RPATH_USE_LINK_PATH ON)
+  # An installed module also finds its library in the prefix, which for a Python package is the environment.
+  set_property(TARGET tirproof_${name} PROPERTY INSTALL_RPATH "$ORIGIN/..$<$<BOOL:${SKBUILD}>:/../../../..>")
   install(TARGETS tirproof_${name} LIBRARY DESTINATION "${CMAKE_INSTALL_LIBDIR}/tirproof")
   set_property(GLOBAL APPEND PROPERTY TIRPROOF_MODULES tirproof_${name})
   if(TARGET bench_tests)

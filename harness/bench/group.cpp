@@ -15,11 +15,9 @@
 namespace tirproof::detail::bench {
 namespace {
 
-Proof prove_scheduled(Prover& prover, const BenchGroup& group, const Variant& variant, ProofOptions options,
-                      ProvedVariant& result) {
-  options.function = group.program.name;
-  options.algebraic |= group.grade.algebraic && !options.exact;
-  options.ignore_casts |= group.grade.ignore_casts && !options.exact;
+Proof prove_scheduled(Prover& prover, const BenchGroup& group, const Variant& variant,
+                      const ProofOptions& given, ProvedVariant& result) {
+  ProofOptions options = proof_options(group, given);
   if (variant.fusion) {
     result.function = fuse_graph(group.program, *variant.fusion).function;
     result.entry.choice = fusion_flags(*variant.fusion);
@@ -71,6 +69,13 @@ void settle_safety(ProvedVariant& variant, const Options& options, bool examined
 }  // namespace
 
 std::string built_by_tvm(std::string_view variant) { return fmt::format("{}-{}", kTvm, variant); }
+
+ProofOptions proof_options(const BenchGroup& group, ProofOptions options) {
+  options.function = group.program.name;
+  options.algebraic |= group.grade.algebraic && !options.exact;
+  options.ignore_casts |= group.grade.ignore_casts && !options.exact;
+  return options;
+}
 
 Entry entry_for(const BenchGroup& group, std::string variant, const Options& options) {
   const Work work = work_of(group.program, options.sizes);

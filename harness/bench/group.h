@@ -23,6 +23,15 @@ constexpr std::string_view kTvm = "tvm";
 
 std::string built_by_tvm(std::string_view variant);
 
+struct NamedFile {
+  /// May be empty.
+  std::string name;
+  std::string file;
+};
+
+/// From "[NAME=]FILE", where FILE may end in ":FUNCTION".
+NamedFile named_file(const std::string& text);
+
 struct Variant {
   std::string name;
   /// A schedule, or with `is_scheduled` a program. The naive variant has neither.
@@ -32,7 +41,7 @@ struct Variant {
   std::optional<FuseOptions> fusion;
   /// The steps that laid out the parameters of a scheduled program.
   std::vector<Step> layouts;
-  /// Why a scheduler gave no source. It `failed`, or else it declined.
+  /// Why a scheduler or the tuner gave no source. It `failed`, or else it declined.
   std::string why_absent;
   bool failed = false;
 };
@@ -65,6 +74,9 @@ struct BenchGroup {
 /// its proofs.
 std::vector<BenchGroup> plan_groups(const Session& session, std::string_view target,
                                     const std::vector<std::string>& libraries, const Sizes& machine = {});
+
+/// With the group's function and grade.
+ProofOptions proof_options(const BenchGroup& group, ProofOptions options);
 
 struct ProvedVariant {
   /// All but the target, the threads and the timer.

@@ -4,11 +4,11 @@
 #include <algorithm>
 #include <cmath>
 #include <filesystem>
-#include <list>
 #include <set>
 
 #include "backends/llvm/cpu.h"
 #include "harness/bench/detail/graph_variants.h"
+#include "harness/bench/detail/variants.h"
 #include "harness/bench/group.h"
 #include "harness/check/program.h"
 #include "harness/measure/data.h"
@@ -22,17 +22,6 @@ namespace fs = std::filesystem;
 
 /// Beyond this the naive program takes about a second, and is timed only on request.
 constexpr double kMostNaiveOperations = 1e9;
-
-bool is_file(const fs::path& path) {
-  std::error_code missing;
-  return fs::exists(path, missing) && !fs::is_directory(path, missing);
-}
-
-/// A rung or a stored schedule may be a whole program. A schedule may define functions too, for an intrinsic.
-Variant stored_variant(std::string name, const Source& source) {
-  const std::string& text = source->text();
-  return {std::move(name), source, text.find("prim_func") != text.npos && text.find("sch.") == text.npos};
-}
 
 const char* instruction_set_of([[maybe_unused]] const Sizes& machine) {
 #ifdef __aarch64__
@@ -73,14 +62,12 @@ public:
         options_(session.options()),
         target_(target),
         libraries_(libraries),
-        machine_(machine) {
+        machine_(machine),
+        maker_(session) {
     for (const std::string& text : options_.baselines) {
       if (text == kNaive || text == kTvm) continue;
-      // A file may have the sign in its name.
-      const std::size_t equals = is_file(text.substr(0, text.rfind(':'))) ? text.npos : text.find('=');
-      functions_.push_back(equals == text.npos
-                               ? parse_baseline("", text, {})
-                               : parse_baseline(text.substr(0, equals), text.substr(equals + 1), {}));
+      const NamedFile given = named_file(text);
+      functions_.push_back(parse_baseline(given.name, given.file, {}));
     }
   }
 
@@ -93,7 +80,7 @@ public:
     BenchGroup group{.module = read_program(source_from_file(file)), .variants = {{std::string(kNaive)}}};
     group.program = group.module.function(options_.proof.function);
     group.program.root();
-    if (is_unfused_graph(group.program) && !has_given_variants())
+    if (is_unfused_graph(group.program) && !maker_.has_given())
       group.variants = graph_variants(group.program, options_);
     std::erase_if(group.variants, [&](const Variant& variant) {
       return only_default_tiles && variant.fusion &&
@@ -102,7 +89,7 @@ public:
     group.workload = group.program.name == "main" ? fs::path(file).stem().string() : group.program.name;
     group.shape = shape_label(group.program, options_.sizes);
     for (const Var& size : group.program.sizes) group.sizes.push_back(evaluate_size(size, options_.sizes));
-    add(std::move(group), {}, /*tuned=*/false);
+    add(std::move(group), {});
   }
 
   void add_workload(const Workload& workload) {
@@ -116,7 +103,7 @@ public:
       if (on_cpu() && (has_naive || asks_for(kNaive))) group.variants.push_back({std::string(kNaive)});
       bool tuned = false;
       for (const std::string& rung : run.variants) {
-        if (has_given_variants() || (on_cpu() && rung == kNaive)) continue;
+        if (maker_.has_given() || (on_cpu() && rung == kNaive)) continue;
         if (rung == kTuned && std::ranges::count(workload.schedule_names(target_), rung) == 0) {
           tuned = true;
         } else {
@@ -124,12 +111,12 @@ public:
               stored_variant(rung, workload.schedule(target_, rung, constants(run.sizes))));
         }
       }
-      add(std::move(group), constants(run.sizes), tuned);
+      add(std::move(group), {constants(run.sizes), tuned});
     }
   }
 
   void add_suite(const Suite& suite) {
-    if (!on_cpu() && !has_given_variants())
+    if (!on_cpu() && !maker_.has_given())
       throw InputError(fmt::format("{} has schedules for a CPU alone: give a --scheduler", suite.name));
     for (const Layer& layer : suite.layers) {
       BenchGroup group;
@@ -138,8 +125,8 @@ public:
       group.suite = suite.name;
       group.layer = layer.name;
       if (asks_for(kNaive)) group.variants.push_back({std::string(kNaive)});
-      add(std::move(group), constants(layer.sizes), !has_given_variants(),
-          suite.stored_schedule(layer, instruction_set_of(machine_)));
+      add(std::move(group), {constants(layer.sizes), !maker_.has_given(),
+                             suite.stored_schedule(layer, instruction_set_of(machine_))});
     }
   }
 
@@ -158,9 +145,6 @@ private:
   bool asks_for(std::string_view baseline) const {
     return std::ranges::count(options_.baselines, baseline) != 0;
   }
-  bool has_given_variants() const {
-    return options_.schedules.size() + options_.afters.size() + options_.schedulers.size() > 0;
-  }
 
   Sizes constants(Sizes sizes) const {
     sizes.insert(machine_.begin(), machine_.end());
@@ -175,7 +159,7 @@ private:
                              (!is_named || std::ranges::any_of(ladder, &LadderRun::quick));
     std::erase_if(ladder, [&](const LadderRun& run) { return run.quick != wants_quick; });
     if (ladder.empty() && is_named) {
-      if (!on_cpu() && !has_given_variants()) {
+      if (!on_cpu() && !maker_.has_given()) {
         throw InputError(fmt::format("{} has no {} ladder: give a --shape ({}) and a --schedule",
                                      workload.name, target_, fmt::join(workload.sizes, "x")));
       }
@@ -208,45 +192,23 @@ private:
     return group;
   }
 
-  Variant tuned_variant(const BenchGroup& group, const fs::path& stored) const {
-    if (is_file(stored)) return stored_variant(std::string(kTuned), source_from_file(stored));
-    return {.name = std::string(kTuned), .why_absent = group.layer + " has no stored schedule"};
-  }
-
-  /// Adds the variants and baselines that the options give, and applies the filter. What the filter does not
-  /// want is not made, since scheduling takes time.
-  void add(BenchGroup group, const Sizes& constants, bool tuned, const fs::path& stored = {}) {
+  /// Adds the variants and baselines that the options give, and applies the filter.
+  void add(BenchGroup group, const VariantMaker::Request& request) {
     std::set<std::string> names(libraries_.begin(), libraries_.end());
-    for (const Variant& variant : group.variants) names.insert(variant.name);
     names.emplace(kNaive);
+    for (const Variant& variant : group.variants) names.insert(variant.name);
+    const auto wanted = [&](const std::string& name) { return session_.wants(group, name); };
+    std::erase_if(group.variants, [&](const Variant& variant) { return !wanted(variant.name); });
+    maker_.add_to(group, request, names);
     group.functions.insert(group.functions.end(), functions_.begin(), functions_.end());
     for (const BaselineFunction& function : group.functions) {
-      if (!names.insert(function.name).second || function.name == kTuned)
+      if (!names.insert(function.name).second) {
         throw InputError(fmt::format("the name `{}` is taken; give the baseline in {} another", function.name,
                                      function.file.string()));
-    }
-    const auto wanted = [&](const std::string& name) {
-      if (example_.empty()) example_ = fmt::format("{}/{}", entry_for(group, "", options_).problem(), name);
-      return session_.wants(group, name);
-    };
-    // A file's variant has its stem, or its path where that is taken.
-    const auto name_of = [&](const std::string& given, const fs::path& file) {
-      std::string name = names.contains(file.stem()) ? given : file.stem().string();
-      while (!names.insert(name).second) name += "'";
-      return name;
-    };
-    std::erase_if(group.variants, [&](const Variant& variant) { return !wanted(variant.name); });
-    for (const bool is_scheduled : {false, true}) {
-      for (const std::string& file : is_scheduled ? options_.afters : options_.schedules) {
-        if (file == kTuned && !is_scheduled && !is_file(file)) continue;
-        const Source source = with_constants(source_from_file(file), constants);
-        if (const std::string name = name_of(file, file); wanted(name))
-          group.variants.push_back({name, source, is_scheduled});
       }
     }
-    tuned |= std::ranges::count(options_.schedules, kTuned) != 0 && !is_file(kTuned);
-    if (const std::string name = tuned ? name_of("stored", kTuned) : ""; tuned && wanted(name))
-      group.variants.emplace_back(tuned_variant(group, stored)).name = name;
+    if (example_.empty())
+      example_ = fmt::format("{}/{}", entry_for(group, "", options_).problem(), *names.begin());
     std::erase_if(group.functions, [&](const BaselineFunction& function) { return !wanted(function.name); });
     if (!group.variants.empty() || (on_cpu() && !group.functions.empty()) ||
         ((group.op || (!on_cpu() && group.in_corpora)) && std::ranges::any_of(libraries_, wanted)))
@@ -258,8 +220,9 @@ private:
   std::string_view target_;
   const std::vector<std::string>& libraries_;
   const Sizes& machine_;
+  VariantMaker maker_;
   std::vector<BaselineFunction> functions_;
-  /// A name that the filter was tried on.
+  /// For a filter that matches nothing.
   std::string example_;
   std::vector<BenchGroup> groups_;
 };

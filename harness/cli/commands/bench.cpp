@@ -83,6 +83,8 @@ public:
               {"--schedule", &options_.schedules,
                "Time this schedule, or `tuned`, in place of the ladder; may be repeated"},
               {"--after", &options_.afters, "Likewise for a program that is already scheduled"},
+              {"--scheduler", &options_.schedulers,
+               "Likewise for a Python file with `schedule(program)`, which is executed"},
               {"--baseline", &options_.baselines,
                "Also time `naive`, `tvm`, or [NAME=]FILE:FUNCTION in a shared library or a Python file, "
                "which is executed; may be repeated"},
@@ -173,10 +175,9 @@ private:
     for (const auto* names : {&options_.workloads, &options_.suites, &options_.schedules, &options_.afters,
                               &options_.schedulers, &options_.baselines, &options_.libraries}) {
       for (const std::string& name : *names) {
-        // Some are written NAME=FILE:FUNCTION.
-        const std::string file = name.substr(0, name.rfind(':'));
-        files.insert(files.end(), {name, file, file.substr(file.find('=') + 1), fs::path(name) / "program.py",
-                                   fs::path(name) / "workload.json", fs::path(name) / "suite.json"});
+        const fs::path file = bench::named_file(name).file;
+        files.insert(files.end(), {file, file.string().substr(0, file.string().rfind(':')),
+                                   file / "program.py", file / "workload.json", file / "suite.json"});
       }
     }
     return files;
