@@ -1,5 +1,7 @@
 #include "backends/llvm/detail/builder.h"
 
+#include <llvm-c/DebugInfo.h>
+
 #include <algorithm>
 
 namespace tirproof::detail::cpu {
@@ -244,8 +246,8 @@ Value Builder::choose(Value condition, const std::function<Value()>& then_part,
   return merged;
 }
 
-void Builder::loop(const std::string& name, Value begin, Value end, bool is_signed,
-                   const std::function<void(Value)>& body) {
+Value Builder::loop(const std::string& name, Value begin, Value end, bool is_signed,
+                    const std::function<void(Value)>& body) {
   const LLVMIntPredicate less = is_signed ? LLVMIntSLT : LLVMIntULT;
   const LLVMBasicBlockRef before = current_block();
   const LLVMBasicBlockRef head = new_block("loop");
@@ -255,12 +257,27 @@ void Builder::loop(const std::string& name, Value begin, Value end, bool is_sign
   const Value index = LLVMBuildPhi(raw(), LLVMTypeOf(begin), name.c_str());
   body(index);
   const Value next = (is_signed ? LLVMBuildNSWAdd : LLVMBuildNUWAdd)(raw(), index, int_like(index, 1), "");
-  LLVMBuildCondBr(raw(), compare(less, next, end), head, after);
+  const Value repeat = LLVMBuildCondBr(raw(), compare(less, next, end), head, after);
   Value values[] = {begin, next};
   LLVMBasicBlockRef sources[] = {before, current_block()};
   LLVMAddIncoming(index, values, sources, 2);
   LLVMMoveBasicBlockAfter(after, current_block());
   enter(after);
+  return repeat;
+}
+
+void Builder::keep_rolled(Value repeating_branch) {
+  constexpr std::string_view kKind = "llvm.loop";
+  constexpr std::string_view kOption = "llvm.loop.unroll.disable";
+  const LLVMContextRef context = LLVMGetTypeContext(pointer());
+  LLVMMetadataRef option = LLVMMDStringInContext2(context, kOption.data(), kOption.size());
+  // A loop's node begins with itself.
+  LLVMMetadataRef items[] = {LLVMTemporaryMDNode(context, nullptr, 0),
+                             LLVMMDNodeInContext2(context, &option, 1)};
+  const LLVMMetadataRef node = LLVMMDNodeInContext2(context, items, 2);
+  LLVMMetadataReplaceAllUsesWith(items[0], node);
+  LLVMSetMetadata(repeating_branch, LLVMGetMDKindIDInContext(context, kKind.data(), kKind.size()),
+                  LLVMMetadataAsValue(context, node));
 }
 
 }  // namespace tirproof::detail::cpu

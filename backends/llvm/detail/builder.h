@@ -96,8 +96,10 @@ public:
   LLVMBasicBlockRef aside(const char* name, const std::function<void()>& body);
   Value choose(Value condition, const std::function<Value()>& then_part,
                const std::function<Value()>& else_part);
-  void loop(const std::string& name, Value begin, Value end, bool is_signed,
-            const std::function<void(Value)>& body);
+  /// Returns the branch that repeats it.
+  Value loop(const std::string& name, Value begin, Value end, bool is_signed,
+             const std::function<void(Value)>& body);
+  void keep_rolled(Value repeating_branch);
 
 private:
   LLVMBasicBlockRef new_block(const char* name);

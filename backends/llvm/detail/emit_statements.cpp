@@ -43,6 +43,15 @@ bool has_loop(const Stmt& stmt) {
   return loop != nullptr ? loop->kind != LoopKind::Vectorized : std::ranges::any_of(children(stmt), has_loop);
 }
 
+int registers_stored(const Stmt& body) {
+  int count = 0;
+  visit(body, [&](const Stmt& stmt) {
+    const auto* store = stmt.as<Store>();
+    count += store != nullptr && scope_of(store->buffer) == StorageScope::Register ? 1 : 0;
+  });
+  return count;
+}
+
 }  // namespace
 
 std::vector<Var> implicit_sizes(const Function& function) {
@@ -179,12 +188,14 @@ void Emitter::emit_loop(const For& loop) {
 }
 
 void Emitter::emit_iterations(const For& loop, Value begin, Value end) {
-  b_.loop(loop.var.name(), begin, end, is_signed(loop.var.type()), [&](Value index) {
+  const Value repeat = b_.loop(loop.var.name(), begin, end, is_signed(loop.var.type()), [&](Value index) {
     frame_.values[loop.var] = index;
     ++frame_.loop_depth;
     emit(loop.body);
     --frame_.loop_depth;
   });
+  // LLVM would share loads among the unrolled iterations, and spill the accumulators to hold them.
+  if (2 * registers_stored(loop.body) > target_.vector_registers) b_.keep_rolled(repeat);
   frame_.values.erase(loop.var);
 }
 

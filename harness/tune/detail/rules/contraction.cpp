@@ -1,10 +1,10 @@
 // The steps that carry out a ContractionPlan.
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <array>
 
 #include "harness/tune/detail/rules/contraction_plan.h"
+#include "harness/tune/detail/rules/loops.h"
+#include "harness/tune/detail/rules/packing.h"
 #include "harness/tune/detail/rules/register_tile.h"
 #include "harness/tune/detail/rules/rules.h"
 #include "ir/core/visit.h"
@@ -35,6 +35,12 @@ SizedLoops in_order(std::initializer_list<SizedLoops> lists) {
   SizedLoops all;
   for (const SizedLoops& list : lists) all.insert(all.end(), list.begin(), list.end());
   return all;
+}
+
+std::vector<LoopRef> refs_of(const SizedLoops& loops) {
+  std::vector<LoopRef> refs;
+  for (const SizedLoop& loop : loops) refs.push_back(loop.ref);
+  return refs;
 }
 
 Pieces split_off(Schedule& schedule, const SizedLoop& loop, std::int64_t size) {
@@ -95,24 +101,14 @@ Stage inline_producers(Space& space, Stage stage) {
   return stage;
 }
 
-/// Joins the chain of epilogues into its last.
-std::optional<Stage> joined_epilogue(Space& space, const Stage& stage) {
-  for (;;) {
-    std::optional<Stage> first = space.epilogue(stage);
-    if (!first || !space.epilogue(*first)) return first;
-    space.schedule.compute_inline(first->block);
-  }
-}
-
 class ContractionSteps {
 public:
   ContractionSteps(Space& space, const Stage& stage)
       : space_(space),
         schedule_(space.schedule),
-        epilogue_(joined_epilogue(space, stage)),
+        epilogue_(space.epilogue(stage)),
         stage_(inline_producers(space, stage)),
         plan_(plan_contraction(space, stage_)),
-        lanes_(space.machine.lanes(Type::Float32)),
         block_(stage_.block) {}
 
   void take() {
@@ -123,11 +119,12 @@ public:
         producers.push_back(producer->block);
     }
     make_nest();
-    for (const Packing& packing : plan_.packings) pack(packing);
+    for (const Packing& packing : plan_.packings)
+      pack(space_, block_, stage_, plan_, packing, refs_of(blocks_));
     for (const BlockRef& producer : producers) place_producer(producer);
     place_consumers();
-    for (const SizedLoop& loop : space_.machine.threads > 1 ? shared_ : SizedLoops{})
-      if (loop.extent > 1) schedule_.parallel(loop.ref);
+    for (const SizedLoop& loop : plan_.threads > 1 ? shared_ : SizedLoops{})
+      if (loop.extent > 1 || loop.symbolic) schedule_.parallel(loop.ref);
     const SizedLoops reduction = in_order({depth_.outer, depth_.inner, step_});
     const BlockRef init = schedule_.decompose_reduction(block_, reduction[0].ref);
     const std::vector<LoopRef> init_loops = schedule_.get_loops(init);
@@ -202,86 +199,14 @@ private:
         in_order({loops_at(plan_.batch_loops), both(rows_.outer, columns.outer, plan_.column_blocks_first)});
     blocks_ = in_order({shared_, depth_.outer});
     tiles_ = in_order({blocks_, both(rows_.inner, columns.inner, plan_.column_tiles_first)});
-    std::vector<LoopRef> order;
-    for (const SizedLoop& loop : in_order({tiles_, depth_.inner, tile_, step_})) order.push_back(loop.ref);
-    schedule_.reorder(order);
-  }
-
-  /// The operand's dimension that the loop indexes.
-  std::size_t dimension_of(const Stage::Access& operand, Position loop) const {
-    return static_cast<std::size_t>(
-        std::ranges::find(operand.indices, stage_.loops[loop].var.node(), &Expr::node) -
-        operand.indices.begin());
-  }
-
-  IndexMap panel_layout(const Packing& packing) const {
-    const Stage::Access& operand = stage_.reads[packing.operand];
-    IndexMap map;
-    std::vector<Expr> depth;
-    for (const Expr& index : operand.indices)
-      map.inputs.push_back(
-          make_var(index.as_int() ? fmt::format("d{}", map.inputs.size()) : index.name(), index.type()));
-    for (const Position loop : plan_.depth_loops)
-      if (dimension_of(operand, loop) < map.inputs.size())
-        depth.push_back(map.inputs[dimension_of(operand, loop)]);
-    const Var tiled = map.inputs[dimension_of(operand, packing.tiled)];
-    for (const Var& input : map.inputs) {
-      if (!input.same_as(tiled) && std::ranges::count(depth, input.node(), &Expr::node) == 0)
-        map.outputs.push_back(input);
-    }
-    map.outputs.push_back(floordiv(tiled, packing.width));
-    map.outputs.insert(map.outputs.end(), depth.begin(), depth.end());
-    map.outputs.push_back(floormod(tiled, packing.width));
-    if (plan_.tile.step > 1) {
-      map.outputs[map.outputs.size() - 2] = floordiv(depth.back(), plan_.tile.step);
-      map.outputs.push_back(floormod(depth.back(), plan_.tile.step));
-    }
-    return map;
-  }
-
-  /// The block's regions move as its buffers are replaced.
-  int region_of(const Stage::Access& operand) const {
-    const Stmt block = schedule_.get(block_);
-    const std::vector<Region>& reads = block.as<Block>()->reads;
-    return static_cast<int>(std::ranges::find(reads, operand.buffer, &Region::buffer) - reads.begin());
-  }
-
-  void pack(const Packing& packing) {
-    const Stage::Access& operand = stage_.reads[packing.operand];
-    if (packing.ahead)
-      return schedule_.transform_layout(block_, {BufferIndex::Side::Read, region_of(operand)},
-                                        panel_layout(packing));
-    const BlockRef copy = schedule_.cache_read(block_, region_of(operand), "local");
-    if (!blocks_.empty()) schedule_.compute_at(copy, blocks_.back().ref, /*preserve_unit_loops=*/true);
-    schedule_.transform_layout(copy, {BufferIndex::Side::Write, 0}, panel_layout(packing));
-    const std::vector<LoopRef> loops = own_loops(copy, blocks_);
-    const LoopRef tiled = loops[dimension_of(operand, packing.tiled)];
-    const LoopRef within = schedule_.split(tiled, {{}, packing.width})[1];
-    if (tiled.var.same_as(loops.back().var)) return schedule_.vectorize(within);
-    std::vector<LoopRef> all = own_loops(copy, blocks_);
-    transpose(all, std::ranges::find(all, within.var.node(), [](const LoopRef& loop) {
-                     return loop.var.node();
-                   }) - all.begin());
-  }
-
-  /// A copy that reads along the last of `loops` and writes along another goes in squares, which the back end
-  /// transposes in registers.
-  void transpose(const std::vector<LoopRef>& loops, std::ptrdiff_t written) {
-    const std::vector<LoopRef> along_target = schedule_.split(loops[written], {{}, lanes_});
-    const std::vector<LoopRef> along_source = schedule_.split(loops.back(), {{}, lanes_});
-    std::vector<LoopRef> order(loops.begin() + written + 1, loops.end() - 1);
-    order.insert(order.end(), {along_source[0], along_source[1], along_target[1]});
-    schedule_.reorder(order);
-    schedule_.unroll(along_source[1]);
-    schedule_.vectorize(along_target[1]);
+    schedule_.reorder(refs_of(in_order({tiles_, depth_.inner, tile_, step_})));
   }
 
   /// Under the blocks it would be made again for each block of columns, so then it is left to a later rule.
   void place_producer(const BlockRef& producer) {
     if (shared_.empty() || !space_.choose_whether("fuse_" + producer.name, plan_.column_blocks == 1)) return;
-    schedule_.compute_at(producer, shared_.back().ref);
-    const std::vector<LoopRef> loops = own_loops(producer, shared_);
-    if (!loops.empty()) schedule_.vectorize(loops.back());
+    schedule_.compute_at(producer, shared_.back().ref, /*preserve_unit_loops=*/true);
+    schedule_loops(space_, producer, shared_.size());
   }
 
   /// What follows the reduction goes where its results are complete.
@@ -297,22 +222,24 @@ private:
     if (!epilogue_ && !scattered) return;
     const BlockRef consumer = epilogue_ ? epilogue_->block : schedule_.cache_write(block_, 0, "local");
     const std::vector<LoopRef> loops = placed(consumer);
-    if (scattered) put_columns_last();
-    if (loops.empty()) return;
-    // The loops of the consumer are as a rule those of the result's dimensions.
-    const std::size_t column = scattered ? dimension_of(stage_.write, *plan_.tile.column) : loops.size();
-    if (column + 1 < loops.size()) {
-      const std::vector<LoopRef> parts = schedule_.split(loops[column], {{}, lanes_});
-      std::vector<LoopRef> order(loops.begin() + static_cast<std::ptrdiff_t>(column) + 1, loops.end() - 1);
-      const std::vector<LoopRef> last = schedule_.split(loops.back(), {{}, lanes_});
-      order.insert(order.end(), {last[0], parts[1], last[1]});
-      schedule_.reorder(order);
-      schedule_.unroll(parts[1]);
-      return schedule_.vectorize(last[1]);
-    }
-    for (std::size_t i = depth_.outer.empty() && !total_ ? 0 : loops.size() - 1; i < loops.size(); ++i) {
-      if (!schedule_.get(loops[i]).as<For>()->extent.is_int(1)) spell_out(loops[i], i + 1 == loops.size());
-    }
+    if (scattered) put_last(schedule_, block_, stage_, *plan_.tile.column);
+    const Stage copy = space_.placed(consumer, place.size());
+    const Stmt product = schedule_.get(total_.value_or(block_));
+    const Stage::Access& results =
+        *std::ranges::find(copy.reads, product.as<Block>()->writes[0].buffer, &Stage::Access::buffer);
+    const auto along = [&](const Stage::Access& access) {
+      Position loop = 0;
+      while (loop < loops.size() && (access.strides[loop] != 1 || copy.loops[loop].extent == 1)) ++loop;
+      return loop;
+    };
+    const Position read = along(results);
+    const Position written = along(copy.write);
+    if (read != written && std::max(read, written) < loops.size())
+      return transpose_in_squares(space_, loops, read, written);
+    if (!depth_.outer.empty()) return schedule_loops(space_, consumer, place.size());
+    // Unrolled, it can take the results from their registers.
+    for (Position i = 0; i < loops.size(); ++i)
+      if (copy.loops[i].extent > 1) spell_out(loops[i], i == written);
   }
 
   /// The last of `loops` runs over the partial results. It goes outside the columns, so that the sums of a
@@ -324,23 +251,22 @@ private:
     schedule_.vectorize(loops[loops.size() - 2]);
   }
 
-  void put_columns_last() {
-    IndexMap map;
-    for (const Expr& index : stage_.write.indices)
-      map.inputs.push_back(make_var(fmt::format("d{}", map.inputs.size()), index.type()));
-    map.outputs = map.inputs;
-    const std::size_t dimension = dimension_of(stage_.write, *plan_.tile.column);
-    if (dimension == map.inputs.size()) return;
-    const auto column = map.outputs.begin() + static_cast<std::ptrdiff_t>(dimension);
-    std::rotate(column, column + 1, map.outputs.end());
-    schedule_.transform_layout(block_, {BufferIndex::Side::Write, 0}, map);
-  }
-
+  /// The innermost depth loops, while they are short. A window that slides along the rows is the exception:
+  /// its unrolled steps share their loads, for which only a small tile has registers to spare.
   void unroll_depth() {
-    std::int64_t depth = 1;
-    for (const SizedLoop& loop : depth_.inner) depth *= loop.symbolic ? kMostUnrolledDepth + 1 : loop.extent;
-    if (depth == 1 || depth > kMostUnrolledDepth || !space_.choose_whether("unroll_depth", true)) return;
-    for (const SizedLoop& loop : depth_.inner) schedule_.unroll(loop.ref);
+    const RegisterTile& tile = plan_.tile;
+    const auto slides = [&](Position loop) { return is_window(stage_, tile, loop); };
+    const bool crowded = std::ranges::any_of(plan_.depth_loops, slides) &&
+                         2 * tile.accumulators > space_.machine.vector_registers;
+    std::vector<LoopRef> short_loops;
+    std::int64_t steps = 1;
+    for (auto loop = depth_.inner.rbegin(); loop != depth_.inner.rend() && !loop->symbolic; ++loop) {
+      if ((steps *= loop->extent) > kMostUnrolledDepth || (crowded && !short_loops.empty())) break;
+      if (loop->extent > 1) short_loops.push_back(loop->ref);
+    }
+    const bool guess = !crowded || !slides(plan_.depth_loops.back());
+    if (short_loops.empty() || !space_.choose_whether("unroll_depth", guess)) return;
+    for (const LoopRef& loop : short_loops) schedule_.unroll(loop);
   }
 
   /// The weights are fetched a block ahead, and the other operands a tile of rows ahead. An operand that the
@@ -375,7 +301,6 @@ private:
   const std::optional<Stage> epilogue_;
   const Stage stage_;
   const ContractionPlan plan_;
-  const std::int64_t lanes_;
   /// The block that multiplies, and the one that adds up its partial results.
   BlockRef block_;
   std::optional<BlockRef> total_;

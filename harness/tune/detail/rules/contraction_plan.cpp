@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "harness/tune/detail/rules/loops.h"
+#include "harness/tune/detail/rules/packing.h"
 #include "harness/tune/detail/rules/register_tile.h"
 
 namespace tirproof::detail::tune {
@@ -40,6 +42,8 @@ public:
         column_tiles_(ceil_quotient(extent(plan_.tile.column), plan_.tile.columns)) {}
 
   ContractionPlan plan() {
+    // Most of a contraction's iterations cost a small part of an instruction.
+    if (worth_threads(space_, stage_.iterations() / 4)) plan_.threads = space_.machine.threads;
     pack_weights();
     block_depth();
     block_columns_and_rows();
@@ -56,17 +60,10 @@ private:
     return product;
   }
 
-  /// How far an operand moves in one step of the innermost depth loop that it follows.
-  std::int64_t depth_stride(const Stage::Access& operand) const {
-    std::int64_t stride = 0;
-    for (const Position loop : plan_.depth_loops)
-      if (extent(loop) > 1 && varies(operand, loop)) stride = operand.strides[loop].value_or(0);
-    return stride;
-  }
-
   /// Whether a tile skips much of the weights from one step to the next.
   bool weights_are_scattered() const {
-    return plan_.packings.empty() && !plan_.tile.partial && depth_stride(weights_) > 2 * plan_.tile.columns;
+    return plan_.packings.empty() && !plan_.tile.partial &&
+           depth_stride(stage_, weights_) > 2 * plan_.tile.columns;
   }
   bool copies_weights() const { return !plan_.packings.empty() && !plan_.packings[0].ahead; }
   std::int64_t panel_bytes() const {
@@ -77,12 +74,13 @@ private:
     const RegisterTile& tile = plan_.tile;
     if (tile.partial || !varies(weights_, *tile.column) || !can_pack(stage_, weights_)) return;
     const bool needed = weights_.strides[*tile.column] != 1 || tile.step > 1;
-    if (!needed && column_tiles_ == 1 && depth_stride(weights_) == tile.columns) return;
+    if (!needed && column_tiles_ == 1 && depth_stride(stage_, weights_) == tile.columns) return;
     const bool ahead = weights_.layout_free && std::ranges::all_of(weights_.buffer->shape, [](const Expr& e) {
                          return e.as_int().has_value();
                        });
-    const bool pays = row_tiles_ >= kReuseToPack &&
-                      depth_ * depth_stride(weights_) * bytes(weights_.buffer->type) > space_.machine.l1;
+    const bool pays =
+        row_tiles_ >= kReuseToPack &&
+        depth_ * depth_stride(stage_, weights_) * bytes(weights_.buffer->type) > space_.machine.l1;
     if (ahead || needed || space_.choose_whether("pack_weights", pays))
       plan_.packings.push_back({plan_.weights, *tile.column, tile.columns, ahead});
   }
@@ -100,9 +98,9 @@ private:
   void block_columns_and_rows() {
     const Machine& machine = space_.machine;
     const std::int64_t batches = iterations(plan_.batch_loops);
-    const std::int64_t one_each = ceil_quotient(machine.threads, batches);
+    const std::int64_t one_each = ceil_quotient(plan_.threads, batches);
     const std::int64_t several_each =
-        machine.threads > 1 ? ceil_quotient(kBlocksPerThread * machine.threads, batches) : 1;
+        plan_.threads > 1 ? ceil_quotient(kBlocksPerThread * plan_.threads, batches) : 1;
     // What one batch reads besides the weights, and writes.
     std::int64_t row_bytes = 0;
     for (const Stage::Access& operand : stage_.reads)
@@ -110,8 +108,8 @@ private:
 
     const std::int64_t tiles_in_block = std::max<std::int64_t>(machine.l2 / 4 / panel_bytes(), 1);
     std::int64_t columns = ceil_quotient(column_tiles_, tiles_in_block);
-    // Threads share the larger side, so that each reads only a part of it.
-    if (extent(plan_.tile.column) >= iterations(plan_.row_loops))
+    // Threads share the rows if those are many and the weights few, which keeps the rows of the result whole.
+    if (columns > 1 || extent(plan_.tile.column) > iterations(plan_.row_loops))
       columns = std::max(columns, weights_are_scattered() ? one_each : several_each);
     plan_.column_blocks =
         space_.choose("column_blocks", block_counts(column_tiles_), std::min(columns, column_tiles_));
@@ -137,7 +135,7 @@ private:
     for (Position position = 0; position < stage_.reads.size(); ++position) {
       const Stage::Access& operand = stage_.reads[position];
       if (operand.strides[*tile.row] != 1 || varies(operand, *tile.column) ||
-          depth_stride(operand) <= tile.rows || !can_pack(stage_, operand))
+          depth_stride(stage_, operand) <= tile.rows || !can_pack(stage_, operand))
         continue;
       if (space_.choose_whether("pack_" + operand.buffer->name,
                                 column_tiles_ >= kReuseToPack * plan_.column_blocks))

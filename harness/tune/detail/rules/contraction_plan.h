@@ -24,6 +24,8 @@ struct RegisterTile {
   std::int64_t rows = 1;
   /// In elements.
   std::int64_t columns = 1;
+  /// In vectors.
+  std::int64_t accumulators = 1;
   /// The number of partial results.
   std::int64_t partials = 1;
   /// The terms that one instruction adds to a lane. They come from the last reduction loop.
@@ -49,6 +51,8 @@ struct ContractionPlan {
   std::vector<Position> row_loops;
   std::vector<Position> depth_loops;
 
+  /// How many threads the blocks are cut for.
+  std::int64_t threads = 1;
   std::int64_t row_blocks = 1;
   std::int64_t column_blocks = 1;
   std::int64_t depth_blocks = 1;

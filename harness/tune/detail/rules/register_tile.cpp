@@ -7,7 +7,9 @@
 #include <cmath>
 #include <numeric>
 
+#include "harness/tune/detail/rules/packing.h"
 #include "ir/core/visit.h"
+#include "support/error.h"
 
 namespace tirproof::detail::tune {
 namespace {
@@ -21,8 +23,10 @@ constexpr double kLoopOverhead = 0.3;
 /// A tile that does not divide its loop needs a second copy of the code, and unequal blocks.
 constexpr double kRaggedRows = 1.002;
 constexpr double kRaggedColumns = 1.02;
-/// To move one element alone.
+/// For each element: to move it alone, in a square that is transposed, and in a vector.
 constexpr double kScalarCost = 2;
+constexpr double kTransposeCost = 0.7;
+constexpr double kCopyCost = 0.25;
 constexpr std::int64_t kMostRows = 16;
 constexpr std::int64_t kMostVectors = 8;
 /// Addresses a page apart share a set of the first cache, which has eight ways or more. One is for the
@@ -56,6 +60,11 @@ public:
     } else {
       tile.column = vector;
       tile.step = reduction_step(stage, machine);
+      // Narrower vectors within one group are quicker than shuffling the inputs of several.
+      for (const Stage::Access& operand : stage.reads) {
+        const std::int64_t group = group_size(operand, stage.loops[vector].var);
+        if (group >= lanes_ / 4 && group > 1 && lanes_ % group == 0) lanes_ = group;
+      }
     }
     plan_.weights = most_reused_operand();
     for (Position loop = 0; loop < stage.loops.size(); ++loop) {
@@ -70,15 +79,17 @@ public:
   }
 
   std::vector<std::int64_t> vector_counts() const {
+    const bool narrow = lanes_ < machine_.lanes(computed_type(stage_));
     std::vector<std::int64_t> counts(
-        std::min(kMostVectors, ceil_quotient(extent(plan_.tile.column), unit())));
+        std::min(narrow ? 1 : kMostVectors, ceil_quotient(extent(plan_.tile.column), unit())));
     std::iota(counts.begin(), counts.end(), 1);
     return counts;
   }
 
-  /// Beside the accumulators there is room for a row of weights and for one value of another operand.
+  /// Beside the accumulators there is room for a row of weights, for one value of another operand, and for
+  /// any window.
   std::vector<std::int64_t> row_counts(std::int64_t vectors) const {
-    const std::int64_t room = (machine_.vector_registers - 1) / vectors - 1;
+    const std::int64_t room = (machine_.vector_registers - 1) / vectors / (window() > 1 ? 2 : 1) - 1;
     std::vector<std::int64_t> counts(
         std::clamp<std::int64_t>(room, 1, std::min(kMostRows, extent(plan_.tile.row))));
     std::iota(counts.begin(), counts.end(), 1);
@@ -100,6 +111,7 @@ public:
     ContractionPlan result = plan_;
     RegisterTile& tile = result.tile;
     tile.rows = rows;
+    tile.accumulators = rows * vectors;
     tile.columns = vectors * unit();
     if (tile.column && !stage_.loops[*tile.column].symbolic)
       tile.columns = std::min(tile.columns, extent(tile.column));
@@ -119,6 +131,15 @@ private:
   std::int64_t extent(std::optional<Position> loop) const { return loop ? stage_.loops[*loop].extent : 1; }
   /// The columns that one accumulator holds.
   std::int64_t unit() const { return plan_.tile.partial ? 1 : lanes_; }
+
+  /// Where every operand is loaded in vectors, as in a depthwise convolution, a window that slides along the
+  /// rows stays in registers. This is the number of its steps, or 1.
+  std::int64_t window() const {
+    const Position last = plan_.depth_loops.back();
+    const auto in_vectors = [&](const Stage::Access& operand) { return operand.strides[vector_] == 1; };
+    return is_window(stage_, plan_.tile, last) && std::ranges::all_of(stage_.reads, in_vectors) ? extent(last)
+                                                                                                : 1;
+  }
 
   std::optional<Position> column_of_largest_operand() const {
     const Stage::Access& largest = *std::ranges::max_element(stage_.reads, {}, &Stage::Access::bytes);
@@ -174,25 +195,34 @@ private:
       const std::int64_t pitch =
           down > 1 ? access.strides[*tile.row].value_or(1) * bytes(access.buffer->type) : 1;
       const bool conflicts = down > kRowsInSet * (kPageBytes / std::gcd(pitch, kPageBytes));
+      const std::int64_t fresh = ceil_quotient(down + window() - 1, window());
       loads +=
-          static_cast<double>(down * across) * load_cost(operand) * (conflicts ? kStreamedVectorCost : 1);
+          static_cast<double>(fresh * across) * load_cost(operand) * (conflicts ? kStreamedVectorCost : 1);
     }
     const double stream = kStreamedVectorCost * static_cast<double>(vectors);
     return std::max({static_cast<double>(rows * vectors), loads, kAccumulatorsInFlight, stream}) +
            kLoadOverhead * (loads + stream) + kLoopOverhead;
   }
 
-  /// Packing, and adding up or scattering the results.
+  /// Packing the operands, and adding up or transposing the results.
   double cost_outside_tiles() const {
     const auto elements = [](const Stage::Access& access) {
       return static_cast<double>(access.bytes) / bytes(access.buffer->type);
     };
-    const Stage::Access& weights = stage_.reads[plan_.weights];
-    const bool transposed = is_packed(plan_.weights) && weights.strides[vector_] != 1 && !weights.layout_free;
-    const double each_result = plan_.tile.partial                   ? static_cast<double>(lanes_)
-                               : stage_.write.strides[vector_] != 1 ? 1
-                                                                    : 0;
-    return kScalarCost * ((transposed ? elements(weights) : 0) + each_result * elements(stage_.write));
+    double cost = elements(stage_.write) * (plan_.tile.partial                   ? static_cast<double>(lanes_)
+                                            : stage_.write.strides[vector_] != 1 ? 2 * kTransposeCost
+                                                                                 : 0);
+    for (Position operand = 0; operand < stage_.reads.size(); ++operand) {
+      const Stage::Access& access = stage_.reads[operand];
+      if (is_packed(operand)) {
+        cost += elements(access) * (access.layout_free             ? 0
+                                    : access.strides[vector_] == 1 ? kCopyCost
+                                                                   : kTransposeCost);
+      } else if (!varies(access, vector_) && depth_stride(stage_, access) > lanes_) {
+        cost += elements(access) * kTransposeCost;
+      }
+    }
+    return cost;
   }
 
   double cost(std::int64_t rows, std::int64_t vectors) const {
@@ -221,25 +251,35 @@ private:
 
 }  // namespace
 
-bool can_pack(const Stage& stage, const Stage::Access& operand) {
-  const auto is_plain = [&](const Expr& index) {
-    const auto is_index = [&](const Stage::Loop& loop) { return loop.var.same_as(index); };
-    const auto is_same = [&](const Expr& other) { return other.same_as(index); };
-    return index.as_int() || (std::ranges::any_of(stage.loops, is_index) &&
-                              std::ranges::count_if(operand.indices, is_same) == 1);
+bool is_window(const Stage& stage, const RegisterTile& tile, Position loop) {
+  const auto has_both = [&](const Expr& index) {
+    return uses(index, stage.loops[loop].var) && uses(index, stage.loops[*tile.row].var);
   };
-  return std::ranges::count(stage.reads, operand.buffer, &Stage::Access::buffer) == 1 &&
-         std::ranges::all_of(operand.indices, is_plain);
+  return tile.row && stage.loops[loop].extent > 1 &&
+         std::ranges::any_of(stage.reads, [&](const Stage::Access& read) {
+           return std::ranges::any_of(read.indices, has_both);
+         });
+}
+
+std::int64_t depth_stride(const Stage& stage, const Stage::Access& operand) {
+  std::int64_t stride = 0;
+  for (Position loop = 0; loop < stage.loops.size(); ++loop) {
+    if (stage.loops[loop].reduces && stage.loops[loop].extent > 1 && varies(operand, loop))
+      stride = std::abs(operand.strides[loop].value_or(0));
+  }
+  return stride;
 }
 
 ContractionPlan plan_register_tile(Space& space, const Stage& stage) {
   const auto model_of = [&](std::int64_t loop) {
     return TileModel(stage, space.machine, static_cast<Position>(loop));
   };
+  const bool keeps_order = space.exact && is_float(stage.write.buffer->type);
   std::vector<double> costs;
   for (std::int64_t loop = 0; loop < std::ssize(stage.loops); ++loop)
-    costs.push_back(model_of(loop).least_cost());
+    costs.push_back(keeps_order && stage.loops[loop].reduces ? HUGE_VAL : model_of(loop).least_cost());
   const auto cheapest = std::ranges::min_element(costs);
+  if (*cheapest == HUGE_VAL) throw Unsupported("vectors would change the order of the sum");
   // The model is rough, but not by this factor.
   constexpr double kWorthTrying = 2.5;
   std::vector<std::int64_t> loops;

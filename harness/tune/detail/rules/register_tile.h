@@ -8,8 +8,11 @@ namespace tirproof::detail::tune {
 /// Fills in the tile, the weights and the three lists of loops.
 ContractionPlan plan_register_tile(Space& space, const Stage& stage);
 
-/// Whether each index of the operand is a loop's variable or a constant, so that it can be laid out by loops.
-bool can_pack(const Stage& stage, const Stage::Access& operand);
+/// Whether the depth loop moves an operand along the tile's rows, as the columns of a filter do.
+bool is_window(const Stage& stage, const RegisterTile& tile, Position loop);
+
+/// How far an operand moves in one step of the innermost depth loop that it follows.
+std::int64_t depth_stride(const Stage& stage, const Stage::Access& operand);
 
 inline std::int64_t ceil_quotient(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
 
