@@ -205,8 +205,9 @@ private:
   /// Under the blocks it would be made again for each block of columns, so then it is left to a later rule.
   void place_producer(const BlockRef& producer) {
     if (shared_.empty() || !space_.choose_whether("fuse_" + producer.name, plan_.column_blocks == 1)) return;
-    schedule_.compute_at(producer, shared_.back().ref, /*preserve_unit_loops=*/true);
-    schedule_loops(space_, producer, shared_.size());
+    schedule_.compute_at(producer, shared_.back().ref);
+    const std::vector<LoopRef> loops = own_loops(producer, shared_);
+    if (!loops.empty()) schedule_.vectorize(loops.back());
   }
 
   /// What follows the reduction goes where its results are complete.
@@ -251,20 +252,17 @@ private:
     schedule_.vectorize(loops[loops.size() - 2]);
   }
 
-  /// The innermost depth loops, while they are short. A window that slides along the rows is the exception:
-  /// its unrolled steps share their loads, for which only a small tile has registers to spare.
+  /// The innermost depth loops, while they are short. Unrolled steps of a window share their loads, for which
+  /// only a small tile has registers to spare.
   void unroll_depth() {
-    const RegisterTile& tile = plan_.tile;
-    const auto slides = [&](Position loop) { return is_window(stage_, tile, loop); };
-    const bool crowded = std::ranges::any_of(plan_.depth_loops, slides) &&
-                         2 * tile.accumulators > space_.machine.vector_registers;
     std::vector<LoopRef> short_loops;
     std::int64_t steps = 1;
-    for (auto loop = depth_.inner.rbegin(); loop != depth_.inner.rend() && !loop->symbolic; ++loop) {
-      if ((steps *= loop->extent) > kMostUnrolledDepth || (crowded && !short_loops.empty())) break;
-      if (loop->extent > 1) short_loops.push_back(loop->ref);
+    for (auto loop = depth_.inner.rbegin(); loop != depth_.inner.rend(); ++loop) {
+      steps *= loop->symbolic ? kMostUnrolledDepth + 1 : loop->extent;
+      if (steps <= kMostUnrolledDepth && loop->extent > 1) short_loops.push_back(loop->ref);
     }
-    const bool guess = !crowded || !slides(plan_.depth_loops.back());
+    const bool guess =
+        steps <= kMostUnrolledDepth && 2 * plan_.tile.accumulators <= space_.machine.vector_registers;
     if (short_loops.empty() || !space_.choose_whether("unroll_depth", guess)) return;
     for (const LoopRef& loop : short_loops) schedule_.unroll(loop);
   }
@@ -289,7 +287,12 @@ private:
     for (Position operand = 0; operand < stage_.reads.size(); ++operand) {
       const bool is_packed = std::ranges::count(plan_.packings, operand, &Packing::operand) != 0;
       const bool by_block = operand == plan_.weights || is_packed || loops[1] == nullptr;
-      ask(stage_.reads[operand], by_block ? 0 : 1, plan_.tile.rows > 1);
+      // The hardware keeps up with one stream from the last cache, and there is no gain without reuse.
+      const Stage::Access& access = stage_.reads[operand];
+      const bool far = access.bytes > (by_block ? space_.machine.l3 / 4 : space_.machine.l2 / 2) ||
+                       (by_block && depth_stride(stage_, access) > plan_.tile.columns);
+      const bool reused = plan_.tile.rows > 1 && stage_.iterations() > kReuseToMaterialize * access.bytes / 4;
+      ask(access, by_block ? 0 : 1, far && (by_block ? plan_.tile.rows > 1 : reused));
     }
     if (!epilogue_) ask(stage_.write, 1, false);
     for (const std::size_t level : {0, 1})

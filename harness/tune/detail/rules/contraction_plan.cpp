@@ -15,6 +15,9 @@ namespace {
 constexpr std::int64_t kReuseToPack = 3;
 /// Weights that are not packed are read along this many of their own rows at a time.
 constexpr std::int64_t kStreams = 8;
+/// Memory gives its full speed to runs of this length. With this many tiles of rows, that no longer matters.
+constexpr std::int64_t kLongRowBytes = 512;
+constexpr std::int64_t kManyRowTiles = 32;
 /// A thread that is held up then delays little of the work.
 constexpr std::int64_t kBlocksPerThread = 4;
 
@@ -79,7 +82,7 @@ private:
                          return e.as_int().has_value();
                        });
     const bool pays =
-        row_tiles_ >= kReuseToPack &&
+        row_tiles_ >= (weights_.bytes > space_.machine.l3 / 4 ? 3 : 1) * kReuseToPack &&
         depth_ * depth_stride(stage_, weights_) * bytes(weights_.buffer->type) > space_.machine.l1;
     if (ahead || needed || space_.choose_whether("pack_weights", pays))
       plan_.packings.push_back({plan_.weights, *tile.column, tile.columns, ahead});
@@ -90,6 +93,10 @@ private:
     std::int64_t guess =
         row_tiles_ > 1 || copies_weights() ? ceil_quotient(panel_bytes(), space_.machine.l2 / 4) : 1;
     const bool streams = weights_are_scattered() && weights_.bytes > space_.machine.l2 / 2;
+    // A block that is copied from memory needs long rows, and so fewer of them.
+    if (copies_weights() && weights_.bytes > space_.machine.l3 / 4 &&
+        weights_.strides[*plan_.tile.column] == 1 && row_tiles_ < kManyRowTiles)
+      guess = std::max(guess, ceil_quotient(depth_ * kLongRowBytes, space_.machine.l2 / 4));
     if (streams) guess = ceil_quotient(depth_, kStreams * row_tiles_);
     const std::int64_t most = std::max<std::int64_t>(depth_ / (streams ? kStreams / 2 : 64), 1);
     plan_.depth_blocks = space_.choose("depth_blocks", block_counts(most), std::min(guess, most));

@@ -89,7 +89,7 @@ public:
   /// Beside the accumulators there is room for a row of weights, for one value of another operand, and for
   /// any window.
   std::vector<std::int64_t> row_counts(std::int64_t vectors) const {
-    const std::int64_t room = (machine_.vector_registers - 1) / vectors / (window() > 1 ? 2 : 1) - 1;
+    const std::int64_t room = (machine_.vector_registers - 1) / vectors / (window() > 1 ? 3 : 1) - 1;
     std::vector<std::int64_t> counts(
         std::clamp<std::int64_t>(room, 1, std::min(kMostRows, extent(plan_.tile.row))));
     std::iota(counts.begin(), counts.end(), 1);
@@ -137,8 +137,15 @@ private:
   std::int64_t window() const {
     const Position last = plan_.depth_loops.back();
     const auto in_vectors = [&](const Stage::Access& operand) { return operand.strides[vector_] == 1; };
-    return is_window(stage_, plan_.tile, last) && std::ranges::all_of(stage_.reads, in_vectors) ? extent(last)
-                                                                                                : 1;
+    const auto slides = [&](const Stage::Access& operand) {
+      return plan_.tile.row && varies(operand, last) &&
+             std::ranges::any_of(operand.indices, [&](const Expr& index) {
+               return uses(index, stage_.loops[last].var) && uses(index, stage_.loops[*plan_.tile.row].var);
+             });
+    };
+    return std::ranges::all_of(stage_.reads, in_vectors) && std::ranges::any_of(stage_.reads, slides)
+               ? extent(last)
+               : 1;
   }
 
   std::optional<Position> column_of_largest_operand() const {
@@ -199,7 +206,7 @@ private:
       loads +=
           static_cast<double>(fresh * across) * load_cost(operand) * (conflicts ? kStreamedVectorCost : 1);
     }
-    const double stream = kStreamedVectorCost * static_cast<double>(vectors);
+    const double stream = kStreamedVectorCost * static_cast<double>(vectors + (tile.partial ? rows - 1 : 0));
     return std::max({static_cast<double>(rows * vectors), loads, kAccumulatorsInFlight, stream}) +
            kLoadOverhead * (loads + stream) + kLoopOverhead;
   }
@@ -250,16 +257,6 @@ private:
 };
 
 }  // namespace
-
-bool is_window(const Stage& stage, const RegisterTile& tile, Position loop) {
-  const auto has_both = [&](const Expr& index) {
-    return uses(index, stage.loops[loop].var) && uses(index, stage.loops[*tile.row].var);
-  };
-  return tile.row && stage.loops[loop].extent > 1 &&
-         std::ranges::any_of(stage.reads, [&](const Stage::Access& read) {
-           return std::ranges::any_of(read.indices, has_both);
-         });
-}
 
 std::int64_t depth_stride(const Stage& stage, const Stage::Access& operand) {
   std::int64_t stride = 0;

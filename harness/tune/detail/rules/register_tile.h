@@ -8,9 +8,6 @@ namespace tirproof::detail::tune {
 /// Fills in the tile, the weights and the three lists of loops.
 ContractionPlan plan_register_tile(Space& space, const Stage& stage);
 
-/// Whether the depth loop moves an operand along the tile's rows, as the columns of a filter do.
-bool is_window(const Stage& stage, const RegisterTile& tile, Position loop);
-
 /// How far an operand moves in one step of the innermost depth loop that it follows.
 std::int64_t depth_stride(const Stage& stage, const Stage::Access& operand);
 
