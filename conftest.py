@@ -1,6 +1,8 @@
 """Fixtures for every folder's Python tests. $TIRPROOF names the program, if it is not build/bin/tirproof."""
 
 import os
+import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -42,6 +44,23 @@ def without_tvm():
 def missing():
     """Skips the test for want of a tool. CI installs the tools, so there it fails."""
     return pytest.fail if "CI" in os.environ else pytest.skip
+
+
+@pytest.fixture
+def typeset(tmp_path, missing):
+    """Has pdflatex set some LaTeX in an article, and fails if it stops or anything sticks out."""
+    if not shutil.which("pdflatex"):
+        missing("there is no pdflatex")
+
+    def run(text, options="twocolumn", packages="booktabs,graphicx"):
+        preamble = rf"\documentclass[{options}]{{article}}\usepackage{{{packages}}}"
+        (tmp_path / "paper.tex").write_text(f"{preamble}\\begin{{document}}\n{text}\n\\end{{document}}\n")
+        command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "paper.tex"]
+        log = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace").stdout
+        assert "Output written" in log, log[-2000:]
+        assert re.findall(".*(?:Overfull|Float too large|multiply.defined).*", log) == []
+
+    return run
 
 
 @pytest.fixture

@@ -9,6 +9,7 @@ from ._core import version as __version__
 from ._kernel import Kernel, Library, build
 from ._program import Program
 from ._prove import assert_equivalent, prove
+from ._report import Report, ReportTable, report
 from ._schedule import Schedule
 from ._table import Table
 from ._verdict import NotProved, Verdict
@@ -21,6 +22,8 @@ __all__ = [
     "Loop",
     "NotProved",
     "Program",
+    "Report",
+    "ReportTable",
     "Sample",
     "Schedule",
     "Table",
@@ -30,5 +33,6 @@ __all__ = [
     "assert_equivalent",
     "build",
     "prove",
+    "report",
     "te",
 ]

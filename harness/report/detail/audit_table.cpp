@@ -10,7 +10,7 @@
 namespace tirproof::detail::report {
 namespace {
 
-std::vector<std::string> row_of(const std::string& name, const std::vector<const Json*>& cases) {
+Row row_of(const std::string& name, const std::vector<const Json*>& cases) {
   const auto count = [&](const char* key, const Json& value) {
     return std::to_string(std::ranges::count_if(
         cases, [&](const Json* record) { return record->value(key, Json()) == value; }));
@@ -26,8 +26,8 @@ std::vector<std::string> row_of(const std::string& name, const std::vector<const
           count("verdict", "unknown"),
           count("verdict", "error"),
           count("as_expected", true),
-          figure_text(milliseconds[milliseconds.size() / 2]),
-          figure_text(milliseconds.back())};
+          figure_cell(milliseconds[milliseconds.size() / 2]),
+          figure_cell(milliseconds.back())};
 }
 
 }  // namespace
@@ -58,8 +58,13 @@ void add_audit_section(const std::vector<ResultFile>& files, Report& report) {
     }
   }
   for (const auto& [name, cases] : folders) table.rows.push_back(row_of(name, cases));
-  if (folders.size() > 1) table.rows.push_back(row_of("all", all));
-  if (!all.empty()) report.tables.push_back(std::move(table));
+  if (all.empty()) return;
+  table.kind = "audit";
+  table.total_rows = folders.size() > 1 ? 1 : 0;
+  if (table.total_rows > 0) table.rows.push_back(row_of("all", all));
+  report.summary.push_back(fmt::format("The audit has {}, of which {} got the verdict that was expected.",
+                                       counted(all.size(), "case"), all.size() - table.notes.size()));
+  report.tables.push_back(std::move(table));
 }
 
 }  // namespace tirproof::detail::report

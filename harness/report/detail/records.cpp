@@ -3,10 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "harness/report/detail/bench_section.h"
 #include "support/error.h"
 #include "support/files.h"
 #include "support/text.h"
@@ -21,6 +21,8 @@ ResultFile classified(ResultFile file, Report& report) {
   std::string first_other;
   const auto unfinished = each_record(file, [&](Json& record, const std::string& place) {
     const Json kind = record.value("kind", Json());
+    // What `bench --json` makes of its own lines.
+    if (kind == "gate") return;
     if (is_of_sweep(record)) {
       file.has_sweep = true;
       if (kind == "sweep") file.sweep_headers.push_back(std::move(record));
@@ -59,19 +61,24 @@ std::set<fs::path> files_under(const fs::path& path) {
   }
 }
 
-Report with_sections(Report report, const std::vector<ResultFile>& files) {
+Report with_sections(Report report, const std::vector<ResultFile>& files, const Options& options) {
   try {
-    add_bench_section(files, report);
+    add_bench_section(machines_of(runs_of(files)), options, report);
     add_audit_section(files, report);
     add_sweep_section(files, report);
   } catch (const Json::exception& error) {
     throw InputError(fmt::format("a result has a missing or mistyped key: {}", error.what()));
   }
-  if (report.tables.empty()) {
+  if (report.summary.empty()) {
     throw InputError(fmt::format(
         "there are no results to report; {}",
         report.notes.empty() ? "bench, sweep and audit write them with --out DIR" : report.notes.back()));
   }
+  if (options.tables.empty()) return report;
+  std::erase_if(report.tables,
+                [&](const Table& table) { return std::ranges::count(options.tables, table.kind) == 0; });
+  if (report.tables.empty())
+    throw InputError(fmt::format("these results make no table of the kind {}", listed(options.tables)));
   return report;
 }
 
@@ -88,13 +95,18 @@ std::optional<std::string> each_record(const ResultFile& file,
   return detail::each_record(file.path.string(), text, action);
 }
 
-std::vector<ResultFile> read_result_files(const std::vector<fs::path>& paths, Report& report) {
+std::vector<ResultFile> read_result_files(const std::vector<fs::path>& paths,
+                                          const std::vector<std::string>& labels, Report& report) {
+  if (!labels.empty() && labels.size() != paths.size()) {
+    throw InputError(fmt::format("give one --label for each folder or file: there are {} for {}",
+                                 labels.size(), paths.size()));
+  }
   std::vector<ResultFile> files;
   std::set<fs::path> seen;
-  for (const fs::path& path : paths) {
-    for (const fs::path& found : files_under(path)) {
+  for (std::size_t i = 0; i < paths.size(); ++i) {
+    for (const fs::path& found : files_under(paths[i])) {
       if (!seen.insert(resolve_links(found)).second) continue;
-      ResultFile file{found};
+      ResultFile file{.path = found, .label = labels.empty() ? "" : labels[i]};
       if (is_stream(found)) file.text = read_file(found);
       report.inputs.push_back(found);
       files.push_back(classified(std::move(file), report));
@@ -103,22 +115,16 @@ std::vector<ResultFile> read_result_files(const std::vector<fs::path>& paths, Re
   return files;
 }
 
-std::string figure_text(double value) {
-  if (value == 0 || !std::isfinite(value)) return fmt::format("{}", value);
-  const int decimals = 2 - static_cast<int>(std::floor(std::log10(std::abs(value))));
-  return fmt::format("{:.{}f}", value, std::clamp(decimals, 0, 9));
-}
-
-Report read_report(const std::vector<fs::path>& paths) {
+Report read_report(const std::vector<fs::path>& paths, const Options& options) {
   Report report;
-  const std::vector<ResultFile> files = read_result_files(paths, report);
-  return with_sections(std::move(report), files);
+  const std::vector<ResultFile> files = read_result_files(paths, options.labels, report);
+  return with_sections(std::move(report), files, options);
 }
 
-Report report_of(std::string lines) {
+Report report_of(std::string lines, const Options& options) {
   Report report;
   const std::vector files{classified({"results", std::move(lines)}, report)};
-  return with_sections(std::move(report), files);
+  return with_sections(std::move(report), files, options);
 }
 
 }  // namespace tirproof::detail::report

@@ -1,66 +1,90 @@
-// A report in each format. Whatever a user named stays text in all of them.
+// A report as plain text, and as data. Whatever a user named stays text in each format.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cstdlib>
+#include <nlohmann/json.hpp>
 
-#include "harness/report/report.h"
-#include "support/add_new.h"
-#include "support/junit.h"
+#include "harness/report/detail/tables.h"
+#include "support/error.h"
+#include "support/json.h"
+#include "support/text.h"
 
 namespace tirproof::detail::report {
 namespace {
 
-using Row = std::vector<std::string>;
-using Escape = std::string (*)(std::string_view);
+using Words = std::vector<std::string>;
+
+bool has_best(const Table& table) {
+  return std::ranges::any_of(table.rows,
+                             [](const Row& row) { return std::ranges::any_of(row, &Cell::best); });
+}
 
 Table without_empty_columns(Table table) {
   for (std::size_t column = table.columns.size(); column-- > 0 && !table.rows.empty();) {
-    if (!std::ranges::all_of(table.rows, [&](const Row& row) { return row[column].empty(); })) continue;
+    if (!std::ranges::all_of(table.rows, [&](const Row& row) { return row[column].text.empty(); })) continue;
     table.columns.erase(table.columns.begin() + static_cast<std::ptrdiff_t>(column));
     for (Row& row : table.rows) row.erase(row.begin() + static_cast<std::ptrdiff_t>(column));
+    if (column < table.key_columns) --table.key_columns;
   }
   return table;
 }
 
-Row header_of(const Table& table) {
-  Row header;
-  for (const Column& column : table.columns) header.push_back(column.name);
-  return header;
+Words remarks_of(const Table& table) {
+  Words remarks = table.notes;
+  if (!table.caption.empty()) remarks.insert(remarks.begin(), table.caption);
+  return remarks;
 }
 
-std::string joined(Row row, Escape escape, std::string_view separator) {
-  for (std::string& cell : row) cell = escape(cell);
-  return fmt::format("{}", fmt::join(row, separator));
+std::string spaces(std::size_t width, std::string_view text) {
+  return std::string(width - std::min(width, count_characters(text)), ' ');
 }
 
-std::string one_line(std::string_view text) {
-  std::string line(text);
-  std::ranges::replace_if(line, [](unsigned char c) { return c < ' '; }, ' ');
-  return line;
+/// The name and then the cells of a column, all of one width.
+Words terminal_column(const Table& table, std::size_t column) {
+  std::size_t margin = 0;
+  for (const Row& row : table.rows) {
+    margin = std::max(margin, count_characters(margin_text(row[column])));
+  }
+  Words cells = {one_line(table.columns[column].name)};
+  for (const Row& row : table.rows) {
+    std::string& text = cells.emplace_back(one_line(row[column].text));
+    if (row[column].best) text.insert(0, "*");
+    if (margin > 0) text += " " + margin_text(row[column]) + spaces(margin, margin_text(row[column]));
+  }
+  const std::size_t width = count_characters(std::ranges::max(cells, {}, count_characters));
+  for (std::string& text : cells)
+    text.insert(table.columns[column].numeric ? 0 : text.size(), spaces(width, text));
+  return cells;
+}
+
+std::string terminal_table(const Table& table) {
+  std::vector<Words> columns;
+  for (std::size_t i = 0; i < table.columns.size(); ++i) columns.push_back(terminal_column(table, i));
+  Words lines;
+  for (const Span& span : spans_of(table.columns)) {
+    std::string names;
+    for (std::size_t i = 0; i < span.count; ++i) names += "  " + columns[span.first + i][0];
+    const std::string heading = "  " + one_line(span.machine);
+    for (std::string& cell : columns[span.first]) cell.insert(0, spaces(count_characters(heading), names));
+    lines.resize(1);
+    lines[0] += heading + spaces(count_characters(names), heading);
+  }
+  for (std::size_t row = 0; row <= table.rows.size(); ++row) {
+    std::string& line = lines.emplace_back();
+    for (const Words& column : columns) line += "  " + column[row];
+  }
+  for (const std::string& remark : remarks_of(table)) lines.push_back("  " + one_line(remark));
+  std::string text = one_line(table.title) + "\n";
+  for (const std::string& line : lines) text += line.substr(0, line.find_last_not_of(' ') + 1) + "\n";
+  return text;
 }
 
 std::string terminal(const Report& report) {
   std::string text;
   for (const std::string& note : report.notes) text += one_line(note) + "\n";
-  for (const Table& table : report.tables) {
-    std::vector<Row> rows = table.rows;
-    rows.insert(rows.begin(), header_of(table));
-    std::vector<std::size_t> widths(table.columns.size());
-    for (const Row& row : rows) {
-      for (std::size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
-    }
-    text += fmt::format("{}{}\n", text.empty() ? "" : "\n", one_line(table.title));
-    for (const Row& row : rows) {
-      std::string line;
-      for (std::size_t i = 0; i < row.size(); ++i)
-        line += fmt::format(fmt::runtime(table.columns[i].numeric ? "  {:>{}}" : "  {:<{}}"),
-                            one_line(row[i]), widths[i]);
-      text += line.substr(0, line.find_last_not_of(' ') + 1) + "\n";
-    }
-    for (const std::string& note : table.notes) text += fmt::format("  {}\n", one_line(note));
-  }
+  for (const Table& table : report.tables) text += (text.empty() ? "" : "\n") + terminal_table(table);
   return text;
 }
 
@@ -73,18 +97,55 @@ std::string escape_markdown(std::string_view text) {
   return escaped;
 }
 
+std::string markdown_cell(const Cell& cell) {
+  const std::string margin = margin_text(cell);
+  return fmt::format("{0}{1}{0}{2}{3}", cell.best ? "**" : "", escape_markdown(cell.text),
+                     margin.empty() ? "" : " ", margin);
+}
+
 std::string markdown(const Report& report) {
   std::string text;
   for (const std::string& note : report.notes) text += escape_markdown(note) + "\n\n";
   for (const Table& table : report.tables) {
-    text += fmt::format("## {}\n\n| {} |\n|", escape_markdown(table.title),
-                        joined(header_of(table), escape_markdown, " | "));
+    text += fmt::format("## {}\n\n|", escape_markdown(table.title));
+    for (const Column& column : table.columns) {
+      text += fmt::format(" {}{}{} |", escape_markdown(column.machine), column.machine.empty() ? "" : "<br>",
+                          escape_markdown(column.name));
+    }
+    text += "\n|";
     for (const Column& column : table.columns) text += column.numeric ? "--:|" : "---|";
-    for (const Row& row : table.rows) text += fmt::format("\n| {} |", joined(row, escape_markdown, " | "));
+    for (const Row& row : table.rows) {
+      text += "\n|";
+      for (const Cell& cell : row) text += fmt::format(" {} |", markdown_cell(cell));
+    }
     text += "\n\n";
-    for (const std::string& note : table.notes) text += escape_markdown(note) + "\n\n";
+    for (const std::string& remark : remarks_of(table)) text += escape_markdown(remark) + "\n\n";
   }
   return text.substr(0, text.size() - 1);
+}
+
+/// For programs: each column has a name of its own, and each end of an interval has a column.
+Table flattened(const Table& table) {
+  Table flat = table;
+  flat.columns.clear();
+  flat.rows.assign(table.rows.size(), {});
+  Words taken = {"table"};
+  const auto add = [&](std::string name, bool numeric, const auto& cell_of) {
+    while (std::ranges::count(taken, name) != 0) name += "'";
+    flat.columns.push_back({taken.emplace_back(name), numeric});
+    for (std::size_t i = 0; i < table.rows.size(); ++i) flat.rows[i].push_back(cell_of(table.rows[i]));
+  };
+  for (std::size_t i = 0; i < table.columns.size(); ++i) {
+    const Column& column = table.columns[i];
+    const std::string name = column.machine.empty() ? column.name : column.machine + ": " + column.name;
+    add(name, column.numeric, [&](const Row& row) { return row[i].text == kAbsent ? Cell() : row[i]; });
+    if (!has_intervals(table, i)) continue;
+    add(name + " low", true,
+        [&](const Row& row) { return row[i].interval ? figure_cell(row[i].interval->low) : Cell(); });
+    add(name + " high", true,
+        [&](const Row& row) { return row[i].interval ? figure_cell(row[i].interval->high) : Cell(); });
+  }
+  return flat;
 }
 
 // A spreadsheet runs a cell that starts as a formula does, unless an apostrophe comes first.
@@ -99,115 +160,83 @@ std::string escape_csv(std::string_view text) {
   return quoted + '"';
 }
 
+std::string csv_line(Words cells) {
+  for (std::string& cell : cells) cell = escape_csv(cell);
+  return fmt::format("{}\n", fmt::join(cells, ","));
+}
+
 // One rectangle, with the columns of all the tables.
 std::string csv(const Report& report) {
-  Row header = {"table"};
-  for (const Table& table : report.tables) add_new(header, header_of(table));
-  std::string text = joined(header, escape_csv, ",") + "\n";
+  std::vector<Table> tables;
+  Numbering<std::string> header;
+  header.of("table");
   for (const Table& table : report.tables) {
+    for (const Column& column : tables.emplace_back(flattened(table)).columns) header.of(column.name);
+  }
+  std::string text = csv_line(header.keys());
+  for (const Table& table : tables) {
     for (const Row& row : table.rows) {
-      Row wide(header.size());
+      Words wide(header.keys().size());
       wide[0] = table.title;
-      for (std::size_t i = 0; i < row.size(); ++i)
-        wide[static_cast<std::size_t>(std::ranges::find(header, table.columns[i].name) - header.begin())] =
-            row[i];
-      text += joined(wide, escape_csv, ",") + "\n";
+      for (std::size_t i = 0; i < row.size(); ++i) wide[header.of(table.columns[i].name)] = row[i].text;
+      text += csv_line(wide);
     }
   }
   return text;
 }
 
-std::string escape_latex(std::string_view text) {
-  std::string escaped;
-  for (const char c : one_line(text)) {
-    switch (c) {
-    case '\\': escaped += "\\textbackslash{}"; break;
-    case '~': escaped += "\\textasciitilde{}"; break;
-    case '^': escaped += "\\textasciicircum{}"; break;
-    case '<': escaped += "\\textless{}"; break;
-    case '>': escaped += "\\textgreater{}"; break;
-    case '|': escaped += "\\textbar{}"; break;
-    // After `\\`, either would be read as its option.
-    case '[':
-    case '*': escaped += {'{', c, '}'}; break;
-    default:
-      if (std::string_view("&%$#_{}").find(c) != std::string_view::npos) escaped += '\\';
-      escaped += c;
+Json json_number(const Cell& cell) {
+  const Json number =
+      cell.value ? Json(*cell.value) : Json::parse(cell.text, nullptr, /*allow_exceptions=*/false);
+  return number.is_number() ? number : Json();
+}
+
+Json json_table(const Table& table) {
+  Json rows(table.rows.size(), Json::object());
+  for (std::size_t i = 0; i < table.columns.size(); ++i) {
+    // Some that stand to the right, such as a grid's "4x4", hold no number.
+    const bool has_numbers = table.columns[i].numeric && std::ranges::any_of(table.rows, [&](const Row& row) {
+                               return !json_number(row[i]).is_null();
+                             });
+    for (std::size_t k = 0; k < table.rows.size(); ++k) {
+      const Cell& cell = table.rows[k][i];
+      rows[k][table.columns[i].name] = has_numbers         ? json_number(cell)
+                                       : cell.text.empty() ? Json()
+                                                           : Json(cell.text);
     }
   }
-  return escaped;
+  return {{"kind", table.kind}, {"title", table.title}, {"notes", remarks_of(table)}, {"rows", rows}};
 }
 
-std::string latex(const Report& report) {
-  std::string text = "% Needs \\usepackage{booktabs}\n";
-  for (const std::string& note : report.notes) text += fmt::format("% {}\n", escape_latex(note));
-  for (const Table& table : report.tables) {
-    text += fmt::format(
-        "\n\\begin{{table*}}\n\\centering\\footnotesize\n\\caption{{{}. {}}}\n\\begin{{tabular}}{{",
-        escape_latex(table.title), joined(table.notes, escape_latex, "; "));
-    for (const Column& column : table.columns) text += column.numeric ? 'r' : 'l';
-    text += fmt::format("}}\n\\toprule\n{} \\\\\n\\midrule\n", joined(header_of(table), escape_latex, " & "));
-    for (const Row& row : table.rows) text += joined(row, escape_latex, " & ") + " \\\\\n";
-    text += "\\bottomrule\n\\end{tabular}\n\\end{table*}\n";
-  }
-  return text;
-}
-
-constexpr std::string_view kPageHead = R"(<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<title>tirproof report</title>
-<style>
-body { font: 15px/1.45 system-ui, sans-serif; color: #222; background: #fff; max-width: 70rem; margin: 2rem auto; padding: 0 1rem }
-h2 { font-size: 1.1rem; margin: 2rem 0 .4rem }
-p, figcaption { color: #555; font-size: .85rem }
-figure { margin: 2rem 0 }
-svg { max-width: 100%; height: auto }
-div { overflow-x: auto }
-table { border-collapse: collapse; font-size: .85rem; font-variant-numeric: tabular-nums; border-block: 2px solid #222 }
-th, td { padding: .15rem .6rem; text-align: left }
-td { white-space: nowrap }
-th { border-bottom: 1px solid #222; vertical-align: bottom }
-tr:nth-child(even) { background: #f4f6f8 }
-.number { text-align: right }
-</style>
-<h1>tirproof report</h1>
-)";
-
-std::string html(const Report& report) {
-  std::string text(kPageHead);
-  for (const std::string& note : report.notes) text += fmt::format("<p>{}</p>\n", escape_markup(note));
-  for (const Figure& figure : report.figures)
-    text += fmt::format("<figure>\n<figcaption>{}</figcaption>\n{}</figure>\n", escape_markup(figure.caption),
-                        figure.svg);
-  for (const Table& table : report.tables) {
-    const auto add_row = [&](const Row& row, std::string_view tag) {
-      text += "<tr>";
-      for (std::size_t i = 0; i < row.size(); ++i)
-        text += fmt::format("<{0}{1}>{2}</{0}>", tag, table.columns[i].numeric ? " class=\"number\"" : "",
-                            escape_markup(row[i]));
-      text += "</tr>\n";
-    };
-    text += fmt::format("<h2>{}</h2>\n<div><table>\n", escape_markup(table.title));
-    add_row(header_of(table), "th");
-    for (const Row& row : table.rows) add_row(row, "td");
-    text += "</table></div>\n";
-    for (const std::string& note : table.notes) text += fmt::format("<p>{}</p>\n", escape_markup(note));
-  }
-  return text + "</html>\n";
+std::string json_of(const Report& report) {
+  Json tables = Json::array();
+  for (const Table& table : report.tables) tables.push_back(json_table(flattened(table)));
+  return json_line(make_record({{"passed", !report.alarming},
+                                {"summary", report.summary},
+                                {"notes", report.notes},
+                                {"tables", tables}})) +
+         "\n";
 }
 
 }  // namespace
 
-std::string render(const Report& report, Format format) {
+std::string render(const Report& report, Format format, Width width) {
   Report shown = report;
-  for (Table& table : shown.tables) table = without_empty_columns(std::move(table));
+  for (Table& table : shown.tables) {
+    table = without_empty_columns(std::move(table));
+    if (has_best(table) && format != Format::Json)
+      table.caption += format == Format::Terminal ? " The best has a star." : " The best is in bold.";
+  }
   switch (format) {
   case Format::Markdown: return markdown(shown);
   case Format::Csv: return csv(shown);
-  case Format::Latex: return latex(shown);
-  case Format::Html: return html(shown);
+  case Format::Latex: return latex_of(shown, width);
+  case Format::Html: return html_of(shown);
+  case Format::Json: return json_of(shown);
+  case Format::Svg:
+    if (shown.figures.empty())
+      throw InputError("these results make no plot: that takes a time and a baseline");
+    return shown.figures[0].svg;
   case Format::Terminal: break;
   }
   return terminal(shown);

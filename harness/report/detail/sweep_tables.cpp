@@ -1,6 +1,7 @@
 // Each sweep's shards, merged.
 #include <fmt/ranges.h>
 
+#include <map>
 #include <nlohmann/json.hpp>
 #include <set>
 
@@ -14,7 +15,7 @@ namespace {
 using sweep::Summary;
 
 template <typename... Numbers>
-std::vector<std::string> row(const std::string& name, Numbers... numbers) {
+Row row(const std::string& name, Numbers... numbers) {
   return {name, std::to_string(numbers)...};
 }
 
@@ -41,6 +42,7 @@ Table by_workload(const Summary& summary) {
   };
   for (const auto& [name, counts] : summary.workloads()) add(name, counts);
   add("all", summary.total());
+  table.total_rows = 1;
   table.notes = summary.notes();
   table.notes.push_back("digest " + summary.digest());
   return table;
@@ -124,10 +126,14 @@ void add_sweep_section(const std::vector<ResultFile>& files, Report& report) {
   for (const auto& [key, one] : sweeps) {
     const Summary& summary = *one.summary;
     const std::vector<std::string> gaps = sweep::gaps_in(summary, one.shards);
-    Table& totals = report.tables.emplace_back(by_workload(summary));
-    totals.notes.insert(totals.notes.end(), gaps.begin(), gaps.end());
-    if (!summary.primitives().empty()) report.tables.push_back(by_primitive(summary));
-    if (!summary.findings().empty()) report.tables.push_back(findings_of(summary));
+    std::vector tables = {by_workload(summary)};
+    tables[0].notes.insert(tables[0].notes.end(), gaps.begin(), gaps.end());
+    report.summary.push_back(fmt::format(
+        "The {}: {} and {}{}.", tables[0].title, counted(summary.total().cases, "case"),
+        counted(summary.findings().size(), "finding"), gaps.empty() ? "" : ", and it is unfinished"));
+    if (!summary.primitives().empty()) tables.push_back(by_primitive(summary));
+    if (!summary.findings().empty()) tables.push_back(findings_of(summary));
+    for (Table& table : tables) report.tables.emplace_back(std::move(table)).kind = "sweep";
     report.alarming |= !gaps.empty() || !summary.findings().empty();
   }
 }
