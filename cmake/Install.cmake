@@ -37,13 +37,14 @@ set(installed_headers
   backends/runtime/cuda_device.h backends/runtime/cuda_launch.h backends/runtime/cuda_simulator.h
   backends/tile/cubin.h backends/tile/program.h backends/tile/run.h
   harness/check/program.h harness/check/proof.h harness/check/repro.h harness/check/trace_prover.h
+  harness/tune/tune.h
   ir/core/expr.h ir/core/function.h ir/core/safety.h ir/core/stmt.h ir/core/te.h ir/core/tensor.h
   ir/core/type.h ir/core/visit.h
   ir/formats/graph.h ir/formats/npy.h ir/formats/numpy_reference.h ir/formats/tvm_json.h
   ir/formats/tvmscript.h
   ir/interp/interpreter.h
-  schedule/database.h schedule/fuse_graph.h schedule/intrinsic.h schedule/schedule.h schedule/trace.h
-  schedule/value.h
+  schedule/database.h schedule/fuse_graph.h schedule/intrinsic.h schedule/schedule.h schedule/script.h
+  schedule/trace.h schedule/value.h
   support/error.h support/source.h
   verify/check.h verify/counterexample.h verify/dependences.h verify/prove.h verify/verdict.h
 )
@@ -52,7 +53,7 @@ foreach(header IN LISTS installed_headers)
   install(FILES ${header} DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}/tirproof/${folder}")
 endforeach()
 
-foreach(name support core arith gpu te formats interp schedule verify tvm check lower llvm runtime cuda tile)
+foreach(name support core arith gpu te formats interp schedule verify tvm check lower llvm runtime cuda tile measure tune)
   install(TARGETS tirproof_${name} EXPORT tirproof)
 endforeach()
 # tirproof::core gives all that its installed headers declare.

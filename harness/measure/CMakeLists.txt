@@ -1,4 +1,2 @@
-find_package(benchmark REQUIRED)
-
 tirproof_library(measure PUBLIC tirproof::schedule
-  PRIVATE tirproof::arith tirproof::interp tirproof::llvm tirproof::lower benchmark::benchmark)
+  PRIVATE tirproof::arith tirproof::interp tirproof::llvm tirproof::lower)

@@ -1,11 +1,11 @@
 #include "harness/measure/timing.h"
 
-#include <benchmark/benchmark.h>
-
 #include <algorithm>
 #include <cmath>
 #include <ctime>
 #include <random>
+
+#include "support/cpus.h"
 
 namespace tirproof::detail::bench {
 namespace {
@@ -24,8 +24,8 @@ double now(bool cpu_time) {
 
 void evict_caches(std::vector<char>& filler) {
   filler.resize(bytes_beyond_caches());
-  for (std::size_t i = 0; i < filler.size(); i += kCacheLine) ++filler[i];
-  benchmark::ClobberMemory();
+  volatile char* const lines = filler.data();
+  for (std::size_t i = 0; i < filler.size(); i += kCacheLine) lines[i] = static_cast<char>(lines[i] + 1);
 }
 
 struct Plan {
@@ -59,8 +59,7 @@ Plan plan_for(const Timer& timer, const TimingOptions& options) {
 
 std::int64_t bytes_beyond_caches() {
   std::int64_t largest = std::int64_t{16} << 20;
-  for (const auto& cache : benchmark::CPUInfo::Get().caches)
-    largest = std::max<std::int64_t>(largest, cache.size);
+  for (const int level : {2, 3, 4}) largest = std::max(largest, cache_bytes(level).value_or(0));
   return 4 * largest;
 }
 

@@ -137,7 +137,8 @@ private:
   std::optional<Trial> try_candidate(const Overrides& overrides) {
     const Clock::time_point began = Clock::now();
     // The search must end with something proved.
-    const Clock::time_point end = untimed_ ? end_ : Clock::time_point::max();
+    const Clock::time_point end =
+        untimed_ ? std::min(end_, after(began, patience_)) : Clock::time_point::max();
     Timed timed;
     Trial trial{.number = result_.resumed + std::ssize(result_.trials) + 1};
     try {
@@ -176,7 +177,7 @@ private:
   void prepare() {
     const Clock::time_point began = Clock::now();
     try {
-      worker_.prepare(end_);
+      worker_.prepare(std::min(end_, after(began, patience_)));
     } catch (const NoAnswer& failure) {
       if (failure.outcome == Trial::Outcome::TimedOut || !ranked_.empty()) throw;
       fail({failure.outcome, "the program cannot be timed on noise: " + failure.note, failure.bad_input});
@@ -188,7 +189,7 @@ private:
     const Clock::time_point began = Clock::now();
     if (ranked_.empty()) {
       const double seconds = worker_.time({script}, kSecondLook, 0, end_)[0];
-      patience_ = 2 + 5 * seconds_since(began);
+      patience_ = 2 + 5 * seconds_since(start_);
       return seconds;
     }
     const Timed& best = ranked_[0];
@@ -249,8 +250,8 @@ private:
   /// The fastest first.
   std::vector<Timed> ranked_;
   std::set<std::string> scripts_;
-  /// In seconds: the guess's proofs, all the trials, and what one may take to compile and time.
-  double guess_proof_ = 0, trial_seconds_ = 0, patience_ = 0;
+  /// In seconds: the guess's proofs, all the trials, and what one request may take.
+  double guess_proof_ = 0, trial_seconds_ = 0, patience_ = INFINITY;
   TuneResult result_;
 };
 

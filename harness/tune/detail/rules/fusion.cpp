@@ -107,13 +107,23 @@ Group gather(Space& space, const Stage& last) {
   return group;
 }
 
+/// As an argmax does, whose terms the prover can reorder only by following every path.
+bool selects(const Stage& stage) {
+  bool found = false;
+  visit(stage.stmt, [&](const Stmt& stmt) {
+    for (const Expr& expr : own_exprs(stmt))
+      found |= any_node(expr, [](const Expr& node) { return node.op() == Op::Select; });
+  });
+  return found && !stage.combiner;
+}
+
 /// Turns a reduction that is best vectorized along its terms into partial results in lanes, which narrower
 /// and narrower vectors then fold. Returns the new blocks, consumers first.
 std::vector<BlockRef> reduce_in_lanes(Space& space, const Stage& stage) {
   constexpr std::int64_t kLastLanes = 4;
   const std::optional<std::size_t> along = vector_loop(space.machine, stage, Along::AnyLoop);
   const bool keeps_order = space.exact && is_float(stage.write.buffer->type);
-  if (!along || !stage.loops[*along].reduces || keeps_order) return {};
+  if (!along || !stage.loops[*along].reduces || keeps_order || selects(stage)) return {};
   std::vector<BlockRef> partials;
   const bool done = space.attempt(stage.block.name + ".rfactor", [&] {
     Schedule& schedule = space.schedule;
@@ -153,8 +163,11 @@ std::int64_t reused_bytes(const Group& group) {
   return sum;
 }
 
-/// By shared loop. They grow from the innermost outwards, until the reused data fills a cache.
-std::map<std::size_t, std::int64_t> tile_sizes(Space& space, const Group& group, bool threads) {
+/// By shared loop; one that is a single tile has none.
+using TileSizes = std::map<std::size_t, std::int64_t>;
+
+/// Tiles grow from the innermost outwards, until the reused data fills a cache.
+TileSizes tile_sizes(Space& space, const Group& group, bool threads) {
   constexpr std::int64_t kLongestRow = 2048, kOverlappingRows = 16, kMostRows = 16;
   const Machine& machine = space.machine;
   const Stage& last = group.members[0].stage;
@@ -165,7 +178,7 @@ std::map<std::size_t, std::int64_t> tile_sizes(Space& space, const Group& group,
   for (const std::size_t loop : group.shared) tiles *= last.loops[loop].extent;
   std::int64_t bytes = std::max<std::int64_t>(reused_bytes(group) / tiles, 1);
   std::int64_t rows = 1;
-  std::map<std::size_t, std::int64_t> sizes;
+  TileSizes sizes;
   for (auto loop = group.shared.rbegin(); loop != group.shared.rend(); ++loop) {
     const std::int64_t extent = last.loops[*loop].extent;
     const bool in_lanes = heaviest.follows.at(*loop) == along;
@@ -183,8 +196,8 @@ std::map<std::size_t, std::int64_t> tile_sizes(Space& space, const Group& group,
     for (std::int64_t size = in_lanes ? least / 4 : 1; size < std::min(extent, 16 * guess + 1); size *= 2)
       candidates.push_back(size);
     if (extent <= 16 * guess) candidates.push_back(extent);
-    const std::int64_t size = sizes[*loop] =
-        space.choose("tile_" + last.loops[*loop].var.name(), candidates, guess);
+    const std::int64_t size = space.choose("tile_" + last.loops[*loop].var.name(), candidates, guess);
+    if (size < extent || last.loops[*loop].symbolic) sizes[*loop] = size;
     bytes *= size;
     rows *= in_lanes ? 1 : size;
     tiles = tiles / extent * ((extent + size - 1) / size);
@@ -192,38 +205,65 @@ std::map<std::size_t, std::int64_t> tile_sizes(Space& space, const Group& group,
   return sizes;
 }
 
-/// Returns the loops over tiles.
-std::vector<LoopRef> tile_last_stage(Space& space, const Group& group, const std::vector<LoopRef>& loops,
-                                     bool threads) {
+/// Puts the loops over tiles outermost. `loop_for` gives the block's loop for a shared one.
+void tile_block(Space& space, const BlockRef& block, const TileSizes& sizes,
+                const std::function<LoopRef(std::size_t)>& loop_for) {
   Schedule& schedule = space.schedule;
-  const Stage& last = group.members[0].stage;
   std::vector<LoopRef> outer;
-  for (const auto& [i, size] : tile_sizes(space, group, threads)) {
-    if (size >= last.loops[i].extent && !last.loops[i].symbolic) continue;
-    outer.push_back(size == 1 ? loops[i] : schedule.split(loops[i], {{}, size})[0]);
-  }
+  for (const auto& [shared, size] : sizes)
+    outer.push_back(size == 1 ? loop_for(shared) : schedule.split(loop_for(shared), {{}, size})[0]);
   const auto node = [](const LoopRef& loop) { return loop.var.node(); };
-  const std::vector<LoopRef> now = schedule.get_loops(last.block);
+  const std::vector<LoopRef> now = schedule.get_loops(block);
   std::vector<LoopRef> order = outer;
   std::ranges::copy_if(now, std::back_inserter(order),
                        [&](const LoopRef& loop) { return std::ranges::count(outer, node(loop), node) == 0; });
   if (!std::ranges::equal(order, now, {}, node, node)) schedule.reorder(order);
-  return outer;
+}
+
+// TVM's `compute_at` drops the guard of a last vector that is partly filled, so such a block is tiled where
+// it stands and merged, which gives the same loops in both schedulers.
+void attach(Space& space, const Group& group, const TileSizes& sizes, const Member& member,
+            const BlockRef& block) {
+  Schedule& schedule = space.schedule;
+  const Stage& last = group.members[0].stage;
+  const LoopRef tile = schedule.get_loops(last.block)[sizes.size() - 1];
+  const bool lines_up = std::ranges::all_of(sizes, [&](const auto& size) {
+    return !group.overlapping.contains(size.first) &&
+           member.stage.loops[member.follows.at(size.first)].extent == last.loops[size.first].extent;
+  });
+  if (conjuncts(schedule.get(block).as<Block>()->predicate).empty() || !lines_up)
+    return schedule.compute_at(block, tile, /*preserve_unit_loops=*/true);
+  const Stage partial = space.placed(block, 0);
+  const std::vector<LoopRef> loops = schedule.get_loops(block);
+  tile_block(space, block, sizes, [&](std::size_t shared) {
+    const std::vector<Expr>& indices = member.stage.write.indices;
+    const Var& var = member.stage.loops[member.follows.at(shared)].var;
+    const Expr& index =
+        partial.write.indices[std::ranges::find(indices, var.node(), &Expr::node) - indices.begin()];
+    return *std::ranges::find_if(loops, [&](const LoopRef& loop) { return uses(index, loop.var); });
+  });
+  schedule.merge({schedule.get_loops(block)[sizes.size() - 1], tile});
 }
 
 /// While the later passes run over one tile, the memory would be idle.
 void prefetch_next_tile(Space& space, const Group& group, const LoopRef& loop) {
-  Value::Dict wanted;
+  enum Fetched : std::uint8_t { Nothing, Operands, ResultsToo };
+  constexpr std::int64_t kFarBeyondCache = 8;
+  const Stage::Access& result = group.members[0].stage.write;
+  std::map<std::string, std::int64_t> large;
   for (const Member& member : group.members) {
-    for (const Stage::Access& read : member.stage.reads) {
-      const std::string& name = read.buffer->name;
-      if (read.param && 2 * read.bytes > space.machine.l2 &&
-          std::ranges::count(wanted, name, &Value::Dict::value_type::first) == 0)
-        wanted.emplace_back(name, 1);
-    }
+    for (const Stage::Access& read : member.stage.reads)
+      if (read.param && 2 * read.bytes > space.machine.l2) large[read.buffer->name] = read.bytes;
   }
-  if (!wanted.empty() && space.choose_whether("prefetch", group.members.size() > 2))
-    space.schedule.annotate(loop, "prefetch", wanted);
+  if (large.empty()) return;
+  const bool far = std::ranges::any_of(
+      large, [&](const auto& each) { return each.second >= kFarBeyondCache * space.machine.l2; });
+  const std::int64_t fetched = space.choose("prefetch", {Nothing, Operands, ResultsToo},
+                                            far && group.members.size() > 2 ? Operands : Nothing);
+  if (fetched == ResultsToo && result.param) large[result.buffer->name] = result.bytes;
+  Value::Dict distances;
+  for (const auto& [name, bytes] : large) distances.emplace_back(name, 1);
+  if (fetched != Nothing) space.schedule.annotate(loop, "prefetch", distances);
 }
 
 }  // namespace
@@ -232,26 +272,28 @@ bool fuse_producers(Space& space, const Stage& stage) {
   Schedule& schedule = space.schedule;
   const Group group = gather(space, stage);
   const std::vector<LoopRef> loops = schedule.get_loops(stage.block);
-  std::vector<BlockRef> blocks;
+  std::vector<std::pair<const Member*, BlockRef>> blocks;
   std::int64_t iterations = 0;
   for (const Member& member : group.members) {
-    blocks.push_back(member.stage.block);
-    for (const BlockRef& partial : reduce_in_lanes(space, member.stage)) blocks.push_back(partial);
+    blocks.emplace_back(&member, member.stage.block);
+    for (const BlockRef& partial : reduce_in_lanes(space, member.stage))
+      blocks.emplace_back(&member, partial);
     iterations += member.stage.iterations();
   }
   if (blocks.size() == 1) return false;
 
   const bool threads = worth_threads(space, iterations);
-  const std::vector<LoopRef> tiles = tile_last_stage(space, group, loops, threads);
-  if (!tiles.empty()) {
+  const TileSizes sizes = tile_sizes(space, group, threads);
+  if (!sizes.empty()) {
+    tile_block(space, stage.block, sizes, [&](std::size_t shared) { return loops[shared]; });
     for (std::size_t i = 1; i < blocks.size(); ++i)
-      schedule.compute_at(blocks[i], tiles.back(), /*preserve_unit_loops=*/true);
-    prefetch_next_tile(space, group, tiles.back());
-    if (threads)
-      for (const LoopRef& loop : tiles) schedule.parallel(loop);
+      attach(space, group, sizes, *blocks[i].first, blocks[i].second);
+    const std::vector<LoopRef> tiles = schedule.get_loops(stage.block);
+    prefetch_next_tile(space, group, tiles[sizes.size() - 1]);
+    for (std::size_t i = 0; threads && i < sizes.size(); ++i) schedule.parallel(tiles[i]);
   }
   for (auto block = blocks.rbegin(); block != blocks.rend(); ++block)
-    schedule_loops(space, *block, tiles.size());
+    schedule_loops(space, block->second, sizes.size());
   return true;
 }
 

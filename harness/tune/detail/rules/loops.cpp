@@ -88,7 +88,14 @@ public:
     for (const LoopRef& loop : unrolled_) schedule_.unroll(loop);
     for (const LoopRef& loop : vectorized_) schedule_.vectorize(loop);
     if (!terms.empty()) {
-      if (stage_.stmt.as<Block>()->init) schedule_.decompose_reduction(stage_.block, terms.front());
+      // TVM's init would lose the guard of the results along with that of the terms.
+      const Stmt block = schedule_.get(stage_.block);
+      const bool guards_terms = std::ranges::any_of(terms, [&](const LoopRef& loop) {
+        return conjuncts(block.as<Block>()->predicate).size() > 1 &&
+               uses(block.as<Block>()->predicate, loop.var);
+      });
+      if (block.as<Block>()->init && !guards_terms)
+        schedule_.decompose_reduction(stage_.block, terms.front());
       unroll_terms();
     } else if (along_ && transposed_ == nullptr && stage_.write.param &&
                stage_.write.bytes >= kStreamedBytes && choose("stream", {0, 1}, 1) != 0) {
@@ -168,8 +175,7 @@ private:
                                      : tile(loops_[*along_], std::min(size, 256 * lanes_), tiles_)};
   }
 
-  // An operand that lies across the vectors is copied in strips as narrow as the back end can pick lanes
-  // from.
+  // An operand that lies across the vectors is copied in squares, which the back end transposes in registers.
   bool tile_transpose() {
     for (const Stage::Access& read : stage_.reads) {
       const auto across = std::ranges::find(read.strides, 1);
@@ -183,11 +189,12 @@ private:
     }
     if (!across_) return false;
     const LoopRef rows = tile(loops_[*across_], choose("tile_rows", {16, 32, 64, 128, 256}, 64), tiles_);
-    const LoopRef columns = tile(loops_[*along_], choose("tile_columns", {16, 32, 64, 128, 256}, 32), tiles_);
+    const LoopRef columns =
+        tile(loops_[*along_], choose("tile_columns", {16, 32, 64, 128, 256}, 128), tiles_);
     vectorized_ = {tile(columns, choose("lanes", {lanes_ / 2, lanes_}, lanes_), inner_tiles_)};
-    unrolled_ = {tile(rows, kNearStride, inner_tiles_)};
+    unrolled_ = {tile(rows, choose("strip", {kNearStride, lanes_ / 2, lanes_}, lanes_), inner_tiles_)};
     if (choose("rows_first", {0, 1}, 1) != 0) std::ranges::reverse(inner_tiles_);
-    if (inner_tiles_.empty() || choose("strips", {0, 1}, 1) == 0) transposed_ = nullptr;
+    if (inner_tiles_.empty() || choose("staged", {0, 1}, 1) == 0) transposed_ = nullptr;
     return true;
   }
 
@@ -203,7 +210,7 @@ private:
   // A few vectors of results stay in registers for the whole sum, unless that would walk down the columns of
   // an operand that no cache holds. Rows that share a vector operand are computed together.
   void tile_accumulators() {
-    constexpr std::int64_t kRowOfResults = 256;
+    constexpr std::int64_t kMostVectors = 8, kRowOfResults = 256;
     bool streams = false;
     for (const Stage::Access& read : stage_.reads) {
       if (read.strides[*along_] == 0) continue;
@@ -213,9 +220,9 @@ private:
     }
     const Stage::Loop& loop = stage_.loops[*along_];
     const std::int64_t guess = across_ ? space_.machine.vector_registers / 8 : streams ? kRowOfResults : 4;
-    const std::int64_t vectors = loop.extent <= lanes_ && !loop.symbolic
-                                     ? 1
-                                     : choose("vectors", {1, 2, 4, 8, 64, kRowOfResults}, guess);
+    const bool fits = !loop.symbolic && loop.extent <= (across_ ? 1 : kMostVectors) * lanes_;
+    const std::int64_t vectors =
+        fits ? kMostVectors : choose("vectors", {1, 2, 4, 8, 64, kRowOfResults}, guess);
     vectorized_ = {tile(loops_[*along_], std::min(vectors * lanes_, longest_shared_tile()), tiles_)};
     if (across_) unrolled_ = {tile(loops_[*across_], choose("rows", {1, 2, 3, 4, 6}, 4), tiles_)};
   }
@@ -246,14 +253,13 @@ private:
 }  // namespace
 
 std::int64_t instructions(const Expr& expr, const Var& var) {
-  constexpr std::int64_t kCall = 12, kDivision = 6, kChoice = 4;
-  if (!uses(expr, var)) return 0;
+  constexpr std::int64_t kCall = 12, kDivision = 6;
+  if (!uses(expr, var) || expr.op() == Op::Var) return 0;
   if (expr.op() == Op::Load) return 1;
-  std::int64_t sum = expr.op() == Op::Call         ? kCall
-                     : expr.op() == Op::Div        ? kDivision
-                     : expr.op() == Op::IfThenElse ? kChoice
-                     : expr.op() == Op::Var        ? 0
-                                                   : 1;
+  // The back end cuts the loop where the guard of a padding changes.
+  if (expr.op() == Op::IfThenElse && !has_load(expr.arg(0)))
+    return std::max(instructions(expr.arg(1), var), instructions(expr.arg(2), var));
+  std::int64_t sum = expr.op() == Op::Call ? kCall : expr.op() == Op::Div ? kDivision : 1;
   for (const Expr& arg : expr.args()) sum += instructions(arg, var);
   return sum;
 }
