@@ -1,4 +1,3 @@
-set(Boost_USE_STATIC_LIBS ON)
 find_package(Boost CONFIG REQUIRED COMPONENTS context)
 
 tirproof_library(runtime PUBLIC tirproof::core PRIVATE Boost::context Threads::Threads)

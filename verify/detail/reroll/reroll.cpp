@@ -27,7 +27,7 @@ namespace {
 using Numbers = std::vector<std::int64_t>;
 
 /// Two constants below this differ by an int32.
-constexpr std::int64_t kLargestConstant = std::int64_t{1} << 30;
+constexpr std::int64_t kLargestRolledConstant = std::int64_t{1} << 30;
 constexpr std::size_t kLongestPeriod = 1024;
 /// These mean the same in a loop.
 constexpr std::string_view kOrderingCalls[] = {"tvm_storage_sync", "ptx_commit_group", "ptx_wait_group"};
@@ -125,8 +125,8 @@ private:
 
   Expr write(const Expr& expr, bool is_fixed) {
     const Op op = expr.op();
-    const bool may_move = op == Op::Int && !is_fixed && expr.int_value() > -kLargestConstant &&
-                          expr.int_value() < kLargestConstant &&
+    const bool may_move = op == Op::Int && !is_fixed && expr.int_value() > -kLargestRolledConstant &&
+                          expr.int_value() < kLargestRolledConstant &&
                           (expr.type() == Type::Int32 || expr.type() == Type::Int64);
     note(op, expr.type(), may_move, expr.args().size());
     if (may_move) {
@@ -287,7 +287,7 @@ bool is_iteration(const Context& context, std::span<const Stmt> items, const For
 
 bool can_grow(const For& loop) {
   const auto is_small = [](const Expr& bound) {
-    return bound.as_int() > -kLargestConstant / 2 && bound.as_int() < kLargestConstant / 2;
+    return bound.as_int() > -kLargestRolledConstant / 2 && bound.as_int() < kLargestConstant / 2;
   };
   return (loop.kind == LoopKind::Serial || loop.kind == LoopKind::Unrolled) && loop.annotations.empty() &&
          loop.step.is_int(1) && (loop.var.type() == Type::Int32 || loop.var.type() == Type::Int64) &&
