@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 #include <llvm-c/LLJIT.h>
 
+#include "backends/llvm/assembly.h"
 #include "backends/llvm/detail/c_header.h"
 #include "backends/llvm/detail/compilation.h"
 #include "backends/llvm/detail/loop_passes.h"
@@ -153,6 +154,12 @@ Function lower_for_cpu(const Function& function, const CpuOptions& options) {
 
 std::string emit_llvm(const Function& function, const CpuOptions& options) {
   return Compilation(function, detail::cpu::find_target(options), options, Compilation::Entry::C).text();
+}
+
+std::string emit_assembly(const Function& function, const CpuOptions& options) {
+  Compilation compilation(function, detail::cpu::find_target(options), options, Compilation::Entry::C);
+  const detail::cpu::MemoryBuffer text = compilation.object(LLVMAssemblyFile);
+  return {LLVMGetBufferStart(text.get()), LLVMGetBufferSize(text.get())};
 }
 
 CpuObject emit_object(const Function& function, const CpuOptions& options) {

@@ -17,20 +17,20 @@
 namespace tirproof::detail::check {
 namespace {
 
-Schedule scheduled(Module program, const std::string& file, const ProofOptions& options) {
+Schedule scheduled(Module program, const Source& script, const ProofOptions& options) {
   Schedule schedule(std::move(program));
   if (!options.function.empty()) schedule.work_on(options.function);
   for (const auto& intrinsic : options.intrinsics) schedule.add_intrinsic(intrinsic);
-  if (!file.empty()) apply_script(schedule, source_from_file(file));
+  if (script) apply_script(schedule, script);
   return schedule;
 }
 
-bool is_to_be_fused(const Function& function, const ProgramFiles& files, const KernelOptions& options) {
+bool is_to_be_fused(const Function& function, const ProgramSources& sources, const KernelOptions& options) {
   const FuseOptions& fusion = options.fusion;
   if (!fusion.tile_sizes.empty() || fusion.reduction_tile_size || fusion.allow_split) return true;
   if (options.fusing == Fusing::All)
     return find_attribute(function.attributes, graph::kTiledAttribute) == nullptr;
-  return options.fusing == Fusing::Graphs && is_unfused_graph(function) && files.schedule.empty();
+  return options.fusing == Fusing::Graphs && is_unfused_graph(function) && !sources.schedule;
 }
 
 ProofOptions at_sizes(ProofOptions options, const Sizes& known) {
@@ -44,35 +44,17 @@ ProofOptions at_sizes(ProofOptions options, const Sizes& known) {
 
 }  // namespace
 
-Schedule load_schedule(const ProgramFiles& files, const ProofOptions& options) {
-  return scheduled(read_program(source_from_file(files.program)), files.schedule, options);
+Schedule load_schedule(const ProgramSources& sources, const ProofOptions& options) {
+  return scheduled(read_program(sources.program), sources.schedule, options);
 }
 
-std::vector<DescribedFunction> load_functions(const ProgramFiles& files, const ProofOptions& options) {
-  const Module module = files.schedule.empty() ? read_program(source_from_file(files.program))
-                                               : load_schedule(files, options).module();
-  std::vector<const Function*> chosen;
-  if (options.function.empty()) {
-    for (const Function& function : module.functions) {
-      if (!function.unmodelled || function.unmodelled->construct != "a Relax function")
-        chosen.push_back(&function);
-    }
-  } else {
-    chosen.push_back(&module.function(options.function));
-  }
-  if (chosen.empty()) throw InputError(files.program + " has no TensorIR function");
-  require_options_apply(chosen, options);
-  std::vector<DescribedFunction> functions;
-  for (const Function* function : chosen) {
-    DescribedFunction& each = functions.emplace_back();
-    each.function = described(*function, options.intrinsics, each.assumed);
-  }
-  return functions;
+Module load_module(const ProgramSources& sources, const ProofOptions& options) {
+  return sources.schedule ? load_schedule(sources, options).module() : read_program(sources.program);
 }
 
-Kernel load_kernel(const ProgramFiles& files, KernelOptions options) {
-  const Module program = read_program(source_from_file(files.program));
-  const Schedule schedule = scheduled(program, files.schedule, options.proof);
+Kernel load_kernel(const ProgramSources& sources, KernelOptions options) {
+  const Module program = read_program(sources.program);
+  const Schedule schedule = scheduled(program, sources.schedule, options.proof);
   options.proof.lowering = Lowering::Tirproof;
   options.proof.function = schedule.function().name;
   Kernel kernel{program.function(options.proof.function), schedule.function(), options};
@@ -84,7 +66,7 @@ Kernel load_kernel(const ProgramFiles& files, KernelOptions options) {
     if (step.layout && step.function == kernel.original.name)
       extend_options(kernel.options.proof, kernel.original, step);
   }
-  const bool fuses = is_to_be_fused(kernel.function, files, options);
+  const bool fuses = is_to_be_fused(kernel.function, sources, options);
   if (fuses) {
     FusedGraph fused = fuse_graph(kernel.function, options.fusion);
     kernel.function = std::move(fused.function);

@@ -1,4 +1,4 @@
-// From files to the function that is to be analysed or compiled: read, scheduled or fused, and proved.
+// From texts to the function that is to be analysed or compiled: read, scheduled or fused, and proved.
 #pragma once
 
 #include <cstdint>
@@ -13,19 +13,16 @@
 
 namespace tirproof::detail::check {
 
-struct ProgramFiles {
+struct ProgramSources {
   /// TVMScript, or a graph.
-  std::string program;
-  /// A trace or a script; it may be empty.
-  std::string schedule;
+  Source program;
+  /// A trace or a script; it may be null.
+  Source schedule;
 };
 
-/// It proves nothing.
-Schedule load_schedule(const ProgramFiles& files, const ProofOptions& options);
-
-/// The TensorIR functions that `options` asks for, scheduled without a proof and with external calls
-/// described; never none. What is assumed of each is in a verdict's words.
-std::vector<DescribedFunction> load_functions(const ProgramFiles& files, const ProofOptions& options);
+// These prove nothing.
+Schedule load_schedule(const ProgramSources& sources, const ProofOptions& options);
+Module load_module(const ProgramSources& sources, const ProofOptions& options);
 
 /// Thrown rather than go on with a program that is refuted or unknown.
 struct Unproved {
@@ -62,6 +59,6 @@ struct Kernel {
 };
 
 /// Reads one function, schedules or fuses it, and proves the result for our own back ends. Throws Unproved.
-Kernel load_kernel(const ProgramFiles& files, KernelOptions options);
+Kernel load_kernel(const ProgramSources& sources, KernelOptions options);
 
 }  // namespace tirproof::detail::check

@@ -6,13 +6,22 @@
 #include <charconv>
 #include <cmath>
 #include <cstdlib>
+#include <nlohmann/json.hpp>
 
+#include "backends/llvm/target.h"
+#include "harness/check/json.h"
 #include "support/cpus.h"
 #include "support/files.h"
 
 namespace tirproof::detail::cli {
 
 Argument json_flag(bool& json) { return {"--json", &json, "Print JSON, one object a line"}; }
+
+Argument out_flag(std::string& path, std::string help) { return {"-o,--out", &path, std::move(help)}; }
+
+Argument shape_flag(std::string& shape) {
+  return {"--shape", &shape, "A workload's shape, such as 384x384x384; `tirproof list` names its sizes"};
+}
 
 Argument jobs_flag(std::int64_t& jobs) { return {"-j,--jobs", &jobs, "CPUs to use; all by default"}; }
 
@@ -136,6 +145,7 @@ ProofOptions ProofFlags::options() const {
   result.lowering = lowering == "tvm" ? Lowering::Tvm : Lowering::Tirproof;
   result.timeout = timeout_of(timeout);
   result.function = function;
+  result.jobs = job_count(jobs);
   for (const std::string& file : intrinsics) {
     for (auto& intrinsic : read_intrinsics(source_from_file(file)))
       result.intrinsics.push_back(std::move(intrinsic));
@@ -163,30 +173,70 @@ FuseOptions FuseFlags::options(bool exact) const {
   return options;
 }
 
-std::vector<Argument> ProgramFlags::arguments() {
-  return {{"PROGRAM", &files.program, "TVMScript, or a graph", true},
-          {"--schedule", &files.schedule, "First apply this trace or script"},
-          function_flag(proof.function),
-          assume_flag(proof.assumptions),
-          intrinsic_flag(proof.intrinsics),
-          timeout_flag(proof.timeout)};
+std::vector<Argument> ProgramFlags::arguments(const std::string& purpose) {
+  return {{"PROGRAM", &name, "TVMScript, a graph, or a workload's name or folder", true},
+          shape_flag(shape),
+          {"--schedule", &schedule, "A trace, a script, or the name of a workload's schedule; " + purpose}};
+}
+
+Inputs ProgramFlags::read(const ProofFlags& proof, const Target& target,
+                          const CompileOptions& options) const {
+  NamedProgram program = load_program(name, shape);
+  Sizes machine;
+  const bool is_gpu = target.schedules == Target::Schedules::Gpu;
+  if (program.workload && !schedule.empty() && !is_gpu) {
+    const cpu::Target found =
+        cpu::find_target({.cpu = target.is_native ? options.arch : "", .triple = options.triple});
+    machine = {{"LANES", found.vector_bits / bits(Type::Float32)}, {"REGISTERS", found.vector_registers}};
+  }
+  const Source script = program.schedule(schedule, is_gpu ? "cuda" : "cpu", machine);
+  Outputs outputs = proof.outputs(program.files);
+  if (script) outputs.add_input(script->name());
+  return {std::move(program), script, std::move(outputs)};
+}
+
+std::vector<Argument> ReportFlags::arguments() {
+  return {out_flag(out, "Write the result to this file"), json_flag(json)};
+}
+
+bool ReportFlags::colour() const { return out.empty() && colour_output(); }
+
+std::vector<Argument> AnalysisFlags::arguments() {
+  return joined({program.arguments("it is applied first, and not proved"),
+                 {function_flag(proof.function), assume_flag(proof.assumptions),
+                  intrinsic_flag(proof.intrinsics), timeout_flag(proof.timeout), jobs_flag(proof.jobs)},
+                 report.arguments()});
+}
+
+Exit AnalysisFlags::run(
+    const std::function<check::Analysis(const Module&, const ProofOptions&)>& analyse) const {
+  const ProofOptions options = proof.options();
+  const Inputs inputs = program.read(proof);
+  inputs.outputs.check_named(report.out);
+  const check::Analysis found = analyse(check::load_module(inputs.sources(), options), options);
+  print_or_write(report.out, report.json ? found.json : found.text);
+  return exit_for(found.outcome);
 }
 
 std::vector<Argument> KernelFlags::arguments() {
-  return joined({{{"FILE", &files_.program, "TVMScript, or a graph", true},
-                  {"--schedule", &files_.schedule, "Apply this trace or script first, and prove the result"},
-                  {"--unchecked", &unchecked_, "Go on without a proof"},
-                  barriers_flag(proof_.assume_barriers)},
-                 fusion_.arguments(),
-                 proof_.arguments()});
+  return joined(
+      {program_.arguments("it is applied first, and proved"),
+       {{"--unchecked", &unchecked_, "Go on without a proof"}, barriers_flag(proof_.assume_barriers)},
+       fusion_.arguments(),
+       proof_.arguments()});
 }
 
-check::Kernel KernelFlags::load(const Target& target) const {
-  check::Kernel kernel = check::load_kernel(
-      files_, {proof_.options(), fusion_.options(proof_.exact), target.fusing, unchecked_});
-  print_splits(kernel.splits);
-  if (kernel.proof) require_proved(*kernel.proof);
-  return kernel;
+check::Kernel KernelFlags::load(const Inputs& inputs, const Target& target, bool json) const {
+  try {
+    check::Kernel kernel = check::load_kernel(
+        inputs.sources(), {proof_.options(), fusion_.options(proof_.exact), target.fusing, unchecked_});
+    print_splits(kernel.splits);
+    if (kernel.proof) require_proved(*kernel.proof);
+    return kernel;
+  } catch (const check::Unproved& stop) {
+    if (json) fmt::print("{}\n", to_json(stop.proof));
+    throw;
+  }
 }
 
 std::vector<Argument> joined(std::initializer_list<std::vector<Argument>> lists) {
@@ -202,6 +252,10 @@ void print_splits(const std::vector<std::string>& splits) {
 void require_proved(const Proof& proof) {
   if (proof.outcome() != Outcome::Proved) throw check::Unproved{proof};
   for (const std::string& warning : proof.warnings) fmt::print(stderr, "warning: {}\n", warning);
+}
+
+Json proof_record(const std::optional<Proof>& proof) {
+  return proof ? check::json_of(*proof) : make_record({{"verdict", "unchecked"}});
 }
 
 void print_or_write(const std::string& file, const std::string& text) {

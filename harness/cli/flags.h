@@ -3,17 +3,23 @@
 
 #include <chrono>
 #include <cstdint>
+#include <functional>
 #include <initializer_list>
 #include <string>
 #include <vector>
 
+#include "harness/check/analyses.h"
 #include "harness/cli/command.h"
 #include "harness/targets/targets.h"
+#include "harness/workloads/named_program.h"
 #include "ir/formats/tvmscript.h"
+#include "support/json.h"
 
 namespace tirproof::detail::cli {
 
 Argument json_flag(bool& json);
+Argument out_flag(std::string& path, std::string help);
+Argument shape_flag(std::string& shape);
 Argument jobs_flag(std::int64_t& jobs);
 Argument timeout_flag(double& seconds);
 Argument function_flag(std::string& name);
@@ -56,6 +62,8 @@ struct ProofFlags {
   /// For a command that offers `algebra_arguments`.
   bool algebraic = false;
   bool ignore_casts = false;
+  /// For one that offers `jobs_flag`, and starts from 0.
+  std::int64_t jobs = 1;
 
   std::vector<Argument> arguments();
   std::vector<Argument> algebra_arguments();
@@ -77,25 +85,60 @@ private:
   bool allow_split_ = false;
 };
 
-/// Of the commands that analyse one program without comparing it to another.
+/// What a command has read, and so may not overwrite.
+struct Inputs {
+  NamedProgram program;
+  Source schedule;
+  Outputs outputs;
+
+  check::ProgramSources sources() const { return {program.source, schedule}; }
+};
+
+/// A file, or a workload at --shape, and perhaps a schedule for it.
 struct ProgramFlags {
-  check::ProgramFiles files;
-  ProofFlags proof{.lowering = "tvm"};
+  std::string name;
+  std::string shape;
+  std::string schedule;
+
+  /// PROGRAM, --shape, and --schedule with the `purpose` as its help.
+  std::vector<Argument> arguments(const std::string& purpose);
+  /// A workload's own schedule is sought and sized for the `target` and the CPU of `options`.
+  Inputs read(const ProofFlags& proof, const Target& target = target_named("cpu"),
+              const CompileOptions& options = {}) const;
+};
+
+/// -o and --json, of the commands whose result is a report.
+struct ReportFlags {
+  std::string out;
+  bool json = false;
 
   std::vector<Argument> arguments();
+  bool colour() const;
+};
+
+/// Of the commands that analyse one program without comparing it to another.
+struct AnalysisFlags {
+  ProgramFlags program;
+  ProofFlags proof{.lowering = "tvm", .jobs = 0};
+  ReportFlags report;
+
+  std::vector<Argument> arguments();
+  /// Reads and schedules the program, and reports what `analyse` says of it.
+  Exit run(const std::function<check::Analysis(const Module&, const ProofOptions&)>& analyse) const;
 };
 
 /// Of the commands that compile one function.
 class KernelFlags {
 public:
   std::vector<Argument> arguments();
-  /// `load_kernel`, whose notes and warnings it prints.
-  check::Kernel load(const Target& target) const;
-  /// With the files that `load` reads as its inputs.
-  Outputs outputs() const { return proof_.outputs({files_.program, files_.schedule}); }
+  Inputs read(const Target& target, const CompileOptions& options) const {
+    return program_.read(proof_, target, options);
+  }
+  /// `load_kernel`, whose notes and warnings it prints. With `json` it also prints a verdict that stops it.
+  check::Kernel load(const Inputs& inputs, const Target& target, bool json) const;
 
 private:
-  check::ProgramFiles files_;
+  ProgramFlags program_;
   bool unchecked_ = false;
   FuseFlags fusion_;
   ProofFlags proof_;
@@ -107,6 +150,9 @@ std::vector<Argument> joined(std::initializer_list<std::vector<Argument>> lists)
 void print_splits(const std::vector<std::string>& splits);
 /// Throws Unproved, or else prints the proof's warnings.
 void require_proved(const Proof& proof);
+
+/// The keys of the proof, or else the verdict `unchecked`.
+Json proof_record(const std::optional<Proof>& proof);
 
 /// To standard output if `file` is empty.
 void print_or_write(const std::string& file, const std::string& text);

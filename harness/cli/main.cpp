@@ -11,11 +11,6 @@
 #include "support/error.h"
 
 namespace tirproof::detail::cli {
-
-#define TIRPROOF_COMMAND(name) std::unique_ptr<Command> name##_command();
-#include "commands.inc"
-#undef TIRPROOF_COMMAND
-
 namespace {
 
 Exit report(std::string_view kind, std::string_view message, Exit status) {
@@ -25,12 +20,9 @@ Exit report(std::string_view kind, std::string_view message, Exit status) {
 }
 
 Exit run(int argc, char** argv) {
-  std::vector<NamedCommand> commands;
-#define TIRPROOF_COMMAND(name) commands.push_back({#name, name##_command()});
-#include "commands.inc"
-#undef TIRPROOF_COMMAND
+  const std::vector<NamedCommand> commands = all_commands();
   try {
-    const auto parsed = parse_command_line(argc, argv, commands, TIRPROOF_VERSION);
+    const auto parsed = parse_command_line(argc, argv, commands, version());
     if (const auto* status = std::get_if<Exit>(&parsed)) return *status;
     const Exit status = std::get<Command*>(parsed)->run();
     if (std::fflush(stdout) == 0) return status;

@@ -14,6 +14,10 @@ struct NamedCommand {
   std::unique_ptr<Command> command;
 };
 
+std::vector<NamedCommand> all_commands();
+/// "0.1.0 (639dbe6a01c2)", which cmake/Version.cmake defines.
+const char* version();
+
 /// The command that is asked for, with its arguments filled in; or the status, once help or an error is
 /// printed.
 std::variant<Command*, Exit> parse_command_line(int argc, char** argv,

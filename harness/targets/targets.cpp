@@ -7,7 +7,7 @@
 
 #include "backends/cuda/loaded_program.h"
 #include "backends/cuda/run.h"
-#include "backends/llvm/cpu.h"
+#include "backends/llvm/assembly.h"
 #include "backends/tile/cubin.h"
 #include "backends/tile/run.h"
 #include "harness/bench/cpu_bench.h"
@@ -64,6 +64,10 @@ Function cpu_form(const Function& function, const CompileOptions& options) {
 
 std::string emit_llvm_text(const EmitRequest& request) {
   return emit_llvm(request.function, cpu_options(request.options));
+}
+
+std::string emit_assembly_text(const EmitRequest& request) {
+  return emit_assembly(request.function, cpu_options(request.options));
 }
 
 std::string emit_object_and_header(const EmitRequest& request) {
@@ -168,6 +172,7 @@ const std::vector<Target>& targets() {
        .lower = cpu_form,
        .bench = bench::bench_cpu,
        .formats = {{"llvm", "LLVM IR", emit_llvm_text, /*is_text=*/true},
+                   {"asm", "assembly", emit_assembly_text, /*is_text=*/true},
                    {"object", "an object file, with a C header", emit_object_and_header}}},
       {.name = "interp",
        .help = "the checked interpreter",

@@ -56,6 +56,19 @@ bool is_called(const Node& node, std::string_view name) {
                   [&](const Node& it) { return it.is(Kind::Call) && it.callee().is(Kind::Name, name); });
 }
 
+std::map<std::string_view, Value> run_definitions(ReferenceReader& reader) {
+  std::map<std::string_view, Value> definitions;
+  reader.run_file([&](const Node& definition, std::string_view owner) {
+    if (owner.empty()) definitions[definition.text] = {.kind = Is::Unknown, .node = &definition};
+    return true;
+  });
+  for (auto& [name, definition] : definitions) {
+    const Value* last = reader.find(name);
+    if (last != nullptr && last->is(Is::Function) && last->node == definition.node) definition = *last;
+  }
+  return definitions;
+}
+
 }  // namespace
 
 bool is_numpy_reference(const Source& source) {
@@ -69,18 +82,19 @@ bool is_numpy_reference(const Source& source) {
   return std::ranges::count(tree.root(), Kind::Def, &Node::kind) > 0 && !holds_tvmscript(tree.root());
 }
 
+Function read_reference(const Source& source, std::string_view definition, const Function& partner) {
+  const SyntaxTree tree = SyntaxTree::of_file(source);
+  ReferenceReader reader(tree);
+  const std::map<std::string_view, Value> definitions = run_definitions(reader);
+  if (!definitions.contains(definition))
+    throw InputError(fmt::format("there is no function `{}`", definition), {source, 1, 1});
+  return read_one(reader, definitions.at(definition), partner);
+}
+
 Module read_reference(const Source& source, const Module& after) {
   const SyntaxTree tree = SyntaxTree::of_file(source);
   ReferenceReader reader(tree);
-  std::map<std::string_view, Value> definitions;
-  reader.run_file([&](const Node& definition, std::string_view owner) {
-    if (owner.empty()) definitions[definition.text] = {.kind = Is::Unknown, .node = &definition};
-    return true;
-  });
-  for (auto& [name, definition] : definitions) {
-    const Value* last = reader.find(name);
-    if (last != nullptr && last->is(Is::Function) && last->node == definition.node) definition = *last;
-  }
+  std::map<std::string_view, Value> definitions = run_definitions(reader);
   Module module;
   for (const Function& partner : after.functions) {
     const auto found = definitions.find(partner.name);

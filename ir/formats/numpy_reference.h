@@ -13,4 +13,7 @@ bool is_numpy_reference(const Source& source);
 /// whose parameters fit, which takes its name. Throws InputError.
 Module read_reference(const Source& source, const Module& after);
 
+/// The one function that is called `definition`, under the name of its `partner`. Throws InputError.
+Function read_reference(const Source& source, std::string_view definition, const Function& partner);
+
 }  // namespace tirproof

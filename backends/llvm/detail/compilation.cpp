@@ -129,11 +129,10 @@ void Compilation::optimize(const Target& target, Optimization optimization) {
 
 std::string Compilation::text() const { return take(LLVMPrintModuleToString(module_.get())); }
 
-MemoryBuffer Compilation::object() {
+MemoryBuffer Compilation::object(LLVMCodeGenFileType type) {
   char* message = nullptr;
   LLVMMemoryBufferRef buffer = nullptr;
-  if (LLVMTargetMachineEmitToMemoryBuffer(machine_.get(), module_.get(), LLVMObjectFile, &message, &buffer) !=
-      0) {
+  if (LLVMTargetMachineEmitToMemoryBuffer(machine_.get(), module_.get(), type, &message, &buffer) != 0) {
     throw InternalError("LLVM failed: " + take(message));
   }
   return MemoryBuffer(buffer);

@@ -26,7 +26,7 @@ public:
   const Requirements& requirements() const { return requirements_; }
   const std::vector<Buffer>& written() const { return written_; }
   std::string text() const;
-  MemoryBuffer object();
+  MemoryBuffer object(LLVMCodeGenFileType type = LLVMObjectFile);
 
 private:
   void optimize(const Target& target, Optimization optimization);

@@ -1,3 +1,7 @@
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+
 #include "harness/cli/flags.h"
 #include "schedule/trace.h"
 
@@ -9,9 +13,11 @@ public:
   Usage usage() override {
     return {"Print a program with a schedule applied, once the result is proved",
             "tirproof apply mm_relu.py schedule.py -o scheduled.py",
-            joined({{{"PROGRAM", &program_, "TVMScript, or a graph", true},
-                     {"SCHEDULE,--schedule", &schedule_,
-                      "A trace or script; without one, PROGRAM is printed as it is"},
+            joined({{{"PROGRAM", &program_.name, "TVMScript, a graph, or a workload's name or folder", true},
+                     {"SCHEDULE,--schedule", &program_.schedule,
+                      "A trace, a script, or the name of a workload's schedule; without one, PROGRAM is "
+                      "printed as it is"},
+                     shape_flag(program_.shape),
                      {"--unchecked", &unchecked_, "Print the result without proving it"},
                      {"--print",
                       &print_,
@@ -20,20 +26,32 @@ public:
                       {"program", "trace", "json"}},
                      dialect_flag(dialect_),
                      lowering_flag(flags_.lowering),
-                     {"-o,--out", &out_, "Write to this file"}},
+                     out_flag(out_, "Write to this file"),
+                     json_flag(json_),
+                     jobs_flag(flags_.jobs)},
                     flags_.arguments()})};
   }
 
   Exit run() override {
-    flags_.outputs({program_, schedule_}).check_named(out_);
     const ProofOptions options = flags_.options();
-    const Schedule schedule = check::load_schedule({program_, schedule_}, options);
+    const Inputs inputs = program_.read(flags_);
+    inputs.outputs.check_named(out_);
+    const Schedule schedule = check::load_schedule(inputs.sources(), options);
+    std::optional<Proof> proof;
     if (!unchecked_ && !schedule.steps().empty()) {
       Prover prover;
-      require_proved(prove_schedule(prover, schedule, options));
+      proof = prove_schedule(prover, schedule, options);
+      if (!json_) require_proved(*proof);
     }
-    print_or_write(out_, text_of(schedule));
-    return Exit::Passed;
+    const Outcome outcome = proof ? proof->outcome() : Outcome::Proved;
+    const std::string text = outcome == Outcome::Proved ? text_of(schedule) : "";
+    if (outcome == Outcome::Proved && !(json_ && out_.empty())) print_or_write(out_, text);
+    if (json_) {
+      Json json = proof_record(proof);
+      if (outcome == Outcome::Proved) json[print_ == "program" ? "program" : "trace"] = text;
+      fmt::print("{}\n", json_line(json));
+    }
+    return exit_for(outcome);
   }
 
 private:
@@ -45,13 +63,13 @@ private:
                                    : print_tvmscript(schedule.function(), dialect);
   }
 
-  std::string program_;
-  std::string schedule_;
+  ProgramFlags program_;
   bool unchecked_ = false;
   std::string print_ = "program";
   std::string dialect_ = "current";
   std::string out_;
-  ProofFlags flags_{.lowering = "tvm"};
+  bool json_ = false;
+  ProofFlags flags_{.lowering = "tvm", .jobs = 0};
 };
 
 }  // namespace

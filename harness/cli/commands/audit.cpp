@@ -61,17 +61,16 @@ public:
                      faults_flag(flags_.all_faults),
                      {"--keep-proved", &keep_proved_,
                       "Write a database of the records whose result in TVM is proved to this folder"},
-                     {"-o,--out", &out_, "Also write audit.jsonl to this folder, for `report`"},
+                     out_flag(out_, "Also write audit.jsonl to this folder, for `report`"),
                      {"--junit", &junit_, "Also write JUnit XML to this file"}},
                     flags_.arguments(),
                     flags_.algebra_arguments(),
-                    {json_flag(json_), jobs_flag(jobs_)}})};
+                    {json_flag(json_), jobs_flag(flags_.jobs)}})};
   }
 
   Exit run() override {
     const auto start = std::chrono::steady_clock::now();
-    ProofOptions options = flags_.options();
-    options.jobs = job_count(jobs_);
+    const ProofOptions options = flags_.options();
     const std::vector<Case> cases = check::find_cases(root_);
     std::optional<KeepProved> kept;
     if (!keep_proved_.empty()) kept.emplace(root_, keep_proved_, cases);
@@ -182,8 +181,7 @@ private:
   std::string out_;
   std::string junit_;
   bool json_ = false;
-  std::int64_t jobs_ = 0;
-  ProofFlags flags_{.lowering = "tvm"};
+  ProofFlags flags_{.lowering = "tvm", .jobs = 0};
 
   Exit status_ = Exit::Passed;
   std::map<Status, std::size_t> counts_;

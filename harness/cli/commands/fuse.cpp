@@ -2,7 +2,6 @@
 
 #include <nlohmann/json.hpp>
 
-#include "harness/check/json.h"
 #include "harness/check/program.h"
 #include "harness/cli/flags.h"
 #include "ir/formats/tvmscript.h"
@@ -16,20 +15,23 @@ public:
   Usage usage() override {
     return {"Print a tensor graph as one tiled kernel, once that is proved",
             "tirproof fuse softmax.mlir --tile-size 4 --reduction-tile-size 32",
-            joined({{{"GRAPH", &graph_, "An nv_tensor_ir graph", true}},
+            joined({{{"GRAPH", &graph_.name, "An nv_tensor_ir graph, or a workload", true},
+                     shape_flag(graph_.shape)},
                     fusion_.arguments(),
                     {{"--unchecked", &unchecked_, "Print the kernel without proving it"},
                      dialect_flag(dialect_),
-                     {"-o,--out", &out_, "Write the kernel to this file"},
+                     out_flag(out_, "Write the kernel to this file"),
+                     jobs_flag(proof_.jobs),
                      json_flag(json_)},
                     proof_.arguments()})};
   }
 
   Exit run() override {
-    proof_.outputs({graph_}).check_named(out_);
+    const Inputs inputs = graph_.read(proof_);
+    inputs.outputs.check_named(out_);
     ProofOptions options = proof_.options();
     options.lowering = Lowering::Tirproof;
-    Module graphs = read_program(source_from_file(graph_));
+    Module graphs = read_program(inputs.program.source);
     if (!options.function.empty() || graphs.functions.empty()) graphs = {{graphs.function(options.function)}};
     Module kernels;
     for (const Function& graph : graphs.functions) {
@@ -59,7 +61,7 @@ public:
 
 private:
   Json report(const std::optional<Proof>& proof, const std::string& text) const {
-    Json json = proof ? check::json_of(*proof) : make_record({{"verdict", "unchecked"}});
+    Json json = proof_record(proof);
     std::size_t kernels = 0;
     for (const FusedGraph& graph : fused_) {
       kernels += graph.splits.size() + 1;
@@ -71,13 +73,13 @@ private:
     return json;
   }
 
-  std::string graph_;
+  ProgramFlags graph_;
   FuseFlags fusion_;
   bool unchecked_ = false;
   std::string dialect_ = "current";
   std::string out_;
   bool json_ = false;
-  ProofFlags proof_;
+  ProofFlags proof_{.jobs = 0};
   std::vector<FusedGraph> fused_;
 };
 

@@ -24,7 +24,7 @@ public:
                     {target_flag(target_, [](const Target& target) { return target.compile != nullptr; }),
                      {"--inputs", &inputs_,
                       "A folder with NAME.npy for each parameter; a missing one gets noise"},
-                     {"--outputs", &outputs_, "Save each parameter that is written to this folder"},
+                     {"-o,--out,--outputs", &outputs_, "Save each parameter that is written to this folder"},
                      size_flag(sizes_),
                      {"--seed", &seed_, "Of the noise, and of a simulator's order of threads"},
                      library_flag(options_.libraries),
@@ -36,10 +36,11 @@ public:
     const Target& target = target_named(target_);
     options_.threads = job_count(jobs_);
     options_.seed = static_cast<std::uint64_t>(seed_);
-    const check::Kernel kernel = kernel_.load(target);
+    Inputs read = kernel_.read(target, options_);
+    const check::Kernel kernel = kernel_.load(read, target, json_);
     LoadedArguments loaded = load(kernel);
     Arguments& arguments = loaded.values;
-    Outputs outputs = kernel_.outputs();
+    Outputs& outputs = read.outputs;
     for (const auto& file : loaded.inputs) outputs.add_input(file);
     for (const std::string& library : options_.libraries) outputs.add_input(library);
     for (const std::string& name : loaded.unused)

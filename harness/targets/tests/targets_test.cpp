@@ -21,8 +21,8 @@ TEST(GuardPages, ShowAWriteAtTheOpenEndAndCrashAtTheOther) {
 
 TEST(Targets, EachThatNeedsNoDeviceGivesTheInterpretersResultOnAGraph) {
   const auto results_on = [](const Target& target) {
-    const check::Kernel kernel =
-        check::load_kernel({"corpora/graphs/16_dynamic_dim.mlir"}, {.fusing = target.fusing});
+    const check::Kernel kernel = check::load_kernel({source_from_file("corpora/graphs/16_dynamic_dim.mlir")},
+                                                    {.fusing = target.fusing});
     const auto noise = [&] { return noise_arguments(kernel.function, {{"n", 5}}, Noise::SmallIntegers, 0); };
     Arguments arguments = noise();
     EXPECT_FALSE(run_kernel(target, kernel, arguments, {.optimize = false}, noise)) << target.name;

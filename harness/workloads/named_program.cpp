@@ -1,0 +1,70 @@
+#include "harness/workloads/named_program.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "support/error.h"
+
+namespace tirproof {
+
+bool names_a_workload(const std::string& name) {
+  std::error_code unreadable;
+  const std::filesystem::path path = name;
+  // A missing `after.py` is still a file, so that reading it gives the cause.
+  return exists(symlink_status(path, unreadable)) ? is_directory(path, unreadable) : !path.has_extension();
+}
+
+NamedProgram load_program(const std::string& name, std::string_view shape) {
+  const std::filesystem::path path = name;
+  std::string folder = name;
+  if (!names_a_workload(name)) {
+    Source source = source_from_file(path);
+    if (shape.empty()) return {.source = std::move(source), .files = {path}};
+    folder = absolute(path).parent_path();
+    if (path.filename() != "program.py" || !exists(std::filesystem::path(folder) / "workload.json"))
+      throw InputError(fmt::format("--shape is for workloads, and {} is a plain file", name));
+  }
+  Workload workload = load_workload(folder);
+  const Sizes sizes = shape.empty() ? Sizes() : workload.parse_shape(shape);
+  // A size that the program does not define would be passed over in silence.
+  if (!shape.empty()) workload.default_sizes();
+  const Source source = workload.program(sizes);
+  return {source, workload, sizes, {source->name(), workload.folder / "workload.json"}};
+}
+
+Source NamedProgram::companion(const std::filesystem::path& file) const {
+  const Source text = source_from_file(file);
+  return sizes.empty() ? text : with_constants(text, sizes);
+}
+
+Source NamedProgram::schedule(const std::string& name, std::string_view target, Sizes machine) const {
+  if (name.empty()) return nullptr;
+  std::error_code unreadable;
+  if (!workload ||
+      (std::filesystem::exists(name, unreadable) && !std::filesystem::is_directory(name, unreadable)))
+    return companion(name);
+  const std::vector<std::string> known = schedules_of(*workload);
+  for (const std::string& wanted :
+       {name, fmt::format("{}/{}", target, name), "cpu/" + name, "cuda/" + name}) {
+    if (std::ranges::count(known, wanted) == 0) continue;
+    Sizes constants = sizes.empty() ? workload->default_sizes() : sizes;
+    constants.merge(machine);
+    const std::size_t slash = wanted.find('/');
+    return workload->schedule(wanted.substr(0, slash), wanted.substr(slash + 1), constants);
+  }
+  throw InputError(fmt::format("`{}` is neither a file nor a schedule of {}; it has {}", name, workload->name,
+                               known.empty() ? "none" : fmt::format("{}", fmt::join(known, ", "))));
+}
+
+std::vector<std::string> schedules_of(const Workload& workload) {
+  std::vector<std::string> names;
+  for (const char* target : {"cpu", "cuda"}) {
+    for (const std::string& name : workload.schedule_names(target))
+      names.push_back(fmt::format("{}/{}", target, name));
+  }
+  return names;
+}
+
+}  // namespace tirproof
