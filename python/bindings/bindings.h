@@ -20,6 +20,7 @@ void bind_programs(nb::module_& module);
 void bind_expressions(nb::module_& module);
 void bind_schedules(nb::module_& module);
 void bind_proofs(nb::module_& module);
+void bind_kernels(nb::module_& module);
 
 /// Python holds a source by value, since it has no const.
 struct Text {

@@ -127,6 +127,11 @@ void bind_expressions(nb::module_& module) {
       .def("astype",
            [](nb::handle self, const std::string& type) { return cast(to_type(type), to_expr(self)); })
       .def_prop_ro("dtype", [](const Expr& self) { return to_string(self.type()); })
+      .def_prop_ro("name",
+                   [](const Expr& self) {
+                     if (self.op() != Op::Var) throw nb::attribute_error("only a variable has a name");
+                     return to_str(self.name());
+                   })
       .def_prop_ro("value", &Expr::as_int);
 
   module.def("var",

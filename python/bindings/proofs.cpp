@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "harness/check/analyses.h"
 #include "harness/check/calls.h"
 #include "harness/check/options.h"
 #include "harness/check/passes.h"
@@ -73,6 +74,16 @@ check::Form unfused(const check::Form& fused, std::size_t parameters, const Call
   return check::form_of("the calls", check::inline_calls(fused.function.value(), parameters, calls));
 }
 
+template <typename Analyse>
+void bind_analysis(nb::module_& module, const char* name, Analyse analyse) {
+  module.def(name, [analyse](const Module& program, const ProofOptions& options) {
+    return interruptibly([=, own = options](const std::stop_token& stop) mutable {
+      own.stop = stop;
+      return analyse(program, own);
+    });
+  });
+}
+
 }  // namespace
 
 void bind_proofs(nb::module_& module) {
@@ -88,6 +99,14 @@ void bind_proofs(nb::module_& module) {
       .def("json", [](const Proof& self) { return to_json(self); })
       .def("text", [](const Proof& self) { return to_str(to_text(self)); })
       .def("worse", &check::worse_of);
+
+  nb::class_<check::Analysis>(module, "Analysis")
+      .def("json", [](const check::Analysis& self) { return self.json; })
+      .def("text", [](const check::Analysis& self) { return to_str(self.text); });
+  bind_analysis(module, "check", [](const Module& program, const ProofOptions& options) {
+    return check::check_module(program, options);
+  });
+  bind_analysis(module, "deps", check::dependences_of_module);
 
   nb::class_<check::Form>(module, "Form")
       .def(nb::new_([](std::string pass, std::optional<std::string> text, bool synced) {

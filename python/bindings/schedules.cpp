@@ -94,6 +94,64 @@ IndexMap index_map(const std::vector<Var>& inputs, const nb::sequence& outputs) 
   return map;
 }
 
+// The parts of a loop and of a block, which _nodes.py names.
+
+nb::object attribute_parts(const Attribute& attribute) {
+  if (attribute.kind == Attribute::Kind::Scalar) {
+    const Expr& scalar = attribute.scalar;
+    if (!scalar) return nb::none();
+    if (scalar.op() == Op::String) return to_str(scalar.name());
+    if (scalar.op() == Op::Float) return nb::float_(scalar.float_value());
+    return scalar.as_int() ? nb::cast(scalar.int_value()) : nb::cast(scalar);
+  }
+  nb::list items;
+  for (const Attribute& item : attribute.items) items.append(attribute_parts(item));
+  if (attribute.kind == Attribute::Kind::List) return items;
+  nb::dict named;
+  for (std::size_t i = 0; i < attribute.keys.size(); ++i) named[to_str(attribute.keys[i])] = items[i];
+  return named;
+}
+
+nb::dict annotation_parts(const Attributes& annotations) {
+  nb::dict named;
+  for (const auto& [key, value] : annotations) named[to_str(key)] = attribute_parts(value);
+  return named;
+}
+
+nb::list region_parts(const std::vector<Region>& regions) {
+  nb::list parts;
+  for (const auto& [buffer, ranges] : regions) {
+    std::vector<std::pair<Expr, Expr>> bounds;
+    for (const Range& range : ranges) bounds.emplace_back(range.min, range.extent);
+    parts.append(nb::make_tuple<nb::rv_policy::copy>(to_str(buffer->name), buffer->shape,
+                                                     to_string(buffer->type), buffer->scope, bounds));
+  }
+  return parts;
+}
+
+nb::tuple loop_parts(const HeldSchedule& schedule, const LoopRef& ref) {
+  const Stmt stmt = schedule.get(ref);
+  const For& loop = *stmt.as<For>();
+  return nb::make_tuple<nb::rv_policy::copy>(loop.var, loop.min, loop.extent, static_cast<int>(loop.kind),
+                                             loop.thread, annotation_parts(loop.annotations));
+}
+
+nb::tuple block_parts(const HeldSchedule& schedule, const BlockRef& ref) {
+  const Stmt stmt = schedule.get(ref);
+  const Block& block = *stmt.as<Block>();
+  nb::list axes;
+  for (const Axis& axis : block.axes) {
+    const int iter_type = axis.kind == AxisKind::Spatial  ? 0
+                          : axis.kind == AxisKind::Reduce ? 2
+                          : axis.kind == AxisKind::Scan   ? 3
+                                                          : 4;
+    axes.append(nb::make_tuple<nb::rv_policy::copy>(axis.var, std::pair(axis.domain.min, axis.domain.extent),
+                                                    iter_type));
+  }
+  return nb::make_tuple(to_str(block.name), axes, region_parts(block.reads), region_parts(block.writes),
+                        static_cast<bool>(block.init), annotation_parts(block.annotations));
+}
+
 }  // namespace
 
 void bind_schedules(nb::module_& module) {
@@ -105,6 +163,7 @@ void bind_schedules(nb::module_& module) {
   });
   nb::class_<Sample>(module, "Sample")
       .def("__repr__", [](const Sample& self) { return to_string(self.value); })
+      .def("expr", [](const Sample& self) { return self.value; })
       .def_prop_ro("value", [](const Sample& self) { return self.value.as_int(); });
   nb::class_<IndexMap>(module, "IndexMap")
       .def(nb::new_([](const std::vector<Var>& inputs, const nb::sequence& outputs) {
@@ -126,8 +185,8 @@ void bind_schedules(nb::module_& module) {
       .def("seed", [](HeldSchedule& self, std::uint64_t seed) { self.seed(seed); })
       .def("trace",
            [](const HeldSchedule& self, bool older) { return to_str(print_trace(self, to_dialect(older))); })
-      .def("extent",
-           [](const HeldSchedule& self, const LoopRef& loop) { return self.get(loop).as<For>()->extent; })
+      .def("loop_parts", loop_parts)
+      .def("block_parts", block_parts)
       .def("apply", apply)
       .def("apply_script",
            [](HeldSchedule& self, const Text& text) {

@@ -4,35 +4,55 @@ tirproof.assert_equivalent(before, after)
 """
 
 from . import te
+from ._analyses import Access, Dependence, Dependences, LoopFacts, check, deps
 from ._core import Block, InputError, Loop, Sample, Unsupported
 from ._core import version as __version__
 from ._kernel import Kernel, Library, build
+from ._nodes import For, ForKind, IterVar, SBlock
 from ._program import Program
 from ._prove import assert_equivalent, prove
 from ._report import Report, ReportTable, report
 from ._schedule import Schedule
 from ._table import Table
 from ._verdict import NotProved, Verdict
+from ._workloads import Layer, Suite, Workload, suite, suites, workload, workloads
 
 __all__ = [
+    "Access",
     "Block",
+    "Dependence",
+    "Dependences",
+    "For",
+    "ForKind",
     "InputError",
+    "IterVar",
     "Kernel",
+    "Layer",
     "Library",
     "Loop",
+    "LoopFacts",
     "NotProved",
     "Program",
     "Report",
     "ReportTable",
+    "SBlock",
     "Sample",
     "Schedule",
+    "Suite",
     "Table",
     "Unsupported",
     "Verdict",
+    "Workload",
     "__version__",
     "assert_equivalent",
     "build",
+    "check",
+    "deps",
     "prove",
     "report",
+    "suite",
+    "suites",
     "te",
+    "workload",
+    "workloads",
 ]

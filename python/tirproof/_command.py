@@ -132,7 +132,7 @@ def run(
             status = child.wait()
         except BaseException:
             child.terminate()
-            child.wait()
+            child.communicate()
             raise
     _raise_failure(command, status, errors)
     sys.stderr.writelines(errors[shown:])

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import statistics
-import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -23,51 +22,16 @@ class Kernel:
 
     def __init__(self, native: _core.Kernel) -> None:
         self._native = native
-        self._params = native.params()
 
     def __call__(self, *arguments: NDArray[Any] | float) -> None:
-        self._run(self._arrays(arguments), 1)
+        self._native.call(arguments)
 
     def time(self, *arguments: NDArray[Any] | float, number: int = 10, repeat: int = 5) -> float:
         """Seconds for one call: the median of `repeat` batches of `number`, after one to warm up."""
-        arrays = self._arrays(arguments)
-        self._run(arrays, 1)
-        batches = []
-        for _ in range(repeat):
-            start = time.perf_counter()
-            self._run(arrays, number)
-            batches.append((time.perf_counter() - start) / number)
-        return statistics.median(batches)
-
-    def _run(self, arrays: list[NDArray[Any]], times: int) -> None:
-        def scalar(array: NDArray[Any]) -> int:
-            return int(array.astype("int64")) if array.ndim == 0 and array.dtype.kind in "iu" else 0
-
-        self._native.run(
-            [(each.dtype.name, each.shape, each.ctypes.data, scalar(each)) for each in arrays], times
-        )
-
-    def _arrays(self, arguments: Sequence[NDArray[Any] | float]) -> list[NDArray[Any]]:
-        # NumPy takes longer to import than the command takes to run.
-        import numpy as np
-
-        if len(arguments) != len(self._params):
-            names = ", ".join(param[0] for param in self._params)
-            raise _core.InputError(f"the kernel takes ({names}), but is given {len(arguments)} arguments")
-        arrays = []
-        for (name, dtype, is_scalar, written), value in zip(self._params, arguments, strict=True):
-            array = np.array(value, dtype) if is_scalar else value
-            if not isinstance(array, np.ndarray):
-                raise TypeError(f"{name} must be a NumPy array, but is {type(value).__name__}")
-            dense = array.flags.c_contiguous and array.flags.aligned and array.dtype.isnative
-            if written and not (dense and array.flags.writeable):
-                raise _core.InputError(f"{name} is written, so it must be writeable, contiguous and aligned")
-            arrays.append(array if dense else np.array(array, array.dtype.newbyteorder("="), order="C"))
-        for i, (name, _, _, written) in enumerate(self._params):
-            for j, other in enumerate(self._params):
-                if written and i != j and np.may_share_memory(arrays[i], arrays[j]):
-                    raise _core.InputError(f"{name} is written, so it may not overlap {other[0]}")
-        return arrays
+        if number < 1 or repeat < 1:
+            raise _core.InputError("`number` and `repeat` must be at least 1")
+        self._native.call(arguments)
+        return statistics.median(self._native.time(arguments, number) / number for _ in range(repeat))
 
 
 class Library:
@@ -92,7 +56,7 @@ class Library:
         return self._kernels[name]
 
     def __call__(self, *arguments: NDArray[Any] | float) -> None:
-        self[""](*arguments)
+        self[""]._native.call(arguments)
 
     def time(self, *arguments: NDArray[Any] | float, number: int = 10, repeat: int = 5) -> float:
         return self[""].time(*arguments, number=number, repeat=repeat)

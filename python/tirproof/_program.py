@@ -95,5 +95,8 @@ class Program:
             raise _core.InputError("with_attr takes `global_symbol` alone")
         return Program(self._module.renamed(name))
 
+    def __reduce__(self) -> tuple[type[Program], tuple[str]]:
+        return Program, (self.script(),)
+
     def __repr__(self) -> str:
         return self.script()

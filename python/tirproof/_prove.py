@@ -3,31 +3,46 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
-from typing import Any, Unpack
+from collections.abc import Callable, Mapping
+from types import FunctionType
+from typing import Any, TypeAlias, Unpack, cast
 
 from . import _core
 from ._options import Options, Scheduler, native, process_tvm, thread_prover
 from ._program import ProgramLike, TextOrPath, module_of, read
+from ._reference import read_function
 from ._schedule import Schedule
 from ._trace import blame_in_tvm, layouts_in_trace
 from ._verdict import NotProved, Verdict
 
+Before: TypeAlias = ProgramLike | Callable[..., object]
 
-def prove(
-    before: ProgramLike,
-    after: ProgramLike | None = None,
-    *,
-    schedule: TextOrPath | None = None,
-    scheduler: Scheduler | None = None,
-    tvm_build: object = None,
-    tvm_config: Mapping[str, object] | None = None,
-    **options: Unpack[Options],
-) -> Verdict:
+
+class ProveOptions(Options, total=False):
+    """What to prove, beside how."""
+
+    schedule: TextOrPath | None
+    scheduler: Scheduler | None
+    tvm_build: object
+    tvm_config: Mapping[str, object] | None
+
+
+def _original(before: Before, after: _core.Module, options: Options) -> _core.Module:
+    if not isinstance(before, FunctionType):
+        found = read(cast(ProgramLike, before), "before")
+        return found if isinstance(found, _core.Module) else _core.Module.read_before(found, after)
+    named = before.__name__ if before.__name__ in after.names() else ""
+    original = read_function(before, after, options.get("function") or named)
+    options["function"] = original.names()[0]
+    return original
+
+
+def prove(before: Before, after: ProgramLike | None = None, **options: Unpack[ProveOptions]) -> Verdict:
     """Whether two programs compute the same, for every input.
 
-    Each is TVMScript, a path, a Program, or a module, function or schedule of TVM's. In place of `after`,
-    `schedule` is a trace to apply; and a Schedule of ours needs neither.
+    Each is TVMScript, a path, a Program, or a module, function or schedule of TVM's. `before` may also
+    be a Python function over NumPy arrays, which is read and never called. In place of `after`, `schedule`
+    is a trace to apply; and a Schedule of ours needs neither.
 
     `scheduler` says whose result of a trace is proved. For `schedule` it is by default TVM's, where a TVM is
     found; for a Schedule of ours it is that schedule's own program.
@@ -35,6 +50,9 @@ def prove(
     With `tvm_build`, which is "llvm", "cuda", or a target of TVM's, TVM lowers the scheduled program under
     the pass options `tvm_config`, and its last form is proved.
     """
+    schedule, scheduler = options.pop("schedule", None), options.pop("scheduler", None)
+    tvm_build, tvm_config = options.pop("tvm_build", None), options.pop("tvm_config", None)
+    how: Options = options
     if tvm_config and tvm_build is None:
         raise _core.InputError("`tvm_config` goes with `tvm_build`")
 
@@ -49,13 +67,15 @@ def prove(
         return Verdict(thread_prover().prove_build(proof, native(given), process_tvm(), target, config))
 
     def of_schedule(own: Schedule, scheduler: Scheduler | None) -> Verdict:
-        given = own._options | options
+        given = own._options | how
         return built(own._prove(scheduler, settings_of(given)), given)
 
     if after is not None and schedule is not None:
         raise _core.InputError("give either `after` or `schedule`")
     if schedule is not None:
-        replay = Schedule(before, checked=False, **options)
+        if isinstance(before, FunctionType):
+            raise _core.InputError("a Python function has no blocks to schedule; give a program as `after`")
+        replay = Schedule(cast(ProgramLike, before), checked=False, **how)
         replay.apply(schedule)
         return of_schedule(replay, scheduler)
     if after is None:
@@ -64,8 +84,7 @@ def prove(
         raise _core.InputError("give the program before scheduling too: prove(before, after)")
 
     result = module_of(after, "after")
-    found = read(before, "before")
-    original = found if isinstance(found, _core.Module) else _core.Module.read_before(found, result)
+    original = _original(before, result, how)
     if isinstance(after, Schedule) and after._starts_from(original):
         return of_schedule(after, scheduler or "tirproof")
     if scheduler is not None:
@@ -89,31 +108,16 @@ def _is_one_object(before: Any, after: Any) -> bool:
 
 
 def assert_equivalent(
-    before: ProgramLike,
-    after: ProgramLike | None = None,
-    *,
-    schedule: TextOrPath | None = None,
-    scheduler: Scheduler | None = None,
-    tvm_build: object = None,
-    tvm_config: Mapping[str, object] | None = None,
-    **options: Unpack[Options],
+    before: Before, after: ProgramLike | None = None, **options: Unpack[ProveOptions]
 ) -> Verdict:
     """As `prove`, but raises NotProved, an AssertionError, unless the verdict is `proved`."""
     __tracebackhide__ = True
-    if after is not None and tvm_build is None and _is_one_object(before, after):
+    if after is not None and options.get("tvm_build") is None and _is_one_object(before, after):
         raise _core.InputError(
             "`before` and `after` are one object, so the proof would say nothing. A pass such as dlight's "
             "changes its input in place: take `before = mod.script()` first"
         )
-    verdict = prove(
-        before,
-        after,
-        schedule=schedule,
-        scheduler=scheduler,
-        tvm_build=tvm_build,
-        tvm_config=tvm_config,
-        **options,
-    )
+    verdict = prove(before, after, **options)
     if not verdict:
         raise NotProved(verdict)
     return verdict

@@ -6,9 +6,10 @@ import copy
 import inspect
 import warnings
 from collections.abc import Callable
-from typing import Any, Unpack
+from typing import Any, Unpack, overload
 
 from . import _core
+from ._nodes import For, Index, IntImm, SBlock, block_from, index_of, loop_from
 from ._options import Options, Scheduler, native, process_tvm, thread_prover
 from ._primitives import Primitives
 from ._program import Dialect, Program, ProgramLike, TextOrPath, is_older, module_of, source_of
@@ -75,9 +76,28 @@ class Schedule(Primitives):
     def seed(self, seed: int) -> None:
         self._native.seed(seed)
 
+    @overload
+    def get(self, rand_var: _core.Loop) -> For: ...
+    @overload
+    def get(self, rand_var: _core.Block) -> SBlock: ...
+    @overload
+    def get(self, rand_var: _core.Sample | _core.Expr | int) -> Index: ...
+    def get(
+        self, rand_var: _core.Loop | _core.Block | _core.Sample | _core.Expr | int
+    ) -> For | SBlock | Index:
+        """A loop or a block as it stands now, or a sample's value."""
+        if isinstance(rand_var, _core.Loop):
+            return loop_from(self._native.loop_parts(rand_var))
+        if isinstance(rand_var, _core.Block):
+            return block_from(self._native.block_parts(rand_var))
+        if isinstance(rand_var, _core.Sample | _core.Expr):
+            return index_of(rand_var.expr() if isinstance(rand_var, _core.Sample) else rand_var)
+        if isinstance(rand_var, int):
+            return IntImm(rand_var)
+        raise TypeError(f"`get` takes a loop, a block or a sample, but is given {type(rand_var).__name__}")
+
     def extent(self, loop: _core.Loop) -> int | _core.Expr:
-        extent = self._native.extent(loop)
-        return extent if extent.value is None else extent.value
+        return self.get(loop).extent
 
     def copy(self) -> Schedule:
         other = copy.copy(self)

@@ -4,33 +4,41 @@ from __future__ import annotations
 
 import html
 import json
-from typing import Any, Literal
+from collections.abc import Iterable
+from typing import Any, Literal, TypeAlias
 
 from . import _core
+from ._table import Tabular
+
+Fault: TypeAlias = Literal["value", "bounds", "race", "uninitialized", "label", "region"]
 
 _COLOURS = {"proved": "#2f9e6e", "refuted": "#c0392b", "unknown": "#d9941a"}
 
 
-class Verdict:
-    """The keys of `prove --json` as attributes, None where they do not apply. True only if proved."""
+class Verdict(Tabular):
+    """The keys of `prove --json` or `check --json` as attributes, None where they do not apply.
 
-    def __init__(self, proof: _core.Proof) -> None:
-        self._json = proof.json()
+    It is true only if proved. Its rows are its functions.
+    """
+
+    def __init__(self, proof: _core.Proof | _core.Analysis) -> None:
+        self._json = proof.json().rstrip("\n")
         self._text = proof.text().rstrip("\n")
         keys = json.loads(self._json)
         self.format: int = keys["format"]
         self.verdict: Literal["proved", "refuted", "unknown"] = keys["verdict"]
-        self.subject: Literal["pair", "replay", "tvm"] = keys["subject"]
+        self.subject: Literal["pair", "replay", "tvm"] | None = keys.get("subject")
         self.tvm_version: str | None = keys.get("tvm_version")
         self.seconds: float = keys["seconds"]
         self.assumptions: list[str] = keys["assumptions"]
-        self.warnings: list[str] = keys["warnings"]
+        self.warnings: list[str] = keys.get("warnings", [])
         self.functions: list[dict[str, Any]] = keys["functions"]
         self.equivalence: Literal["exact", "reassociated", "algebraic"] | None = keys.get("equivalence")
-        self.fault: Literal["value", "bounds", "race", "uninitialized"] | None = keys.get("fault")
+        self.fault: Fault | None = keys.get("fault")
         self.in_: Literal["before", "after"] | None = keys.get("in")
         self.counterexample: dict[str, Any] | None = keys.get("counterexample")
         self.other_faults: list[dict[str, Any]] | None = keys.get("other_faults")
+        self.untruths: list[dict[str, Any]] | None = keys.get("untruths")
         self.step: int | None = keys.get("step")
         self.step_text: str | None = keys.get("step_text")
         self.step_diff: str | None = keys.get("step_diff")
@@ -48,6 +56,12 @@ class Verdict:
 
     def to_json(self) -> str:
         return self._json
+
+    def _rows(self) -> Iterable[object]:
+        return self.functions
+
+    def _columns(self) -> list[str]:
+        return ["name", "verdict", "equivalence", "fault", "reason", "seconds"]
 
     def __bool__(self) -> bool:
         return self.verdict == "proved"
