@@ -103,7 +103,13 @@ ProvedVariant prove_variant(Prover& prover, const BenchGroup& group, const Varia
     settle_safety(result, options, /*examined=*/group.in_corpora);
     return result;
   }
-  const Proof proof = prove_scheduled(prover, group, variant, options.proof, result);
+  Proof proof;
+  try {
+    proof = prove_scheduled(prover, group, variant, options.proof, result);
+  } catch (const InputError& error) {
+    if (group.suite.empty()) throw;
+    throw InputError(fmt::format("on {}: {}", result.entry.problem(), error.cause()), error.pos());
+  }
   result.entry.verdict = to_string(proof.outcome());
   result.entry.proof_seconds = proof.seconds;
   if (const FunctionProof* failure = proof.failure()) {

@@ -119,9 +119,7 @@ public:
     if (!on_cpu() && !maker_.has_given())
       throw InputError(fmt::format("{} has schedules for a CPU alone: give a --scheduler", suite.name));
     for (const Layer& layer : suite.layers) {
-      BenchGroup group;
-      read_at(fmt::format("{}/{}", suite.name, layer.name),
-              [&] { group = group_of(layer.workload, layer.sizes, layer.grade); });
+      BenchGroup group = group_of(layer.workload, layer.sizes, layer.grade);
       group.suite = suite.name;
       group.layer = layer.name;
       if (asks_for(kNaive)) group.variants.push_back({std::string(kNaive)});
@@ -163,7 +161,9 @@ private:
         throw InputError(fmt::format("{} has no {} ladder: give a --shape ({}) and a --schedule",
                                      workload.name, target_, fmt::join(workload.sizes, "x")));
       }
-      ladder.push_back({workload.default_sizes(), {std::string(kNaive), std::string(kTuned)}});
+      const Sizes sizes =
+          options_.shapes.empty() ? workload.default_sizes() : workload.parse_shape(options_.shapes[0]);
+      ladder.push_back({sizes, {std::string(kNaive), std::string(kTuned)}});
     }
     if (options_.shapes.empty()) return ladder;
     std::vector<LadderRun> runs;
@@ -177,8 +177,12 @@ private:
   }
 
   BenchGroup group_of(const Workload& workload, const Sizes& sizes, Grade grade) const {
-    // A size that the program lacks would otherwise be passed over in silence.
-    workload.default_sizes();
+    try {
+      workload.default_sizes();
+    } catch (const InputError& error) {
+      // The size may be for its schedules alone.
+      session_.warn(error.cause());
+    }
     BenchGroup group{.workload = workload.name, .shape = workload.shape_text(sizes), .grade = grade};
     for (const std::string& size : workload.sizes) group.sizes.push_back(sizes.at(size));
     std::error_code missing;

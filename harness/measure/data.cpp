@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <random>
 
 #include "backends/lower/passes.h"
@@ -142,6 +143,13 @@ bool is_layout_free(const Function& program, std::size_t param) {
 bool is_written(const Function& program, std::size_t param) {
   return std::ranges::count(written_buffers(lower::remove_blocks(program.body)),
                             program.params[param].buffer) != 0;
+}
+
+Arguments copy_of(const Arguments& arguments) {
+  Arguments copy;
+  for (const Tensor& each : arguments)
+    std::memcpy(copy.emplace_back(each.type(), each.shape()).data(), each.data(), each.byte_size());
+  return copy;
 }
 
 Tensor converted(Tensor tensor, Type type) {

@@ -35,6 +35,9 @@ std::optional<std::string> first_error(const Function& program, const Arguments&
 bool is_layout_free(const Function& program, std::size_t param);
 bool is_written(const Function& program, std::size_t param);
 
+/// In huge pages where the original is, as a plain copy is not. Those are quicker to fill and to read.
+Arguments copy_of(const Arguments& arguments);
+
 /// Each element as a cast would give it.
 Tensor converted(Tensor tensor, Type type);
 Arguments typed_for(const Function& program, Arguments arguments);

@@ -29,10 +29,10 @@ public:
   GroupRunner(const BenchGroup& group, const Options& options) : options_(options), group_(group) {}
 
   void add(const ProvedVariant& variant, const std::vector<int>& thread_counts) {
-    if (!variant.function) return entries_.push_back(variant.entry);
     for (const int threads : thread_counts) {
       Entry& entry = entries_.emplace_back(variant.entry);
       entry.threads = threads;
+      if (!variant.function) continue;
       try {
         const CpuKernel kernel(
             *variant.function,
@@ -92,19 +92,11 @@ private:
 
   /// The inputs, and noise in the outputs.
   Arguments& arguments_for(const std::vector<Step>& layouts) {
-    if (!layouts.empty()) return laid_out_.emplace_back(laid_out(inputs(), layouts, options_.sizes));
-    if (!shared_) return shared_.emplace(copy_of_inputs());
+    if (!layouts.empty()) return laid_out_.emplace_back(laid_out(copy_of(inputs()), layouts, options_.sizes));
+    if (!shared_) return shared_.emplace(copy_of(inputs()));
     for (std::size_t i = 0; i < shared_->size(); ++i)
       std::memcpy((*shared_)[i].data(), inputs()[i].data(), inputs()[i].byte_size());
     return *shared_;
-  }
-
-  /// A tensor that is made anew gets huge pages, and a plain copy does not.
-  Arguments copy_of_inputs() {
-    Arguments copy;
-    for (const Tensor& input : inputs())
-      std::memcpy(copy.emplace_back(input.type(), input.shape()).data(), input.data(), input.byte_size());
-    return copy;
   }
 
   /// A baseline may lay out only constant weights ahead. So where there is one, a kernel pays for every other
@@ -156,7 +148,8 @@ private:
       // Only a library has several, and it takes the shared arguments.
       if (&routine != routines.data()) arguments_for({});
       routine.call();
-      error = layouts.empty() ? error_in(arguments) : error_in(laid_back(arguments, layouts, options_.sizes));
+      error = layouts.empty() ? error_in(arguments)
+                              : error_in(laid_back(copy_of(arguments), layouts, options_.sizes));
       if (error) continue;
       timers.push_back(routine.timer ? routine.timer : host_timer(routine.call, options_.timing));
       names.push_back(routine.name);

@@ -91,8 +91,10 @@ std::vector<LoadedLibrary> load_libraries() {
   // Some systems set these for everyone, and OpenBLAS then runs kernels made for an older CPU.
   unsetenv("OPENBLAS_CORETYPE");
   unsetenv("OPENBLAS_L2_SIZE");
-  // Idle threads spin for 2^21 cycles: long enough to catch its next call, too short to slow a rival's.
+  // Idle threads spin for about 2^21 cycles: long enough to catch the library's next call, and too short to
+  // slow a rival's.
   setenv("OPENBLAS_THREAD_TIMEOUT", "21", /*replace=*/0);
+  setenv("GOMP_SPINCOUNT", "30000", /*replace=*/0);
   return {load_eigen(), load(kEigenByGcc, "eigen_gcc"), load("openblas", "openblas", "openblas"),
           load("onednn", "onednn", "onednn")};
 }
@@ -129,8 +131,8 @@ std::optional<Arguments> results_by_eigen(const Operator& op, const Function& pr
                                           const Arguments& inputs) {
   // float32 holds every narrower float, and the sums of the small integers that are our noise.
   if (std::ranges::count(inputs, Type::Float64, &Tensor::type) != 0) return std::nullopt;
-  Arguments floats;
-  for (const Tensor& input : inputs) floats.push_back(converted(input, Type::Float32));
+  Arguments floats = copy_of(inputs);
+  for (Tensor& each : floats) each = converted(std::move(each), Type::Float32);
   const std::vector<Routine> routines =
       routines_of(load_eigen().library, op, floats, /*constant_weights=*/false, 1);
   if (routines.empty()) return std::nullopt;

@@ -3,9 +3,6 @@
 
 #include "harness/bench/modules/products.h"
 
-// Not every build has it.
-#pragma weak cblas_sbgemm
-
 namespace tirproof::detail::bench {
 namespace {
 
@@ -23,11 +20,6 @@ void rectify(float* data, std::int64_t count) {
 void multiply(const Problem& p, const Products& all, const ProductPart& part) {
   const CBLAS_TRANSPOSE turn = all.transposed ? CblasTrans : CblasNoTrans;
   float* const c = p.result().floats() + part.c;
-  if (!p.is_float32()) {
-    const auto halves = [&](int operand) { return static_cast<const bfloat16*>(p.operands[operand].data); };
-    return cblas_sbgemm(CblasRowMajor, CblasNoTrans, turn, part.rows, part.columns, all.k, 1,
-                        halves(0) + part.a, all.k, halves(1) + part.b, all.b_stride(), 0, c, all.n);
-  }
   const float* const a = p.operands[0].floats() + part.a;
   const float* const b = p.operands[1].floats() + part.b;
   if (all.m == 1 && all.transposed) {
@@ -44,7 +36,7 @@ void multiply(const Problem& p, const Products& all, const ProductPart& part) {
 
 void offer_products(const Problem& p, const Offer& offer) {
   const Products all(p);
-  const std::string routine = !p.is_float32() ? "sbgemm" : all.m == 1 || all.n == 1 ? "sgemv" : "sgemm";
+  const std::string routine = all.m == 1 || all.n == 1 ? "sgemv" : "sgemm";
   const std::function<void()> shared = in_parts(p, [=](const ProductPart& part) {
     multiply(p, all, part);
     for (std::int64_t i = 0; p.op.relu && i < part.rows; ++i)
@@ -66,10 +58,7 @@ void offer_products(const Problem& p, const Offer& offer) {
 }
 
 void prepare(const Problem& p, const Offer& offer) {
-  if (p.op.kind != Operator::Kind::Matmul) return;
-  const bool takes_bfloat16 = &cblas_sbgemm != nullptr && p.operands[0].type == Type::BFloat16 &&
-                              p.operands[1].type == Type::BFloat16 && p.result().type == Type::Float32;
-  if (p.is_float32() || takes_bfloat16) prepare_both_ways(p, offer, offer_products);
+  if (p.op.kind == Operator::Kind::Matmul && p.is_float32()) prepare_both_ways(p, offer, offer_products);
 }
 
 }  // namespace

@@ -55,7 +55,7 @@ inline std::function<void()> in_parts(const Problem& p,
 inline void prepare_both_ways(const Problem& p, const Offer& offer,
                               void (*prepare)(const Problem&, const Offer&)) {
   prepare(p, offer);
-  if (!p.constant_weights || !p.is_float32()) return;
+  if (!p.constant_weights) return;
   const Operand& given = p.operands[1];
   const std::int64_t rows = given.extent(-2);
   const std::int64_t columns = given.extent(-1);

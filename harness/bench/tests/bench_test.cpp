@@ -2,10 +2,14 @@
 #include <gmock/gmock.h>
 
 #include <algorithm>
+#include <cstring>
 #include <nlohmann/json.hpp>
 
 #include "harness/bench/cpu_bench.h"
+#include "harness/bench/detail/libraries.h"
+#include "harness/bench/gate.h"
 #include "harness/bench/group.h"
+#include "harness/bench/reference.h"
 #include "harness/check/program.h"
 #include "harness/measure/data.h"
 #include "harness/measure/work.h"
@@ -29,6 +33,7 @@ struct Results {
 
 Results bench(Options options) {
   options.timing = kBrief;
+  options.ceilings = false;
   Results results;
   Session session(options, {[&](const std::string& line) {
                     const json record = json::parse(line);
@@ -51,6 +56,7 @@ TEST(Timing, SummarizesByQuartiles) {
   EXPECT_EQ(measured.median, 4);
   EXPECT_EQ(measured.fastest, 1);
   EXPECT_EQ(measured.spread, 0.5);
+  EXPECT_THAT(measured.samples, testing::ElementsAre(5, 100, 3, 4, 1));
 }
 
 TEST(Timing, InterleavesRepetitionsAndKeepsThemApart) {
@@ -74,6 +80,13 @@ TEST(Work, CountsArithmeticOnDataAndEachParameterOnce) {
   EXPECT_EQ(work.operations, 2 * 3 * 5 * 7 + 3 * 5);
   EXPECT_EQ(work.bytes, 4 * (3 * 7 + 7 * 5 + 3 * 5));
   EXPECT_EQ(work_of(workload_at("conv2d", "1x8x8x2x4x3x2x1"), {}).operations, 2 * 4 * 4 * 4 * 3 * 3 * 2);
+}
+
+TEST(Work, NamesTheArithmeticThatMostOfItIs) {
+  const auto arithmetic = [](const char* name) { return work_of(workload_at(name, "3x5x7"), {}).arithmetic; };
+  EXPECT_EQ(arithmetic("mm_relu"), Arithmetic::Float);
+  EXPECT_EQ(arithmetic("mm_relu_bfloat16"), Arithmetic::BFloat16);
+  EXPECT_EQ(arithmetic("int8_matmul"), Arithmetic::Int8);
 }
 
 TEST(Data, RoundingPassesAndAMissingTermDoesNot) {
@@ -129,6 +142,73 @@ TEST(Baselines, AgreeWithTheNaiveProgramAndTheTopRungAtAwkwardShapes) {
     EXPECT_TRUE(results.kernels.contains("eigen/2") && results.kernels.contains("parallel/2")) << workload;
     for (const auto& [name, record] : results.kernels) EXPECT_TRUE(record["seconds"].is_number()) << record;
   }
+}
+
+// `bench` drops a wrong routine if the library has a right one, which would hide a fault in our modules.
+TEST(Baselines, HaveNoWrongRoutine) {
+  const std::pair<const char*, const char*> shapes[] = {{"linear", "1x37x19"},
+                                                        {"linear", "37x1x19"},
+                                                        {"linear", "5x37x19"},
+                                                        {"linear", "37x5x19"},
+                                                        {"mm_relu", "1x37x19"},
+                                                        {"bmm_transposed", "3x5x7x9"},
+                                                        {"conv2d", "2x17x19x3x5x1x1x0"},
+                                                        {"conv2d", "1x39x33x3x5x3x2x1"},
+                                                        {"depthwise_conv2d", "9x7x19x3x2x1"},
+                                                        {"attention", "3x7x5"},
+                                                        {"layer_norm", "5x37"},
+                                                        {"max_pool", "3x9x8x3x2"},
+                                                        {"transpose", "5x7"},
+                                                        {"int8_matmul", "5x37x19"},
+                                                        {"mm_relu_bfloat16", "5x37x19"}};
+  const std::vector<LoadedLibrary> libraries = load_libraries();
+  int checked = 0;
+  for (const auto& [name, shape] : shapes) {
+    const Session session({.workloads = {name}, .shapes = {shape}, .filter = "/naive"}, {});
+    const BenchGroup group = plan_groups(session, "cpu", {}).at(0);
+    const Arguments inputs = benchmark_arguments(group.program, {});
+    const Arguments expected = reference_results(group.program, inputs);
+    for (const LoadedLibrary& each : libraries) {
+      Arguments arguments = inputs;
+      for (const Routine& routine :
+           routines_of(each.library, group.op.value(), arguments, is_layout_free(group.program, 1), 2)) {
+        std::memcpy(arguments.back().data(), inputs.back().data(), inputs.back().byte_size());
+        routine.call();
+        EXPECT_EQ(first_error(group.program, arguments, expected), std::nullopt)
+            << each.name << "'s " << routine.name << " on " << name << "/" << shape;
+        ++checked;
+      }
+    }
+  }
+  EXPECT_GE(checked, 15);
+}
+
+TEST(Gate, HoldsEachKernelAndTheMeanToTheFastestRivalOnAsManyThreads) {
+  const auto result = [](const char* layer, const char* variant, std::optional<double> seconds,
+                         int threads = 1) {
+    return Result{
+        {.suite = "s", .layer = layer, .variant = variant, .baseline = variant != kTuned, .threads = threads},
+        seconds};
+  };
+  std::vector<Result> results{result("a", "tuned", 1),  result("a", "eigen", 8),
+                              result("a", "onednn", 4), result("a", "onednn", 0.1, 2),
+                              result("b", "tuned", 4),  result("b", "eigen", 1),
+                              result("b", "naive", 0.1)};
+  const auto outcome = [&](const Gate& gate) {
+    std::vector<std::string> parts;
+    for (const GateCheck& check : check_gate(gate, results))
+      parts.push_back(fmt::format("{} {:g}", check.passed() ? "pass" : "fail", check.ratio.value_or(0)));
+    return fmt::format("{}", fmt::join(parts, ", "));
+  };
+  EXPECT_EQ(outcome({.min_ratio = 0.25, .min_mean = 1.01}), "pass 4, pass 0.25, fail 1");
+  EXPECT_EQ(outcome({.min_ratio = 0.3, .against = {"eigen"}}), "pass 8, fail 0.25");
+  EXPECT_EQ(outcome({.min_mean = 0.1, .against = {"onednn"}}), "pass 4, fail 0, fail 0");
+  results[0].seconds.reset();
+  EXPECT_EQ(outcome({.min_ratio = 0.1}), "fail 0, pass 0.25");
+  results = {result("b", "tuned", 1), result("b", "naive", 9)};
+  EXPECT_EQ(outcome({.min_ratio = 0.1}), "fail 0");
+  results = {result("b", "eigen", 1)};
+  EXPECT_EQ(outcome({.min_ratio = 0.1}), "fail 0");
 }
 
 TEST(UserPrograms, AreTimedOnlyIfProved) {

@@ -213,7 +213,8 @@ private:
     if (!gate_.against.empty() && !gate_.is_set())
       throw InputError("--against needs --min-ratio or --min-mean");
     for (const std::string& name : gate_.against) {
-      if (name == bench::kNaive || name == bench::kTvm) options_.baselines.push_back(name);
+      if (target_named(target_).is_native && (name == bench::kNaive || name == bench::kTvm))
+        options_.baselines.push_back(name);
     }
     options_.on_all_threads = gate_.is_set();
     options_.ceilings = !no_ceilings_;
