@@ -34,19 +34,10 @@ struct WordLoop {
   int elements() const { return bits(kWord) / bits(operands[0].type()); }
 };
 
-/// `a` and `b` in `cell + T.Cast(a) * T.Cast(b)`, if an instruction takes their types.
+/// Those of the term in `cell + term`.
 std::vector<Expr> narrow_factors(const Expr& value, const Expr& cell) {
   if (value.op() != Op::Add || value.type() != cell.type() || !contains(value.args(), cell)) return {};
-  const Expr& term = value.arg(equal(value.arg(0), cell) ? 1 : 0);
-  if (term.op() != Op::Mul || term.arg(0).op() != Op::Cast || term.arg(1).op() != Op::Cast) return {};
-  const Expr &a = term.arg(0).arg(0), &b = term.arg(1).arg(0);
-  const auto both_are = [&](Type type) { return a.type() == type && b.type() == type; };
-  const auto is_byte = [](const Expr& factor) {
-    return is_integer(factor.type()) && bits(factor.type()) == 8;
-  };
-  const bool fits = is_integer(cell.type()) ? (is_byte(a) && is_byte(b)) || both_are(Type::Int16)
-                                            : both_are(Type::BFloat16);
-  return fits ? std::vector{a, b} : std::vector<Expr>{};
+  return dot_product_factors(value.arg(equal(value.arg(0), cell) ? 1 : 0));
 }
 
 std::optional<WordLoop> as_word_loop(const For& loop) {
@@ -60,9 +51,9 @@ std::optional<WordLoop> as_word_loop(const For& loop) {
   if (store == nullptr || std::ranges::any_of(store->indices, has_load)) return std::nullopt;
   word.cell = make_load(store->buffer, store->indices);
   const int width = bits(word.cell.type());
-  if (width == bits(kWord) && !uses(word.cell, loop.var)) {
+  if (!uses(word.cell, loop.var)) {
     word.operands = narrow_factors(store->value, word.cell);
-  } else if ((width == 8 || width == 16) && uses(word.cell, loop.var)) {
+  } else if (width == 8 || width == 16) {
     word.operands = {cast(word.cell.type(), store->value)};
   }
   const auto reads_result = [&](const Expr& operand) { return loads_from(operand, store->buffer); };

@@ -147,18 +147,20 @@ Value Emitter::emit_word_call(const Expr& call) {
 }
 
 Value Emitter::load_words(const Expr& first) {
-  const Address address = address_of(first.buffer(), first.args());
+  const int unit = 32 / bits(first.type());
+  const Address address = address_of(first.buffer(), first.args(), unit);
   const LlvmType element = b_.in_memory(first.type()), word = b_.integer(32);
   const int alignment = bytes(first.type());
   if (address.uniform()) return b_.load(word, address.base, alignment);
   const LlvmType vector = LLVMVectorType(word, lanes_.count);
-  const bool adjacent = address.computed == nullptr && address.steps == every(4 / alignment, lanes_.count);
+  const bool adjacent = address.computed == nullptr && address.steps == every(unit, lanes_.count);
   if (lanes_.mask != nullptr) {
     const Value pointer = adjacent ? address.base : lane_addresses(element, address);
     return b_.intrinsic(adjacent ? "llvm.masked.load" : "llvm.masked.gather", {vector, LLVMTypeOf(pointer)},
                         {pointer, b_.i32(alignment), lanes_.mask, LLVMConstNull(vector)});
   }
   if (adjacent) return b_.load(vector, address.base, alignment);
+  if (address.column) return load_column(first.buffer(), address, unit);
   return b_.from_lanes(lanes_.count, [&](unsigned lane) {
     return b_.load(word, lane_address(element, address, lane), alignment);
   });

@@ -64,7 +64,7 @@ Expr Emitter::element_offset(const Buffer& buffer, const std::vector<Expr>& indi
 }
 
 // The constant comes last, so that the copies of an unrolled statement share all the rest.
-Emitter::Address Emitter::address_of(const Buffer& buffer, const std::vector<Expr>& indices) {
+Emitter::Address Emitter::address_of(const Buffer& buffer, const std::vector<Expr>& indices, int unit) {
   const LinearForm form = LinearForm::of(element_offset(buffer, indices));
   Address address;
   Value shared = nullptr;
@@ -87,14 +87,16 @@ Emitter::Address Emitter::address_of(const Buffer& buffer, const std::vector<Exp
   const Value start = frame_.addresses.at(buffer.get());
   address.base = b_.offset(element, shared == nullptr ? start : b_.offset(element, start, shared),
                            b_.i64(form.constant + lowest));
-  if (address.computed == nullptr && !address.steps.empty()) address.column = column_in_square(buffer, form);
+  if (address.computed == nullptr && !address.steps.empty())
+    address.column = column_in_square(buffer, form, unit);
   return address;
 }
 
-std::optional<std::int64_t> Emitter::column_in_square(const Buffer& buffer, const LinearForm& offset) const {
-  const auto side = static_cast<std::int64_t>(std::bit_ceil(lanes_.count));
+std::optional<std::int64_t> Emitter::column_in_square(const Buffer& buffer, const LinearForm& offset,
+                                                      int unit) const {
+  const std::int64_t side = std::int64_t{std::bit_ceil(lanes_.count)} * unit;
   const auto is_near = [&](const LinearForm::Term& term) { return std::abs(term.coefficient) < side; };
-  if (side < 4 || buffer->rank() != 1 || !buffer->strides.empty() ||
+  if (side < 4 * unit || offset.constant % unit != 0 || buffer->rank() != 1 || !buffer->strides.empty() ||
       std::ranges::any_of(offset.terms, is_near))
     return {};
   const std::int64_t column = floor_mod(offset.constant, side);
@@ -149,7 +151,7 @@ Value Emitter::load_lanes(const Buffer& buffer, const Address& address) {
                : masked_load("llvm.masked.gather", lane_addresses(element, address), lanes_.mask);
   }
   if (span > kMostLoadedPerLane * count) {
-    if (address.column) return load_column(buffer, address, *address.column);
+    if (address.column) return load_column(buffer, address);
     return b_.from_lanes(count, [&](unsigned lane) {
       return b_.load(element, lane_address(element, address, lane), alignment);
     });
@@ -169,16 +171,18 @@ Value Emitter::load_lanes(const Buffer& buffer, const Address& address) {
 // Each lane's whole run is loaded, and rounds of shuffles keep the even or the odd elements of two vectors
 // until one column is left. That costs about what the scalar loads would. But LLVM shares the loads and the
 // early rounds among the columns of a square, so that n of them take n log n shuffles: a transposition.
-Value Emitter::load_column(const Buffer& buffer, const Address& address, std::int64_t column) {
+Value Emitter::load_column(const Buffer& buffer, const Address& address, int unit) {
   const LlvmType element = b_.in_memory(buffer->type);
+  const LlvmType item = unit == 1 ? element : b_.integer(unit * bits(buffer->type));
   const unsigned side = std::bit_ceil(lanes_.count);
   std::vector<Value> rows;
   for (unsigned lane = 0; lane < side; ++lane) {
     const std::int64_t step = address.steps[std::min(lane, lanes_.count - 1)];
-    rows.push_back(b_.load(LLVMVectorType(element, side),
-                           b_.offset(element, address.base, b_.i64(step - column)), bytes(buffer->type)));
+    rows.push_back(b_.load(LLVMVectorType(item, side),
+                           b_.offset(element, address.base, b_.i64(step - *address.column)),
+                           bytes(buffer->type)));
   }
-  for (; rows.size() > 1; column /= 2) {
+  for (std::int64_t column = *address.column / unit; rows.size() > 1; column /= 2) {
     std::vector<std::int64_t> picks = counting(side);
     for (std::int64_t& pick : picks) pick = 2 * pick + column % 2;
     const Value mask = Builder::int_vector(b_.integer(32), picks);

@@ -137,13 +137,15 @@ private:
 
   // emit_memory.cpp
   Expr element_offset(const Buffer& buffer, const std::vector<Expr>& indices) const;
-  Address address_of(const Buffer& buffer, const std::vector<Expr>& indices);
-  std::optional<std::int64_t> column_in_square(const Buffer& buffer, const LinearForm& offset) const;
+  /// Each lane takes `unit` elements as one.
+  Address address_of(const Buffer& buffer, const std::vector<Expr>& indices, int unit = 1);
+  std::optional<std::int64_t> column_in_square(const Buffer& buffer, const LinearForm& offset,
+                                               int unit) const;
   Value lane_addresses(LlvmType element, const Address& address);
   Value lane_address(LlvmType element, const Address& address, unsigned lane);
   Value emit_load(const Expr& load);
   Value load_lanes(const Buffer& buffer, const Address& address);
-  Value load_column(const Buffer& buffer, const Address& address, std::int64_t column);
+  Value load_column(const Buffer& buffer, const Address& address, int unit = 1);
   Value emit_prefetch(const Expr& call);
   void emit_store(const Store& store);
 

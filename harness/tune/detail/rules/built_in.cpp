@@ -16,8 +16,11 @@ struct NamedRule {
 // Each rule is offered every stage that the rules above it have left.
 constexpr NamedRule kRules[] = {
     {"inline", inline_elementwise},
-    {.name = "contraction", .rule = schedule_contraction, .for_contractions = true}, {"inline_into_reduction", inline_into_reduction},
-    {"share", share_reduction},     {.name = "fuse", .rule = fuse_producers, .consumers_first = true},
+    {.name = "chain", .rule = schedule_chain, .for_contractions = true},
+    {.name = "contraction", .rule = schedule_contraction, .for_contractions = true},
+    {"inline_into_reduction", inline_into_reduction},
+    {"share", share_reduction},
+    {.name = "fuse", .rule = fuse_producers, .consumers_first = true},
     {"loops", schedule_alone},
 };
 

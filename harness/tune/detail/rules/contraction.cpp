@@ -7,6 +7,7 @@
 #include "harness/tune/detail/rules/packing.h"
 #include "harness/tune/detail/rules/register_tile.h"
 #include "harness/tune/detail/rules/rules.h"
+#include "ir/core/dot_product.h"
 #include "ir/core/visit.h"
 #include "support/error.h"
 
@@ -132,6 +133,7 @@ public:
       spell_out(tile_[i].ref, i + 1 == tile_.size());
       spell_out(init_loops[init_loops.size() - tile_.size() + i], i + 1 == tile_.size());
     }
+    if (!step_.empty() && is_float(stage_.term.type())) schedule_.annotate(step_[0].ref, kDotProduct, 1);
     unroll_depth();
     prefetch();
   }
@@ -160,14 +162,22 @@ private:
 
   /// Turns the partial results into a block of their own, whose lanes are a spatial loop, which is returned.
   SizedLoop factor_out(Position partial) {
-    const std::vector<LoopRef> parts = schedule_.split(loops_[partial].ref, {{}, plan_.tile.partials});
+    SizedLoop words = loops_[partial];
+    if (plan_.tile.step > 1)
+      words = {schedule_.split(words.ref, {{}, plan_.tile.step})[0],
+               ceil_quotient(words.extent, plan_.tile.step)};
+    const std::vector<LoopRef> parts = schedule_.split(words.ref, {{}, plan_.tile.partials});
     total_ = block_;
     block_ = schedule_.rfactor(parts[1], static_cast<int>(stage_.write.indices.size()));
     std::vector<LoopRef> refs = schedule_.get_loops(block_);
     const LoopRef lane = refs[partial + 1];
     refs.erase(refs.begin() + static_cast<std::ptrdiff_t>(partial) + 1);
+    if (plan_.tile.step > 1) {
+      step_ = {{refs[partial + 1], plan_.tile.step}};
+      refs.erase(refs.begin() + static_cast<std::ptrdiff_t>(partial) + 1);
+    }
     for (Position i = 0; i < refs.size(); ++i) loops_[i].ref = refs[i];
-    loops_[partial].extent = ceil_quotient(loops_[partial].extent, plan_.tile.partials);
+    loops_[partial].extent = ceil_quotient(words.extent, plan_.tile.partials);
     return {lane, plan_.tile.partials};
   }
 
@@ -189,7 +199,7 @@ private:
     rows_ = cut(loops_at(plan_.row_loops), tile.rows, plan_.row_blocks, tile_);
     const Pieces columns =
         cut(tile.column ? loops_at({*tile.column}) : SizedLoops{}, tile.columns, plan_.column_blocks, tile_);
-    depth_ = cut(loops_at(plan_.depth_loops), tile.step, plan_.depth_blocks, step_);
+    depth_ = cut(loops_at(plan_.depth_loops), tile.partial ? 1 : tile.step, plan_.depth_blocks, step_);
     tile_ = in_order({tile_, lane});
 
     const auto both = [](const SizedLoops& rows, const SizedLoops& others, bool others_first) {
@@ -321,13 +331,17 @@ private:
 
 }  // namespace
 
-bool schedule_contraction(Space& space, const Stage& stage) {
+bool is_contraction(const Stage& stage) {
   const auto is_operand = [&](const Stage::Access& read) {
     for (Position loop = 0; loop < stage.loops.size(); ++loop)
       if (stage.loops[loop].reduces && varies(read, loop)) return true;
     return false;
   };
-  if (!stage.combiner || std::ranges::count_if(stage.reads, is_operand) < 2) return false;
+  return stage.combiner && std::ranges::count_if(stage.reads, is_operand) >= 2;
+}
+
+bool schedule_contraction(Space& space, const Stage& stage) {
+  if (!is_contraction(stage)) return false;
   ContractionSteps(space, stage).take();
   return true;
 }

@@ -76,8 +76,9 @@ private:
   void pack_weights() {
     const RegisterTile& tile = plan_.tile;
     if (tile.partial || !varies(weights_, *tile.column) || !can_pack(stage_, weights_)) return;
-    const bool needed = weights_.strides[*tile.column] != 1 || tile.step > 1;
-    if (!needed && column_tiles_ == 1 && depth_stride(stage_, weights_) == tile.columns) return;
+    const bool needed = weights_.strides[*tile.column] != 1 || (tile.step > 1 && row_tiles_ > 1);
+    if (!needed && tile.step == 1 && column_tiles_ == 1 && depth_stride(stage_, weights_) == tile.columns)
+      return;
     const bool ahead = weights_.layout_free && std::ranges::all_of(weights_.buffer->shape, [](const Expr& e) {
                          return e.as_int().has_value();
                        });

@@ -96,6 +96,11 @@ void pack(Space& space, const BlockRef& block, const Stage& stage, const Contrac
   std::vector<LoopRef> loops = schedule.get_loops(copy);
   loops.erase(loops.begin(), loops.begin() + std::ssize(outer));
   loops[tiled] = in_pieces(schedule, loops[tiled], packing.width).back();
+  if (stepped + 1 == rank) {
+    // The elements of a word stay together, so it is words that are transposed.
+    loops.back() = schedule.split(loops.back(), {{}, plan.tile.step})[0];
+    return transpose_in_squares(space, loops, stepped, tiled);
+  }
   if (stepped < rank)
     return schedule.vectorize(tile_two(schedule, loops, tiled, packing.width, stepped, plan.tile.step).first);
   if (tiled + 1 == rank) return schedule.vectorize(loops[tiled]);

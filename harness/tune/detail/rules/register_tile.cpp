@@ -8,6 +8,7 @@
 #include <numeric>
 
 #include "harness/tune/detail/rules/packing.h"
+#include "ir/core/dot_product.h"
 #include "ir/core/visit.h"
 #include "support/error.h"
 
@@ -34,8 +35,23 @@ constexpr std::int64_t kMostVectors = 8;
 constexpr std::int64_t kPageBytes = 4096;
 constexpr std::int64_t kRowsInSet = 7;
 
-/// The terms that one instruction adds to a lane.
-std::int64_t reduction_step(const Stage& /*stage*/, const Machine& /*machine*/) { return 1; }
+/// The terms that one instruction adds to a lane, with the lanes along `vector`. A dot product takes a word
+/// of each factor from the last reduction loop. That pays if the lanes share a word, or if none need be put
+/// together.
+std::int64_t reduction_step(const Stage& stage, const Machine& machine, Position vector) {
+  if (stage.combiner != Op::Add) return 1;
+  const std::vector<Expr> factors = dot_product_factors(stage.term);
+  if (factors.empty() || (is_float(stage.term.type()) && !machine.bfloat16_dot)) return 1;
+  const std::int64_t step = bits(stage.term.type()) / bits(factors[0].type());
+  Position last = 0;
+  for (Position loop = 0; loop < stage.loops.size(); ++loop) last = stage.loops[loop].reduces ? loop : last;
+  const auto is_shared = [&](const Stage::Access& operand) { return !varies(operand, vector); };
+  const auto is_in_words = [&](const Stage::Access& operand) { return operand.strides[last] == 1; };
+  const bool pays = stage.loops[vector].reduces
+                        ? vector == last && std::ranges::all_of(stage.reads, is_in_words)
+                        : std::ranges::any_of(stage.reads, is_shared);
+  return pays && stage.loops[last].extent >= step ? step : 1;
+}
 
 /// For a grouped convolution, whose input follows `loop // n`: n. Otherwise 1.
 std::int64_t group_size(const Stage::Access& access, const Var& loop) {
@@ -59,13 +75,13 @@ public:
       tile.column = column_of_largest_operand();
     } else {
       tile.column = vector;
-      tile.step = reduction_step(stage, machine);
       // Narrower vectors within one group are quicker than shuffling the inputs of several.
       for (const Stage::Access& operand : stage.reads) {
         const std::int64_t group = group_size(operand, stage.loops[vector].var);
         if (group >= lanes_ / 4 && group > 1 && lanes_ % group == 0) lanes_ = group;
       }
     }
+    tile.step = reduction_step(stage, machine, vector);
     plan_.weights = most_reused_operand();
     for (Position loop = 0; loop < stage.loops.size(); ++loop) {
       if (loop == tile.column) continue;
@@ -89,7 +105,10 @@ public:
   /// Beside the accumulators there is room for a row of weights, for one value of another operand, and for
   /// any window.
   std::vector<std::int64_t> row_counts(std::int64_t vectors) const {
-    const std::int64_t room = (machine_.vector_registers - 1) / vectors / (window() > 1 ? 3 : 1) - 1;
+    // Bytes that no instruction takes are widened, to two vectors each.
+    const int copies = plan_.tile.step == 4 && !machine_.byte_dot ? 2 : 1;
+    const std::int64_t room =
+        (machine_.vector_registers - 2 * copies + 1) / vectors / (window() > 1 ? 3 : 1) - copies;
     std::vector<std::int64_t> counts(
         std::clamp<std::int64_t>(room, 1, std::min(kMostRows, extent(plan_.tile.row))));
     std::iota(counts.begin(), counts.end(), 1);
@@ -117,7 +136,8 @@ public:
       tile.columns = std::min(tile.columns, extent(tile.column));
     // With no tile to speak of, more partial results hide the latency.
     if (tile.partial)
-      tile.partials = std::min(lanes_ * std::max<std::int64_t>(4 / (rows * vectors), 1), extent(vector_));
+      tile.partials =
+          std::min(lanes_ * std::max<std::int64_t>(4 / (rows * vectors), 1), extent(vector_) / tile.step);
     return result;
   }
 
@@ -222,9 +242,10 @@ private:
     for (Position operand = 0; operand < stage_.reads.size(); ++operand) {
       const Stage::Access& access = stage_.reads[operand];
       if (is_packed(operand)) {
-        cost += elements(access) * (access.layout_free             ? 0
-                                    : access.strides[vector_] == 1 ? kCopyCost
-                                                                   : kTransposeCost);
+        cost += elements(access) / static_cast<double>(plan_.tile.step) *
+                (access.layout_free             ? 0
+                 : access.strides[vector_] == 1 ? kCopyCost
+                                                : kTransposeCost);
       } else if (!varies(access, vector_) && depth_stride(stage_, access) > lanes_) {
         cost += elements(access) * kTransposeCost;
       }
@@ -268,8 +289,11 @@ std::int64_t depth_stride(const Stage& stage, const Stage::Access& operand) {
 }
 
 ContractionPlan plan_register_tile(Space& space, const Stage& stage) {
+  Machine machine = space.machine;
+  // That instruction rounds in its own way.
+  machine.bfloat16_dot &= !space.exact;
   const auto model_of = [&](std::int64_t loop) {
-    return TileModel(stage, space.machine, static_cast<Position>(loop));
+    return TileModel(stage, machine, static_cast<Position>(loop));
   };
   const bool keeps_order = space.exact && is_float(stage.write.buffer->type);
   std::vector<double> costs;

@@ -8,6 +8,10 @@ namespace tirproof::detail::tune {
 /// Inlines an elementwise stage whose readers are all elementwise.
 bool inline_elementwise(Space& space, const Stage& stage);
 /// Products and convolutions: a sum of the products of two operands.
+bool is_contraction(const Stage& stage);
+/// Fuses a contraction with an earlier one and with the reductions between them, as in attention.
+bool schedule_chain(Space& space, const Stage& stage);
+/// Register tiles, cache blocks and packing.
 bool schedule_contraction(Space& space, const Stage& stage);
 /// Inlines an elementwise stage that a reduction reads.
 bool inline_into_reduction(Space& space, const Stage& stage);

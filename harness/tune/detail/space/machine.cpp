@@ -9,6 +9,8 @@ Machine describe_machine(const CpuOptions& options) {
   Machine machine{.vector_bits = target.vector_bits,
                   .vector_registers = target.vector_registers,
                   .cheap_masks = target.cheap_masks,
+                  .byte_dot = target.vnni || target.arm_dot,
+                  .bfloat16_dot = target.bfloat16_dot,
                   .threads = options.threads > 0 ? options.threads : available_cpus()};
   machine.l1 = cache_bytes(1).value_or(machine.l1);
   machine.l2 = cache_bytes(2).value_or(machine.l2);

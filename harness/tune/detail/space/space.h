@@ -21,6 +21,9 @@ struct Machine {
   int vector_registers = 16;
   /// Whether a masked vector costs no more than a whole one.
   bool cheap_masks = false;
+  /// Whether one instruction adds four products of bytes to a lane, and two of bfloat16.
+  bool byte_dot = false;
+  bool bfloat16_dot = false;
   /// The data caches in bytes: a core's own two, and the one that cores share.
   std::int64_t l1 = 32 << 10;
   std::int64_t l2 = 512 << 10;
