@@ -88,7 +88,7 @@ public:
   const pid_t owner = getpid();
 };
 
-PythonScheduler::PythonScheduler(const std::string& name) : file_(name) {
+PythonScheduler::PythonScheduler(const std::string& name) : name_(name), file_(name) {
   std::error_code absent;
   std::string function = "schedule";
   if (const std::size_t colon = name.rfind(':'); colon != std::string::npos && !fs::exists(name, absent)) {

@@ -69,6 +69,7 @@ public:
   explicit PythonScheduler(const std::string& name);
   ~PythonScheduler();
 
+  const std::string& name() const { return name_; }
   const std::filesystem::path& file() const { return file_; }
   /// A hash of the user's files that it may import, and of the version of any TVM that it does.
   const std::string& fingerprint() const { return fingerprint_; }
@@ -83,6 +84,7 @@ private:
 
   Json request(Json message);
 
+  std::string name_;
   std::filesystem::path file_;
   std::string fingerprint_;
   std::unique_ptr<class ChildProcess> python_;

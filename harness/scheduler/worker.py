@@ -38,6 +38,7 @@ Message = dict[str, Any]
 Frame = tuple[str, int]
 
 FILE = Path(sys.argv[1]).absolute()
+START = Path.cwd()
 FUNCTION, PACKAGE_FOLDER = sys.argv[2:]
 # A call is placed at the innermost frame that is not of these, which only pass it on.
 PLUMBING = re.compile(
@@ -49,7 +50,7 @@ LINES_SHOWN = 6
 
 def place_of(frame: Frame) -> tuple[str, str]:
     file, line = frame
-    name = file.removeprefix(f"{FILE.parent}/").rpartition("-packages/")[2]
+    name = file.rpartition("-packages/")[2].removeprefix(f"{FILE.parent}/").removeprefix(f"{START}/")
     return f"{name}:{line}", linecache.getline(file, line).strip()
 
 
@@ -328,7 +329,7 @@ class Scheduler:
 
 
 def capture_output() -> None:
-    with tempfile.TemporaryFile("a+b") as file:
+    with tempfile.TemporaryFile() as file:
         os.dup2(file.fileno(), 1)
         os.dup2(file.fileno(), 2)
 
@@ -341,7 +342,7 @@ def serve(scheduler: Scheduler, connection: socket.socket, stack: int) -> None:
     faulthandler.enable(stack, all_threads=False)
     for line in connection.makefile("rb"):
         request = json.loads(line)
-        os.ftruncate(2, 0)
+        os.ftruncate(2, os.lseek(2, 0, os.SEEK_SET))
         faulthandler.dump_traceback_later(request["seconds"], file=stack, exit=True)
         try:
             reply = scheduler.answer(request)

@@ -23,6 +23,8 @@ CaseResult case_from(const Json& json) {
   result.seconds = json.at("seconds");
   result.unbuilt = json.value("unbuilt", "");
   result.unproved_build = json.value("doubted", "");
+  result.invalid_shapes = json.value("invalid_shapes", 0);
+  result.why_invalid = json.value("why_invalid", "");
   return result;
 }
 
@@ -62,6 +64,8 @@ std::string to_line(const CaseResult& result) {
                            {"seconds", std::round(result.seconds * 1e5) / 1e5}});
   if (!result.unbuilt.empty()) json["unbuilt"] = result.unbuilt;
   if (!result.unproved_build.empty()) json["doubted"] = result.unproved_build;
+  if (result.invalid_shapes != 0)
+    json.update({{"invalid_shapes", result.invalid_shapes}, {"why_invalid", result.why_invalid}});
   if (result.finding) {
     json["finding"] = result.finding->property;
     json["detail"] = result.finding->detail;
@@ -70,13 +74,21 @@ std::string to_line(const CaseResult& result) {
   return json_line(json);
 }
 
+Json json_of(const std::optional<BlamedStep>& step) {
+  if (!step) return Json::object();
+  return {{"step", step->number}, {"step_text", step->text}, {"step_place", step->place}};
+}
+
 std::string to_line(const SavedCase& saved) {
-  return json_line(make_record({{"kind", "sweep-saved"},
-                                {"index", saved.index},
-                                {"folder", saved.folder},
-                                {"shape", saved.shape},
-                                {"steps", saved.steps},
-                                {"detail", saved.detail}}));
+  Json json = make_record({{"kind", "sweep-saved"},
+                           {"index", saved.index},
+                           {"folder", saved.folder},
+                           {"shape", saved.shape},
+                           {"steps", saved.steps},
+                           {"detail", saved.detail}});
+  json.update(json_of(saved.blamed));
+  if (!saved.flags.empty()) json["flags"] = saved.flags;
+  return json_line(json);
 }
 
 void JournalReader::read(const Json& record) const {
@@ -88,8 +100,12 @@ void JournalReader::read(const Json& record) const {
   } else if (kind == "sweep-case") {
     on_case(case_from(record));
   } else if (kind == "sweep-saved") {
-    on_saved({record.at("shape"), record.at("steps"), record.at("detail"), record.at("folder"),
-              record.at("index")});
+    SavedCase saved{record.at("shape"), record.at("steps"), record.at("detail"), record.at("folder"),
+                    record.at("index")};
+    if (record.contains("step"))
+      saved.blamed = {record.at("step"), record.at("step_text"), record.at("step_place")};
+    saved.flags = record.value("flags", saved.flags);
+    on_saved(saved);
   } else {
     throw InputError(fmt::format("a sweep writes no line of the kind `{}`", kind));
   }

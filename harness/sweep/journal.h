@@ -42,6 +42,21 @@ struct CaseResult {
   std::string unbuilt;
   /// If it is unknown only because of TVM's lowering, what TVM's kernel is: "right", "wrong" or "unbuilt".
   std::string unproved_build;
+  /// How many shapes were drawn for it that make no program, and why the first does not.
+  std::int64_t invalid_shapes = 0;
+  std::string why_invalid;
+};
+
+/// The note of a case for which the user's scheduler returned nothing.
+constexpr const char* kDeclined = "declined";
+
+/// The step of a user's scheduler that broke the program.
+struct BlamedStep {
+  /// From 1, among all that the scheduler took. Queries do not count.
+  std::int64_t number = 0;
+  std::string text;
+  /// "mine.py:12", if Python took it.
+  std::string place;
 };
 
 /// All that decides the cases. A sweep resumes, and shards merge, only where these are equal.
@@ -77,7 +92,13 @@ struct SavedCase {
   /// Relative to the results file.
   std::string folder;
   std::int64_t index = 0;
+  std::optional<BlamedStep> blamed;
+  /// What `replay` needs beside the folder.
+  std::vector<std::string> flags;
 };
+
+/// "step", "step_text" and "step_place", or nothing.
+Json json_of(const std::optional<BlamedStep>& step);
 
 // One line each, without its end.
 std::string to_line(const Header& header);

@@ -3,8 +3,11 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cctype>
+#include <cstring>
 #include <nlohmann/json.hpp>
 #include <set>
+#include <span>
 
 #include "harness/check/text.h"
 #include "support/json.h"
@@ -20,16 +23,73 @@ void count(Counts& counts, const CaseResult& result) {
   counts.unknown += result.verdict == "unknown" ? 1 : 0;
   counts.findings += result.finding ? 1 : 0;
   counts.unbuilt += result.unbuilt.empty() ? 0 : 1;
+  counts.declined += result.verdict.empty() && result.note == kDeclined ? 1 : 0;
   counts.seconds += result.seconds;
 }
 
 Json json_of(const Counts& counts) {
-  return {{"cases", counts.cases},     {"proved", counts.proved},     {"refuted", counts.refuted},
-          {"unknown", counts.unknown}, {"findings", counts.findings}, {"refused_by_target", counts.unbuilt}};
+  return {{"cases", counts.cases},      {"proved", counts.proved},     {"refuted", counts.refuted},
+          {"unknown", counts.unknown},  {"findings", counts.findings}, {"refused_by_target", counts.unbuilt},
+          {"declined", counts.declined}};
 }
 
 std::string counted(std::int64_t number, std::string_view noun) {
   return fmt::format("{} {}{}", number, noun, number == 1 ? "" : "s");
+}
+
+std::string shell_word(const std::string& word) {
+  const auto is_plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 || std::strchr("_-+=.,:/@", c) != nullptr;
+  };
+  if (std::ranges::all_of(word, is_plain)) return word;
+  std::string quoted = "'";
+  for (const char c : word) quoted += c == '\'' ? R"('\'')" : std::string{c};
+  return quoted + "'";
+}
+
+std::string table_row(std::string_view name, const auto&... cells) {
+  return fmt::format("{:<24}", name) + (fmt::format("{:>9}", cells) + ...) + "\n";
+}
+
+// Those with most findings stay if there are more than `most` rows.
+std::string workload_table(const std::map<std::string, Counts>& workloads, std::size_t most,
+                           bool any_declined) {
+  std::vector<std::pair<std::string, Counts>> rows(workloads.begin(), workloads.end());
+  if (rows.size() > most) {
+    std::ranges::stable_sort(rows, std::greater(), [](const auto& row) {
+      return std::pair(row.second.findings, row.second.unknown);
+    });
+    Counts others;
+    for (const auto& [name, counts] : std::span(rows).subspan(most - 1)) {
+      for (const auto member : {&Counts::cases, &Counts::proved, &Counts::refuted, &Counts::unknown,
+                                &Counts::findings, &Counts::declined})
+        others.*member += counts.*member;
+    }
+    rows[most - 1] = {fmt::format("{} others", rows.size() - most + 1), others};
+    rows.resize(most);
+  }
+  const auto row = [&](const auto& declined, const auto&... cells) {
+    return any_declined ? table_row(cells..., declined) : table_row(cells...);
+  };
+  std::string text = row("declined", "workload", "cases", "proved", "refuted", "unknown", "findings");
+  for (const auto& [name, counts] : rows)
+    text += row(counts.declined, name, counts.cases, counts.proved, counts.refuted, counts.unknown,
+                counts.findings);
+  return text;
+}
+
+// The commonest first.
+std::vector<std::string> alike_lines(const std::map<std::int64_t, FoundCase>& findings) {
+  std::map<std::string, std::int64_t> counts;
+  for (const auto& [index, found] : findings) {
+    const auto& [property, detail, signature] = *found.result.finding;
+    ++counts[signature.empty() ? property : property + ": " + signature.substr(0, signature.find('\n'))];
+  }
+  std::vector<std::pair<std::string, std::int64_t>> sorted(counts.begin(), counts.end());
+  std::ranges::stable_sort(sorted, std::greater(), [](const auto& entry) { return entry.second; });
+  std::vector<std::string> lines;
+  for (const auto& [what, cases] : sorted) lines.push_back(fmt::format("{} {}", cases, what));
+  return lines;
 }
 
 }  // namespace
@@ -42,28 +102,37 @@ std::uint64_t stable_hash(std::string_view text) {
 
 SavedCase FoundCase::shown() const {
   if (!saved || saved->folder.empty()) return {result.shape, {}, result.finding->detail};
-  return {saved->shape, saved->steps, saved->detail, beside / saved->folder};
+  SavedCase whole = *saved;
+  whole.folder = beside / saved->folder;
+  return whole;
 }
 
 std::string FoundCase::text() const {
-  const auto [shape, steps, detail, folder, _] = shown();
+  const auto [shape, steps, detail, folder, index, blamed, flags] = shown();
   std::string text =
       fmt::format("{}: case {}, {} {}", result.finding->property, result.index, result.workload, shape);
-  if (!steps.empty()) text += fmt::format(", after {}", fmt::join(steps, ", "));
+  constexpr std::size_t kMostStepsNamed = 8;
+  if (steps.size() > kMostStepsNamed) {
+    text += fmt::format(", after {} steps", steps.size());
+  } else if (!steps.empty()) {
+    text += fmt::format(", after {}", fmt::join(steps, ", "));
+  }
   std::string rest = detail + (detail.ends_with('\n') ? "" : "\n");
-  if (saved)
-    rest += folder.empty() ? "not saved: " + saved->detail + "\n" : "tirproof replay " + folder + "\n";
+  std::string command = "tirproof replay " + shell_word(folder);
+  for (const std::string& flag : flags) command += " " + shell_word(flag);
+  if (saved) rest += (folder.empty() ? "not saved: " + saved->detail : command) + "\n";
   return text + "\n" + check::indented(rest, 2);
 }
 
 std::string FoundCase::json() const {
-  const auto [shape, steps, detail, folder, _] = shown();
+  const auto [shape, steps, detail, folder, index, blamed, flags] = shown();
   Json json = make_record({{"finding", result.finding->property},
                            {"index", result.index},
                            {"workload", result.workload},
                            {"shape", shape},
                            {"detail", detail}});
   if (!folder.empty()) json.update({{"steps", steps}, {"case", folder}});
+  json.update(json_of(blamed));
   return json_line(json);
 }
 
@@ -80,6 +149,9 @@ void Summary::add(const CaseResult& result, const std::filesystem::path& beside)
   if (!result.ran_on.empty()) ++ran_on_[result.ran_on];
   if (!result.unbuilt.empty()) ++unbuilt_[result.unbuilt];
   if (!result.unproved_build.empty()) ++unproved_build_[result.unproved_build];
+  if (result.invalid_shapes != 0)
+    invalid_shapes_.try_emplace(result.workload, 0, result.why_invalid).first->second.first +=
+        result.invalid_shapes;
   for (auto name = result.applied.begin(); name != result.applied.end(); ++name) {
     ++primitives_[*name].applied;
     if (std::find(result.applied.begin(), name, *name) == name) count(primitives_[*name].in, result);
@@ -110,25 +182,42 @@ std::vector<std::string> Summary::notes() const {
   for (const auto& [why, cases] : unbuilt_) notes.push_back(fmt::format("{} not built: {}", cases, why));
   for (const auto& [kernel, cases] : unproved_build_)
     notes.push_back(fmt::format("{} unknown for TVM's lowering, and its kernel is {}", cases, kernel));
+  for (const auto& [name, shapes] : invalid_shapes_)
+    notes.push_back(
+        fmt::format("{} of {} passed over: {}", counted(shapes.first, "shape"), name, shapes.second));
   return notes;
 }
 
-std::string Summary::text(double seconds) const {
-  const auto row = [](std::string_view name, const auto&... cells) {
-    return fmt::format("{:<24}", name) + (fmt::format("{:>9}", cells) + ...) + "\n";
-  };
-  std::string text = row("primitive", "applied", "refused", "cases", "proved", "unknown", "findings");
-  for (const auto& [name, counts] : primitives_) {
-    text += row(name, counts.applied, counts.refused, counts.in.cases, counts.in.proved, counts.in.unknown,
-                counts.in.findings);
+std::string Summary::text(double seconds, bool in_full) const {
+  constexpr std::size_t kRowsOfAScreen = 19;
+  constexpr std::size_t kMostOfAList = 5;
+  std::vector<std::string> lines;
+  for (std::vector<std::string> list : {notes(), alike_lines(findings_)}) {
+    if (!in_full && list.size() > kMostOfAList) {
+      list[kMostOfAList - 1] =
+          fmt::format("and {} more, which --verbose lists", list.size() - kMostOfAList + 1);
+      list.resize(kMostOfAList);
+    }
+    lines.insert(lines.end(), list.begin(), list.end());
   }
-  text += "\n" + row("workload", "cases", "proved", "refuted", "unknown", "findings");
-  for (const auto& [name, counts] : workloads_)
-    text += row(name, counts.cases, counts.proved, counts.refuted, counts.unknown, counts.findings);
-  for (const std::string& note : notes()) text += "\n" + note;
-  return text + fmt::format("\n\n{}, {}: {} proved, {} refuted, {} unknown; {} refused by the target ({})\n",
-                            counted(total_.cases, "case"), counted(total_.findings, "finding"), total_.proved,
-                            total_.refuted, total_.unknown, total_.unbuilt, check::duration_text(seconds));
+  std::string text;
+  if (in_full) {
+    text = table_row("primitive", "applied", "refused", "cases", "proved", "unknown", "findings");
+    for (const auto& [name, counts] : primitives_) {
+      text += table_row(name, counts.applied, counts.refused, counts.in.cases, counts.in.proved,
+                        counts.in.unknown, counts.in.findings);
+    }
+    text += "\n";
+  }
+  text += workload_table(workloads_, in_full ? workloads_.size() : kRowsOfAScreen - lines.size(),
+                         total_.declined > 0);
+  for (const std::string& line : lines) text += "\n" + line;
+  return text +
+         fmt::format("\n\n{}, {}: {} proved, {} refuted, {} unknown{}; {} refused by the target ({})\n",
+                     counted(total_.cases, "case"), counted(total_.findings, "finding"), total_.proved,
+                     total_.refuted, total_.unknown,
+                     total_.declined > 0 ? fmt::format(", {} declined", total_.declined) : "", total_.unbuilt,
+                     check::duration_text(seconds));
 }
 
 std::string Summary::json(double seconds) const {
@@ -139,6 +228,8 @@ std::string Summary::json(double seconds) const {
   json["ran_on"] = ran_on_;
   json["unbuilt"] = unbuilt_;
   json["doubted"] = unproved_build_;
+  json["invalid_shapes"] = Json::object();
+  for (const auto& [name, shapes] : invalid_shapes_) json["invalid_shapes"][name] = shapes.first;
   json["workloads"] = json["primitives"] = Json::object();
   for (const auto& [name, counts] : workloads_) json["workloads"][name] = json_of(counts);
   for (const auto& [name, counts] : primitives_) {

@@ -21,6 +21,8 @@ struct Counts {
   std::int64_t findings = 0;
   /// Refused by the target.
   std::int64_t unbuilt = 0;
+  /// By the user's scheduler.
+  std::int64_t declined = 0;
   /// Summed over the cases.
   double seconds = 0;
 };
@@ -67,8 +69,9 @@ public:
   /// A hash of every case's workload, shape, steps and outcome, whatever their order.
   std::string digest() const;
 
-  /// Tables by primitive and by workload, and a last line of totals. `seconds` is by the clock.
-  std::string text(double seconds) const;
+  /// A screenful: the workloads, the findings that look alike, and a last line of totals. `in_full` cuts no
+  /// table short, and adds one by primitive. `seconds` is by the clock.
+  std::string text(double seconds, bool in_full = false) const;
   std::string json(double seconds) const;
   /// A test for each workload, and one for each finding.
   std::string junit() const;
@@ -82,6 +85,8 @@ private:
   std::map<std::string, std::int64_t> ran_on_;
   std::map<std::string, std::int64_t> unbuilt_;
   std::map<std::string, std::int64_t> unproved_build_;
+  /// By workload: how many, and one reason.
+  std::map<std::string, std::pair<std::int64_t, std::string>> invalid_shapes_;
   std::map<std::int64_t, FoundCase> findings_;
   std::uint64_t digest_ = 0;
 };

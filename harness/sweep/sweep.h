@@ -6,9 +6,12 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <iosfwd>
+#include <memory>
 #include <string>
 #include <vector>
 
+#include "harness/scheduler/python_scheduler.h"
 #include "harness/sweep/summary.h"
 #include "harness/targets/targets.h"
 
@@ -31,6 +34,8 @@ struct CaseOptions {
   std::string tvm_build;
   /// The verdict on a proved program that the target takes is that on the target's lowered form of it.
   bool proves_lowered = false;
+  /// If set, it makes the schedules.
+  std::shared_ptr<PythonScheduler> scheduler;
 };
 
 struct SweepOptions {
@@ -39,8 +44,9 @@ struct SweepOptions {
   /// Names, folders or files; none for every workload that has an Eigen reference.
   std::vector<std::string> workloads;
   std::string function;
-  /// Sizes that are not random.
-  Sizes sizes;
+  /// The values that sizes may take: such as "K=16..256:16" for those that have a K, and "8x1..64x8" for all.
+  std::vector<std::string> sizes;
+  std::string shape;
   CaseOptions cases;
 
   /// Gets STEM.jsonl, STEM.json, STEM.xml and findings/, where STEM is the shard's.
@@ -72,12 +78,29 @@ inline bool can_sweep(const Target& target) { return target.fusing != check::Fus
 /// results.
 SweepResult run_sweep(const SweepOptions& options);
 
-struct Replay {
-  CaseResult result;
-  std::string saved_as;
+struct ReplayOptions {
+  std::chrono::milliseconds timeout = std::chrono::minutes(1);
+  /// Each that is set takes the place of what was saved. A saved case by itself runs none of the user's code.
+  std::shared_ptr<PythonScheduler> scheduler;
+  std::string workload;
+  std::string shape;
+  int jobs = 1;
 };
 
-/// Runs a saved case again, from its folder or a file in it. Throws InputError.
-Replay replay(const std::filesystem::path& path, std::chrono::milliseconds timeout);
+struct Replay {
+  std::filesystem::path path;
+  CaseResult result;
+  std::string saved_as;
+  /// What the user should know of how it was run.
+  std::string note;
+};
+
+/// Runs saved cases again, and reports them in order. A path is a case's folder, a file in it, or a sweep's
+/// folder, for all its findings. Throws InputError.
+void replay(const std::vector<std::string>& paths, const ReplayOptions& options,
+            const std::function<void(const Replay&)>& on_replay);
+
+/// Answers the Python package's strategies and judge, a line of JSON for each line, until `input` ends.
+void serve_python(std::istream& input, std::ostream& output);
 
 }  // namespace tirproof::detail::sweep

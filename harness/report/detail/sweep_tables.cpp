@@ -62,7 +62,7 @@ Table findings_of(const Summary& summary) {
   Table table{"its findings",
               {{"case", true}, {"finding"}, {"workload"}, {"shape"}, {"steps"}, {"saved in"}}};
   for (const auto& [index, found] : summary.findings()) {
-    const auto [shape, steps, detail, folder, _] = found.shown();
+    const auto [shape, steps, detail, folder, saved_index, blamed, flags] = found.shown();
     table.rows.push_back({std::to_string(index), found.result.finding->property, found.result.workload, shape,
                           fmt::format("{}", fmt::join(steps, ", ")), folder});
   }

@@ -4,6 +4,8 @@
 #include <fmt/ranges.h>
 
 #include "backends/runtime/cuda_device.h"
+#include "harness/check/text.h"
+#include "harness/sweep/detail/scheduler_case.h"
 #include "ir/formats/tvmscript.h"
 
 namespace tirproof::detail::sweep {
@@ -28,6 +30,26 @@ Function read_result(const TvmResult& result) {
   return read_tvmscript(source_from_text(result.after, "after.py")).function();
 }
 
+std::optional<Finding> check_program(const SizedProgram& sized) {
+  const std::optional<std::string>& difference = sized.difference_from_reference();
+  return difference ? std::optional(Finding{kWrongProgram, *difference, sized.program().name}) : std::nullopt;
+}
+
+// A scheduler that ignores its argument returns a program at another shape, which no test vector fits.
+std::optional<Finding> check_parameters(const SizedProgram& sized, const Function& after) {
+  try {
+    sizes_of(after, sized.integers().inputs);
+    return std::nullopt;
+  } catch (const InputError& error) {
+    return Finding{kWrongSchedule,
+                   "its result does not take the program's arguments: " + error.cause() + "\n", "parameters"};
+  }
+}
+
+std::string wrong_schedule_text(const Counterexample& found) {
+  return found.fault.summary + "\n" + check::counterexample_details(found);
+}
+
 CaseReport reported(const auto& action) {
   CaseReport report;
   try {
@@ -42,16 +64,39 @@ CaseReport reported(const auto& action) {
 
 }  // namespace
 
-CaseReport CaseRunner::run(const SizedProgram& sized, const TestCase& test_case) {
-  if (!device_ && options_.target->open_device != nullptr) device_ = options_.target->open_device();
+CaseReport CaseRunner::run(const SizedProgram& sized, const TestCase& test_case, bool shrink_trace) {
   return reported([&](CaseReport& report) {
+    if ((report.result.finding = check_program(sized))) return;
+    if (options_.scheduler) {
+      report = run_scheduler(*this, sized, test_case.seed, shrink_trace);
+      return;
+    }
     apply(sized, test_case, report);
     if (report.schedule || !report.from_tvm->crashed) ask_oracles(sized, test_case, report);
   });
 }
 
+CaseReport CaseRunner::judge(const SizedProgram& sized, const ScheduledProgram& given) {
+  return reported([&](CaseReport& report) {
+    report.given = given;
+    if (!(report.result.finding = check_program(sized))) ask_oracles(sized, {}, report);
+  });
+}
+
+Verdict CaseRunner::prove(const SizedProgram& sized, const Function& after,
+                          std::map<std::string, IndexMap> layouts) {
+  return prover().prove(
+      sized.function(), after,
+      {.layouts = std::move(layouts), .timeout = timeout(), .lowering = options_.target->lowering});
+}
+
 CaseReport CaseRunner::schedule(const SizedProgram& sized, const TestCase& test_case) {
-  return reported([&](CaseReport& report) { apply(sized, test_case, report); });
+  return reported([&](CaseReport& report) {
+    if (!options_.scheduler) return apply(sized, test_case, report);
+    const SchedulerAnswer answer =
+        options_.scheduler->schedule(sized.function(), test_case.seed, 2 * timeout());
+    if (!answer.schedules.empty()) report.given = answer.schedules.front();
+  });
 }
 
 CaseReport CaseRunner::find_wrong_tvm(const SizedProgram& sized, const TestCase& test_case) {
@@ -173,17 +218,31 @@ Verdict CaseRunner::prove_lowered(const SizedProgram& sized, const Function& aft
 
 void CaseRunner::ask_oracles(const SizedProgram& sized, const TestCase& test_case, CaseReport& report) {
   const Target& target = *options_.target;
-  const Function after = report.schedule ? report.schedule->function() : read_result(*report.from_tvm);
-  if (!prover_) prover_.emplace();
-  Verdict verdict =
-      prover_->prove(sized.function(), after, {.timeout = timeout(), .lowering = target.lowering});
+  if (!device_ && target.open_device != nullptr) device_ = target.open_device();
+  const Function after = report.given      ? report.given->function
+                         : report.schedule ? report.schedule->function()
+                                           : read_result(*report.from_tvm);
+  const auto layouts = report.given ? report.given->layouts() : std::map<std::string, IndexMap>{};
   CaseResult& result = report.result;
+  std::optional<Finding>& finding = result.finding;
+  if (report.given && !after.unmodelled && layouts.empty()) finding = check_parameters(sized, after);
+  if (finding) return;
+  Verdict verdict = prove(sized, after, layouts);
   result.verdict = to_string(verdict.outcome);
   result.note = note_on(verdict);
-  if (after.unmodelled) return;
-
-  report.failing_input = check_verdict(sized, after, verdict, target, test_case.optimize, result);
-  std::optional<Finding>& finding = result.finding;
+  // The test vectors are in the parameters' first layouts.
+  const bool can_run = !after.unmodelled && layouts.empty();
+  if (can_run)
+    report.failing_input = check_verdict(sized, after, verdict, target, test_case.optimize, result);
+  if (!finding && report.given && (report.failing_input || verdict.counterexample)) {
+    const std::optional<Counterexample>& found = verdict.counterexample;
+    report.fault = report.failing_input ? report.failing_input->fault : found->fault;
+    finding = {kWrongSchedule, wrong_schedule_text(found.value_or(Counterexample{.fault = *report.fault})),
+               to_string(report.fault->kind)};
+  }
+  if (!can_run && !finding && options_.fail_on_unknown && verdict.outcome == Outcome::Unknown)
+    finding = Finding{"unknown", verdict.reason, first_words(verdict.reason)};
+  if (!can_run) return;
   if (!finding && report.failing_input) {
     finding = report.schedule ? blame_legal_step(*report.schedule, report.steps, report.failing_input->test)
                               : blame_tvm(sized, report);

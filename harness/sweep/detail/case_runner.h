@@ -19,6 +19,10 @@ namespace tirproof::detail::sweep {
 constexpr const char* kWrongTvm = "wrong-tvm";
 /// The finding that TVM's passes made a wrong program of a right one.
 constexpr const char* kWrongPass = "wrong-pass";
+/// The finding that a user's scheduler made a wrong program.
+constexpr const char* kWrongSchedule = "wrong-schedule";
+/// The finding that a user's workload differs from its own reference.
+constexpr const char* kWrongProgram = "wrong-program";
 
 struct CaseReport {
   CaseResult result;
@@ -27,14 +31,19 @@ struct CaseReport {
   /// Those that changed the program. If TVM applied them, only their primitives are known.
   std::vector<Instruction> steps;
   std::optional<FailingInput> failing_input;
-  /// Ours, or else TVM's.
+  /// At most one of these: the actions as we applied them, or as TVM did, or a user's result.
   std::optional<Schedule> schedule;
   std::optional<TvmResult> from_tvm;
+  std::optional<ScheduledProgram> given;
+  /// If the user's result is wrong.
+  std::optional<Fault> fault;
+  std::optional<BlamedStep> blamed;
   /// How TVM's build of a proved program went wrong.
   std::optional<WrongBuild> wrong_build;
 
   /// The scheduled program, as TVM is given it to build.
   TvmProgram for_tvm(const SizedProgram& sized) const {
+    if (given) return {given->function};
     return schedule ? TvmProgram{schedule->function()} : TvmProgram{sized.function(), actions};
   }
 };
@@ -43,18 +52,28 @@ struct CaseReport {
 /// from what is under test becomes a finding, but for a DeviceError.
 class CaseRunner {
 public:
+  /// A proof gets this share of a case's time, and a user's scheduler twice that.
+  static constexpr int kProofsInACase = 4;
+
   explicit CaseRunner(const CaseOptions& options) : options_(options) {}
 
-  /// Applies the actions, proves the result, and asks every oracle.
-  CaseReport run(const SizedProgram& sized, const TestCase& test_case);
+  /// Applies the actions or the user's scheduler, proves the result, and asks every oracle. With
+  /// `shrink_trace`, a scheduler's wrong result loses the calls that its fault does not need.
+  CaseReport run(const SizedProgram& sized, const TestCase& test_case, bool shrink_trace = false);
+  /// Asks every oracle about a user's result, which is a finding if it is wrong.
+  CaseReport judge(const SizedProgram& sized, const ScheduledProgram& given);
+  Verdict prove(const SizedProgram& sized, const Function& after,
+                std::map<std::string, IndexMap> layouts = {});
   /// Just applies the actions.
   CaseReport schedule(const SizedProgram& sized, const TestCase& test_case);
   /// As `run`, for what TVM's primitives get wrong alone. That takes no proof and no compiler.
   CaseReport find_wrong_tvm(const SizedProgram& sized, const TestCase& test_case);
 
+  const CaseOptions& options() const { return options_; }
+  Prover& prover() { return prover_ ? *prover_ : prover_.emplace(); }
   TvmTasks& tvm();
   /// For a proof, and for one build by TVM.
-  std::chrono::milliseconds timeout() const { return options_.timeout / 4; }
+  std::chrono::milliseconds timeout() const { return options_.timeout / kProofsInACase; }
 
 private:
   void apply(const SizedProgram& sized, const TestCase& test_case, CaseReport& report);

@@ -156,8 +156,10 @@ private:
       const auto save = [&](std::size_t item) {
         const CaseResult& result = *unsaved[item];
         const std::string folder = fmt::format("findings/{}-{}", result.workload, result.index);
-        const SavedCase saved = suite_.save(result.index, *result.finding, options_.out / folder, isolate);
-        return to_line(SavedCase{saved.shape, saved.steps, saved.detail, folder, result.index});
+        SavedCase saved = suite_.save(result.index, *result.finding, options_.out / folder, isolate);
+        saved.folder = folder;
+        saved.index = result.index;
+        return to_line(saved);
       };
       const WorkerOptions workers{options_.jobs, options_.cases.timeout * (kTimeoutsToShrink + 5)};
       run_in_workers(unsaved.size(), workers, save, [&](const WorkResult& work) {

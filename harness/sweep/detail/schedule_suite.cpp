@@ -7,6 +7,7 @@
 
 #include "harness/sweep/detail/saved_case.h"
 #include "harness/sweep/detail/schedules/generators.h"
+#include "harness/sweep/detail/schedules/valid_shapes.h"
 #include "support/files.h"
 
 namespace tirproof::detail::sweep {
@@ -34,7 +35,10 @@ CaseResult run_case_isolated(const CaseOptions& options, const SizedProgram& siz
 class ScheduleSuite : public Suite {
 public:
   explicit ScheduleSuite(const SweepOptions& options)
-      : options_(options.cases), sizes_(options.sizes), runner_(options_) {
+      : options_(options.cases),
+        sizes_(ranges_by_name(options.sizes)),
+        shape_(options.shape),
+        runner_(options_) {
     for (const std::string& name : options.workloads)
       programs_.push_back(load_program(name, options.function));
     for (const Reference& reference : references()) {
@@ -42,7 +46,7 @@ public:
     }
     if (options.workloads.empty() && for_tvm())
       std::ranges::move(lowering_programs(), std::back_inserter(programs_));
-    plan_options_ = {.fixed = sizes_, .for_lowering = for_tvm()};
+    plan_options_ = {.wide = options_.scheduler != nullptr, .for_lowering = for_tvm()};
     if (options_.target->schedules == Target::Schedules::Gpu) plan_options_.gpu_percent = 100;
     // TVM's results are confirmed by running them, which takes a CPU schedule.
     if (options_.by_tvm || for_tvm()) plan_options_.gpu_percent = 0;
@@ -56,7 +60,12 @@ public:
     }
     require_sizes_exist();
     sized_.resize(programs_.size());
-    for (const SweptProgram& program : programs_) require_sweepable(program);
+    for (SweptProgram& program : programs_) {
+      if (std::ranges::count(programs_, program.name, &SweptProgram::name) > 1 && !program.folder.empty())
+        throw InputError(fmt::format("two of the workloads are called {}", program.name));
+      program.narrow(sizes_, shape_);
+      known_shapes_.push_back(require_sweepable(program, plan_options_.wide));
+    }
     tvm_version_ = require_tools(options_);
   }
 
@@ -66,6 +75,9 @@ public:
     for (const SweptProgram& program : programs_) {
       names.push_back(program.name);
       texts += program.function + program.source->text();
+      if (program.numpy_reference) texts += program.numpy_reference->text();
+      if (!program.library.empty()) texts += program.symbol + read_file(program.library);
+      if (!program.folder.empty()) texts += read_file(program.folder / "workload.json");
     }
     Settings settings = {{"generator", fmt::format("schedules {}", kGeneratorVersion)},
                          {"seed", std::to_string(options_.seed)},
@@ -75,7 +87,11 @@ public:
                          {"scheduler", options_.by_tvm ? "tvm " + tvm_version_ : "tirproof"}};
     if (for_tvm()) settings["compiler"] = "tvm " + tvm_version_;
     if (!options_.tvm_build.empty()) settings["tvm build"] = options_.tvm_build + " " + tvm_version_;
-    for (const auto& [name, value] : sizes_) settings["size " + name] = std::to_string(value);
+    if (options_.scheduler)
+      settings["scheduler"] =
+          options_.scheduler->file().filename().string() + " " + options_.scheduler->fingerprint();
+    for (const auto& [name, range] : sizes_) settings["size " + name] = range;
+    if (!shape_.empty()) settings["shape"] = shape_;
     if (options_.proves_lowered) settings["lowered form"] = "proved";
     if (options_.fail_on_unknown) settings["unknown"] = "fails";
     return settings;
@@ -83,11 +99,14 @@ public:
 
   std::vector<std::filesystem::path> inputs() const override {
     std::vector<std::filesystem::path> files;
-    for (const SweptProgram& program : programs_) files.emplace_back(program.source->name());
+    for (const SweptProgram& program : programs_)
+      std::ranges::copy(program.files(), std::back_inserter(files));
+    if (options_.scheduler) files.push_back(options_.scheduler->file());
     return files;
   }
 
   std::vector<std::string> primitives() const override {
+    if (options_.scheduler) return {};
     std::vector<std::string> names = Schedule::primitives();
     // It is get_sblock's old name. TVM's own queries are not counted.
     std::erase_if(names, [&](const std::string& name) {
@@ -96,18 +115,17 @@ public:
     return names;
   }
 
-  CaseResult describe(std::int64_t index) const override {
-    const Plan plan = plan_of(index);
-    const SweptProgram& program = programs_[plan.program];
-    return {.workload = program.name, .shape = program.shape_text(plan.test_case.sizes)};
-  }
+  CaseResult describe(std::int64_t index) const override { return describe(plan_of(index)); }
 
   CaseResult run(std::int64_t index) override {
     Plan plan = plan_of(index);
     const std::vector<std::string> refused = write_actions(plan);
     CaseResult result = runner_.run(sized_for(plan), plan.test_case).result;
-    result.workload = programs_[plan.program].name;
-    result.shape = programs_[plan.program].shape_text(plan.test_case.sizes);
+    const CaseResult described = describe(plan);
+    result.workload = described.workload;
+    result.shape = described.shape;
+    result.invalid_shapes = described.invalid_shapes;
+    result.why_invalid = described.why_invalid;
     if (!options_.by_tvm) result.refused = refused;
     return result;
   }
@@ -117,12 +135,16 @@ public:
     Plan plan = plan_of(index);
     isolate ? write_actions_in_child(plan) : void(write_actions(plan));
     CaseRecord record{programs_[plan.program], options_, plan.test_case, finding};
+    if (options_.scheduler) record.scheduler = options_.scheduler->name();
     // TVM refuses much of a trace, and finding that out by shrinking is slow.
     if (options_.by_tvm && !isolate)
       record.test_case.actions = runner_.schedule(sized_for(plan), plan.test_case).actions;
     shrink_record(record, isolate);
     const SizedProgram sized(record.program, record.test_case.sizes, record.options.seed);
     SavedCase saved{record.program.shape_text(record.test_case.sizes), {}, record.finding.detail};
+    if (options_.scheduler) saved.flags = {"--scheduler", record.scheduler};
+    if (finding.property == kWrongProgram)
+      saved.flags.insert(saved.flags.end(), {"--workload", record.program.folder});
     if (isolate) {
       for (const Action& action : record.test_case.actions) saved.steps.push_back(action.primitive);
       // If it is scheduling that crashes, the case has no after.py.
@@ -130,7 +152,9 @@ public:
       try_in_child([&] { write_case(folder, record, sized, runner_.schedule(sized, record.test_case), {}); });
       return saved;
     }
-    CaseReport report = runner_.run(sized, record.test_case);
+    CaseReport report = run_again(record, sized);
+    saved.detail = record.finding.detail;
+    saved.blamed = report.blamed;
     if (report.from_tvm)
       report.from_tvm = runner_.tvm().apply(sized.function(), record.test_case.actions, true);
     for (const Instruction& step : report.steps) saved.steps.push_back(step.primitive);
@@ -141,18 +165,57 @@ public:
 private:
   bool for_tvm() const { return options_.target->lowering == Lowering::Tvm; }
 
-  Plan plan_of(std::int64_t index) const { return draw_plan(programs_, plan_options_, options_.seed, index); }
+  Plan plan_of(std::int64_t index) const {
+    Plan plan = draw_plan(programs_, plan_options_, options_.seed, index);
+    if (options_.scheduler)
+      plan.test_case = {.sizes = plan.test_case.sizes, .seed = plan.mutations[0].seed >> 33};
+    // A user's program often has one shape, and is slow to interpret.
+    std::optional<ValidShape>& kept = sized_[plan.program];
+    if (kept && kept->sized.sizes() == plan.test_case.sizes) {
+      kept->invalid = 0;
+      return plan;
+    }
+    const SweptProgram& program = programs_[plan.program];
+    const auto draw = [&](int attempt) {
+      return attempt == 0 ? plan.test_case.sizes
+                          : draw_shape(program, plan_options_.wide, options_.seed, index, attempt);
+    };
+    kept = draw_valid_shape(program, draw, known_shapes_[plan.program], options_.seed);
+    plan.test_case.sizes = kept->sized.sizes();
+    return plan;
+  }
 
-  // A user's program often has one shape, and is slow to interpret.
-  const SizedProgram& sized_for(const Plan& plan) {
-    std::optional<SizedProgram>& kept = sized_[plan.program];
-    if (!kept || kept->sizes() != plan.test_case.sizes)
-      kept.emplace(programs_[plan.program], plan.test_case.sizes, options_.seed);
-    return *kept;
+  // These two are for the plan that was drawn last.
+
+  const SizedProgram& sized_for(const Plan& plan) const { return sized_[plan.program]->sized; }
+
+  CaseResult describe(const Plan& plan) const {
+    const SweptProgram& program = programs_[plan.program];
+    const ValidShape& shape = *sized_[plan.program];
+    return {.workload = program.name,
+            .shape = program.shape_text(plan.test_case.sizes),
+            .invalid_shapes = shape.invalid,
+            .why_invalid = shape.why};
+  }
+
+  // A scheduler may draw from a source that we do not seed, so it gets some chances to fail again.
+  CaseReport run_again(CaseRecord& record, const SizedProgram& sized) {
+    constexpr int kChances = 20;
+    if (!options_.scheduler) return runner_.run(sized, record.test_case);
+    for (int chance = 0; chance < kChances; ++chance) {
+      CaseReport report = runner_.run(sized, record.test_case, /*shrink_trace=*/true);
+      if (!report.result.finding || report.result.finding->property != record.finding.property) continue;
+      record.finding = *report.result.finding;
+      return report;
+    }
+    if (!record.finding.detail.ends_with('\n')) record.finding.detail += '\n';
+    record.finding.detail += "it did not recur: a scheduler that is random should take a parameter `seed`\n";
+    return {};
   }
 
   // Gives the primitives that were refused on the way.
   std::vector<std::string> write_actions(Plan& plan, const ActionWatcher& watcher = {}) {
+    if (options_.scheduler) return {};
     ScheduleBuilder builder = generate_schedule(plan, sized_for(plan), options_.by_tvm, watcher);
     plan.test_case.actions = builder.actions();
     return std::move(builder.refused());
@@ -211,7 +274,7 @@ private:
       std::optional<SizedProgram> sized;
       try {
         sized.emplace(record.program, test_case.sizes, options_.seed);
-      } catch (const InputError&) {
+      } catch (const Error&) {
         // The user's program does not take these sizes.
         return false;
       }
@@ -228,7 +291,7 @@ private:
   }
 
   void require_sizes_exist() const {
-    for (const auto& [name, value] : sizes_) {
+    for (const auto& [name, range] : sizes_) {
       const auto has_it = [&name = name](const SweptProgram& program) {
         return std::ranges::count(program.dimensions, name, &Dimension::name) != 0;
       };
@@ -237,26 +300,17 @@ private:
     }
   }
 
-  // What is wrong with the program itself must be an error now, and not a finding in every case.
-  void require_sweepable(const SweptProgram& program) const {
-    constexpr int kShapesTried = 8;
-    const bool varies = program.reference == nullptr && !program.dimensions.empty();
-    for (int index = 0; index < (varies ? kShapesTried : 1); ++index) {
-      const Sizes sizes = draw_plan({&program, 1}, plan_options_, options_.seed, index).test_case.sizes;
-      if (!program.fits(sizes))
-        throw InputError(fmt::format("{} has no shape with these sizes", program.name));
-      if (sched::child_blocks(SizedProgram(program, sizes, options_.seed).function().body).empty())
-        throw InputError(fmt::format("{} has no block, so there is nothing to schedule", program.name));
-    }
-  }
-
   CaseOptions options_;
-  Sizes sizes_;
+  std::map<std::string, std::string> sizes_;
+  std::string shape_;
   std::vector<SweptProgram> programs_;
+  /// A valid one for each program.
+  std::vector<Sizes> known_shapes_;
   PlanOptions plan_options_;
   std::string tvm_version_;
   CaseRunner runner_;
-  std::vector<std::optional<SizedProgram>> sized_;
+  /// The last that was drawn of each program.
+  mutable std::vector<std::optional<ValidShape>> sized_;
 };
 
 }  // namespace
@@ -265,16 +319,47 @@ std::unique_ptr<Suite> schedule_suite(const SweepOptions& options) {
   return std::make_unique<ScheduleSuite>(options);
 }
 
-Replay replay_schedule(const std::filesystem::path& file, std::chrono::milliseconds timeout) {
+Replay replay_schedule(const std::filesystem::path& file, const ReplayOptions& options) {
   CaseRecord record = read_case(file);
-  record.options.timeout = timeout;
+  Replay replay{.saved_as = record.finding.property};
+  record.options.timeout = options.timeout;
+  record.options.scheduler = options.scheduler;
+  if (options.scheduler) record.options.by_tvm = false;
+  SweptProgram& program = record.program;
+  Sizes& sizes = record.test_case.sizes;
+  if (!options.workload.empty()) {
+    program = load_program(options.workload, program.function);
+    program.open_reference();
+  } else if (replay.saved_as == kWrongProgram && !program.library.empty()) {
+    throw InputError(fmt::format("{} needs its reference's library: give --workload FOLDER", file.string()));
+  }
+  if (!options.shape.empty()) {
+    program.narrow({}, options.shape);
+    for (const Dimension& dimension : program.dimensions) {
+      if (dimension.given.size() > 1) throw InputError("a replay has one shape, so --shape takes no range");
+      sizes[dimension.name] = dimension.given[0];
+    }
+  }
   require_tools(record.options);
-  const Sizes& sizes = record.test_case.sizes;
-  CaseResult result =
-      run_case_isolated(record.options, {record.program, sizes, record.options.seed}, record.test_case);
-  result.workload = record.program.name;
-  result.shape = record.program.shape_text(sizes);
-  return {result, record.finding.property};
+  const SizedProgram sized(program, sizes, record.options.seed);
+  if (record.scheduler.empty() || options.scheduler || replay.saved_as == kWrongProgram) {
+    replay.result = run_case_isolated(record.options, sized, record.test_case);
+  } else {
+    const std::optional<ScheduledProgram> given = read_given(file.parent_path(), sized.function());
+    if (!given || !options.shape.empty() || !options.workload.empty())
+      throw InputError(
+          fmt::format("{} needs a scheduler to run: give --scheduler {}", file.string(), record.scheduler));
+    replay.note = fmt::format("this is the saved result; to run the scheduler again, give --scheduler {}",
+                              record.scheduler);
+    replay.result =
+        run_isolated([&] { return CaseRunner(record.options).judge(sized, *given).result; }, options.timeout);
+    // The saved words also name the step.
+    if (std::optional<Finding>& found = replay.result.finding; found && found->property == replay.saved_as)
+      found->detail = record.finding.detail;
+  }
+  replay.result.workload = program.name;
+  replay.result.shape = program.shape_text(sizes);
+  return replay;
 }
 
 }  // namespace tirproof::detail::sweep

@@ -1,4 +1,4 @@
-// Random schedules of workloads.
+// Workloads at random shapes, with random schedules or with those of a user's scheduler.
 #pragma once
 
 #include <memory>
@@ -11,6 +11,6 @@ namespace tirproof::detail::sweep {
 std::unique_ptr<Suite> schedule_suite(const SweepOptions& options);
 
 /// `file` is a case.json.
-Replay replay_schedule(const std::filesystem::path& file, std::chrono::milliseconds timeout);
+Replay replay_schedule(const std::filesystem::path& file, const ReplayOptions& options);
 
 }  // namespace tirproof::detail::sweep

@@ -111,7 +111,7 @@ TEST(Oracles, CountWhatATargetRefusesButNotWhatIsMeantForAnother) {
   EXPECT_THAT(summary.notes(),
               ElementsAre("ran 3 on interp", "2 not built: cpu refuses it: the loop ... has ... iterations"));
   EXPECT_THAT(summary.text(0), HasSubstr("; 2 refused by the target"));
-  EXPECT_THAT(summary.json(0), HasSubstr(R"("findings":0,"refused_by_target":2,"seconds")"));
+  EXPECT_THAT(summary.json(0), HasSubstr(R"("findings":0,"refused_by_target":2,"declined":0,"seconds")"));
 }
 
 TEST(Legality, VouchesForLegalStepsAlone) {

@@ -48,6 +48,8 @@ struct TestCase {
   /// Round-trip through TVM 0.20's dialect, and through a JSON trace.
   bool old_dialect = false;
   bool json_trace = false;
+  /// For a user's scheduler, which takes no actions.
+  std::uint64_t seed = 0;
 };
 
 /// Those of corpora/intrinsics/sweep.py.

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "harness/sweep/detail/cases/dimension.h"
 #include "ir/core/tensor.h"
 
 namespace tirproof::detail::sweep {
@@ -21,13 +22,6 @@ struct Expected {
 bool is_within(auto got, auto wanted, double bound) {
   return got == wanted || std::abs(got - wanted) <= bound || (std::isnan(got) && std::isnan(wanted));
 }
-
-/// One of a workload's sizes, and the values that a sweep gives it.
-struct Dimension {
-  std::string name;
-  std::int64_t least = 1;
-  std::int64_t most = 36;
-};
 
 struct Reference {
   std::string workload;

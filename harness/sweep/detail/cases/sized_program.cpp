@@ -4,12 +4,13 @@
 
 #include <algorithm>
 #include <cmath>
-#include <filesystem>
 
 #include "harness/check/program.h"
 #include "harness/workloads/workloads.h"
+#include "ir/formats/numpy_reference.h"
 #include "ir/interp/run.h"
 #include "schedule/analysis/access.h"
+#include "support/word_call.h"
 
 namespace tirproof::detail::sweep {
 namespace {
@@ -60,52 +61,46 @@ double stores_in(const Stmt& stmt, Arith& arith) {
   return repeats * stores;
 }
 
-}  // namespace
+Source at_sizes(const Source& source, const SweptProgram& program, Sizes sizes) {
+  std::erase_if(sizes, [&](const auto& size) { return !program.constants.contains(size.first); });
+  return sizes.empty() ? source : with_constants(source, sizes);
+}
 
-bool SweptProgram::fits(const Sizes& sizes) const {
-  const auto too_small = [&](const Dimension& dimension) {
-    return !sizes.contains(dimension.name) || sizes.at(dimension.name) < dimension.least;
+Function function_at(const SweptProgram& program, const Sizes& sizes) {
+  if (!program.fits(sizes)) throw InputError(fmt::format("the sizes make no program of {}", program.name));
+  Function function = read_program(at_sizes(program.source, program, sizes)).function(program.function);
+  const auto require_elements = [&](const Buffer& buffer) {
+    if (buffer &&
+        std::ranges::any_of(buffer->shape, [](const Expr& e) { return e.as_int().value_or(1) < 1; }))
+      throw InputError(fmt::format("`{}` has no element", buffer->name), function.pos);
   };
-  return std::ranges::none_of(dimensions, too_small) && (reference == nullptr || reference->fits(sizes));
+  for (const Param& param : function.params) require_elements(param.buffer);
+  std::ranges::for_each(function.root().allocations, require_elements);
+  return function;
 }
 
-std::string SweptProgram::shape_text(const Sizes& sizes) const {
-  std::vector<std::int64_t> values;
-  for (const Dimension& dimension : dimensions) values.push_back(sizes.at(dimension.name));
-  return fmt::format("{}", fmt::join(values, "x"));
-}
-
-SweptProgram program_from(std::string name, const Source& source, const std::string& function) {
-  SweptProgram program{std::move(name), source, function};
-  const Module module = read_program(source);
-  for (const Var& size : module.function(function).sizes) program.dimensions.push_back({size.name()});
-  return program;
-}
-
-std::vector<SweptProgram> lowering_programs() {
-  const Source source = source_from_text(
-#include "lowering.py.inc"
-      , "lowering.py");
-  std::vector<SweptProgram> programs;
-  for (const Function& function : read_program(source).functions)
-    programs.push_back({function.name, source, function.name, nullptr, {{"M", 1, 9}, {"N", 1, 17}}, true});
-  return programs;
-}
-
-SweptProgram load_program(const std::string& name, const std::string& function) {
-  std::error_code unreadable;
-  if (find_reference(name) == nullptr && std::filesystem::is_regular_file(name, unreadable))
-    return program_from(std::filesystem::path(name).stem().string(), source_from_file(name), function);
-  const Reference* reference = find_reference(name);
-  if (reference == nullptr && !std::filesystem::exists(name, unreadable)) {
-    for (SweptProgram& program : lowering_programs()) {
-      if (program.name == name) return std::move(program);
+// Neither side's order of operations is known, so they must agree to half the digits of the narrowest float.
+std::optional<Fault> unlike_reference(const Function& function, const TestVector& test,
+                                      const Arguments& reference) {
+  double relative = 0;
+  for (const Tensor& tensor : reference) {
+    if (is_float(tensor.type())) relative = std::max(relative, std::sqrt(rounding_bound(1, tensor.type())));
+  }
+  TestVector wanted;
+  Arguments results = test.inputs;
+  for (std::size_t p = 0; p < reference.size(); ++p) {
+    Expected& expected = wanted.expected.emplace_back(unchanged(reference[p]));
+    if (!is_float(reference[p].type())) continue;
+    for (std::size_t i = 0; i < expected.bounds.size(); ++i) {
+      const double scale = std::isfinite(expected.values[i]) ? 1 + std::abs(expected.values[i]) : 0;
+      expected.bounds[i] = 2 * test.expected[p].bounds[i] + relative * scale;
     }
   }
-  const Workload workload = load_workload(name);
-  if (reference == nullptr) return program_from(workload.name, workload.program({}), function);
-  return {name, workload.program({}), {}, reference, reference->dimensions, true};
+  interpret(function, results);
+  return wanted.mismatch(function, results);
 }
+
+}  // namespace
 
 std::optional<Fault> TestVector::mismatch(const Function& function, const Arguments& results) const {
   for (std::size_t p = 0; p < results.size(); ++p) {
@@ -131,10 +126,10 @@ std::optional<Fault> TestVector::failure_of(const Function& function) const {
 }
 
 SizedProgram::SizedProgram(const SweptProgram& program, Sizes sizes, std::uint64_t seed)
-    : reference_(program.reference),
+    : program_(std::make_shared<SweptProgram>(program)),
+      reference_(program.reference),
       sizes_(std::move(sizes)),
-      function_(read_program(program.has_constants ? with_constants(program.source, sizes_) : program.source)
-                    .function(program.function)) {
+      function_(function_at(program, sizes_)) {
   if (const double stores = cost_of(function_); stores > kMostStores) {
     throw Unsupported(
         fmt::format("{} makes about {:.0f} stores, and a sweep interprets at most {:.0f}; sweep it "
@@ -214,6 +209,43 @@ std::vector<Expected> SizedProgram::interpreted(const Arguments& inputs) const {
     std::ranges::fill(param.bounds, relative * largest);
   }
   return expected;
+}
+
+Function SizedProgram::numpy_reference() const {
+  const Source source = at_sizes(program_->numpy_reference, *program_, sizes_);
+  Function reference = read_reference(source, Module{{function_}}).function();
+  if (const std::optional<Unmodelled>& limit = reference.unmodelled)
+    throw InputError("the reference cannot be read: " + limit->construct, limit->pos);
+  return reference;
+}
+
+const std::optional<std::string>& SizedProgram::difference_from_reference() const {
+  return difference_ ? *difference_ : difference_.emplace(run_reference());
+}
+
+std::optional<std::string> SizedProgram::run_reference() const {
+  if (!program_->numpy_reference && program_->native_reference == nullptr) return std::nullopt;
+  const std::optional<Function> numpy =
+      program_->numpy_reference ? std::optional(numpy_reference()) : std::nullopt;
+  const std::string name = numpy ? program_->numpy_reference->name() : program_->symbol;
+  for (const TestVector* test : {&integers_, &reals_}) {
+    Arguments results = test->inputs;
+    if (numpy) {
+      if (const std::optional<Fault> fault = interpret(*numpy, results))
+        return fmt::format("in {}, {}", name, fault->summary);
+    } else {
+      // As a baseline is called: the arrays, the sizes, and one thread.
+      CallWords words{};
+      std::size_t next = 0;
+      for (Tensor& tensor : results) words.at(next++) = reinterpret_cast<std::intptr_t>(tensor.data());
+      for (const Dimension& dimension : program_->dimensions) words.at(next++) = sizes_.at(dimension.name);
+      words.at(next) = 1;
+      call_with_words(program_->native_reference, words);
+    }
+    if (const std::optional<Fault> fault = unlike_reference(function_, *test, results))
+      return fmt::format("before any schedule, {}, by {}", fault->summary, name);
+  }
+  return std::nullopt;
 }
 
 double SizedProgram::cost_of(const Function& function) const {

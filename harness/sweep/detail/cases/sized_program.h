@@ -2,37 +2,15 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "harness/sweep/detail/cases/references.h"
+#include "harness/sweep/detail/cases/swept_program.h"
 #include "ir/interp/interpreter.h"
 
 namespace tirproof::detail::sweep {
-
-/// What is swept: a workload, or a function of the user's.
-struct SweptProgram {
-  std::string name;
-  Source source;
-  /// As --function gave it.
-  std::string function;
-  /// Null if the unscheduled program, interpreted, is the reference.
-  const Reference* reference = nullptr;
-  std::vector<Dimension> dimensions;
-  /// Whether the dimensions are constants of the source, or else the function's symbolic sizes.
-  bool has_constants = false;
-
-  bool fits(const Sizes& sizes) const;
-  /// "3x5x7"
-  std::string shape_text(const Sizes& sizes) const;
-};
-
-/// From a workload's name or folder, or a file. Throws InputError.
-SweptProgram load_program(const std::string& name, const std::string& function = {});
-SweptProgram program_from(std::string name, const Source& source, const std::string& function);
-/// Those of corpora/sweep/lowering.py, which `load_program` knows by name.
-std::vector<SweptProgram> lowering_programs();
 
 /// Inputs, and the results that they must give.
 struct TestVector {
@@ -48,10 +26,12 @@ struct TestVector {
 
 class SizedProgram {
 public:
-  /// Throws InputError if the program itself faults, and Unsupported if it is too large to interpret.
+  /// Throws InputError if the sizes make no program or one that faults, and Unsupported if it is too large to
+  /// interpret.
   SizedProgram(const SweptProgram& program, Sizes sizes, std::uint64_t seed);
 
   const Function& function() const { return function_; }
+  const SweptProgram& program() const { return *program_; }
   const Sizes& sizes() const { return sizes_; }
   /// "Eigen" or "the unscheduled program"
   const char* reference_name() const { return reference_ != nullptr ? "Eigen" : "the unscheduled program"; }
@@ -64,18 +44,26 @@ public:
   const TestVector& reals() const { return reals_; }
   TestVector test_vector(Arguments inputs) const;
 
+  /// How the unscheduled program differs from its workload's own reference, which the first call runs.
+  const std::optional<std::string>& difference_from_reference() const;
+  /// Throws InputError for one that we cannot read.
+  Function numpy_reference() const;
+
   /// About how many stores a run of `function`, which was scheduled from this one, makes.
   double cost_of(const Function& function) const;
 
 private:
+  std::optional<std::string> run_reference() const;
   Arguments poisoned_noise(Noise noise, std::uint64_t seed) const;
   std::vector<Expected> interpreted(const Arguments& inputs) const;
 
+  std::shared_ptr<const SweptProgram> program_;
   const Reference* reference_;
   Sizes sizes_;
   Function function_;
   TestVector integers_;
   TestVector reals_;
+  mutable std::optional<std::optional<std::string>> difference_;
 };
 
 }  // namespace tirproof::detail::sweep

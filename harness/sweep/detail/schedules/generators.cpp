@@ -3,6 +3,7 @@
 #include <rapidcheck.h>
 
 #include <algorithm>
+#include <cmath>
 
 namespace tirproof::detail::sweep {
 namespace {
@@ -10,47 +11,37 @@ namespace {
 /// RapidCheck's full size: at it, numbers take their whole range.
 constexpr int kFullSize = rc::kNominalSize;
 constexpr std::size_t kMostMutations = 14;
-/// The product of a case's sizes. Faults show at small shapes, and time goes with this.
-constexpr double kMostVolume = 900;
 
 rc::Gen<bool> chance(int percent) {
   return rc::gen::map(rc::gen::inRange(0, 100), [=](int roll) { return roll < percent; });
 }
 
-/// Each number is as likely as the times that it is here: 1, primes, and what tiles do and do not divide.
-rc::Gen<std::int64_t> extent(const Dimension& dimension) {
-  std::vector<std::int64_t> extents = {0, 1, 1, 2, 2,  3,  3,  4,  4,  4,  5,  5,  6,  6,
-                                       7, 8, 8, 9, 10, 11, 12, 13, 16, 17, 19, 24, 32, 35};
-  std::erase_if(extents,
-                [&](std::int64_t value) { return value < dimension.least || value > dimension.most; });
-  return rc::gen::elementOf(std::move(extents));
-}
-
-rc::Gen<Sizes> shape(const SweptProgram& program, const Sizes& fixed) {
-  return rc::gen::exec([&] {
+rc::Gen<Sizes> shape(const SweptProgram& program, bool wide) {
+  return rc::gen::exec([&program, wide] {
     constexpr int kMostTries = 200;
+    constexpr int kTriesBeforeNarrowing = 24;
     Sizes sizes;
     for (int tries = 0; tries < kMostTries; ++tries) {
+      // With many dimensions almost every shape is too large, until each one's share is lowered.
+      const double share = most_volume(wide) / std::pow(1.5, std::max(0, tries - kTriesBeforeNarrowing));
       double volume = 1;
       for (const Dimension& dimension : program.dimensions) {
-        const auto given = fixed.find(dimension.name);
-        sizes[dimension.name] = given != fixed.end() ? given->second : *extent(dimension);
-        if (given == fixed.end()) volume *= std::max(1.0, static_cast<double>(sizes[dimension.name]));
+        std::vector<std::int64_t> values = dimension.candidates(wide);
+        std::erase_if(values,
+                      [&](std::int64_t value) { return dimension.volume(value) > std::max(share, 2.0); });
+        const std::int64_t size =
+            dimension.given.size() == 1 ? values[0] : *rc::gen::elementOf(std::move(values));
+        sizes[dimension.name] = size;
+        volume *= dimension.volume(size);
       }
-      if (volume <= kMostVolume && program.fits(sizes)) break;
+      if (volume <= most_volume(wide) && program.fits(sizes)) break;
     }
     return sizes;
   });
 }
 
 rc::Gen<PlannedMutation> mutation(bool gpu, bool for_lowering) {
-  std::vector<void (*)(ScheduleBuilder&)> weighted;
-  for (const std::vector<Mutation>& family :
-       {loop_mutations(), block_mutations(), gpu_mutations(),
-        for_lowering ? lowering_mutations() : std::vector<Mutation>{}}) {
-    for (const Mutation& mutation : family)
-      weighted.insert(weighted.end(), gpu ? mutation.gpu_weight : mutation.cpu_weight, mutation.apply);
-  }
+  const auto weighted = weighted_mutations(gpu, for_lowering);
   return rc::gen::apply(
       [weighted](std::size_t drawn, std::uint64_t seed) { return PlannedMutation{weighted[drawn], seed}; },
       rc::gen::inRange<std::size_t>(0, weighted.size()), rc::gen::arbitrary<std::uint64_t>());
@@ -59,7 +50,7 @@ rc::Gen<PlannedMutation> mutation(bool gpu, bool for_lowering) {
 rc::Gen<Plan> plan(std::span<const SweptProgram> programs, const PlanOptions& options, std::uint64_t turn) {
   return rc::gen::exec([programs, &options, turn] {
     Plan plan{.program = *rc::gen::inRange<std::size_t>(0, programs.size())};
-    rc::Gen<Sizes> sizes = shape(programs[plan.program], options.fixed);
+    rc::Gen<Sizes> sizes = shape(programs[plan.program], options.wide);
     if (options.shapes_in_turn != 0) {
       const rc::Random::Key key{turn, plan.program,
                                 *rc::gen::inRange<std::uint64_t>(0, options.shapes_in_turn), 1};
@@ -75,31 +66,11 @@ rc::Gen<Plan> plan(std::span<const SweptProgram> programs, const PlanOptions& op
   });
 }
 
-// Runs of actions that halve in length, the last ones first since nothing depends on them. Few actions are
-// worth trying in every run.
-rc::Seq<std::vector<Action>> fewer(const std::vector<Action>& actions) {
-  constexpr std::size_t kFew = 5;
-  if (actions.size() <= kFew) return rc::shrink::removeChunks(actions);
-  std::vector<std::vector<Action>> candidates;
-  for (std::ptrdiff_t length = std::ssize(actions); length > 0; length /= 2) {
-    for (std::ptrdiff_t end = std::ssize(actions); end >= length; end -= length) {
-      std::vector<Action>& kept = candidates.emplace_back(actions);
-      kept.erase(kept.begin() + end - length, kept.begin() + end);
-    }
-  }
-  return rc::seq::fromContainer(std::move(candidates));
-}
-
 rc::Seq<TestCase> smaller(const TestCase& test_case, const SweptProgram& program) {
   std::vector<TestCase> simpler;
   if (test_case.optimize) simpler.emplace_back(test_case).optimize = false;
-  for (const Dimension& dimension : program.dimensions) {
-    rc::seq::forEach(rc::shrink::towards(test_case.sizes.at(dimension.name), dimension.least),
-                     [&](std::int64_t size) {
-                       simpler.emplace_back(test_case).sizes[dimension.name] = size;
-                       if (!program.fits(simpler.back().sizes)) simpler.pop_back();
-                     });
-  }
+  for (Sizes& sizes : smaller_shapes(test_case.sizes, program))
+    simpler.emplace_back(test_case).sizes = std::move(sizes);
   for (std::size_t i = 0; i < test_case.actions.size(); ++i) {
     if (!test_case.actions[i].keywords.empty()) simpler.emplace_back(test_case).actions[i].keywords.clear();
   }
@@ -108,7 +79,7 @@ rc::Seq<TestCase> smaller(const TestCase& test_case, const SweptProgram& program
     shorter.actions = std::move(actions);
     return shorter;
   };
-  return rc::seq::concat(rc::seq::map(fewer(test_case.actions), with_actions),
+  return rc::seq::concat(rc::seq::map(rc::seq::fromContainer(fewer_actions(test_case.actions)), with_actions),
                          rc::seq::fromContainer(std::move(simpler)));
 }
 
@@ -146,6 +117,23 @@ Plan draw_plan(std::span<const SweptProgram> programs, const PlanOptions& option
       .value();
 }
 
+Sizes draw_shape(const SweptProgram& program, bool wide, std::uint64_t seed, std::int64_t index,
+                 int attempt) {
+  const rc::Random::Key key{seed, static_cast<std::uint64_t>(index), static_cast<std::uint64_t>(attempt), 2};
+  return shape(program, wide)(rc::Random(key), kFullSize).value();
+}
+
+std::vector<void (*)(ScheduleBuilder&)> weighted_mutations(bool gpu, bool for_lowering) {
+  std::vector<void (*)(ScheduleBuilder&)> weighted;
+  for (const std::vector<Mutation>& family :
+       {loop_mutations(), block_mutations(), gpu_mutations(),
+        for_lowering ? lowering_mutations() : std::vector<Mutation>{}}) {
+    for (const Mutation& mutation : family)
+      weighted.insert(weighted.end(), gpu ? mutation.gpu_weight : mutation.cpu_weight, mutation.apply);
+  }
+  return weighted;
+}
+
 ScheduleBuilder generate_schedule(const Plan& plan, const SizedProgram& sized, bool for_tvm,
                                   const ActionWatcher& watcher) {
   constexpr int kTriesOfAMutation = 3;
@@ -177,6 +165,42 @@ ScheduleBuilder generate_schedule(const Plan& plan, const SizedProgram& sized, b
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): it recurs when the case is run
   }
   return builder;
+}
+
+std::vector<Sizes> smaller_shapes(const Sizes& sizes, const SweptProgram& program) {
+  std::vector<Sizes> shapes;
+  for (const Dimension& dimension : program.dimensions) {
+    const std::vector<std::int64_t>& given = dimension.given;
+    const std::int64_t size = sizes.at(dimension.name);
+    const std::int64_t rank =
+        given.empty() ? size / dimension.step : std::ranges::lower_bound(given, size) - given.begin();
+    // A fault that needs a remainder skips values, so halving alone would stop far above the least.
+    constexpr std::int64_t kTriedInTurn = 18;
+    std::vector<std::int64_t> ranks;
+    for (std::int64_t low = given.empty() ? dimension.least : 0; low < std::min(rank, kTriedInTurn); ++low)
+      ranks.push_back(low);
+    for (std::int64_t gap = rank - kTriedInTurn; gap > 0; gap /= 2) ranks.push_back(rank - gap);
+    for (const std::int64_t lower : ranks) {
+      shapes.emplace_back(sizes)[dimension.name] = given.empty() ? lower * dimension.step : given[lower];
+      if (!program.fits(shapes.back())) shapes.pop_back();
+    }
+  }
+  return shapes;
+}
+
+// Runs of actions that halve in length, the last ones first since nothing depends on them. Few actions are
+// worth trying in every run.
+std::vector<std::vector<Action>> fewer_actions(const std::vector<Action>& actions) {
+  constexpr std::ptrdiff_t kFew = 5;
+  const bool few = std::ssize(actions) <= kFew;
+  std::vector<std::vector<Action>> candidates;
+  for (std::ptrdiff_t length = std::ssize(actions); length > 0; length = few ? length - 1 : length / 2) {
+    for (std::ptrdiff_t end = std::ssize(actions); end >= length; end -= few ? 1 : length) {
+      std::vector<Action>& kept = candidates.emplace_back(actions);
+      kept.erase(kept.begin() + end - length, kept.begin() + end);
+    }
+  }
+  return candidates;
 }
 
 TestCase shrink(const TestCase& test_case, const SweptProgram& program,

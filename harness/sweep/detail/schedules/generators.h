@@ -1,4 +1,4 @@
-// Random cases, and smaller ones. This is the sweep's one door to RapidCheck.
+// Random cases, and smaller ones.
 #pragma once
 
 #include <cstdint>
@@ -32,8 +32,8 @@ struct Plan {
 struct PlanOptions {
   int gpu_percent = 25;
   int illegal_percent = 50;
-  /// Sizes that are not random.
-  Sizes fixed;
+  /// Whether shapes reach past the tiles that real schedulers use.
+  bool wide = false;
   /// If not 0, neighbouring cases share so many shapes of each program. TVM takes longer to parse than to
   /// schedule.
   std::uint64_t shapes_in_turn = 0;
@@ -45,9 +45,20 @@ struct PlanOptions {
 Plan draw_plan(std::span<const SweptProgram> programs, const PlanOptions& options, std::uint64_t seed,
                std::int64_t index);
 
+/// Another shape for a case whose own makes no program. It too depends on nothing but its arguments.
+Sizes draw_shape(const SweptProgram& program, bool wide, std::uint64_t seed, std::int64_t index, int attempt);
+/// The most that the dimensions' volumes multiply to. Faults show at small shapes, and time goes with this.
+constexpr double most_volume(bool wide) { return wide ? 20'000 : 900; }
+/// Each is here as many times as it is likely.
+std::vector<void (*)(ScheduleBuilder&)> weighted_mutations(bool gpu, bool for_lowering);
+
 /// Applies the mutations. If a primitive fails other than by refusing, that is the last action.
 ScheduleBuilder generate_schedule(const Plan& plan, const SizedProgram& sized, bool for_tvm,
                                   const ActionWatcher& watcher = {});
+
+// What a shrinker tries, the smallest first.
+std::vector<Sizes> smaller_shapes(const Sizes& sizes, const SweptProgram& program);
+std::vector<std::vector<Action>> fewer_actions(const std::vector<Action>& actions);
 
 /// A case that still fails, and from which no action can be dropped and no size lowered.
 TestCase shrink(const TestCase& test_case, const SweptProgram& program,
