@@ -38,6 +38,7 @@ set(installed_headers
   backends/tile/cubin.h backends/tile/program.h backends/tile/run.h
   harness/check/program.h harness/check/proof.h harness/check/repro.h harness/check/trace_prover.h
   harness/tune/tune.h
+  harness/sweep/generators.h harness/sweep/judge.h
   ir/core/expr.h ir/core/function.h ir/core/safety.h ir/core/stmt.h ir/core/te.h ir/core/tensor.h
   ir/core/type.h ir/core/visit.h
   ir/formats/graph.h ir/formats/npy.h ir/formats/numpy_reference.h ir/formats/tvm_json.h
@@ -53,15 +54,22 @@ foreach(header IN LISTS installed_headers)
   install(FILES ${header} DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}/tirproof/${folder}")
 endforeach()
 
-foreach(name support core arith gpu te formats interp schedule verify tvm check lower llvm runtime cuda tile measure tune)
-  install(TARGETS tirproof_${name} EXPORT tirproof)
-endforeach()
+# The component `sweep` is the rest of the harness, since it alone needs RapidCheck, Eigen and Google Benchmark.
+set(main_libraries support core arith gpu te formats interp schedule verify tvm check lower llvm runtime cuda tile measure tune)
+list(TRANSFORM main_libraries PREPEND tirproof_)
+get_property(sweep_libraries GLOBAL PROPERTY TIRPROOF_LIBRARIES)
+list(REMOVE_ITEM sweep_libraries ${main_libraries} tirproof_report)
+install(TARGETS ${main_libraries} EXPORT tirproof)
+install(TARGETS ${sweep_libraries} EXPORT tirproof_sweep)
+target_compile_definitions(tirproof_sweep INTERFACE
+  "$<INSTALL_INTERFACE:TIRPROOF_CORPORA=\"$<INSTALL_PREFIX>/${CMAKE_INSTALL_DATADIR}/tirproof/corpora\">")
 # tirproof::core gives all that its installed headers declare.
 target_link_libraries(tirproof_core INTERFACE $<INSTALL_INTERFACE:tirproof::te>)
 
 include(CMakePackageConfigHelpers)
 set(package_folder "${CMAKE_INSTALL_LIBDIR}/cmake/tirproof")
 install(EXPORT tirproof NAMESPACE tirproof:: FILE tirproofTargets.cmake DESTINATION "${package_folder}")
+install(EXPORT tirproof_sweep NAMESPACE tirproof:: FILE tirproofSweepTargets.cmake DESTINATION "${package_folder}")
 configure_package_config_file(cmake/tirproofConfig.cmake.in tirproofConfig.cmake INSTALL_DESTINATION "${package_folder}")
 write_basic_package_version_file(tirproofConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES "${PROJECT_BINARY_DIR}/tirproofConfig.cmake" "${PROJECT_BINARY_DIR}/tirproofConfigVersion.cmake"

@@ -53,6 +53,17 @@ def test_example_builds_against_the_package(prefix, tmp_path):
     assert "\nproved: exact" in output
 
 
+def test_property_example_builds_against_the_sweep_component(prefix, tmp_path):
+    source = ROOT / "docs/example/property"
+    run("cmake", "-G", "Ninja", "-S", source, "-B", tmp_path, f"-DCMAKE_PREFIX_PATH={prefix}")
+    run("cmake", "--build", tmp_path)
+    assert f"{prefix}/share/tirproof/corpora" in (tmp_path / "build.ninja").read_text()
+    settings = os.environ | {"RC_PARAMS": "seed=1 max_success=15"}
+    done = subprocess.run([tmp_path / "property"], env=settings, capture_output=True, text=True)
+    assert done.returncode == 1 and "OK, passed 15 tests" in done.stderr, done.stderr
+    assert "matmul 1x9x1\n" in done.stderr and "broken by step 1: sch.split(loop=j" in done.stderr
+
+
 @pytest.fixture(scope="module")
 def pack(tmp_path_factory):
     """The folder that it is unpacked in."""

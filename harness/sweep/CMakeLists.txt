@@ -8,4 +8,5 @@ tirproof_library(sweep PUBLIC rapidcheck tirproof::scheduler tirproof::targets t
 tirproof_embed(tirproof_sweep ../../corpora/intrinsics/sweep.py)
 tirproof_embed(tirproof_sweep ../../corpora/sweep/lowering.py)
 
+install(DIRECTORY "${PROJECT_SOURCE_DIR}/corpora/schedulers" DESTINATION "${CMAKE_INSTALL_DATADIR}/tirproof/corpora")
 install(PROGRAMS scripts/sweep.sbatch DESTINATION "${CMAKE_INSTALL_DATADIR}/tirproof")

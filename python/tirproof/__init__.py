@@ -7,12 +7,14 @@ from . import te
 from ._analyses import Access, Dependence, Dependences, LoopFacts, check, deps
 from ._core import Block, InputError, Loop, Sample, Unsupported
 from ._core import version as __version__
+from ._judge import SizedProgram, judge
 from ._kernel import Kernel, Library, build
 from ._nodes import For, ForKind, IterVar, SBlock
 from ._program import Program
 from ._prove import assert_equivalent, prove
 from ._report import Report, ReportTable, report
 from ._schedule import Schedule
+from ._sweep import Finding, Judgement, SweepResult, replay, sweep
 from ._table import Table
 from ._verdict import NotProved, Verdict
 from ._workloads import Layer, Suite, Workload, suite, suites, workload, workloads
@@ -22,10 +24,12 @@ __all__ = [
     "Block",
     "Dependence",
     "Dependences",
+    "Finding",
     "For",
     "ForKind",
     "InputError",
     "IterVar",
+    "Judgement",
     "Kernel",
     "Layer",
     "Library",
@@ -38,7 +42,9 @@ __all__ = [
     "SBlock",
     "Sample",
     "Schedule",
+    "SizedProgram",
     "Suite",
+    "SweepResult",
     "Table",
     "Unsupported",
     "Verdict",
@@ -48,10 +54,13 @@ __all__ = [
     "build",
     "check",
     "deps",
+    "judge",
     "prove",
+    "replay",
     "report",
     "suite",
     "suites",
+    "sweep",
     "te",
     "workload",
     "workloads",

@@ -13,7 +13,7 @@ import weakref
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, Protocol, TypeAlias
+from typing import Any, Literal, Protocol, TypeAlias, cast
 
 from ._command import Record, run
 from ._pickled import write_function
@@ -55,7 +55,9 @@ def _kept(file: Path, folder: Path) -> Path:
     """A copy in a folder that is named for its bytes, so that it replaces nothing and a sweep can resume."""
     copy = folder / "sources" / hashlib.sha256(file.read_bytes()).hexdigest()[:16] / file.name
     copy.parent.mkdir(parents=True, exist_ok=True)
-    return copy if copy.exists() else shutil.copy(file, copy)
+    if not copy.exists():
+        shutil.copy(file, copy)
+    return copy
 
 
 def _scheduler_file(scheduler: SchedulerLike | None, folder: Path) -> TextOrPath | None:
@@ -68,7 +70,7 @@ def _scheduler_file(scheduler: SchedulerLike | None, folder: Path) -> TextOrPath
 def _program_file(workload: WorkloadLike | Scriptable, folder: Path) -> TextOrPath:
     if not hasattr(workload, "script") and not (isinstance(workload, str) and "\n" in workload):
         return workload_word(workload)
-    program = Program(workload)
+    program = Program(cast(Scriptable, workload))
     with tempfile.TemporaryDirectory() as scratch:
         file = Path(scratch, f"{program.names[0]}.py")
         file.write_text(program.script(), encoding="utf-8")
@@ -111,9 +113,8 @@ def replay(
         )
     record = next((each for each in output.records if "finding" in each), output.records[0])
     finding = record.get("finding", "unknown" if output.status else None)
-    return Judgement(
-        record["verdict"] or None, finding, record.get("detail", record.get("unbuilt", record["note"]))
-    )
+    detail = record.get("detail") or record.get("unbuilt") or record["note"]
+    return Judgement(record["verdict"] or None, finding, detail)
 
 
 @dataclass(frozen=True)
