@@ -80,12 +80,13 @@ public:
           .push_back(is_inner ? over_outer_axes(condition) : condition);
     }
     // Later steps take an axis to lie in its domain, and would drop an inner guard that alone kept it there.
-    for (const Axis& axis : outer_.axes) {
+    for (Axis& axis : outer_.axes) {
+      if (inner_conditions.empty()) break;
       const Expr inside = lt(axis.binding, axis.domain.extent);
       const auto is_repeat = [&](const Expr& condition) { return equal(condition, inside); };
-      if (!inner_conditions.empty() && !arith_.can_prove(inside) &&
-          std::ranges::none_of(outer_conditions, is_repeat))
+      if (!arith_.can_prove(inside) && std::ranges::none_of(outer_conditions, is_repeat))
         outer_conditions.push_back(inside);
+      if (!cover_early_tiles(axis)) return std::nullopt;
     }
     outer_.predicate = conjunction(outer_conditions);
 
@@ -137,6 +138,16 @@ private:
       value = is_one_tile ? inner_axes_.back().var : outer_var * tile + inner_axes_.back().var;
     }
     old_values_[axis.var] = value + axis.domain.min;
+    return true;
+  }
+
+  // A tile that starts before 0 may still have work to do, so the domain must grow to hold it. That of a
+  // reduce axis cannot, since its start decides when the init runs.
+  bool cover_early_tiles(Axis& axis) const {
+    if (arith_.can_prove(ge(axis.binding, 0))) return true;
+    const std::int64_t first = arith_.bounds(axis.binding).low;
+    if (axis.kind != AxisKind::Spatial || first <= -max_value(Type::Int32)) return false;
+    axis.domain = {make_int(first, axis.var.type()), arith_.simplify(axis.domain.extent - first)};
     return true;
   }
 

@@ -55,6 +55,21 @@ Schedule on_examples(const std::string& script) {
                                              script);
 }
 
+TEST(Primitives, ABlockizedTileThatStartsBeforeZeroKeepsItsGuard) {
+  constexpr const char* kShifted = R"(
+@T.prim_func(s_tir=True)
+def main(A: T.Buffer((8, 2), "float32"), B: T.Buffer((8, 2), "float32")):
+  for i0, i1, j in T.grid(3, 4, 2):
+    with T.sblock("copy"):
+      vi = T.axis.spatial(8, i0 * 4 + i1 - 1)
+      vj = T.axis.spatial(2, j)
+      T.where(1 <= i0 * 4 + i1 and i0 * 4 + i1 < 9)
+      B[vi, vj] = A[vi, vj])";
+  for (const std::string step : {"sch.fuse(i1, j)", "sch.split(i1, [2, 2])"})
+    EXPECT_TRUE(
+        is_proved(scheduled(kShifted, "i0, i1, j = sch.get_loops('copy')\nsch.blockize(i1)\n" + step)));
+}
+
 // The outlines are those that TVM 0.27 gives.
 TEST(Primitives, FollowTvmInTheCorners) {
   const std::vector<std::pair<std::string, std::string>> corners = {
