@@ -9,6 +9,7 @@
 #include "ir/core/search.h"
 #include "ir/core/visit.h"
 #include "ir/gpu/launch.h"
+#include "ir/gpu/runtime.h"
 #include "verify/verdict.h"
 
 namespace tirproof::detail::proof {
@@ -77,17 +78,6 @@ Attributes only(const Function& function, const std::string& key) {
   return value ? Attributes{{key, *value}} : Attributes{};
 }
 
-/// BindTarget puts such a target in the place of `is_host_func`.
-bool is_for_host(const Function& function) {
-  const Attribute* target = find_attribute(function.attributes, "target");
-  if (target != nullptr && target->keys == std::vector<std::string>{"T.target"}) target = &target->items[0];
-  for (std::size_t i = 0; target != nullptr && i < target->keys.size(); ++i) {
-    const Expr& value = target->items[i].scalar;
-    if (target->keys[i] == "kind" && value) return value.name() == "llvm" || value.name() == "c";
-  }
-  return false;
-}
-
 /// The key of an attribute that TVM acts on, and that the two do not share.
 std::optional<std::string> changed_attribute(const Function& before, const Function& after) {
   for (const Function* function : {&before, &after}) {
@@ -96,7 +86,9 @@ std::optional<std::string> changed_attribute(const Function& before, const Funct
           is_among(kCallingAttributes, split_key(key).name) || (key == "target" && mentions_fast_math(value));
       // Making a function the module's entry takes nothing from its callers.
       if (key == "is_entry_func" && only(before, key).empty()) continue;
-      if (split_key(key).name == "is_host_func" && only(after, key).empty() && is_for_host(after)) continue;
+      // BindTarget puts such a target in its place.
+      if (split_key(key).name == "is_host_func" && only(after, key).empty() && is_for_cpu(after.attributes))
+        continue;
       if (acts && !same(only(before, key), only(after, key))) return key;
     }
   }
@@ -166,6 +158,11 @@ bool is_unchanged(const Function& before, const Function& after) {
 std::optional<std::string> unmodelled_annotation(const Function& before, const Function& after) {
   if (counts_on_other_warps(before) || counts_on_other_warps(after))
     return "it shuffles or has a warp barrier, and its target's `thread_warp_size` is not 32";
+  if (const Stmt loop = after.body && is_for_cpu(after.attributes) ? own_gpu_loop(after.body) : Stmt()) {
+    return reason_at(loop.pos(),
+                     fmt::format("the function's `target` is a CPU, for which TVM cannot compile {}",
+                                 loop.as<For>()->thread));
+  }
   if (const auto key = changed_attribute(before, after); key && !is_reference(before))
     return fmt::format("the attribute `{}` changes, and TVM acts on it", *key);
   std::optional<std::string> found;

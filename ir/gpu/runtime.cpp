@@ -12,16 +12,17 @@ namespace tirproof::detail {
 namespace {
 
 constexpr const char* kRequirement = "tirproof.requirement";
+constexpr const char* kCalledKernel = "tirproof.called_kernel";
 // On every architecture.
 constexpr std::int64_t kMostBlocks[] = {(std::int64_t{1} << 31) - 1, 65535, 65535};
 constexpr std::int64_t kMostThreads[] = {1024, 1024, 64};
 
-bool names_cuda(const Attribute& target) {
-  if (target.scalar) return target.scalar.name() == "cuda" || target.scalar.name().starts_with("cuda ");
+std::string kind_of_target(const Attribute& target) {
+  if (target.scalar) return target.scalar.name().substr(0, target.scalar.name().find(' '));
   for (std::size_t i = 0; i < target.keys.size(); ++i) {
-    if (target.keys[i] == "T.target" || target.keys[i] == "kind") return names_cuda(target.items[i]);
+    if (target.keys[i] == "T.target" || target.keys[i] == "kind") return kind_of_target(target.items[i]);
   }
-  return false;
+  return "";
 }
 
 bool check_limits(const Stmt& stmt) {
@@ -61,7 +62,31 @@ const For* hardware_launch(const Stmt& stmt) {
 
 std::optional<bool> is_for_cuda(const Attributes& attributes) {
   const Attribute* target = find_attribute(attributes, "target");
-  return target != nullptr ? std::optional(names_cuda(*target)) : std::nullopt;
+  return target != nullptr ? std::optional(kind_of_target(*target) == "cuda") : std::nullopt;
+}
+
+bool is_for_cpu(const Attributes& attributes) {
+  const Attribute* target = find_attribute(attributes, "target");
+  const std::string kind = target != nullptr ? kind_of_target(*target) : "";
+  return kind == "llvm" || kind == "c";
+}
+
+Stmt as_called_kernel(const Stmt& kernel) {
+  if (hardware_launch(kernel) == nullptr) return map_children(kernel, as_called_kernel);
+  For launch = *kernel.as<For>();
+  set_attribute(launch.annotations, kCalledKernel, {.scalar = 1});
+  return kernel.with(std::move(launch));
+}
+
+Stmt own_gpu_loop(const Stmt& body) {
+  if (const auto* loop = body.as<For>(); loop != nullptr && is_hardware(*loop)) {
+    const Attributes& marks = loop->annotations;
+    return find_attribute(marks, kCalledKernel) || find_attribute(marks, kRequirement) ? Stmt() : body;
+  }
+  for (const Stmt& child : children(body)) {
+    if (Stmt loop = own_gpu_loop(child)) return loop;
+  }
+  return {};
 }
 
 Stmt make_requirement(const Expr& condition, std::string otherwise, const SourcePos& pos) {

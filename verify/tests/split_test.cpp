@@ -203,5 +203,10 @@ TEST_F(Split, AnAsynchronousCopyHasTheDependencesOfAStore) {
   }));
 }
 
+TEST_F(Split, OnlyTheHostMayHaveACpuForItsTarget) {
+  expect(R"("cuda"})}))", R"("llvm"})}))", "exact");
+  expect(R"("cuda"}), )", R"("llvm"}), )", "unknown: .*a kernel whose target is a CPU");
+}
+
 }  // namespace
 }  // namespace tirproof

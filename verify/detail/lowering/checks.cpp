@@ -218,9 +218,10 @@ private:
     const StorageScope from = scope_of(block.reads[0].buffer), to = scope_of(block.writes[0].buffer);
     if (!(from == StorageScope::Global && is_shared(to)) && !(is_shared(from) && to == StorageScope::Global))
       return;
+    const Store* copy = lone_store(block);
     for (const Access& access : program_.accesses) {
       const Place& place = *access.place;
-      if (place.statement.as<Store>() != lone_store(block) || !place.launch) continue;
+      if (place.statement.as<Store>() != copy || !place.launch) continue;
       Mentions has_thread(place.launch->threads);
       if (std::ranges::none_of(access.index, std::ref(has_thread)) && !has_thread(access.condition)) continue;
       fail_in_lowering(

@@ -270,6 +270,8 @@ Function FunctionReader::read_kernel() {
   const Attribute* target = find_attribute(attributes, "target");
   require_of_kernel(target == nullptr || !mentions(*target, "fast"),
                     "a kernel that is compiled with fast maths");
+  require_of_kernel(!is_for_cpu(attributes),
+                    "a kernel whose target is a CPU, for which TVM cannot compile it,");
   if (is_for_cuda(attributes) == true) link_with_cuda(evaluator_);
 
   Suite suite;
@@ -292,7 +294,7 @@ Function FunctionReader::read_kernel() {
         fmt::format("a `noalias` kernel that gets two pointers to {}, and stores to it,", written->name));
   }
   body = launch.with_dynamic_bytes(launch.with_extents(body, arguments), views_);
-  outer.add(body);
+  outer.add(is_for_cpu(host_->function_.attributes) ? as_called_kernel(body) : body);
   host_->views_ = views_;
   host_->defined_.insert(defined_.begin(), defined_.end());
   return {.body = make_sequence({make_sequence(launch.needs), outer.finish()})};

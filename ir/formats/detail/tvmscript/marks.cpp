@@ -21,6 +21,7 @@ constexpr std::string_view kPrinted[] = {kLaunched,
                                          kWarpCall,
                                          kAnyOrder,
                                          "tirproof.requirement",
+                                         "tirproof.called_kernel",
                                          "tirproof.assumed_barriers"};
 
 bool is_printed(const Attributes::value_type& entry) { return std::ranges::count(kPrinted, entry.first) > 0; }
