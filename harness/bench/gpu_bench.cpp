@@ -75,7 +75,11 @@ void add_cuda(GpuRunner& runner, const ProvedVariant& variant, const std::string
 struct Table {
   const BenchGroup* group = nullptr;
   std::string_view target;
+  /// For cuBLAS. Without one, the baseline is a copy.
+  std::optional<MatrixProduct> product;
   std::vector<ProvedVariant> variants;
+
+  const char* baseline() const { return product ? kCublas : kCopy; }
 };
 
 void add_table(Session& session, const Table& table, GpuRunner& runner, const std::string& arch) {
@@ -93,9 +97,9 @@ void add_table(Session& session, const Table& table, GpuRunner& runner, const st
       add_cuda(runner, variant, arch, options.sizes, entry);
     }
   }
-  const std::optional<MatrixProduct> product = find_product(group.program, options.sizes);
-  if (const char* name = product ? kCublas : kCopy; session.wants(group.workload, group.shape, name)) {
-    Entry& entry = entries.emplace_back(entry_for(group, name, options));
+  if (session.wants(group.workload, group.shape, table.baseline())) {
+    const std::optional<MatrixProduct>& product = table.product;
+    Entry& entry = entries.emplace_back(entry_for(group, table.baseline(), options));
     entry.target = table.target;
     entry.baseline = true;
     const double flops = product ? work_of(product->function, options.sizes).operations : 0;
@@ -115,7 +119,7 @@ std::vector<Table> prove_tables(Session& session, const std::vector<BenchGroup>&
   for (const BenchGroup& group : groups) {
     session.announce(fmt::format("proving {}/{}", group.workload, group.shape), 0, groups.size());
     const bool is_graph = is_unfused_graph(group.program);
-    Table cuda{&group, kCuda}, tile{&group, kTile};
+    Table cuda{&group, kCuda, find_product(group.program, options.sizes)}, tile{&group, kTile, cuda.product};
     for (const Variant& variant : group.variants) {
       // A program as it stands is timed only if it is bound to threads, or has no rival.
       if (!variant.source && !variant.fusion && group.variants.size() > 1 &&
@@ -124,8 +128,7 @@ std::vector<Table> prove_tables(Session& session, const std::vector<BenchGroup>&
       cuda.variants.push_back(prove_variant(prover, group, variant, options));
       if (variant.fusion) tile.variants.push_back(cuda.variants.back());
     }
-    const char* baseline = find_product(group.program, options.sizes) ? kCublas : kCopy;
-    if (cuda.variants.empty() && !session.wants(group.workload, group.shape, baseline)) continue;
+    if (cuda.variants.empty() && !session.wants(group.workload, group.shape, cuda.baseline())) continue;
     if (target == kCuda && !(is_graph && options.workloads.empty())) tables.push_back(std::move(cuda));
     if (!tile.variants.empty() && (target == kTile || !options.bundle.empty()))
       tables.push_back(std::move(tile));
@@ -139,7 +142,7 @@ void bench_gpu(Session& session, const std::vector<BenchGroup>& groups, std::str
   std::vector<Table> tables = prove_tables(session, groups, target);
   std::optional<Bundle> bundle;
   std::optional<CudaDevice> device;
-  std::string why_not_measured = "not measured: it is in the bundle";
+  std::string why_not_measured;
   if (!options.bundle.empty()) {
     // A product has a second problem, for cuBLAS.
     bundle.emplace(options.arch, options.timing, 2 * tables.size());
@@ -166,8 +169,9 @@ void bench_gpu(Session& session, const std::vector<BenchGroup>& groups, std::str
   for (std::size_t i = 0; i < tables.size(); ++i) {
     const BenchGroup& group = *tables[i].group;
     session.announce(fmt::format("{}/{}", group.workload, group.shape), i, tables.size());
-    const auto runner = device ? device_runner(group, options)
-                               : absent_runner(group, options, why_not_measured, bundle ? &*bundle : nullptr);
+    const auto runner = device   ? device_runner(group, options)
+                        : bundle ? bundle_runner(group, options, *bundle)
+                                 : simulator_runner(options, why_not_measured);
     add_table(session, tables[i], *runner, arch);
   }
   if (bundle) bundle->write(options.bundle);

@@ -1,4 +1,4 @@
-// Where a group's GPU kernels and its baseline go: to the device, or with none to a bundle or nowhere.
+// Where a group's GPU kernels and its baseline go: to the device, or with none to a bundle or the simulator.
 #pragma once
 
 #include <functional>
@@ -33,8 +33,10 @@ public:
 std::unique_ptr<GpuRunner> device_runner(const BenchGroup& group, const Options& options);
 Ceiling memory_ceiling(std::string_view target, const TimingOptions& timing);
 
-/// Gives each entry the note. `bundle` may be null.
-std::unique_ptr<GpuRunner> absent_runner(const BenchGroup& group, const Options& options, std::string note,
-                                         Bundle* bundle);
+/// Adds the kernels to the bundle, to be checked and timed elsewhere.
+std::unique_ptr<GpuRunner> bundle_runner(const BenchGroup& group, const Options& options, Bundle& bundle);
+
+/// Times nothing. It gives each entry the note, and what the simulator counts of its accesses.
+std::unique_ptr<GpuRunner> simulator_runner(const Options& options, std::string note);
 
 }  // namespace tirproof::detail::bench

@@ -87,7 +87,7 @@ std::optional<MatrixProduct> product_in(const Stmt& nest, const Function& progra
                        .body = Stmt(Block{.name = "root", .body = nest})};
   const double operations = 2 * batch * static_cast<double>(m * n) * static_cast<double>(depth);
   if (!has_shape(a, m, depth) || !(transposes_b ? has_shape(b, n, depth) : has_shape(b, depth, n)) ||
-      work_of(alone, sizes).operations != operations || 2 * operations <= work_of(program, sizes).operations)
+      work_of(alone, sizes).operations != operations || 3 * operations <= work_of(program, sizes).operations)
     return std::nullopt;
   return MatrixProduct{alone,
                        {types->operand_code, types->result_code, types->compute_code,

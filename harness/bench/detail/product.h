@@ -14,7 +14,8 @@ struct MatrixProduct {
   bundle::Gemm gemm;
 };
 
-/// A plain loop nest that multiplies two parameters, of types that cuBLAS takes, and does most of the work.
+/// A plain loop nest that multiplies two parameters, of types that cuBLAS takes, and does over a third of the
+/// work.
 std::optional<MatrixProduct> find_product(const Function& program, const Sizes& sizes);
 
 }  // namespace tirproof::detail::bench
