@@ -223,7 +223,8 @@ std::vector<Argument> KernelFlags::arguments() {
       {program_.arguments("it is applied first, and proved"),
        {{"--unchecked", &unchecked_, "Go on without a proof"}, barriers_flag(proof_.assume_barriers)},
        fusion_.arguments(),
-       proof_.arguments()});
+       proof_.arguments(),
+       proof_.algebra_arguments()});
 }
 
 check::Kernel KernelFlags::load(const Inputs& inputs, const Target& target, bool json) const {
