@@ -1,11 +1,14 @@
 // nvcuda::wmma hides which lane holds which element of a fragment, and so can read only plain rows. PTX says
 // it for mma.sync: a 16 x 16 fragment is four 8 x 8 matrices, and lane l holds the elements 2 * (l % 4) and
 // the next in row l / 4 of each. Here each lane gets its share as an array of its own. It names one row for
-// ldmatrix, in whatever layout the tile has, and stores its sums as any other values.
+// ldmatrix, in whatever layout the tile has, and stores its sums as any other values. A left factor of 16
+// bits has the layout of the sums. So a tile that only passes values between such fragments and the lanes
+// that hold them needs no shared memory.
 #include <algorithm>
 #include <unordered_map>
 
 #include "backends/cuda/detail/passes.h"
+#include "backends/cuda/detail/private_tiles.h"
 #include "backends/lower/accesses.h"
 #include "backends/lower/passes.h"
 #include "ir/core/calls.h"
@@ -51,8 +54,18 @@ bool call_suits_mma(const Expr& call) {
 
 class Distributor {
 public:
-  explicit Distributor(const KernelCode& kernel) : lane_(floormod(kernel.threads()[0].var, kWarpSize)) {}
+  /// From the tiles in `by_element`, each lane loads its own share of a left factor.
+  Distributor(const KernelCode& kernel, std::vector<Buffer> by_element)
+      : lane_(floormod(kernel.threads()[0].var, kWarpSize)), by_element_(std::move(by_element)) {}
 
+  Stmt distribute_all(const Stmt& body) {
+    return rewrite(body, [&](const Stmt& stmt) { return distribute(stmt); });
+  }
+
+  /// Those that ldmatrix reads, in order of first use.
+  std::vector<Buffer> tiles;
+
+private:
   Stmt distribute(const Stmt& stmt) {
     if (const auto* allocate = stmt.as<Allocate>();
         allocate != nullptr && owner_of(allocate->buffer) == Owner::Warp)
@@ -66,15 +79,11 @@ public:
       return loop(slot, kElementsInLane, LoopKind::Unrolled,
                   assign(registers(call.arg(0), slot), call.arg(1)));
     }
-    if (is_call(call, kStoreMatrix)) return store_sums(call.arg(0), call.arg(1));
+    if (is_call(call, kStoreMatrix)) return copy_share(call.arg(1), call.arg(0), /*stores=*/true);
     if (!is_call(call, kLoadMatrix)) return stmt;
     return load_factor(call.arg(0), call.arg(1), call.arg(4).is_int(1));
   }
 
-  /// Those that the tensor cores read, in order of first use.
-  std::vector<Buffer> tiles;
-
-private:
   static std::vector<Expr> in_fragments(std::vector<Expr> numbers, Expr (*divide)(const Expr&, const Expr&),
                                         const Expr& last) {
     for (auto number = numbers.end() - 2; number != numbers.end(); ++number)
@@ -105,17 +114,20 @@ private:
     return Stmt(For{.var = var, .extent = extent, .kind = kind, .body = std::move(body)}, pos_);
   }
 
-  Stmt store_sums(const Expr& matrix, const Expr& fragment) {
+  Stmt copy_share(const Expr& fragment, const Expr& matrix, bool stores) {
     const Var right = make_var("right"), lower = make_var("lower"), second = make_var("second");
     const Expr row = lower * 8 + floordiv(lane_, 4), column = right * 8 + floormod(lane_, 4) * 2 + second;
-    const Expr own = registers(fragment, right * 4 + lower * 2 + second);
-    const Stmt pair = loop(second, 2, LoopKind::Vectorized, assign(shifted(matrix, row, column), own));
+    const Expr own = registers(fragment, right * 4 + lower * 2 + second), cell = shifted(matrix, row, column);
+    const Stmt pair = loop(second, 2, LoopKind::Vectorized, stores ? assign(cell, own) : assign(own, cell));
     return loop(right, 2, LoopKind::Unrolled, loop(lower, 2, LoopKind::Unrolled, pair));
   }
 
   /// Each 8 lanes name the rows of one matrix. mma.sync takes A's column by column, and B's with the depth
   /// first.
   Stmt load_factor(const Expr& fragment, const Expr& matrix, bool by_columns) {
+    if (scope_of(fragment.buffer()) == StorageScope::MatrixA && bytes(fragment.type()) == 2 &&
+        std::ranges::count(by_element_, matrix.buffer()) > 0)
+      return copy_share(fragment, matrix, /*stores=*/false);
     note_tile(matrix.buffer());
     const std::int64_t count = 2 * bytes(fragment.type());
     const Expr row = count == 2   ? shifted(matrix, floormod(lane_, 16), 0)
@@ -143,6 +155,7 @@ private:
   }
 
   Expr lane_;
+  std::vector<Buffer> by_element_;
   SourcePos pos_;
   std::unordered_map<Buffer, Buffer> shares_;
 };
@@ -203,10 +216,21 @@ bool has_dense_rows(const Buffer& tile, std::int64_t row_bytes) {
          tile->shape.back().int_value() * bytes(tile->type) % row_bytes == 0;
 }
 
+std::vector<Buffer> private_tiles(KernelCode kernel) {
+  std::vector<Buffer> tiles = allocated_in(kernel.body);
+  kernel.body = Distributor(kernel, tiles).distribute_all(kernel.body);
+  std::erase_if(tiles, [&](const Buffer& tile) {
+    return owner_of(tile) != Owner::Block || !with_tile_in_registers(kernel, tile);
+  });
+  return tiles;
+}
+
 KernelCode distribute(KernelCode kernel, const Architecture& arch) {
   if (!suits_mma(kernel, arch)) return kernel;
-  Distributor distributor(kernel);
-  kernel.body = rewrite(kernel.body, [&](const Stmt& stmt) { return distributor.distribute(stmt); });
+  const std::vector<Buffer> own = private_tiles(kernel);
+  Distributor distributor(kernel, own);
+  kernel.body = distributor.distribute_all(kernel.body);
+  for (const Buffer& tile : own) kernel.body = with_tile_in_registers(kernel, tile).value();
   for (Buffer tile : distributor.tiles) {
     if (has_dense_rows(tile, kPanelBytes)) {
       std::tie(tile, kernel.body) = in_panels(tile, kernel.body);

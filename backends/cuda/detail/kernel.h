@@ -84,6 +84,8 @@ inline constexpr std::int64_t kFragmentDepth = 16;
 inline constexpr std::int64_t kSharedAlignment = 32;
 /// wmma wants the rows of a matrix a multiple of this apart.
 inline constexpr std::int64_t kPitchBytes = 16;
+/// A thread has 255 registers of four bytes.
+inline constexpr std::int64_t kRegisterBytes = 1020;
 
 bool is_call(const Expr& expr, std::string_view name);
 /// Whether the statement is that call and no more.

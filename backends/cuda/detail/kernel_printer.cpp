@@ -139,7 +139,7 @@ private:
       line("*({0}*)&{1} = *(const {0}*)&{2};", vector_type(copy->to.type(), copy->lanes), text_of(copy->to),
            text_of(copy->from));
     } else if (const auto* store = stmt.as<Store>()) {
-      line("{} = {};", text_of(written_element(stmt)), text_of(store->value));
+      line("{} = {};", target_of(*store), text_of(store->value));
     } else if (const auto* call = stmt.as<Evaluate>()) {
       print_call(call->value);
     } else if (const auto* loop = stmt.as<For>()) {
@@ -167,6 +167,13 @@ private:
     }
   }
 
+  std::string target_of(const Store& store) const {
+    if (std::ranges::count(in_words_, store.buffer) == 0)
+      return text_of(make_load(store.buffer, store.indices));
+    return fmt::format("(({}*){})[{}]", type_name(store.buffer->type), identifiers_.at(store.buffer.get()),
+                       text_of(store.indices[0]));
+  }
+
   void print_array(const Buffer& buffer, const Stmt& body) {
     if (owner_of(buffer) == Owner::Block) return;
     if (owner_of(buffer) == Owner::Warp) return print_fragments(buffer, body);
@@ -175,8 +182,10 @@ private:
       return is_call(node, kMultiplyRegisters) &&
              (node.arg(6).buffer() == buffer || node.arg(8).buffer() == buffer);
     };
-    if (any_expr(body, is_factor))
+    if (any_expr(body, is_factor)) {
+      in_words_.push_back(buffer);
       return line("unsigned {}[{}];", declare(buffer), length_of(buffer) / elements_in_word(buffer));
+    }
     const bool is_copied =
         any_stmt(body, [&](const Stmt& stmt) { return VectorCopy::of(stmt) && mentions(stmt, buffer); });
     line("{}{} {}[{}];", is_copied ? "__align__(16) " : "", type_name(buffer->type), declare(buffer),
@@ -246,6 +255,8 @@ private:
   /// Those taken from `names_`, outermost first.
   std::vector<std::string> scope_;
   std::unordered_map<const void*, std::string> identifiers_;
+  /// The factors of mma.sync, which are declared as the registers that it takes.
+  std::vector<Buffer> in_words_;
 };
 
 }  // namespace

@@ -55,8 +55,8 @@ Stmt interleave_virtual_threads(const KernelCode& kernel);
 /// memory allows.
 Stmt pipeline_loops(const KernelCode& kernel, const Architecture& arch);
 
-/// Gives each lane its share of the fragments, for ldmatrix and mma.sync, and chooses the tiles to
-/// swizzle. A kernel that those cannot serve is left to nvcuda::wmma.
+/// Gives each lane its share of the fragments, for ldmatrix and mma.sync, and chooses the tiles to swizzle
+/// and those to keep in registers. A kernel that those cannot serve is left to nvcuda::wmma.
 Function distribute_fragments(const Function& function, const Architecture& arch);
 
 /// Puts a barrier between any two accesses to shared memory by which threads may depend on each other.

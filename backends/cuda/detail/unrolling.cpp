@@ -9,8 +9,6 @@ namespace {
 
 /// Of one loop, once it is unrolled. This bounds the time to compile.
 constexpr std::int64_t kMostStatements = 4096;
-/// A thread has 255 registers of four bytes.
-constexpr std::int64_t kRegisterBytes = 1020;
 
 /// A lane's share of fragments may have gaps, which take no registers.
 bool fits_in_registers(const Buffer& buffer, const Stmt& kernel) {

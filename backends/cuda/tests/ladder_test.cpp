@@ -5,6 +5,7 @@
 #include <map>
 #include <regex>
 #include <set>
+#include <span>
 
 #include "backends/cuda/tests/support.h"
 #include "harness/check/program.h"
@@ -22,101 +23,135 @@ using testing::HasSubstr;
 
 struct Rung {
   std::string name;
-  /// As the top rungs of the matrix products do, by the shape.
-  bool picks_tiles = false;
+  /// Such a kernel hides latency by its pipeline, and not by many warps.
+  bool has_large_tiles = false;
   Function program;
-  Schedule schedule;
+  Function function;
+  Grade grade;
 };
 
 enum class Size : std::uint8_t { Quick, Largest };
+/// Some schedules pick their tiles by the shape: those for the last one, or for each shape of the ladder.
+enum class Tiles : std::uint8_t { Largest, All };
 
-/// Each at the ladder's quick shape or at its last one, with the tiles that its schedule picks for `tiles`.
-std::vector<Rung> rungs(Size size, Size tiles = Size::Largest) {
+/// Each at the ladder's quick shape or at its last one.
+std::vector<Rung> rungs(Size size, Tiles tiles = Tiles::Largest) {
   std::vector<Rung> all;
   for (const std::string& name : workload_names()) {
     const Workload workload = load_workload(name);
     const std::vector<LadderRun> ladder = workload.ladder("cuda");
     if (ladder.empty()) continue;
-    const auto run_of = [&](Size which) {
-      return which == Size::Quick ? *std::ranges::find_if(ladder, &LadderRun::quick) : ladder.back();
-    };
-    const LadderRun run = run_of(size);
+    const LadderRun& run =
+        size == Size::Quick ? *std::ranges::find_if(ladder, &LadderRun::quick) : ladder.back();
     const Module module = read_program(workload.program(run.sizes));
     for (const std::string& variant : run.variants) {
-      const Source script = workload.schedule("cuda", variant, run_of(tiles).sizes);
-      const bool picks_tiles = script->text().find("M * N") != std::string::npos;
-      if (tiles == Size::Quick && !picks_tiles) continue;
-      all.push_back({name + "/" + variant, picks_tiles, module.function(), Schedule(module)});
-      apply_script(all.back().schedule, script);
+      const std::string label = fmt::format("{}/{}", name, variant);
+      const Source own = workload.schedule("cuda", variant, run.sizes);
+      if (own->text().find("prim_func") != std::string::npos) {
+        all.push_back({label, true, module.function(), read_program(own).function(), run.grade});
+        continue;
+      }
+      const bool picks_tiles = own->text().find("M * N") != std::string::npos;
+      for (const LadderRun& other :
+           std::span(ladder).last(picks_tiles && tiles == Tiles::All ? ladder.size() : 1)) {
+        Schedule schedule(module);
+        apply_script(schedule, workload.schedule("cuda", variant, other.sizes));
+        all.push_back({label, picks_tiles, module.function(), schedule.function()});
+      }
     }
   }
-  return all;
-}
-
-std::vector<Rung> with_both_tiles() {
-  std::vector<Rung> all = rungs(Size::Quick);
-  std::ranges::move(rungs(Size::Quick, Size::Quick), std::back_inserter(all));
   return all;
 }
 
 TEST(CudaLadders, AreProved) {
   Prover prover;
-  for (const Size tiles : {Size::Quick, Size::Largest}) {
-    for (const Rung& rung : rungs(Size::Largest, tiles)) {
-      const Proof proof = prove_schedule(prover, rung.schedule);
-      EXPECT_EQ(proof.outcome(), Outcome::Proved) << rung.name << ": " << to_text(proof);
-    }
+  for (const Rung& rung : rungs(Size::Largest, Tiles::All)) {
+    ProofOptions options;
+    options.algebraic = rung.grade.algebraic;
+    options.ignore_casts = rung.grade.ignore_casts;
+    const Proof proof = prove_modules(prover, {{rung.program}}, {{rung.function}}, options);
+    EXPECT_EQ(proof.outcome(), Outcome::Proved) << rung.name << ": " << to_text(proof);
   }
+}
+
+TEST(CudaLadders, HaveABlockForNearlyEveryMultiprocessorAt1024) {
+  for (const std::string name : {"mm_relu", "mm_relu_half", "mm_relu_bfloat16", "int8_matmul"}) {
+    const Workload workload = load_workload(name);
+    const Sizes shape = workload.parse_shape("1024x1024x1024");
+    Schedule schedule(read_program(workload.program(shape)));
+    apply_script(schedule, workload.schedule("cuda", workload.ladder("cuda").back().variants.back(), shape));
+    const auto grid = lower_to_cuda(schedule.function()).kernels[0].grid;
+    EXPECT_EQ(grid[0].int_value() * grid[1].int_value(), 128) << name;
+  }
+}
+
+TEST(CudaLadders, FlashAttentionKeepsItsScoresInRegisters) {
+  const Function flash =
+      read_program(load_workload("attention_half").schedule("cuda", "flash", {})).function();
+  const std::string source = lower_to_cuda(flash).source;
+  for (const char* array : {"  float S_tile[", "  __half P_tile[", "  float Y_tile["})
+    EXPECT_THAT(source, HasSubstr(array));
+  // Lanes read each other's cells of this one.
+  EXPECT_THAT(source, testing::Not(HasSubstr("  float peaks[")));
 }
 
 TEST(CudaLadders, GiveRightResultsAndTheTopOnesHaveNoBankConflicts) {
   std::map<std::string, Arguments> expected;
-  for (const Rung& rung : with_both_tiles()) {
-    const CudaSimulation simulation(lower_to_cuda(rung.schedule.function()));
+  for (const Rung& rung : rungs(Size::Quick, Tiles::All)) {
+    const CudaSimulation simulation(lower_to_cuda(rung.function));
     Arguments results = noise_arguments(rung.program, {}, Noise::Reals, 0);
     Arguments& right = expected[rung.program.name];
     if (right.empty()) right = detail::bench::reference_results(rung.program, results);
     const auto fault = simulation.run(results);
     ASSERT_FALSE(fault) << rung.name << ": " << fault->summary;
     EXPECT_EQ(detail::bench::first_error(rung.program, results, right), std::nullopt) << rung.name;
-    if (!rung.picks_tiles) continue;
+    if (!rung.has_large_tiles) continue;
     const auto traffic = simulation.traffic(results);
     ASSERT_TRUE(traffic) << rung.name;
     EXPECT_EQ(traffic->shared_passes, traffic->least_shared_passes) << rung.name;
   }
 }
 
-/// The source once without each line that orders accesses, and once with each wait leaving one more group.
-std::vector<std::pair<std::string, std::string>> weakenings(const std::string& source) {
+/// Puts each line that orders accesses under a switch, so that one compilation serves all the weakenings: the
+/// line is left out, or a wait leaves one more group. Returns their names, by the value of `chosen`.
+std::vector<std::string> add_weakenings(std::string& source, const std::size_t& chosen) {
   const std::regex ordering(R"(__syncthreads\(\);|ptx::cp_async_commit\(\);|(ptx::\w+_wait)<(\d)>\(\);)");
-  std::vector<std::pair<std::string, std::string>> all;
-  for (std::sregex_iterator at(source.begin(), source.end(), ordering), end; at != end; ++at) {
-    const auto with = [&](const std::string& text) {
-      return std::string(source).replace(at->position(), at->length(), text);
+  std::vector<std::string> names;
+  std::string text = fmt::format(
+      "SIM_UNCHECKED static bool is_chosen(unsigned long n) {{ return n == *(volatile unsigned long*){}; "
+      "}}\n",
+      fmt::ptr(&chosen));
+  for (std::smatch line; std::regex_search(source, line, ordering); source = line.suffix()) {
+    text += line.prefix();
+    const auto add = [&](const std::string& name, const std::string& instead) {
+      text += fmt::format("if (is_chosen({})) {{ {} }} else ", names.size(), instead);
+      names.push_back(name + line.str());
     };
-    all.emplace_back("without " + at->str(), with(""));
-    if ((*at)[1].matched)
-      all.emplace_back("with a laxer " + at->str(),
-                       with(fmt::format("{}<{}>();", at->str(1), std::stoi(at->str(2)) + 1)));
+    add("without ", "");
+    if (line[1].matched)
+      add("with a laxer ", fmt::format("{}<{}>();", line.str(1), std::stoi(line.str(2)) + 1));
+    text += line.str();
   }
-  return all;
+  source = text + source;
+  return names;
 }
 
 TEST(CudaLadders, NeedEveryBarrier) {
   const bool thorough = std::getenv("TIRPROOF_LONG_TESTS") != nullptr;
   int weakened = 0;
   for (const Rung& rung : rungs(Size::Quick)) {
-    // These have the pipelines of mm_relu_half.
-    if (!thorough && (rung.name.starts_with("mm_relu_bfloat16/") || rung.name.starts_with("int8_matmul/")))
-      continue;
-    CudaProgram program = lower_to_cuda(rung.schedule.function());
-    for (const auto& [change, source] : weakenings(program.source)) {
-      program.source = source;
+    CudaProgram program = lower_to_cuda(rung.function);
+    std::size_t chosen = 0;
+    const std::vector<std::string> changes = add_weakenings(program.source, chosen);
+    if (changes.empty()) continue;
+    const CudaSimulation simulation(program);
+    for (; chosen < changes.size(); ++chosen) {
+      const std::string& change = changes[chosen];
       Arguments arguments = noise_arguments(rung.program, {}, Noise::Reals, 0);
-      const auto fault = CudaSimulation(program).run(arguments, weakened++);
+      const auto fault = simulation.run(arguments, weakened++);
       ASSERT_TRUE(fault && fault->kind == SimulatorFault::Kind::SharedRace)
           << rung.name << " " << change << ":\n"
-          << source;
+          << program.source;
       if (thorough) fmt::print("| {}, {} | {} |\n", rung.name, change, fault->summary);
       if (fault->summary.find("no barrier between") == std::string::npos) continue;
       ASSERT_EQ(fault->threads.size(), 2);
@@ -124,7 +159,7 @@ TEST(CudaLadders, NeedEveryBarrier) {
       EXPECT_THAT(fault->summary, HasSubstr(fmt::format("byte {} of {}", fault->byte_offset, fault->array)));
     }
   }
-  EXPECT_GE(weakened, 30);
+  EXPECT_GE(weakened, 50);
 }
 
 /// Empty without NVIDIA's disassembler.
@@ -142,14 +177,14 @@ TEST(CudaLadders, DoNotSpillAndUseTensorCores) {
     for (const std::string arch : {"sm_80", "sm_90"}) {
       if (arch == "sm_80" && std::getenv("TIRPROOF_LONG_TESTS") == nullptr) continue;
       SCOPED_TRACE(rung.name + " on " + arch);
-      const auto cubin = cubin_if_possible(lower_to_cuda(rung.schedule.function(), arch));
+      const auto cubin = cubin_if_possible(lower_to_cuda(rung.function, arch));
       if (!cubin) GTEST_SKIP() << "the CUDA Toolkit is missing";
       for (const KernelResources& used : cubin->resources) {
         EXPECT_EQ(used.spill_bytes + used.stack_bytes, 0);
-        // Large tiles hide latency by their pipeline, and not by many warps.
-        EXPECT_GE(used.occupancy, !rung.picks_tiles ? 0.25 : arch == "sm_90" ? 0.125 : 0.0625);
+        EXPECT_GE(used.occupancy, !rung.has_large_tiles ? 0.25 : arch == "sm_90" ? 0.125 : 0.0625);
       }
-      const bool by_warps = rung.name.ends_with("/warp-tiles") || rung.name.ends_with("/wmma");
+      const bool by_warps =
+          rung.name.ends_with("/warp-tiles") || rung.name.ends_with("/wmma") || rung.name.ends_with("/flash");
       EXPECT_EQ(count_of(cubin->ptx, "mma.sync.aligned.m16n8k16") > 0, by_warps);
       const std::string sass = by_warps ? sass_of(*cubin) : "";
       if (sass.empty()) continue;
@@ -161,11 +196,11 @@ TEST(CudaLadders, DoNotSpillAndUseTensorCores) {
 }
 
 TEST(CudaLadders, GiveRightResultsOnADevice) {
-  for (const Rung& rung : with_both_tiles()) {
+  for (const Rung& rung : rungs(Size::Quick, Tiles::All)) {
     const Arguments inputs = noise_arguments(rung.program, {}, Noise::Reals, 0);
     Arguments results = inputs;
     try {
-      run_on_cuda_device(rung.schedule.function(), results);
+      run_on_cuda_device(rung.function, results);
     } catch (const CudaUnavailable& error) {
       GTEST_SKIP() << error.cause();
     }

@@ -44,12 +44,20 @@ std::vector<Rung> rungs(const std::string& target, Shapes shapes) {
       for (const std::string& variant : run->variants) {
         if (!seen.insert(variant).second && shapes != Shapes::All) continue;
         Schedule schedule(module);
-        if (target == "cuda" || variant != "naive")
-          apply_script(schedule, workload.schedule(target, variant, run->sizes));
+        if (target == "cuda" || variant != "naive") {
+          const Source file = workload.schedule(target, variant, run->sizes);
+          if (file->text().find("prim_func") != std::string::npos) {
+            schedule = Schedule(read_program(file));
+          } else {
+            apply_script(schedule, file);
+          }
+        }
         Rung& rung =
             all.emplace_back(Rung{fmt::format("{}/{} at {}", name, variant, workload.shape_text(run->sizes)),
                                   {module.function(), schedule.function()}});
         rung.kernel.options.proof.lowering = Lowering::Tirproof;
+        rung.kernel.options.proof.algebraic = run->grade.algebraic;
+        rung.kernel.options.proof.ignore_casts = run->grade.ignore_casts;
       }
     }
   }
@@ -84,7 +92,7 @@ TEST(LoweredLadders, AreProvedForCudaWithoutAsynchronousCopies) {
     with_wmma += text.find("T.tvm_mma_sync") != std::string::npos ? 1 : 0;
     expect_proved(rung, text);
   }
-  EXPECT_EQ(with_wmma, 3);
+  EXPECT_EQ(with_wmma, 4);
 }
 
 /// The text once without each line that orders accesses, and once with each wait leaving one more group.

@@ -2,11 +2,12 @@
 # multiprocessors idle, the tiles are smaller. B arrives by cp.async; A is transposed, and so goes through registers.
 M = 4096
 N = 4096
-LARGE = M * N >= 256 * 128 * 128
+for ROWS, COLUMNS, WARP_COLUMNS, LEAST_BLOCKS in [(128, 128, 1, 256), (64, 128, 2, 128), (64, 64, 1, 1)]:
+    if M % ROWS == 0 and N % COLUMNS == 0 and M * N >= LEAST_BLOCKS * ROWS * COLUMNS:
+        break
 WARP_ROWS = 4
-WARP_COLUMNS = 1 if LARGE else 2
-PIECE_ROWS = 2 if LARGE else 1
-PIECE_COLUMNS = 4 if LARGE else 2
+PIECE_ROWS = ROWS // WARP_ROWS // 16
+PIECE_COLUMNS = COLUMNS // WARP_COLUMNS // 32
 DEPTH = 16
 STAGES = 2
 

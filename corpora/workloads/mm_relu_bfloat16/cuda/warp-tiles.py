@@ -1,12 +1,15 @@
 # A block of 4 warps computes 128 x 128 of C, and each warp 64 x 64 of it by ldmatrix and mma.sync, from three stages
-# of swizzled tiles that cp.async fills. Where that would leave multiprocessors idle, the tiles are half as wide.
-# M must be a multiple of 128, N of the tile's width, and K of 64.
+# of swizzled tiles that cp.async fills. Where that would leave multiprocessors idle, the tiles are smaller.
+# M and N must be multiples of 64, and K of 64.
 M = 4096
 N = 4096
+for ROWS, COLUMNS in [(128, 128), (128, 64), (64, 64)]:
+    if M % ROWS == 0 and N % COLUMNS == 0 and M * N >= 128 * ROWS * COLUMNS:
+        break
 WARP_ROWS = 2
 WARP_COLUMNS = 2
-FRAGMENT_ROWS = 4
-FRAGMENT_COLUMNS = 4 if M * N >= 128 * 128 * 128 else 2
+FRAGMENT_ROWS = ROWS // WARP_ROWS // 16
+FRAGMENT_COLUMNS = COLUMNS // WARP_COLUMNS // 16
 DEPTH = 64
 STAGES = 3
 
@@ -36,7 +39,7 @@ sch.bind(sch.fuse(warp_row, warp_column), "threadIdx.y")
 sch.unroll(fragment_depth)
 
 # The way out: each fragment goes through shared memory for its ReLU. A lane reads back just the elements that it
-# holds, so no barrier is needed.
+# holds, so the back end keeps them in registers.
 sch.set_scope(product, 0, "shared")
 store = sch.cache_write(product, 0, "wmma.accumulator")
 sch.reverse_compute_at(store, block_column)
