@@ -287,7 +287,7 @@ bool is_iteration(const Context& context, std::span<const Stmt> items, const For
 
 bool can_grow(const For& loop) {
   const auto is_small = [](const Expr& bound) {
-    return bound.as_int() > -kLargestRolledConstant / 2 && bound.as_int() < kLargestConstant / 2;
+    return bound.as_int() > -kLargestRolledConstant / 2 && bound.as_int() < kLargestRolledConstant / 2;
   };
   return (loop.kind == LoopKind::Serial || loop.kind == LoopKind::Unrolled) && loop.annotations.empty() &&
          loop.step.is_int(1) && (loop.var.type() == Type::Int32 || loop.var.type() == Type::Int64) &&
