@@ -32,17 +32,16 @@ as_text() {
 subsections() { sed 's/^#/##/'; }
 
 cpu() {
-  tirproof bench --out results/cpu >&2
-  tirproof report results/cpu -o results/cpu/report.html --plots results/cpu
-  tirproof report results/cpu -o results/cpu/tables.tex
-  tirproof report results/cpu -o results/cpu/tables.csv
+  local flags=(--suite resnet50 --suite bert --suite llama)
+  tirproof bench "${flags[@]}" --out "$work/cpu" >&2
+  tirproof report "$work/cpu" --plots "$work/plots" >&2
+  rm -f results/cpu/*
+  cp "$work/cpu/bench-cpu.jsonl" "$work"/plots/{suites,roofline}.svg results/cpu
   heading "CPU kernels"
-  echo '[The method](../docs/bench.md); the same as [HTML](cpu/report.html), [LaTeX](cpu/tables.tex) and'
-  echo '[CSV](cpu/tables.csv); [the raw run](cpu/bench-cpu.jsonl); [every rung as a bar](cpu/speedups.svg).'
-  printf '\n![Against libraries](cpu/libraries.svg)\n\n![Roofline](cpu/roofline.svg)\n\n'
-  measured python harness/bench/benchmarks/cpu_targets.py results/cpu/bench-cpu.jsonl | subsections
-  printf '\n## The run\n\n'
-  tirproof report results/cpu --as markdown | subsections
+  echo "One run of \`tirproof bench ${flags[*]}\`, by [this method](../docs/bench.md#method). Each layer has one schedule,"
+  echo 'which was stored before the run. `tirproof report results/cpu` sets [the raw run](cpu/bench-cpu.jsonl) in other formats.'
+  printf '\n![Each layer against the fastest library](cpu/suites.svg)\n\n![Roofline](cpu/roofline.svg)\n\n'
+  tirproof report results/cpu --as markdown --table summary --table layers --table machines | subsections
 }
 
 cpu-against-tvm() { measured python backends/llvm/benchmarks/compare_with_tvm.py; }

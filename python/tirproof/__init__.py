@@ -5,6 +5,7 @@ tirproof.assert_equivalent(before, after)
 
 from . import te
 from ._analyses import Access, Dependence, Dependences, LoopFacts, check, deps
+from ._bench import Benchmark, GateCheck, Timing, bench
 from ._core import Block, InputError, Loop, Sample, Unsupported
 from ._core import version as __version__
 from ._judge import SizedProgram, judge
@@ -21,12 +22,14 @@ from ._workloads import Layer, Suite, Workload, suite, suites, workload, workloa
 
 __all__ = [
     "Access",
+    "Benchmark",
     "Block",
     "Dependence",
     "Dependences",
     "Finding",
     "For",
     "ForKind",
+    "GateCheck",
     "InputError",
     "IterVar",
     "Judgement",
@@ -46,11 +49,13 @@ __all__ = [
     "Suite",
     "SweepResult",
     "Table",
+    "Timing",
     "Unsupported",
     "Verdict",
     "Workload",
     "__version__",
     "assert_equivalent",
+    "bench",
     "build",
     "check",
     "deps",
