@@ -115,10 +115,6 @@ Report report_of(std::string lines, const Options& options = {});
 Report compare_runs(const std::filesystem::path& old_run, const std::filesystem::path& new_run,
                     const Options& options = {});
 
-/// Whether the results in `later` have every kernel of those in `earlier`, and a time wherever they have one.
-/// Throws InputError.
-bool supersedes(const std::filesystem::path& later, const std::filesystem::path& earlier);
-
 /// As SVG it is its first figure, and an InputError if it has none.
 std::string render(const Report& report, Format format, Width width = Width::Fit);
 

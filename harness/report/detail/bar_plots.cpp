@@ -58,8 +58,8 @@ Axis scale_of(const Chart& chart) {
       }
     }
   }
-  return most <= kMostOnLinear && least >= 0.1 ? Axis::linear(std::max(most, 1.01))
-                                               : Axis::logarithmic(least, std::max(most, 1.01));
+  return most <= kMostOnLinear ? Axis::linear(std::max(most, 1.01))
+                               : Axis::logarithmic(least, std::max(most, 1.01));
 }
 
 double height_of(const Cluster& cluster) {
@@ -137,7 +137,7 @@ double draw_legend(Svg& svg, const Chart& chart, double width, double top) {
 }
 
 /// Where all the panels have one baseline, the heading names it and they do not.
-Figure figure_of(std::string name, Chart chart, std::string caption) {
+Figure chart_figure(std::string name, Chart chart, std::string caption) {
   constexpr double kLongestName = 190;
   const Axis scale = scale_of(chart);
   std::vector<std::string> headings = {chart.title};
@@ -269,7 +269,7 @@ std::vector<Figure> layer_plots(const std::vector<Grid>& grids) {
       Chart chart{(machines.size() == 1 ? machines[0]->label + ", " : "") + group[0]->setting()};
       for (const Grid* grid : group) add_layers(chart, *grid, machines.size() > 1);
       if (chart.panels.empty()) continue;
-      figures.push_back(figure_of(
+      figures.push_back(chart_figure(
           figure_name(suites ? "suites" : "libraries", *group[0]), std::move(chart),
           suites
               ? "Each layer against its baseline, which is the dashed line."
@@ -293,8 +293,8 @@ std::vector<Figure> variant_plots(const std::vector<Grid>& grids) {
       }
       if (chart.panels.empty()) continue;
       figures.push_back(
-          figure_of(figure_name("speedups", *group[0]), std::move(chart),
-                    "Each variant of each shape against its baseline, which is the dashed line."));
+          chart_figure(figure_name("speedups", *group[0]), std::move(chart),
+                       "Each variant of each shape against its baseline, which is the dashed line."));
     }
   }
   return figures;

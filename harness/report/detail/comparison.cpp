@@ -23,7 +23,7 @@ struct Side {
   std::vector<Machine> machines;
   std::vector<Line> lines;
   std::map<Timing::Kernel, std::vector<Line>> by_kernel;
-  bool has_others = false;
+
   bool is_unfinished = false;
 
   /// The same kernel: on a machine like that of `wanted` if there is one, and the same repeat or else the
@@ -42,10 +42,9 @@ Side side_under(const std::filesystem::path& path, const char* name, const std::
                 Report& report) {
   Side side;
   const std::vector<ResultFile> files = read_result_files({path}, {label}, report);
-  side.has_others = std::ranges::any_of(
+  const bool has_others = std::ranges::any_of(
       files, [](const ResultFile& file) { return file.has_sweep || !file.audit.empty() || file.others > 0; });
-  if (side.has_others)
-    report.notes.push_back(fmt::format("{}: only the results of bench are compared", name));
+  if (has_others) report.notes.push_back(fmt::format("{}: only the results of bench are compared", name));
   side.machines = machines_of(runs_of(files));
   for (const Machine& machine : side.machines) {
     std::map<Timing::Kernel, std::size_t> repeats;
@@ -133,16 +132,6 @@ Table comparison_of(const Side& before, const Side& after, Report& report) {
 }
 
 }  // namespace
-
-bool supersedes(const std::filesystem::path& later, const std::filesystem::path& earlier) {
-  Report ignored;
-  const Side before = side_under(earlier, "", "", ignored);
-  const Side after = side_under(later, "", "", ignored);
-  return !before.has_others && std::ranges::all_of(before.lines, [&](const Side::Line& old) {
-    const auto now = after.match(old);
-    return now && (now->timing->settled() || !old.timing->seconds);
-  });
-}
 
 Report compare_runs(const std::filesystem::path& old_run, const std::filesystem::path& new_run,
                     const Options& options) {

@@ -29,15 +29,15 @@ constexpr std::size_t kLinesInFloat = 50;
 /// LaTeX keeps only so many floats waiting for a page.
 constexpr std::size_t kFloatsInBatch = 16;
 
-struct Type {
+struct Font {
   const char* size;
   /// Of its letters' widths.
   double scale;
   double column_gap;
 };
 
-constexpr Type kRoomy = {"footnotesize", 1, 8};
-constexpr Type kTight = {"scriptsize", 0.93, 5};
+constexpr Font kRoomy = {"footnotesize", 1, 8};
+constexpr Font kTight = {"scriptsize", 0.94, 4};
 
 /// What pdflatex sets with no package. Any other character is written as its code point.
 constexpr std::u32string_view kLatinLetters =
@@ -76,11 +76,12 @@ double points_of(char32_t code) {
     return set.find(static_cast<char>(code)) != std::string_view::npos;
   };
   if (among("MW")) return 8.8;
-  if (among("m%&#@+=<>") || std::isupper(static_cast<int>(code)) != 0) return 7;
+  if (among("m%")) return 7.1;
+  if (among("&#@+=<>") || std::isupper(static_cast<int>(code)) != 0) return 6.65;
   if (among("ilj.,:;!'|[]f -")) return 2.9;
   if (among("rst()_")) return 3.4;
   if (among("w")) return 6.2;
-  return among("bdhnpquvxyk") ? 4.75 : 4.3;
+  return among("bdhnpu") ? 4.75 : among("kqvxy") ? 4.5 : 4.26;
 }
 
 double points_of(std::string_view text) {
@@ -143,8 +144,8 @@ double longest_word(std::string_view text) {
 /// Some columns of a table. One with margins takes two of the tabular's.
 class Tabular {
 public:
-  Tabular(const Table& table, const std::vector<std::size_t>& columns, Type type)
-      : table_(table), type_(type) {
+  Tabular(const Table& table, const std::vector<std::size_t>& columns, Font font)
+      : table_(table), font_(font) {
     constexpr double kBold = 1.16;
     for (const std::size_t index : columns) {
       Slot& slot = slots_.emplace_back(Slot{index});
@@ -158,7 +159,7 @@ public:
     }
   }
 
-  double width() const { return type_.scale * width_of(0, slots_.size()); }
+  double width() const { return font_.scale * width_of(0, slots_.size()); }
 
   /// Wraps the widest cells, and returns whether that made it fit.
   bool narrow_to(double limit) {
@@ -239,7 +240,7 @@ private:
   };
 
   double width_of(std::size_t first, std::size_t count) const {
-    const double gap = type_.column_gap / type_.scale;
+    const double gap = font_.column_gap / font_.scale;
     double sum = -gap;
     for (std::size_t i = first; i < first + count; ++i) sum += slots_[i].width + slots_[i].margin + gap;
     return sum;
@@ -268,19 +269,19 @@ private:
   }
 
   const Table& table_;
-  Type type_;
+  Font font_;
   std::vector<Slot> slots_;
 };
 
 /// Each has the columns that name a row, and as many of the others as fit. A machine's stay together if they
 /// can.
-std::vector<Tabular> cut_to_width(const Table& table, Type type, double limit) {
+std::vector<Tabular> cut_to_width(const Table& table, Font font, double limit) {
   std::vector<std::size_t> keys(table.key_columns);
   std::iota(keys.begin(), keys.end(), 0);
   const auto with_keys = [&](std::size_t first, std::size_t end) {
     std::vector<std::size_t> columns = keys;
     for (std::size_t i = first; i < end; ++i) columns.push_back(i);
-    return Tabular(table, columns, type);
+    return Tabular(table, columns, font);
   };
   std::vector<Tabular> parts;
   const std::size_t count = table.columns.size();
@@ -305,7 +306,7 @@ public:
   void add(const Table& table, Width width) {
     std::vector<std::size_t> all(table.columns.size());
     std::iota(all.begin(), all.end(), 0);
-    const auto fits = [&](Type type, double limit) { return Tabular(table, all, type).narrow_to(limit); };
+    const auto fits = [&](Font font, double limit) { return Tabular(table, all, font).narrow_to(limit); };
     const bool in_column =
         width == Width::Fit ? Tabular(table, all, kTight).width() <= kColumnWidth : width == Width::Column;
     room_ = in_column ? kColumnWidth : kPageWidth;
@@ -313,9 +314,9 @@ public:
         width == Width::Column && !fits(kTight, room_) && fits(kTight, room_ / kSmallestScale);
     const double limit = scales ? room_ / kSmallestScale : room_;
     const bool must_wrap = Tabular(table, all, kRoomy).width() > room_;
-    type_ = must_wrap && (in_column || fits(kTight, limit)) ? kTight : kRoomy;
+    font_ = must_wrap && (in_column || fits(kTight, limit)) ? kTight : kRoomy;
     start(table, in_column);
-    for (const Tabular& part : cut_to_width(table, type_, limit)) add_tabular(part);
+    for (const Tabular& part : cut_to_width(table, font_, limit)) add_tabular(part);
     for (const std::string& note : table.notes) {
       for (const std::string& piece : wrapped(one_line(note), 10 * room_)) add_note(piece);
     }
@@ -344,8 +345,8 @@ private:
         "\n\\begin{{{}}}\n\\caption{{{}}}\n\\label{{tab:{}}}\n"
         "\\centering\\{}\\setlength{{\\tabcolsep}}{{{}pt}}\\providecommand{{\\resizebox}}[3]{{#3}}"
         "\n",
-        environment_, escape_latex(caption, /*in_paragraph=*/true), labels_.of(label_), type_.size,
-        type_.column_gap / 2);
+        environment_, escape_latex(caption, /*in_paragraph=*/true), labels_.of(label_), font_.size,
+        font_.column_gap / 2);
     lines_ = 1 + static_cast<std::size_t>(
                      kCaptionScale * static_cast<double>(wrapped(caption, room_ / kCaptionScale).size()));
     is_empty_ = true;
@@ -397,7 +398,7 @@ private:
   std::string label_;
   std::string title_;
   double room_ = 0;
-  Type type_ = kRoomy;
+  Font font_ = kRoomy;
   std::size_t lines_ = 0;
   bool is_empty_ = true;
 };

@@ -31,8 +31,12 @@ public:
     table_.rows.resize(grid.layers.size() + 2);
     table_.total_rows = 2;
     add_names(grid.is_suite && std::ranges::count(options.columns, "shape") != 0);
-    for (std::size_t machine = 0; machine < grid.machines.size(); ++machine) add_machine(machine);
-    add_text_column("verdict", [&](const Layer& layer) { return verdict_of(layer); });
+    for (std::size_t machine = 0; machine < grid.machines.size(); ++machine) {
+      add_systems(machine);
+      add_text_column("verdict", [&](const Layer& layer) { return verdict_of(layer, machine); });
+      table_.columns.back().machine = heading_of(machine);
+    }
+
     drop_needless_totals();
     add_caption(options.intervals);
     add_notes();
@@ -43,6 +47,10 @@ public:
 private:
   Row& means() { return table_.rows[grid_.layers.size()]; }
   Row& counts() { return table_.rows[grid_.layers.size() + 1]; }
+
+  std::string heading_of(std::size_t machine) const {
+    return grid_.machines.size() > 1 ? grid_.machines[machine]->label : "";
+  }
 
   template <typename Text>
   void add_text_column(const char* name, Text text_of) {
@@ -73,8 +81,7 @@ private:
   void add_figures(std::size_t machine, const System& system, Metric metric, const std::string& heading) {
     const auto has_line = [&](const Layer& layer) { return grid_.score(layer, machine, system) != nullptr; };
     if (std::ranges::none_of(grid_.layers, has_line)) return;
-    table_.columns.push_back(
-        {heading, true, grid_.machines.size() > 1 ? grid_.machines[machine]->label : ""});
+    table_.columns.push_back({heading, true, heading_of(machine)});
     std::vector<Estimate> figures;
     for (std::size_t i = 0; i < grid_.layers.size(); ++i) {
       const Score* score = grid_.score(grid_.layers[i], machine, system);
@@ -94,7 +101,7 @@ private:
     is_whole_ &= is_whole;
   }
 
-  void add_machine(std::size_t machine) {
+  void add_systems(std::size_t machine) {
     const std::size_t first = table_.columns.size();
     const std::string unit = metric_ == Metric::Time ? " (ms)"
                              : metric_ == Metric::Rate && units_.size() == 1
@@ -137,16 +144,17 @@ private:
   }
 
   /// Where the verdicts differ, those that are not `proved`, by name.
-  std::string verdict_of(const Layer& layer) const {
+  std::string verdict_of(const Layer& layer, std::size_t machine) const {
     std::set<std::string> verdicts;
     Numbering<std::string> others;
-    each_score(layer, [&](const System& system, const Score& score) {
-      const std::string& verdict = score.timing->verdict;
-      if (score.timing->baseline) return;
+    for (const System& system : grid_.systems) {
+      const Score* score = grid_.score(layer, machine, system);
+      if (score == nullptr || system.baseline) continue;
+      const std::string& verdict = score->timing->verdict;
       verdicts.insert(verdict);
       if (verdict != "proved")
         others.of(fmt::format("{}: {}", system.heading, verdict.empty() ? "none" : verdict));
-    });
+    }
     return verdicts.size() == 1 ? *verdicts.begin() : fmt::format("{}", fmt::join(others.keys(), ", "));
   }
 

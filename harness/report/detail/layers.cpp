@@ -29,8 +29,7 @@ void add_timing(Grid& grid, Numbering<Problem>& problems, const Machine& machine
   std::vector<Scores>& scores = grid.layers[number].scores;
   scores.resize(grid.machines.size());
   Score& score = scores.back()[timing.variant];
-  if (score.timing == nullptr || fact(timing.run->facts, "date") >= fact(score.timing->run->facts, "date"))
-    score.timing = &timing;
+  if (score.timing == nullptr || timing.run->order >= score.timing->run->order) score.timing = &timing;
   if (std::ranges::count(grid.systems, timing.variant, &System::name) == 0)
     grid.systems.push_back({timing.variant, timing.variant, timing.baseline});
 }

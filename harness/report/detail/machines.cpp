@@ -103,7 +103,7 @@ std::vector<Machine> machines_of(std::vector<std::unique_ptr<Run>> runs) {
     (number == machines.size() ? machines.emplace_back() : machines[number]).runs.push_back(std::move(run));
   }
   for (Machine& machine : machines) {
-    std::ranges::stable_sort(machine.runs, {}, [](const auto& run) { return fact(run->facts, "date"); });
+    std::ranges::stable_sort(machine.runs, {}, &Run::order);
     machine.label = label_among(machine, machines);
     machine.timings = latest_timings(machine);
   }

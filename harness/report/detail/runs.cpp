@@ -4,6 +4,9 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <charconv>
+#include <iterator>
+#include <limits>
 #include <nlohmann/json.hpp>
 #include <span>
 #include <sstream>
@@ -66,6 +69,15 @@ std::set<int> counts_in(std::string text) {
   return {std::istream_iterator<int>(words), {}};
 }
 
+/// Dates are to the second, and `bench` moves each earlier run to the next of NAME.old1.jsonl,
+/// NAME.old2.jsonl.
+int place_in_folder(const std::filesystem::path& path) {
+  const std::string suffix = path.stem().extension();
+  int number = std::numeric_limits<int>::max();
+  if (suffix.starts_with(".old")) std::from_chars(suffix.data() + 4, suffix.data() + suffix.size(), number);
+  return number;
+}
+
 std::unique_ptr<Run> run_of(std::span<const Json> records, const ResultFile& file) {
   auto run = std::make_unique<Run>();
   run->label = file.label;
@@ -86,6 +98,7 @@ std::unique_ptr<Run> run_of(std::span<const Json> records, const ResultFile& fil
       done.insert(timing.problem);
     }
   }
+  run->order = {fact(run->facts, "date"), place_in_folder(file.path)};
   run->threads = counts_in(fact(run->facts, "threads"));
   const bool lists_threads = !run->threads.empty();
   for (const Timing& timing : run->timings) {

@@ -87,6 +87,8 @@ struct Ceiling {
 struct Run {
   /// The user's name for its machine, if any.
   std::string label;
+  /// Grows with the time at which it was made, among the runs of its machine.
+  std::pair<std::string, int> order;
   /// From its machine's line.
   Facts facts;
   /// The numbers of threads that it was asked for.

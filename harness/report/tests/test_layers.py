@@ -173,6 +173,12 @@ def test_runs_merge(tirproof, table, tmp_path):
     assert tirproof("report", tmp_path, "--strict").returncode == 0
 
 
+def test_of_runs_in_one_second_the_last_counts(table, tmp_path):
+    for name, time in [("old2.jsonl", 1), ("old10.jsonl", 2), ("jsonl", 3)]:
+        save(tmp_path / f"bench-cpu.{name}", line("a", "mine", time))
+        assert table(tmp_path)["a"]["mine (ms)"] == time
+
+
 def test_a_serial_kernel_stands_for_more_threads(table, tmp_path):
     lines = line("a", "mine", 4), line("a", "onednn", 1, threads=2)
     rows = table(save(tmp_path / "run.jsonl", *lines, threads="2"))
