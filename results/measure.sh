@@ -36,11 +36,11 @@ cpu() {
   tirproof bench "${flags[@]}" --out "$work/cpu" >&2
   tirproof report "$work/cpu" --plots "$work/plots" >&2
   rm -f results/cpu/*
-  cp "$work/cpu/bench-cpu.jsonl" "$work"/plots/{suites,roofline}.svg results/cpu
+  cp "$work/cpu/bench-cpu.jsonl" "$work/plots/suites.svg" results/cpu
   heading "CPU kernels"
   echo "One run of \`tirproof bench ${flags[*]}\`, by [this method](../docs/bench.md#method). Each layer has one schedule,"
-  echo 'which was stored before the run. `tirproof report results/cpu` sets [the raw run](cpu/bench-cpu.jsonl) in other formats.'
-  printf '\n![Each layer against the fastest library](cpu/suites.svg)\n\n![Roofline](cpu/roofline.svg)\n\n'
+  echo 'which was stored before the run. `tirproof report results/cpu` sets [the raw run](cpu/bench-cpu.jsonl) in other formats, and draws rooflines.'
+  printf '\n![Each layer against the fastest library](cpu/suites.svg)\n\n'
   tirproof report results/cpu --as markdown --table summary --table layers --table machines | subsections
 }
 

@@ -34,6 +34,12 @@ def test_program_uses_its_own_z3_corpora_and_baselines(prefix, tmp_path):
     shutil.copytree(workloads / "add", workloads / "installed_add")
     lines = run(program, "bench", "installed_add", "--filter", "naive", "--json", "--out", "b", cwd=tmp_path)
     assert {json.loads(line).get("workload") for line in lines.splitlines()} >= {"installed_add"}
+    # A library's version is there only if it was loaded.
+    brief = ("bench", "add", "--shape=2x2", "--filter=naive", "--quick", "--no-ceilings", "--json")
+    installed, built = (
+        json.loads(run(each, *brief).splitlines()[0]) for each in (program, BUILD / "bin/tirproof")
+    )
+    assert [installed[name] for name in ("onednn", "openblas")] == [built["onednn"], built["openblas"]]
     summary = run(program, "sweep", "mm_relu", "--count", 10, "--json", "--out", "s", cwd=tmp_path)
     assert json.loads(summary.splitlines()[-1])["cases"] == 10
 

@@ -28,15 +28,21 @@ set_source_files_properties(detail/machine.cpp PROPERTIES COMPILE_DEFINITIONS
 # Baselines are modules, so that the program needs neither their libraries nor their instruction sets. They are
 # optimised and free of sanitizers in every kind of build: a slow baseline would flatter us.
 function(tirproof_baseline name)
-  cmake_parse_arguments(arg "" "" "SOURCES;OPTIONS;LINKS" ${ARGN})
+  cmake_parse_arguments(arg "" "LIBRARY" "SOURCES;OPTIONS;LINKS" ${ARGN})
   add_library(tirproof_${name} MODULE ${arg_SOURCES})
   target_include_directories(tirproof_${name} PRIVATE "${PROJECT_SOURCE_DIR}")
   target_compile_options(tirproof_${name} PRIVATE -O2 -g0 -DNDEBUG -ffp-contract=fast -fno-sanitize=all
     -fvisibility=hidden -fvisibility-inlines-hidden ${arg_OPTIONS})
-  target_link_libraries(tirproof_${name} PRIVATE ${arg_LINKS})
-  set_target_properties(tirproof_${name} PROPERTIES PREFIX "" OUTPUT_NAME ${name} INSTALL_RPATH_USE_LINK_PATH ON)
-  # An installed module also finds its library in the prefix, which for a Python package is the environment.
-  set_property(TARGET tirproof_${name} PROPERTY INSTALL_RPATH "$ORIGIN/..$<$<BOOL:${SKBUILD}>:/../../../..>")
+  target_link_libraries(tirproof_${name} PRIVATE ${arg_LIBRARY} ${arg_LINKS})
+  set_target_properties(tirproof_${name} PROPERTIES PREFIX "" OUTPUT_NAME ${name})
+  # An installed module looks for its library in the prefix, which for a Python package is the environment. Then
+  # it looks where it was linked, unless it is in a wheel for other machines.
+  set(folders "$ORIGIN/..$<$<BOOL:${SKBUILD}>:/../../../..>")
+  if(arg_LIBRARY AND NOT TIRPROOF_NOTICES)
+    cmake_path(GET arg_LIBRARY PARENT_PATH linked)
+    list(APPEND folders "${linked}")
+  endif()
+  set_property(TARGET tirproof_${name} PROPERTY INSTALL_RPATH ${folders})
   install(TARGETS tirproof_${name} LIBRARY DESTINATION "${CMAKE_INSTALL_LIBDIR}/tirproof")
   set_property(GLOBAL APPEND PROPERTY TIRPROOF_MODULES tirproof_${name})
   if(TARGET bench_tests)
@@ -78,13 +84,13 @@ endif()
 find_path(TIRPROOF_OPENBLAS_INCLUDE openblas_config.h HINTS "${TIRPROOF_DEPS}/blas/include" PATH_SUFFIXES openblas)
 find_library(TIRPROOF_OPENBLAS_LIBRARY openblas HINTS "${TIRPROOF_DEPS}/blas/lib")
 if(TIRPROOF_OPENBLAS_INCLUDE AND TIRPROOF_OPENBLAS_LIBRARY)
-  tirproof_baseline(openblas SOURCES modules/openblas.cpp LINKS "${TIRPROOF_OPENBLAS_LIBRARY}")
+  tirproof_baseline(openblas SOURCES modules/openblas.cpp LIBRARY "${TIRPROOF_OPENBLAS_LIBRARY}")
   target_include_directories(tirproof_openblas SYSTEM PRIVATE "${TIRPROOF_OPENBLAS_INCLUDE}")
 endif()
 
 find_path(TIRPROOF_ONEDNN_INCLUDE oneapi/dnnl/dnnl.hpp HINTS "${TIRPROOF_DEPS}/blas/include")
 find_library(TIRPROOF_ONEDNN_LIBRARY NAMES libdnnl.so.3 HINTS "${TIRPROOF_DEPS}/blas/lib")
 if(TIRPROOF_ONEDNN_INCLUDE AND TIRPROOF_ONEDNN_LIBRARY)
-  tirproof_baseline(onednn SOURCES modules/onednn.cpp LINKS "${TIRPROOF_ONEDNN_LIBRARY}" ${CMAKE_DL_LIBS})
+  tirproof_baseline(onednn SOURCES modules/onednn.cpp LIBRARY "${TIRPROOF_ONEDNN_LIBRARY}" LINKS ${CMAKE_DL_LIBS})
   target_include_directories(tirproof_onednn SYSTEM PRIVATE "${TIRPROOF_ONEDNN_INCLUDE}")
 endif()

@@ -36,16 +36,18 @@ struct Plan {
 };
 
 Plan plan_for(const Timer& timer, const TimingOptions& options) {
-  // Not by the timer's own account, so that the time spent between cold calls counts too, and not by
-  // this thread's CPU time, since the calls may be another process's.
+  // By the wall clock, so that the time between cold calls counts too. CPU time must be the timer's own
+  // account, since the calls may be another process's.
   const auto elapsed = [&](std::int64_t calls) {
     const double start = now(/*cpu_time=*/false);
-    timer(calls);
-    return std::max(now(/*cpu_time=*/false) - start, 1e-9) / static_cast<double>(calls);
+    const double own = timer(calls);
+    const double seconds = options.cpu_time && !options.cold ? own : now(/*cpu_time=*/false) - start;
+    return std::max(seconds, 1e-9) / static_cast<double>(calls);
   };
   double once = elapsed(1);
   for (std::int64_t calls = 1; once < kLongCall && calls < kMostCalls; calls *= 8) {
-    once = elapsed(calls);
+    // The least, since one interruption would make every repetition too short.
+    once = std::min(once, elapsed(calls));
     if (once * static_cast<double>(calls) > options.repetition_seconds / 16) break;
   }
   const auto calls =

@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <array>
 #include <cstdlib>
 #include <cstring>
 #include <nlohmann/json.hpp>
@@ -11,6 +10,7 @@
 #include "ir/formats/tvmscript.h"
 #include "support/process.h"
 #include "support/shared_library.h"
+#include "support/word_call.h"
 
 namespace tirproof::detail::bench {
 namespace {
@@ -18,14 +18,6 @@ namespace {
 constexpr const char* kTimerScript =
 #include "timer.py.inc"
     ;
-
-/// Linux's calling conventions let a function ignore further arguments, and pass an address as they do an
-/// integer. So one type of call serves every number of parameters.
-using Words = std::array<std::intptr_t, 24>;
-
-void call_with(void* function, const Words& words) {
-  std::apply([&](auto... each) { reinterpret_cast<void (*)(decltype(each)...)>(function)(each...); }, words);
-}
 
 void* address_of(const BaselineFunction& function) {
   std::string why;
@@ -119,13 +111,13 @@ Routine OwnBaselines::routine_of(const BaselineFunction& function, const BenchGr
   if (function.is_python())
     return python_routine(load_request(function, "prepare"), function.name, group.program, arguments,
                           threads);
-  Words words{};
+  CallWords words{};
   if (arguments.size() + group.sizes.size() >= words.size())
     throw Unsupported(fmt::format("a function in a shared library takes at most {} arguments", words.size()));
   auto* next = words.begin();
   for (Tensor& argument : arguments) *next++ = reinterpret_cast<std::intptr_t>(argument.data());
   *std::ranges::copy(group.sizes, next).out = threads;
-  return {.call = [address = address_of(function), words] { call_with(address, words); }};
+  return {.call = [address = address_of(function), words] { call_with_words(address, words); }};
 }
 
 Routine OwnBaselines::tvm_routine(const Function& function, Arguments& arguments, int threads) {

@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-BRIEF = ["--quick", "--cpu-time", "--repetitions", "1"]
+BRIEF = ["--quick", "--cpu-time", "--repetitions", "1", "--no-ceilings"]
 PROGRAM = """@T.prim_func(s_tir=True)
 def {name}(A: T.Buffer(("n",)), B: T.Buffer(("n",))):
     n = T.int32()
@@ -43,7 +43,7 @@ def test_an_interrupted_run_is_kept_and_known_to_be_unfinished(tirproof, tmp_pat
     assert not os.listdir(tmp_path / "scratch")
 
 
-def test_a_run_replaces_only_what_it_measures_again(tirproof, tmp_path):
+def test_runs_add_to_a_folder_and_merge(tirproof, tmp_path):
     # Google Benchmark's own settings have no say.
     settings = ["REPORT_AGGREGATES_ONLY", "DISPLAY_AGGREGATES_ONLY", "LIST_TESTS"]
     env = (
@@ -63,6 +63,12 @@ def test_a_run_replaces_only_what_it_measures_again(tirproof, tmp_path):
         1,
     )
     assert not (tmp_path / "log").exists()
+    kept = [json.loads(file.read_text().splitlines()[-1]) for file in sorted((tmp_path / "out").iterdir())]
+    assert [(line["workload"], len(line["samples"])) for line in kept] == [
+        ("first", 1),
+        ("first", 1),
+        ("second", 1),
+    ]
 
 
 @pytest.mark.parametrize(

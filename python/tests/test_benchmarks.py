@@ -1,0 +1,43 @@
+"""`tirproof.bench`, on what a caller holds as objects."""
+
+import pytest
+
+tirproof = pytest.importorskip("tirproof")
+
+BRIEF = {"quick": True, "threads": 1, "repetitions": 2, "ceilings": False}
+
+
+def reordered(program):
+    sch = tirproof.Schedule(program)
+    _, j, k = sch.get_loops("product")
+    sch.reorder(k, j)
+    return sch
+
+
+def test_functions_are_schedulers_and_baselines():
+    scale = 1
+    baselines = {"numpy": lambda a, b: a @ b * scale}
+    result = tirproof.bench(
+        "matmul",
+        shape=(5, 7, 3),
+        scheduler=reordered,
+        baselines=baselines,
+        min_ratio=1e9,
+        against="numpy",
+        **BRIEF,
+    )
+    timings = {each.variant: each for each in result.timings}
+    assert (timings["reordered"].verdict, timings["reordered"].shape) == ("proved", "5x7x3")
+    assert timings["numpy"].baseline and len(timings["numpy"].samples) == 2
+    [check] = result.checks
+    assert not result and check.ratio == timings["numpy"].seconds / timings["reordered"].seconds
+    assert list(result.to_pandas()["variant"]) == list(timings)
+    assert "reordered" in tirproof.report(result).to_markdown()
+
+
+def test_programs_and_schedules_are_taken_as_they_are():
+    program = tirproof.workload("matmul").program("5x7x3")
+    result = tirproof.bench(program, schedule={"mine": reordered(program)}, after=reordered(program), **BRIEF)
+    assert result.passed and [each.variant for each in result.timings] == ["naive", "mine", "after"]
+    with pytest.raises(tirproof.InputError, match="the suites are"):
+        tirproof.bench(suite="alexnet")
