@@ -46,6 +46,24 @@ cpu() {
 
 cpu-against-tvm() { measured python backends/llvm/benchmarks/compare_with_tvm.py; }
 
+# MetaSchedule needs the package xgboost.
+tune() {
+  heading "The tuner on unseen shapes"
+  cat <<'END'
+`harness/tune/benchmarks/unseen.py` runs [`tirproof tune`](../docs/tune.md) on one thread. The twelve cases were fixed before any
+was timed. None is in a suite or a ladder, and no rule was fitted to one.
+
+- The **first guess** is `--seconds 0`, and the **search** has 30 seconds. Both are given as speed over that of the fastest of
+  oneDNN, OpenBLAS and Eigen, in one run of `tirproof bench` for each case.
+- Against **MetaSchedule** each side searches once, for two minutes on one core, and TVM builds its own winner. The two winners are
+  then timed in turns, each with constant weights in its own layout.
+- MetaSchedule has its default rules and its XGBoost model. To fit more rounds into the time it has batches of 16, a population of
+  128 and trials of 20 ms, it builds in its own process, and it may finish its last batch.
+
+END
+  PYTHONPATH=build/python measured python harness/tune/benchmarks/unseen.py "$work/tune"
+}
+
 proofs() {
   heading "Proofs"
   tirproof audit corpora/cases --expect --jobs 1 --out "$work/audit" >&2
@@ -212,7 +230,7 @@ gpu-checks() {
   cat "$work/corpus"
 }
 
-(($#)) || set -- cpu cpu-against-tvm proofs algebra lowered reading fusion sweep-rate
+(($#)) || set -- cpu cpu-against-tvm tune proofs algebra lowered reading fusion sweep-rate
 for page in "$@"; do
   echo "results/$page.md" >&2
   "$page" >"$work/page"

@@ -17,6 +17,7 @@ from ._report import Report, ReportTable, report
 from ._schedule import Schedule
 from ._sweep import Finding, Judgement, SweepResult, replay, sweep
 from ._table import Table
+from ._tune import Trial, Tuned, tune
 from ._verdict import NotProved, Verdict
 from ._workloads import Layer, Suite, Workload, suite, suites, workload, workloads
 
@@ -50,6 +51,8 @@ __all__ = [
     "SweepResult",
     "Table",
     "Timing",
+    "Trial",
+    "Tuned",
     "Unsupported",
     "Verdict",
     "Workload",
@@ -67,6 +70,7 @@ __all__ = [
     "suites",
     "sweep",
     "te",
+    "tune",
     "workload",
     "workloads",
 ]

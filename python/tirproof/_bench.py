@@ -2,29 +2,26 @@
 
 from __future__ import annotations
 
-import os
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from pathlib import Path
 from typing import Any, Literal, TypeAlias, TypeVar
 
 from ._command import Output, Record, run
-from ._pickled import write_function
-from ._program import Program, Scheduled, Scriptable
+from ._files import Files, Location, with_name
+from ._program import Scheduled, Scriptable
 from ._schedule import Schedule
 from ._table import Table, Tabular
 from ._workloads import Shape, Suite, Workload, workload
 
 Item = TypeVar("Item")
-Location: TypeAlias = str | os.PathLike[str]
 # A mapping gives each its name in the results.
 Some: TypeAlias = Item | Sequence[Item] | Mapping[str, Item]
 
 
 @dataclass(frozen=True)
 class Timing:
-    """One kernel or baseline at one shape. `seconds` is the median of `samples`, or None if it was not timed."""
+    """One kernel or baseline at one shape. `seconds` is the median of `samples`, or None if untimed."""
 
     suite: str | None
     layer: str | None
@@ -90,48 +87,6 @@ def _named(some: Some[Any]) -> list[tuple[str, Any]]:
     return [("", each) for each in (some if isinstance(some, list | tuple) else [some])]
 
 
-class _Files:
-    """Gives the program, as files, what a caller holds as objects."""
-
-    def __init__(self, folder: str) -> None:
-        self._folder = Path(folder)
-        self._count = 0
-
-    def _path(self, stem: str) -> Path:
-        self._count += 1
-        (self._folder / str(self._count)).mkdir()
-        return self._folder / str(self._count) / f"{stem}.py"
-
-    def text(self, value: Location, stem: str) -> str:
-        """A string of several lines is the file's text, and any other is its path."""
-        if not (isinstance(value, str) and "\n" in value):
-            return os.fspath(value)
-        path = self._path(stem)
-        path.write_text(value, encoding="utf-8")
-        return str(path)
-
-    def program(self, value: Location | Workload | Scriptable | Scheduled, stem: str) -> str:
-        if isinstance(value, Workload):
-            return str(value.folder)
-        return self.text(value if isinstance(value, str | os.PathLike) else Program(value).script(), stem)
-
-    def schedule(self, name: str, value: Location | Schedule) -> str:
-        return _with_name(
-            name, self.text(f"{value.trace}\n" if isinstance(value, Schedule) else value, "schedule")
-        )
-
-    def function(self, name: str, value: Location | Callable[..., Any], role: str) -> str:
-        if not callable(value):
-            return _with_name(name, os.fspath(value))
-        own_name = getattr(value, "__name__", "")
-        path = write_function(value, role, self._path("tirproof_pickled"))
-        return _with_name(name or (own_name if own_name.isidentifier() else role), f"{path}:{role}")
-
-
-def _with_name(name: str, file: str) -> str:
-    return f"{name}={file}" if name else file
-
-
 def _shapes(shape: Shape | Sequence[Shape], workloads: Sequence[object]) -> list[str]:
     one = isinstance(shape, str | Mapping) or any(hasattr(each, "__index__") for each in shape)
     shapes: Sequence[Any] = [shape] if one else list(shape)
@@ -174,7 +129,7 @@ def bench(
     returns the outputs. Functions are pickled, and run in another process. Raises InputError.
     """
     with tempfile.TemporaryDirectory() as folder:
-        files = _Files(folder)
+        files = Files(folder)
         output = run(
             "bench",
             *(files.program(each, "program") for each in workloads),
@@ -183,7 +138,7 @@ def bench(
             shape=_shapes(shape, workloads),
             size=sizes,
             schedule=[files.schedule(name, each) for name, each in _named(schedule)],
-            after=[_with_name(name, files.program(each, "after")) for name, each in _named(after)],
+            after=[with_name(name, files.program(each, "after")) for name, each in _named(after)],
             scheduler=[files.function(name, each, "schedule") for name, each in _named(scheduler)],
             baseline=[files.function(name, each, "baseline") for name, each in _named(baselines)],
             filter=filter,

@@ -9,15 +9,20 @@
 #include <nlohmann/json.hpp>
 
 #include "harness/check/program.h"
+#include "harness/check/trace_prover.h"
 #include "harness/cli/arguments.h"
 #include "harness/cli/flags.h"
-#include "harness/workloads/workloads.h"
+#include "harness/workloads/named_program.h"
+#include "schedule/trace.h"
 #include "support/files.h"
 #include "support/json.h"
 #include "support/progress.h"
 
 namespace tirproof::detail::cli {
 namespace {
+
+constexpr std::string_view kNotForTvm =
+    "TVM may build this schedule wrongly, so `prove` needs --scheduler tirproof --lowering tirproof";
 
 /// Holds back the signals that ask a program to end, in the workers too, until the best so far is written.
 class HeldSignals {
@@ -58,17 +63,16 @@ std::string grade_of(const TuneResult& result) {
   return result.equivalence == Equivalence::Exact ? "exact" : "up to reassociation";
 }
 
-struct NamedProgram {
-  Source source;
-  Sizes sizes;
-  std::vector<std::filesystem::path> files;
-};
-
-NamedProgram load_program(const std::string& name, const std::string& shape) {
-  if (std::filesystem::is_regular_file(name)) return {source_from_file(name), {}, {name}};
-  const Workload workload = load_workload(name);
-  const Sizes sizes = shape.empty() ? Sizes() : workload.parse_shape(shape);
-  return {workload.program(sizes), sizes, {workload.folder / "program.py"}};
+/// Whether `prove` accepts the script by default, when it asks about TVM's scheduler and lowering too.
+bool suits_tvm(const Module& program, const std::string& script, ProofOptions options) {
+  Schedule schedule(program);
+  for (const auto& intrinsic : options.intrinsics) schedule.add_intrinsic(intrinsic);
+  apply_script(schedule, source_from_text(script));
+  options.function = program.function(options.function).name;
+  options.lowering = Lowering::Tvm;
+  Prover prover;
+  // With no Python to find TVM in, it goes by the faults that TVM is known to have.
+  return TraceProver("/dev/null").prove(prover, schedule, options).outcome() == Outcome::Proved;
 }
 
 class Tune : public Command {
@@ -77,9 +81,9 @@ public:
     return {"Search for a fast CPU schedule, proving each candidate before it is timed",
             "tirproof tune matmul --shape 256x256x256 --seconds 30 -o schedule.py",
             joined({{{"PROGRAM", &program_, "TVMScript, or a workload's name or folder", true},
-                     {"--shape", &shape_, "A workload's shape"},
+                     shape_flag(shape_),
                      size_flag(sizes_),
-                     {"-o,--out", &out_, "The schedule; it goes to standard output without one"},
+                     out_flag(out_, "The schedule; it goes to standard output without one"),
                      {"--seconds", &options_.seconds,
                       "For the search; 30 by default, and 0 gives the first guess"},
                      {"--trials", &options_.trials, "Also stop after so many candidates"},
@@ -107,7 +111,7 @@ public:
     options_.seed = static_cast<std::uint64_t>(seed_);
     Outputs outputs = proof_.outputs(program.files);
     for (const std::string& library : options_.cpu.libraries) outputs.add_input(library);
-    if (!space_.empty()) outputs.add_input((*(options_.space = source_from_file(space_)))->name());
+    if (!space_.empty()) outputs.add_input((*(options_.space = program.companion(space_)))->name());
     outputs.check_named(out_);
     choose_log(outputs);
 
@@ -120,6 +124,7 @@ public:
     if (options_.seconds > 0) held.emplace();
     TuneResult result = tirproof::tune(module, options_);
     progress.clear();
+    if (!suits_tvm(module, result.script, options_.proof)) result.warnings.emplace_back(kNotForTvm);
     result.script = heading(program, result) + result.script;
     for (const std::string& warning : result.warnings) fmt::print(stderr, "warning: {}\n", warning);
     if (!json_ || !out_.empty()) print_or_write(out_, result.script);
@@ -174,6 +179,8 @@ private:
     if (!result.new_layouts.empty())
       lines.push_back(
           fmt::format("Callers must pass {} in the new layout.", fmt::join(result.new_layouts, ", ")));
+    if (std::ranges::count(result.warnings, kNotForTvm) != 0)
+      lines.push_back(fmt::format("Note: {}.", kNotForTvm));
     std::string text;
     for (std::string& line : lines) {
       // A name from TVM's JSON may be any text.

@@ -190,7 +190,7 @@ TileSizes tile_sizes(Space& space, const Group& group, bool threads) {
     const std::int64_t shareable = threads ? tiles / machine.threads : tiles;
     auto guess = static_cast<std::int64_t>(
         std::bit_floor<std::uint64_t>(std::max(least, std::min(fits, 2 * shareable))));
-    if (2 * guess > extent) guess = extent;
+    if (2 * guess > extent && !last.loops[*loop].symbolic) guess = extent;
     while (guess > least && guess > shareable) guess = (guess + 1) / 2;
     std::vector<std::int64_t> candidates;
     for (std::int64_t size = in_lanes ? least / 4 : 1; size < std::min(extent, 16 * guess + 1); size *= 2)

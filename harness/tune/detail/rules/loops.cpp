@@ -194,7 +194,7 @@ private:
     vectorized_ = {tile(columns, choose("lanes", {lanes_ / 2, lanes_}, lanes_), inner_tiles_)};
     unrolled_ = {tile(rows, choose("strip", {kNearStride, lanes_ / 2, lanes_}, lanes_), inner_tiles_)};
     if (choose("rows_first", {0, 1}, 1) != 0) std::ranges::reverse(inner_tiles_);
-    if (inner_tiles_.empty() || choose("staged", {0, 1}, 1) == 0) transposed_ = nullptr;
+    if (inner_tiles_.empty()) transposed_ = nullptr;
     return true;
   }
 
