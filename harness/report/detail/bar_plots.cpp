@@ -37,11 +37,11 @@ struct Chart {
   std::vector<Panel> panels;
 };
 
-constexpr double kChartWidth = 1000;
+constexpr double kChartWidth = 1010;
 constexpr double kEdge = 12;
 constexpr double kLine = 16;
 constexpr double kClusterGap = 3;
-constexpr double kFigureWidth = 44;
+constexpr double kFigureWidth = 48;
 constexpr double kShortestAxis = 110;
 constexpr double kLongestAxis = 320;
 

@@ -169,14 +169,18 @@ public:
     return width() <= limit;
   }
 
-  /// Gives headings the room that is left, so that they wrap less.
+  /// Gives the room that is left to the gaps between columns, and then to headings, so that they wrap less.
   void widen_to(double limit) {
+    const double spare = std::max(0.0, limit - width()) / static_cast<double>(slots_.size());
+    font_.column_gap = std::min(kRoomy.column_gap, font_.column_gap + spare);
     std::vector<Slot> wide = slots_;
     for (Slot& slot : wide)
       slot.width = std::max(slot.width, points_of(table_.columns[slot.index].name) - slot.margin);
     std::swap(wide, slots_);
     if (width() > limit) slots_ = wide;
   }
+
+  double column_gap() const { return font_.column_gap; }
 
   std::string alignment() const {
     std::string text;
@@ -188,9 +192,19 @@ public:
   std::vector<std::string> head() const {
     std::vector<Column> columns;
     std::vector<Stack> names;
+    const bool wraps = std::ranges::any_of(slots_, [&](const Slot& slot) {
+      return wrapped(table_.columns[slot.index].name, slot.width + slot.margin).size() > 1;
+    });
     for (const Slot& slot : slots_) {
       const Column& column = columns.emplace_back(table_.columns[slot.index]);
-      names.push_back(stack_of(column.name, slot.width + slot.margin, slot.margin > 0 ? 2 : 1));
+      // If any heading wraps, each unit has a line of its own.
+      const std::size_t unit =
+          wraps && column.name.ends_with(')') ? column.name.rfind(" (") : std::string::npos;
+      Stack& name = names.emplace_back(
+          stack_of(column.name.substr(0, unit), slot.width + slot.margin, slot.margin > 0 ? 2 : 1));
+      if (unit == std::string::npos) continue;
+      for (const std::string& line : wrapped(column.name.substr(unit + 1), slot.width + slot.margin))
+        name.lines.push_back(escape_latex(line));
     }
     std::vector<Stack> machines;
     std::string rules;
@@ -343,10 +357,9 @@ private:
     ++count_;
     text_ += fmt::format(
         "\n\\begin{{{}}}\n\\caption{{{}}}\n\\label{{tab:{}}}\n"
-        "\\centering\\{}\\setlength{{\\tabcolsep}}{{{}pt}}\\providecommand{{\\resizebox}}[3]{{#3}}"
+        "\\centering\\{}\\providecommand{{\\resizebox}}[3]{{#3}}"
         "\n",
-        environment_, escape_latex(caption, /*in_paragraph=*/true), labels_.of(label_), font_.size,
-        font_.column_gap / 2);
+        environment_, escape_latex(caption, /*in_paragraph=*/true), labels_.of(label_), font_.size);
     lines_ = 1 + static_cast<std::size_t>(
                      kCaptionScale * static_cast<double>(wrapped(caption, room_ / kCaptionScale).size()));
     is_empty_ = true;
@@ -374,11 +387,12 @@ private:
                                                        kLinesInFloat - std::min(lines_, kLinesInFloat - 5));
       lines_ += end - next;
       text_ += fmt::format(
-          "\\smallskip\\sbox0{{\\begin{{tabular}}{{{}}}\n\\toprule\n{}\n\\midrule\n{}\n\\bottomrule\n\\end{{"
+          "\\medskip\\setlength{{\\tabcolsep}}{{{:.1f}pt}}\n"
+          "\\sbox0{{\\begin{{tabular}}{{{}}}\n\\toprule\n{}\n\\midrule\n{}\n\\bottomrule\n\\end{{"
           "tabular}}}}\n"
           "\\ifdim\\wd0>\\linewidth\\resizebox{{\\linewidth}}{{!}}{{\\usebox0}}"
           "\\else\\usebox0\\fi\\par\\smallskip\n",
-          tabular.alignment(), fmt::join(head, "\n"), fmt::join(next, end, "\n"));
+          tabular.column_gap() / 2, tabular.alignment(), fmt::join(head, "\n"), fmt::join(next, end, "\n"));
       next = end;
     } while (next != body.end());
   }

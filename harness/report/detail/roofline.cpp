@@ -41,7 +41,7 @@ double intensity_of(const Timing& timing) { return timing.flops / timing.bytes; 
 double billions_of(const Timing& timing) { return timing.flops / timing.seconds->value / 1e9; }
 
 std::optional<Mark> mark_of(const Grid& grid, const Layer& layer, std::size_t machine) {
-  Mark mark{grid.is_suite ? layer.name : fmt::format("{} {}", grid.name, layer.name)};
+  Mark mark{fmt::format("{} {}", grid.name, layer.name)};
   for (const System& system : grid.systems) {
     const Score* score = grid.score(layer, machine, system);
     if (score == nullptr || !has_place(score->timing)) continue;
@@ -185,7 +185,7 @@ private:
 
   /// Returns its bottom.
   double draw_key() {
-    const double left = kCorner.x + 40;
+    const double left = kCorner.x + 50;
     double y = kCorner.y - 16;
     for (const bool ours : {true, false}) {
       const char* name = ours ? "the fastest schedule" : "the fastest baseline";
@@ -214,27 +214,22 @@ private:
 }  // namespace
 
 std::vector<Figure> roofline_plots(const std::vector<Grid>& grids) {
-  // A plot for each machine's suite, and one for all that it ran outside any.
-  Numbering<std::tuple<const Machine*, std::string, std::string>> plots;
+  Numbering<std::string> titles;
   std::map<std::size_t, std::vector<Mark>> marks;
   for (const Grid& grid : grids) {
     for (std::size_t machine = 0; machine < grid.machines.size() && grid.threads == 1; ++machine) {
       for (const Layer& layer : grid.layers) {
         if (const auto mark = mark_of(grid, layer, machine))
-          marks[plots.of({grid.machines[machine], grid.is_suite ? grid.name : "", grid.setting()})].push_back(
-              *mark);
+          marks[titles.of(grid.machines[machine]->label + ", " + grid.setting())].push_back(*mark);
       }
     }
   }
   const std::string caption =
       "Rates against the measured ceilings. A point above the slope has its data in cache.";
   std::vector<Figure> figures;
-  for (auto& [number, points] : marks) {
-    const auto& [machine, suite, setting] = plots.keys()[number];
-    const std::string title =
-        fmt::format("{}{}{}, {}", suite, suite.empty() ? "" : " on ", machine->label, setting);
-    figures.push_back({"roofline " + suite, caption, Roofline(std::move(points)).draw(title, caption)});
-  }
+  for (auto& [number, points] : marks)
+    figures.push_back(
+        {"roofline", caption, Roofline(std::move(points)).draw(titles.keys()[number], caption)});
   return figures;
 }
 

@@ -251,8 +251,8 @@ def test_bars_share_a_scale_and_have_a_line_at_one(tirproof, tmp_path):
     assert [float(bar.get("width")) / units[0] for bar in bars] == pytest.approx([0.99, 1.91], abs=0.01)
     assert sum(path.get("stroke") == "#000" for path in plot.findall("{*}path")) == 2 * 3
     assert {HOSTILE, "speed-up over onednn"} <= set(plot.itertext())
-    texts = [text.text for text in ElementTree.parse(tmp_path / "roofline-one.svg").findall("{*}text")]
-    assert {"a", "fma: 4.00 GFLOP/s", "memory: 1.00 GB/s"} <= set(texts)
+    texts = [text.text for text in ElementTree.parse(tmp_path / "roofline.svg").findall("{*}text")]
+    assert {"one a", "fma: 4.00 GFLOP/s", "memory: 1.00 GB/s"} <= set(texts)
 
 
 def test_the_page_opens_with_its_summary(tirproof, tmp_path):
