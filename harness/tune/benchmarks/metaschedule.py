@@ -20,6 +20,7 @@ os.environ["TVM_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
 
 import numpy as np
 import tvm
+    from tvm.ir.utils import derived_object
 from tvm.s_tir import meta_schedule as ms
 from tvm.s_tir.meta_schedule.builder.local_builder import default_build, default_export
 
@@ -39,7 +40,7 @@ class TimeIsUp(Exception):
     pass
 
 
-@ms.derived_object
+@derived_object
 class Builder(ms.builder.PyBuilder):  # type: ignore[misc]
     """Builds in this process, so that no time goes to starting TVM again for each batch."""
 
@@ -58,7 +59,7 @@ def search(program: Path, folder: Path, seconds: float) -> None:
     default_build(module, TARGET, None)  # Its imports are not counted.
     end = time.monotonic() + seconds
 
-    @ms.derived_object
+    @derived_object
     class Stop(ms.measure_callback.PyMeasureCallback):  # type: ignore[misc]
         def apply(self, *_: object) -> None:
             if time.monotonic() > end:
