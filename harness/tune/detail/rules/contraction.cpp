@@ -230,7 +230,9 @@ private:
     };
     if (total_) add_up(placed(*total_));
     const bool scattered = !plan_.tile.partial && stage_.write.strides[*plan_.tile.column] != 1;
-    if (!epilogue_ && !scattered) return;
+    // Without a cache, the zeros that a tile starts from would be stored too.
+    const bool cached = scattered || (!total_ && depth_.outer.empty() && space_.choose_whether("cache", true));
+    if (!epilogue_ && !cached) return;
     const BlockRef consumer = epilogue_ ? epilogue_->block : schedule_.cache_write(block_, 0, "local");
     const std::vector<LoopRef> loops = placed(consumer);
     if (scattered) put_last(schedule_, block_, stage_, *plan_.tile.column);
