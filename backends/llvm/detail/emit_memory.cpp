@@ -186,8 +186,12 @@ Value Emitter::load_column(const Buffer& buffer, const Address& address, int uni
     std::vector<std::int64_t> picks = counting(side);
     for (std::int64_t& pick : picks) pick = 2 * pick + column % 2;
     const Value mask = Builder::int_vector(b_.integer(32), picks);
-    for (std::size_t i = 0; i < rows.size() / 2; ++i)
+    for (std::size_t i = 0; i < rows.size() / 2; ++i) {
       rows[i] = LLVMBuildShuffleVector(b_.raw(), rows[2 * i], rows[2 * i + 1], mask, "");
+      // Otherwise LLVM merges the rounds of each column, and shares nothing.
+      if (buffer->type == Type::Float32 || buffer->type == Type::Float64)
+        rows[i] = b_.elementwise("llvm.arithmetic.fence", {rows[i]});
+    }
     rows.resize(rows.size() / 2);
   }
   return side == lanes_.count ? rows[0] : b_.shuffle(rows[0], counting(lanes_.count));

@@ -243,6 +243,7 @@ TEST(Loops, SquaresAreTransposedInRegistersWithoutReadingPastTheBuffer) {
   expect_as_interpreted(transposing(7, 37));
   const std::string text = emit_llvm(transposing(16, 32), {.cpu = "x86-64-v4", .triple = "x86_64-linux-gnu"});
   EXPECT_THAT(text, AllOf(HasSubstr("shufflevector"), Not(HasSubstr("insertelement"))));
+  EXPECT_FALSE(emit_object(transposing(16, 32), {.triple = "aarch64-linux-gnu"}).object.empty());
 
   const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
   auto* const pages =

@@ -59,13 +59,12 @@ Pieces cut_into_blocks(Schedule& schedule, const SizedLoops& nest, std::int64_t 
       blocks.inner.push_back(loop);
       continue;
     }
-    const std::int64_t most = ceil_quotient(loop.extent, count);
-    std::int64_t size = most;
+    std::int64_t size = std::max<std::int64_t>(loop.extent / count, 1);
     while (loop.extent % size != 0) --size;
-    if (3 * size < 2 * most) size = most;
+    if (2 * size * count <= loop.extent) size = ceil_quotient(loop.extent, count);
     const Pieces parts = split_off(schedule, loop, size);
     blocks = {in_order({blocks.outer, parts.outer}), parts.inner};
-    count = ceil_quotient(count, ceil_quotient(loop.extent, size));
+    count = ceil_quotient(count, loop.extent);
   }
   return blocks;
 }
@@ -301,8 +300,8 @@ private:
       const bool by_block = operand == plan_.weights || is_packed || loops[1] == nullptr;
       // The hardware keeps up with one stream from the last cache, and there is no gain without reuse.
       const Stage::Access& access = stage_.reads[operand];
-      const bool far = access.bytes > (by_block ? space_.machine.l3 / 4 : space_.machine.l2 / 2) ||
-                       (by_block && depth_stride(stage_, access) > plan_.tile.columns);
+      const bool far = access.bytes > (by_block ? space_.machine.l3 / 2 : space_.machine.l2 / 2) ||
+                       (by_block && !access.layout_free && depth_stride(stage_, access) > plan_.tile.columns);
       const bool reused = plan_.tile.rows > 1 && stage_.iterations() > kReuseToMaterialize * access.bytes / 4;
       ask(access, by_block ? 0 : 1, far && (by_block ? plan_.tile.rows > 1 : reused));
     }

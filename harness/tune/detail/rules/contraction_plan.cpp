@@ -91,8 +91,11 @@ private:
 
   void block_depth() {
     if (plan_.tile.partial) return;
+    // Cutting the depth takes the results out of their registers, so one panel may have more than a block's share.
+    const bool next_arrives = copies_weights() || weights_.bytes > space_.machine.l3 / 2;
+    const std::int64_t room = next_arrives ? space_.machine.l2 / 3 : space_.machine.l2 * 5 / 8;
     std::int64_t guess =
-        row_tiles_ > 1 || copies_weights() ? ceil_quotient(panel_bytes(), space_.machine.l2 / 4) : 1;
+        row_tiles_ > 1 || copies_weights() ? ceil_quotient(panel_bytes(), room) : 1;
     const bool streams = weights_are_scattered() && weights_.bytes > space_.machine.l2 / 2;
     // A block that is copied from memory needs long rows, and so fewer of them.
     if (copies_weights() && weights_.bytes > space_.machine.l3 / 4 &&
