@@ -60,7 +60,8 @@ struct Box {
 
   Expr load_of(const Expr& line) const {
     std::vector<Expr> indices = start;
-    indices.back() = indices.back() + floormod(line, lines_in_run) * (kCacheLine / bytes(buffer->type));
+    indices.back() = indices.back() + (lines == lines_in_run ? line : floormod(line, lines_in_run)) *
+                                          (kCacheLine / bytes(buffer->type));
     Expr run = floordiv(line, lines_in_run);
     for (std::size_t axis = extents.size(); axis-- > 0; run = floordiv(run, extents[axis]))
       indices[axis] = indices[axis] + floormod(run, extents[axis]);
@@ -114,7 +115,9 @@ Stmt fetches(const Box& box, const Expr& step, std::int64_t steps) {
   const std::int64_t turns = (steps + period - 1) / period;
   const std::int64_t at_once = (box.lines + turns - 1) / turns;
   if (at_once > kMostLinesAtOnce) return {};
-  const Expr first = floordiv(floordiv(step, period) * box.lines, turns);
+  // In fixed point, since a division would be too much for the innermost loop.
+  constexpr std::int64_t kOne = 1 << 24;
+  const Expr first = floordiv(floordiv(step, period) * ((box.lines * kOne + turns - 1) / turns), kOne);
   std::vector<Stmt> calls;
   for (std::int64_t i = 0; i < at_once; ++i) {
     calls.emplace_back(Evaluate{make_call(std::string(kPrefetch), Type::Void,

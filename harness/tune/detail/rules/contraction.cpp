@@ -195,7 +195,13 @@ private:
       tile_loops = in_order({tile_loops, last.inner});
       return cut_into_blocks(schedule_, in_order({nest, last.outer}), blocks);
     };
-    rows_ = cut(loops_at(plan_.row_loops), tile.rows, plan_.row_blocks, tile_);
+    const SizedLoops rows = loops_at(plan_.row_loops);
+    if (tile.outer_rows > 1) {
+      rows_ = cut({rows.begin(), rows.end() - 1}, tile.outer_rows, plan_.row_blocks, tile_);
+      tile_.push_back(rows.back());
+    } else {
+      rows_ = cut(rows, tile.rows, plan_.row_blocks, tile_);
+    }
     const Pieces columns =
         cut(tile.column ? loops_at({*tile.column}) : SizedLoops{}, tile.columns, plan_.column_blocks, tile_);
     depth_ = cut(loops_at(plan_.depth_loops), tile.partial ? 1 : tile.step, plan_.depth_blocks, step_);
@@ -230,7 +236,7 @@ private:
     if (total_) add_up(placed(*total_));
     const bool scattered = !plan_.tile.partial && stage_.write.strides[*plan_.tile.column] != 1;
     // Without a cache, the zeros that a tile starts from would be stored too.
-    const bool cached = scattered || (!total_ && depth_.outer.empty() && space_.choose_whether("cache", true));
+    const bool cached = scattered || (!total_ && depth_.outer.empty());
     if (!epilogue_ && !cached) return;
     const BlockRef consumer = epilogue_ ? epilogue_->block : schedule_.cache_write(block_, 0, "local");
     const std::vector<LoopRef> loops = placed(consumer);
@@ -278,6 +284,18 @@ private:
     for (const LoopRef& loop : short_loops) schedule_.unroll(loop);
   }
 
+  /// The hardware keeps up with one stream from the last cache. And without reuse, memory is busy anyway.
+  bool pays_to_prefetch(const Stage::Access& operand, bool by_block) const {
+    const Machine& machine = space_.machine;
+    if (plan_.tile.rows == 1) return false;
+    if (!by_block) {
+      const std::int64_t reuse = stage_.iterations() / (operand.bytes / bytes(operand.buffer->type));
+      return operand.bytes > machine.l2 / 2 && reuse > kReuseToMaterialize;
+    }
+    const bool one_stream = operand.layout_free || depth_stride(stage_, operand) <= plan_.tile.columns;
+    return operand.bytes > machine.l3 / 2 || !one_stream;
+  }
+
   /// The weights are fetched a block ahead, and the other operands a tile of rows ahead. An operand that the
   /// second cache holds whole is left to the hardware.
   void prefetch() {
@@ -298,12 +316,7 @@ private:
     for (Position operand = 0; operand < stage_.reads.size(); ++operand) {
       const bool is_packed = std::ranges::count(plan_.packings, operand, &Packing::operand) != 0;
       const bool by_block = operand == plan_.weights || is_packed || loops[1] == nullptr;
-      // The hardware keeps up with one stream from the last cache, and there is no gain without reuse.
-      const Stage::Access& access = stage_.reads[operand];
-      const bool far = access.bytes > (by_block ? space_.machine.l3 / 2 : space_.machine.l2 / 2) ||
-                       (by_block && !access.layout_free && depth_stride(stage_, access) > plan_.tile.columns);
-      const bool reused = plan_.tile.rows > 1 && stage_.iterations() > kReuseToMaterialize * access.bytes / 4;
-      ask(access, by_block ? 0 : 1, far && (by_block ? plan_.tile.rows > 1 : reused));
+      ask(stage_.reads[operand], by_block ? 0 : 1, pays_to_prefetch(stage_.reads[operand], by_block));
     }
     if (!epilogue_) ask(stage_.write, 1, false);
     for (const std::size_t level : {0, 1})

@@ -40,8 +40,7 @@ public:
         plan_(plan_register_tile(space, stage)),
         weights_(stage.reads[plan_.weights]),
         depth_(iterations(plan_.depth_loops)),
-        row_tiles_(iterations(plan_.row_loops) / extent(plan_.tile.row) *
-                   ceil_quotient(extent(plan_.tile.row), plan_.tile.rows)),
+        row_tiles_(count_row_tiles()),
         column_tiles_(ceil_quotient(extent(plan_.tile.column), plan_.tile.columns)) {}
 
   ContractionPlan plan() {
@@ -61,6 +60,11 @@ private:
     std::int64_t product = 1;
     for (const Position loop : loops) product *= extent(loop);
     return product;
+  }
+
+  std::int64_t count_row_tiles() const {
+    const std::int64_t tiles = ceil_quotient(extent(plan_.tile.row), plan_.tile.rows);
+    return ceil_quotient(iterations(plan_.row_loops) / extent(plan_.tile.row) * tiles, plan_.tile.outer_rows);
   }
 
   /// Whether a tile skips much of the weights from one step to the next.
@@ -91,11 +95,11 @@ private:
 
   void block_depth() {
     if (plan_.tile.partial) return;
-    // Cutting the depth takes the results out of their registers, so one panel may have more than a block's share.
+    // Cutting the depth takes the results out of their registers, so one panel may have more than a block's
+    // share.
     const bool next_arrives = copies_weights() || weights_.bytes > space_.machine.l3 / 2;
     const std::int64_t room = next_arrives ? space_.machine.l2 / 3 : space_.machine.l2 * 5 / 8;
-    std::int64_t guess =
-        row_tiles_ > 1 || copies_weights() ? ceil_quotient(panel_bytes(), room) : 1;
+    std::int64_t guess = row_tiles_ > 1 || copies_weights() ? ceil_quotient(panel_bytes(), room) : 1;
     const bool streams = weights_are_scattered() && weights_.bytes > space_.machine.l2 / 2;
     // A block that is copied from memory needs long rows, and so fewer of them.
     if (copies_weights() && weights_.bytes > space_.machine.l3 / 4 &&

@@ -22,6 +22,9 @@ struct RegisterTile {
   /// columns.
   std::optional<Position> partial;
   std::int64_t rows = 1;
+  /// A tile that holds the whole of the last row loop, as in a small image, may hold this many iterations of
+  /// the one before it.
+  std::int64_t outer_rows = 1;
   /// In elements.
   std::int64_t columns = 1;
   /// In vectors.

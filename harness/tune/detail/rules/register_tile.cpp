@@ -30,6 +30,7 @@ constexpr double kTransposeCost = 0.7;
 constexpr double kCopyCost = 0.25;
 constexpr std::int64_t kMostRows = 16;
 constexpr std::int64_t kMostVectors = 8;
+constexpr std::size_t kMostStreams = 4;
 /// Addresses a page apart share a set of the first cache, which has eight ways or more. One is for the
 /// weights.
 constexpr std::int64_t kPageBytes = 4096;
@@ -64,6 +65,12 @@ std::int64_t group_size(const Stage::Access& access, const Var& loop) {
   return std::max<std::int64_t>(size, 1);
 }
 
+std::vector<std::int64_t> up_to(std::int64_t most) {
+  std::vector<std::int64_t> counts(std::max<std::int64_t>(most, 1));
+  std::iota(counts.begin(), counts.end(), 1);
+  return counts;
+}
+
 class TileModel {
 public:
   /// The lanes run along `vector`.
@@ -96,23 +103,17 @@ public:
 
   std::vector<std::int64_t> vector_counts() const {
     const bool narrow = lanes_ < machine_.lanes(computed_type(stage_));
-    std::vector<std::int64_t> counts(
-        std::min(narrow ? 1 : kMostVectors, ceil_quotient(extent(plan_.tile.column), unit())));
-    std::iota(counts.begin(), counts.end(), 1);
-    return counts;
+    return up_to(std::min(narrow ? 1 : kMostVectors, ceil_quotient(extent(plan_.tile.column), unit())));
   }
 
-  /// Beside the accumulators there is room for a row of weights, for one value of another operand, and for
-  /// any window.
   std::vector<std::int64_t> row_counts(std::int64_t vectors) const {
-    // Bytes that no instruction takes are widened, to two vectors each.
-    const int copies = plan_.tile.step == 4 && !machine_.byte_dot ? 2 : 1;
-    const std::int64_t room =
-        (machine_.vector_registers - 2 * copies + 1) / vectors / (window() > 1 ? 3 : 1) - copies;
-    std::vector<std::int64_t> counts(
-        std::clamp<std::int64_t>(room, 1, std::min(kMostRows, extent(plan_.tile.row))));
-    std::iota(counts.begin(), counts.end(), 1);
-    return counts;
+    return up_to(std::min(most_rows(vectors), extent(plan_.tile.row)));
+  }
+
+  std::vector<std::int64_t> outer_row_counts(std::int64_t rows, std::int64_t vectors) const {
+    const std::vector<Position>& loops = plan_.row_loops;
+    if (loops.size() < 2 || rows < extent(loops.back()) || stage_.loops[loops.back()].symbolic) return {1};
+    return up_to(std::min(most_rows(vectors) / rows, extent(loops[loops.size() - 2])));
   }
 
   std::int64_t best_rows(std::int64_t vectors) const {
@@ -120,24 +121,26 @@ public:
   }
 
   std::int64_t best_vectors() const {
-    return std::ranges::min(vector_counts(), {},
-                            [&](std::int64_t count) { return cost(best_rows(count), count); });
+    std::vector<std::int64_t> counts = vector_counts();
+    // Then each column is a stream of its own from memory, and the hardware follows a few best.
+    if (plan_.tile.partial && !plan_.tile.row) counts.resize(std::min(counts.size(), kMostStreams));
+    return std::ranges::min(counts, {}, [&](std::int64_t count) { return cost(best_rows(count), count); });
   }
 
   double least_cost() const { return cost(best_rows(best_vectors()), best_vectors()); }
 
-  ContractionPlan plan(std::int64_t rows, std::int64_t vectors) const {
+  ContractionPlan plan(std::int64_t outer_rows, std::int64_t rows, std::int64_t vectors) const {
     ContractionPlan result = plan_;
     RegisterTile& tile = result.tile;
     tile.rows = rows;
-    tile.accumulators = rows * vectors;
+    tile.outer_rows = outer_rows;
+    tile.accumulators = outer_rows * rows * vectors;
     tile.columns = vectors * unit();
     if (tile.column && !stage_.loops[*tile.column].symbolic)
       tile.columns = std::min(tile.columns, extent(tile.column));
     // With no tile to speak of, more partial results hide the latency.
     if (tile.partial)
-      tile.partials =
-          std::min(lanes_ * std::max<std::int64_t>(4 / (rows * vectors), 1), extent(vector_) / tile.step);
+      tile.partials = std::min(lanes_ * std::max<std::int64_t>(4 / tile.accumulators, 1), extent(vector_) / tile.step);
     return result;
   }
 
@@ -151,6 +154,14 @@ private:
   std::int64_t extent(std::optional<Position> loop) const { return loop ? stage_.loops[*loop].extent : 1; }
   /// The columns that one accumulator holds.
   std::int64_t unit() const { return plan_.tile.partial ? 1 : lanes_; }
+
+  /// Beside the accumulators there is room for a row of weights, for one value of another operand, and for
+  /// any window.
+  std::int64_t most_rows(std::int64_t vectors) const {
+    // Bytes that no instruction takes are widened, to two vectors each.
+    const int copies = plan_.tile.step == 4 && !machine_.byte_dot ? 2 : 1;
+    return std::min(kMostRows, (machine_.vector_registers - 2 * copies + 1) / vectors / (window() > 1 ? 3 : 1) - copies);
+  }
 
   /// Where every operand is loaded in vectors, as in a depthwise convolution, a window that slides along the
   /// rows stays in registers. This is the number of its steps, or 1.
@@ -228,7 +239,7 @@ private:
     }
     const double stream = kStreamedVectorCost * static_cast<double>(vectors + (tile.partial ? rows - 1 : 0));
     return std::max({static_cast<double>(rows * vectors), loads, kAccumulatorsInFlight, stream}) +
-           kLoadOverhead * (loads + stream) + kLoopOverhead;
+           kLoadOverhead * (loads + stream / kStreamedVectorCost) + kLoopOverhead;
   }
 
   /// Packing the operands, and adding up or transposing the results.
@@ -309,7 +320,9 @@ ContractionPlan plan_register_tile(Space& space, const Stage& stage) {
 
   const TileModel model = model_of(space.choose("vector_loop", loops, cheapest - costs.begin()));
   const std::int64_t vectors = space.choose("vectors", model.vector_counts(), model.best_vectors());
-  return model.plan(space.choose("rows", model.row_counts(vectors), model.best_rows(vectors)), vectors);
+  const std::int64_t rows = space.choose("rows", model.row_counts(vectors), model.best_rows(vectors));
+  const std::vector<std::int64_t> outer = model.outer_row_counts(rows, vectors);
+  return model.plan(space.choose("outer_rows", outer, outer.back()), rows, vectors);
 }
 
 }  // namespace tirproof::detail::tune
