@@ -6,7 +6,8 @@ find_package(nanobind CONFIG REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS bindings/*.cpp)
 nanobind_add_module(tirproof_python NB_STATIC NB_SUPPRESS_WARNINGS ${sources})
 tirproof_unity(tirproof_python)
-target_link_libraries(tirproof_python PRIVATE tirproof::check tirproof::llvm tirproof::te tirproof::workloads)
+target_link_libraries(tirproof_python PRIVATE tirproof::check tirproof::llvm tirproof::measure tirproof::te
+  tirproof::workloads)
 target_link_options(tirproof_python PRIVATE LINKER:--exclude-libs,ALL)
 target_compile_definitions(tirproof_python PRIVATE TIRPROOF_VERSION="${PROJECT_VERSION}")
 

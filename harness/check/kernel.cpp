@@ -58,6 +58,8 @@ Kernel load_kernel(const ProgramSources& sources, KernelOptions options) {
   options.proof.lowering = Lowering::Tirproof;
   options.proof.function = schedule.function().name;
   Kernel kernel{program.function(options.proof.function), schedule.function(), options};
+  for (const Step& step : schedule.steps())
+    if (step.layout && step.function == kernel.function.name) kernel.layouts.push_back(step);
   kernel.function.root();  // It throws for a function that is not modelled.
   if (options.proof.assume_barriers) kernel.function = with_assumed_barriers(std::move(kernel.function));
   require_options_apply({&kernel.original}, options.proof);

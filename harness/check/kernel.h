@@ -49,6 +49,8 @@ struct Kernel {
   std::optional<Proof> proof;
   /// As in FusedGraph.
   std::vector<std::string> splits;
+  /// The schedule's steps that lay a parameter out anew.
+  std::vector<Step> layouts;
 
   std::vector<Precondition> preconditions() const;
   /// What is proved of the function where its sizes and scalars have the `known` values, and a fault there if

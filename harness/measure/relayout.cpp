@@ -47,7 +47,8 @@ std::vector<Relayout> relayouts_of(const std::vector<Step>& steps, const Sizes& 
           all.end(), {param, old_buffer->type, shape_at(old_buffer, sizes), {}, {map.inputs, map.inputs}});
     }
     Substitution values;
-    for (const Var& size : step.before.sizes) values[size] = evaluate_size(size, sizes);
+    for (const Var& size : step.before.sizes)
+      if (sizes.contains(size.name())) values[size] = evaluate_size(size, sizes);
     relayout->map.outputs = substitute(map(relayout->map.outputs), values);
     relayout->new_shape = shape_at(step.after.params[param].buffer, sizes);
   }

@@ -1,6 +1,11 @@
 // Schedules: every primitive goes through `Schedule::apply`.
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <cstring>
+
+#include "harness/measure/data.h"
+#include "ir/core/signature.h"
 #include "python/bindings/bindings.h"
 #include "python/bindings/schedules.h"
 #include "schedule/trace.h"
@@ -129,6 +134,29 @@ nb::list region_parts(const std::vector<Region>& regions) {
   return parts;
 }
 
+/// The shape and the elements of an argument, as the scheduled function takes it.
+std::pair<Shape, nb::bytes> lay_out(const HeldSchedule& schedule, const std::string& name,
+                                    const std::string& dtype, const Shape& shape, const nb::bytes& elements) {
+  const Function& now = schedule.function();
+  const auto param = std::ranges::find(now.params, name, &Param::name);
+  if (param == now.params.end() || !param->buffer)
+    throw InputError(fmt::format("{} has no buffer parameter called {}", now.name, name));
+  const auto position = static_cast<std::size_t>(param - now.params.begin());
+  std::vector<Step> steps;
+  for (const Step& step : schedule.steps())
+    if (step.function == now.name && step.layout && step.layout->param == position) steps.push_back(step);
+
+  Arguments arguments(now.params.size());
+  Tensor& given = arguments[position] = Tensor(to_type(dtype), shape);
+  std::memcpy(given.data(), elements.data(), std::min(given.byte_size(), elements.size()));
+  std::vector<std::optional<ArgumentShape>> shapes(now.params.size());
+  shapes[position] = ArgumentShape::of(given);
+  const Function& before = steps.empty() ? now : steps[0].before;
+  const Sizes sizes = fit_sizes(before, shapes);
+  const Tensor result = std::move(bench::laid_out(std::move(arguments), steps, sizes)[position]);
+  return {result.shape(), nb::bytes(result.data(), result.byte_size())};
+}
+
 nb::tuple loop_parts(const HeldSchedule& schedule, const LoopRef& ref) {
   const Stmt stmt = schedule.get(ref);
   const For& loop = *stmt.as<For>();
@@ -185,6 +213,7 @@ void bind_schedules(nb::module_& module) {
       .def("seed", [](HeldSchedule& self, std::uint64_t seed) { self.seed(seed); })
       .def("trace",
            [](const HeldSchedule& self, bool older) { return to_str(print_trace(self, to_dialect(older))); })
+      .def("lay_out", lay_out)
       .def("loop_parts", loop_parts)
       .def("block_parts", block_parts)
       .def("apply", apply)

@@ -6,7 +6,7 @@ import copy
 import inspect
 import warnings
 from collections.abc import Callable
-from typing import Any, Unpack, overload
+from typing import TYPE_CHECKING, Any, Unpack, overload
 
 from . import _core
 from ._nodes import For, Index, IntImm, SBlock, block_from, index_of, loop_from
@@ -14,6 +14,9 @@ from ._options import Options, Scheduler, native, process_tvm, thread_prover
 from ._primitives import Primitives
 from ._program import Dialect, Program, ProgramLike, TextOrPath, is_older, module_of, source_of
 from ._verdict import NotProved, Verdict
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
 
 def _flattened(value: Any) -> list[Any]:
@@ -109,6 +112,18 @@ class Schedule(Primitives):
         refusal = self._native.apply_script(source_of(schedule, "schedule"))
         if refusal is not None:
             raise NotProved(Verdict(refusal), "a step of the schedule is refused")
+
+    def lay_out(self, name: str, array: NDArray[Any]) -> NDArray[Any]:
+        """A copy of the argument for the parameter `name`, in the layout that `transform_layout` gave it."""
+        import numpy as np
+
+        given = np.asarray(array, array.dtype.newbyteorder("="))
+        shape, elements = self._native.lay_out(name, given.dtype.name, given.shape, given.tobytes())
+        # A vector that straddles two cache lines takes two loads.
+        room = np.empty(len(elements) + 64, np.uint8)
+        aligned = room[-room.ctypes.data % 64 :][: len(elements)]
+        aligned[:] = np.frombuffer(elements, np.uint8)
+        return aligned.view(given.dtype).reshape(shape)
 
     def prove(self, *, scheduler: Scheduler | None = "tirproof", **options: Unpack[Options]) -> Verdict:
         """The program as it stands, against the one that it started from.

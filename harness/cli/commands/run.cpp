@@ -1,12 +1,14 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <chrono>
 #include <nlohmann/json.hpp>
 
 #include "harness/check/json.h"
 #include "harness/cli/arguments.h"
 #include "harness/cli/flags.h"
+#include "harness/measure/data.h"
 #include "ir/core/signature.h"
 #include "ir/formats/npy.h"
 #include "ir/formats/npy_folder.h"
@@ -68,9 +70,32 @@ public:
   }
 
 private:
+  /// Constant weights that the schedule lays out may come as the program has them, or laid out already.
   LoadedArguments load(const check::Kernel& kernel) const {
-    return load_arguments(kernel.function, inputs_, parse_sizes(sizes_), options_.seed,
-                          kernel.preconditions());
+    const auto load_for = [&](const Function& function) {
+      return load_arguments(function, inputs_, parse_sizes(sizes_), options_.seed,
+                            preconditions_of(function, kernel.options.proof.assumptions));
+    };
+    const auto is_constant = [&](const Step& step) {
+      const std::size_t param = step.layout->param;
+      return bench::is_layout_free(kernel.original, param) && !bench::is_written(kernel.original, param) &&
+             !is_given_laid_out(kernel.function.params[param]);
+    };
+    if (kernel.layouts.empty() || !std::ranges::all_of(kernel.layouts, is_constant))
+      return load_for(kernel.function);
+    LoadedArguments loaded = load_for(kernel.original);
+    const Sizes sizes = sizes_of(kernel.original, loaded.values);
+    loaded.values = bench::laid_out(std::move(loaded.values), kernel.layouts, sizes);
+    return loaded;
+  }
+
+  bool is_given_laid_out(const Param& param) const {
+    const std::filesystem::path file = npy_path(inputs_, param);
+    if (inputs_.empty() || !std::filesystem::exists(file)) return false;
+    const auto fits = [](const Expr& wanted, std::int64_t given) {
+      return wanted.as_int().value_or(given) == given;
+    };
+    return std::ranges::equal(param.buffer->shape, read_npy(file, param.type()).shape(), fits);
   }
 
   std::vector<std::string> save(const Function& function, const Arguments& arguments,

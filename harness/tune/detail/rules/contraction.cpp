@@ -125,13 +125,8 @@ public:
     place_consumers();
     for (const SizedLoop& loop : plan_.threads > 1 ? shared_ : SizedLoops{})
       if (loop.extent > 1 || loop.symbolic) schedule_.parallel(loop.ref);
-    const SizedLoops reduction = in_order({depth_.outer, depth_.inner, step_});
-    const BlockRef init = schedule_.decompose_reduction(block_, reduction[0].ref);
-    const std::vector<LoopRef> init_loops = schedule_.get_loops(init);
-    for (std::size_t i = 0; i < tile_.size(); ++i) {
-      spell_out(tile_[i].ref, i + 1 == tile_.size());
-      spell_out(init_loops[init_loops.size() - tile_.size() + i], i + 1 == tile_.size());
-    }
+    take_out_init();
+    for (std::size_t i = 0; i < tile_.size(); ++i) spell_out(tile_[i].ref, i + 1 == tile_.size());
     if (!step_.empty() && is_float(stage_.term.type())) schedule_.annotate(step_[0].ref, kDotProduct, 1);
     unroll_depth();
     prefetch();
@@ -215,6 +210,19 @@ private:
     blocks_ = in_order({shared_, depth_.outer});
     tiles_ = in_order({blocks_, both(rows_.inner, columns.inner, plan_.column_tiles_first)});
     schedule_.reorder(refs_of(in_order({tiles_, depth_.inner, tile_, step_})));
+  }
+
+  void take_out_init() {
+    // TVM's init would lose the guard of the results along with the one that partial results share with their
+    // terms.
+    const std::vector<Expr> guards = conjuncts(schedule_.get(block_).as<Block>()->predicate);
+    const auto is_on_lanes = [&](const Expr& guard) { return uses(guard, tile_.back().ref.var); };
+    if (total_ && guards.size() > 1 && std::ranges::any_of(guards, is_on_lanes)) return;
+    const BlockRef init =
+        schedule_.decompose_reduction(block_, in_order({depth_.outer, depth_.inner, step_})[0].ref);
+    const std::vector<LoopRef> loops = schedule_.get_loops(init);
+    for (std::size_t i = loops.size() - tile_.size(); i < loops.size(); ++i)
+      spell_out(loops[i], i + 1 == loops.size());
   }
 
   /// Under the blocks it would be made again for each block of columns, so then it is left to a later rule.

@@ -140,7 +140,8 @@ public:
       tile.columns = std::min(tile.columns, extent(tile.column));
     // With no tile to speak of, more partial results hide the latency.
     if (tile.partial)
-      tile.partials = std::min(lanes_ * std::max<std::int64_t>(4 / tile.accumulators, 1), extent(vector_) / tile.step);
+      tile.partials =
+          std::min(lanes_ * std::max<std::int64_t>(4 / tile.accumulators, 1), extent(vector_) / tile.step);
     return result;
   }
 
@@ -160,7 +161,8 @@ private:
   std::int64_t most_rows(std::int64_t vectors) const {
     // Bytes that no instruction takes are widened, to two vectors each.
     const int copies = plan_.tile.step == 4 && !machine_.byte_dot ? 2 : 1;
-    return std::min(kMostRows, (machine_.vector_registers - 2 * copies + 1) / vectors / (window() > 1 ? 3 : 1) - copies);
+    return std::min(kMostRows,
+                    (machine_.vector_registers - 2 * copies + 1) / vectors / (window() > 1 ? 3 : 1) - copies);
   }
 
   /// Where every operand is loaded in vectors, as in a depthwise convolution, a window that slides along the
