@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "harness/check/json.h"
+#include "harness/check/program.h"
 #include "harness/check/text.h"
 #include "ir/core/visit.h"
 #include "support/deadline.h"
@@ -47,6 +48,10 @@ Proof prove_case(const TraceProver& traces, const Case& item, ProofOptions optio
                  std::string& workload) {
   // Z3's models depend on what it was asked before, and which worker gets a case is a matter of timing.
   Prover prover;
+  if (item.after)
+    return prove_modules(prover, read_program(item.sources.program), read_program(item.after), options);
+  if (item.sources.schedule)
+    return traces.prove(prover, load_schedule(item.sources, options), options, scheduler);
   if (!item.database) return prove_case_folder(prover, item.folder, options, traces, scheduler);
   const TuningRecord record = item.database->record(item.line);
   workload = describe_workload(record);

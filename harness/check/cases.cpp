@@ -69,16 +69,18 @@ std::vector<fs::path> files_of(const Case& item) {
   std::vector<fs::path> files;
   if (item.folder.empty()) return files;
   for (const char* name : {"before.py", "after.py", "schedule.py", "intrinsic.py", "case.json",
-                           "database_tuning_record.json", "database_workload.json"})
+                           "database_tuning_record.json", "database_workload.json", "workload.json"})
     files.push_back(item.folder / name);
+  for (const Source& source : {item.sources.program, item.sources.schedule, item.after}) {
+    if (source) files.emplace_back(source->name());
+  }
   return files;
 }
 
-std::vector<Case> find_cases(const fs::path& root) {
+std::vector<Case> find_cases(const fs::path& root, std::vector<Case> cases) {
   if (!fs::is_directory(root))
     throw InputError(
         fmt::format("{}: {}", root.string(), fs::exists(root) ? "not a folder" : "no such folder"));
-  std::vector<Case> cases;
   search(root, ".", {}, cases);
   if (cases.empty()) {
     throw InputError(fmt::format(

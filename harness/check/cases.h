@@ -7,12 +7,13 @@
 #include <string>
 #include <vector>
 
+#include "harness/check/kernel.h"
 #include "harness/check/trace_prover.h"
 #include "schedule/database.h"
 
 namespace tirproof::detail::check {
 
-/// A case folder, or one record of a tuning database.
+/// A case folder, one record of a tuning database, or one schedule of a workload.
 struct Case {
   /// The path under the audited folder, and a record's line: "tuned/database_tuning_record.json:3".
   std::string name;
@@ -22,13 +23,17 @@ struct Case {
   int line = 0;
   /// Why it cannot even be opened.
   std::string error;
+  /// For a workload: its program, and a schedule or else the program as it is after one.
+  ProgramSources sources;
+  Source after;
 };
 
 /// The files that a case may be read from.
 std::vector<std::filesystem::path> files_of(const Case& item);
 
-/// In order of path and line. Throws InputError if `root` is no folder, or holds nothing to prove.
-std::vector<Case> find_cases(const std::filesystem::path& root);
+/// `cases`, and then in order of path and line. Throws InputError if `root` is no folder, or holds nothing to
+/// prove.
+std::vector<Case> find_cases(const std::filesystem::path& root, std::vector<Case> cases = {});
 
 /// What case.json says. Without one, a case should be proved.
 struct Expectation {

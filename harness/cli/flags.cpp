@@ -173,6 +173,11 @@ FuseOptions FuseFlags::options(bool exact) const {
   return options;
 }
 
+Sizes machine_constants(const std::string& arch, const std::string& triple) {
+  const cpu::Target target = cpu::find_target({.cpu = arch, .triple = triple});
+  return {{"LANES", target.vector_bits / bits(Type::Float32)}, {"REGISTERS", target.vector_registers}};
+}
+
 std::vector<Argument> ProgramFlags::arguments(const std::string& purpose) {
   return {{"PROGRAM", &name, "TVMScript, a graph, or a workload's name or folder", true},
           shape_flag(shape),
@@ -182,13 +187,10 @@ std::vector<Argument> ProgramFlags::arguments(const std::string& purpose) {
 Inputs ProgramFlags::read(const ProofFlags& proof, const Target& target,
                           const CompileOptions& options) const {
   NamedProgram program = load_program(name, shape);
-  Sizes machine;
   const bool is_gpu = target.schedules == Target::Schedules::Gpu;
-  if (program.workload && !schedule.empty() && !is_gpu) {
-    const cpu::Target found =
-        cpu::find_target({.cpu = target.is_native ? options.arch : "", .triple = options.triple});
-    machine = {{"LANES", found.vector_bits / bits(Type::Float32)}, {"REGISTERS", found.vector_registers}};
-  }
+  const Sizes machine = !program.workload || schedule.empty() ? Sizes()
+                        : target.is_native ? machine_constants(options.arch, options.triple)
+                                           : machine_constants();
   const Source script = program.schedule(schedule, is_gpu ? "cuda" : "cpu", machine);
   Outputs outputs = proof.outputs(program.files);
   if (script) outputs.add_input(script->name());

@@ -85,6 +85,10 @@ private:
   bool allow_split_ = false;
 };
 
+/// LANES and REGISTERS, which a workload's CPU schedules are written in. `arch` and `triple` are as in
+/// `emit`.
+Sizes machine_constants(const std::string& arch = {}, const std::string& triple = {});
+
 /// What a command has read, and so may not overwrite.
 struct Inputs {
   NamedProgram program;

@@ -39,7 +39,7 @@ Source NamedProgram::companion(const std::filesystem::path& file) const {
   return sizes.empty() ? text : with_constants(text, sizes);
 }
 
-Source NamedProgram::schedule(const std::string& name, std::string_view target, Sizes machine) const {
+Source NamedProgram::schedule(const std::string& name, std::string_view target, const Sizes& machine) const {
   if (name.empty()) return nullptr;
   std::error_code unreadable;
   if (!workload ||
@@ -48,14 +48,22 @@ Source NamedProgram::schedule(const std::string& name, std::string_view target, 
   const std::vector<std::string> known = schedules_of(*workload);
   for (const std::string& wanted :
        {name, fmt::format("{}/{}", target, name), "cpu/" + name, "cuda/" + name}) {
-    if (std::ranges::count(known, wanted) == 0) continue;
-    Sizes constants = sizes.empty() ? workload->default_sizes() : sizes;
-    constants.merge(machine);
-    const std::size_t slash = wanted.find('/');
-    return workload->schedule(wanted.substr(0, slash), wanted.substr(slash + 1), constants);
+    if (std::ranges::count(known, wanted) != 0) return own_schedule(wanted, machine);
   }
   throw InputError(fmt::format("`{}` is neither a file nor a schedule of {}; it has {}", name, workload->name,
                                known.empty() ? "none" : fmt::format("{}", fmt::join(known, ", "))));
+}
+
+Source NamedProgram::own_schedule(const std::string& name, Sizes machine) const {
+  Sizes constants = sizes.empty() ? workload->default_sizes() : sizes;
+  constants.merge(machine);
+  const std::size_t slash = name.find('/');
+  return workload->schedule(name.substr(0, slash), name.substr(slash + 1), constants);
+}
+
+bool is_whole_program(const Source& schedule) {
+  const std::string& text = schedule->text();
+  return text.find("prim_func") != text.npos && text.find("sch.") == text.npos;
 }
 
 std::vector<std::string> schedules_of(const Workload& workload) {

@@ -24,7 +24,9 @@ struct NamedProgram {
   Source companion(const std::filesystem::path& file) const;
   /// Such a file, or else one of the workload's schedules: "cuda/naive", or "packed", which is sought under
   /// `target` first. These also get the `machine`'s constants, such as LANES. Null for an empty name.
-  Source schedule(const std::string& name, std::string_view target = "cpu", Sizes machine = {}) const;
+  Source schedule(const std::string& name, std::string_view target = "cpu", const Sizes& machine = {}) const;
+  /// One of `schedules_of` the workload.
+  Source own_schedule(const std::string& name, Sizes machine) const;
 };
 
 /// Rather than a file, whether or not there is such a workload.
@@ -33,6 +35,10 @@ bool names_a_workload(const std::string& name);
 /// A file wins over a workload of its name. `shape` may be empty, and goes with a workload's name, its folder
 /// or its program.py. Throws InputError.
 NamedProgram load_program(const std::string& name, std::string_view shape = {});
+
+/// A stored schedule may be the program as it is after one. A script may define functions too, for an
+/// intrinsic.
+bool is_whole_program(const Source& schedule);
 
 /// All of them, as "cpu/packed".
 std::vector<std::string> schedules_of(const Workload& workload);

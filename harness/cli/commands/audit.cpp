@@ -51,9 +51,10 @@ void require_writable(const fs::path& file) {
 class Audit : public Command {
 public:
   Usage usage() override {
-    return {"Prove every case folder and MetaSchedule database under a folder",
+    return {"Prove every case folder and MetaSchedule database under a folder, or a workload's schedules",
             "tirproof audit tuning_logs --junit audit.xml",
-            joined({{{"DIR", &root_, "The folder to search", true},
+            joined({{{"DIR", &root_, "The folder to search, or a workload", true},
+                     shape_flag(shape_),
                      {"--expect", &expect_, "Pass exactly when every verdict is as its case.json says"},
                      scheduler_flag(scheduler_),
                      lowering_flag(flags_.lowering),
@@ -71,7 +72,7 @@ public:
   Exit run() override {
     const auto start = std::chrono::steady_clock::now();
     const ProofOptions options = flags_.options();
-    const std::vector<Case> cases = check::find_cases(root_);
+    const std::vector<Case> cases = find_cases();
     std::optional<KeepProved> kept;
     if (!keep_proved_.empty()) kept.emplace(root_, keep_proved_, cases);
     Outputs outputs = open_outputs(cases);
@@ -101,11 +102,30 @@ public:
   }
 
 private:
+  std::vector<Case> find_cases() const {
+    const bool is_workload = fs::is_directory(root_) ? fs::exists(fs::path(root_) / "workload.json")
+                                                     : std::ranges::count(workload_names(), root_) != 0;
+    if (!is_workload && !shape_.empty())
+      throw InputError(fmt::format("--shape is for workloads, and {} is not one", root_));
+    if (!is_workload) return check::find_cases(root_);
+    // A folder here wins over the corpora's workload of its name.
+    const NamedProgram program =
+        load_program(fs::is_directory(root_) ? fs::absolute(root_).string() : root_, shape_);
+    std::vector<Case> cases;
+    for (const std::string& name : schedules_of(*program.workload)) {
+      Case& item = cases.emplace_back(
+          Case{.name = name, .folder = program.workload->folder, .sources = {program.source}});
+      const Source text = program.own_schedule(name, machine_constants());
+      (is_whole_program(text) ? item.after : item.sources.schedule) = text;
+    }
+    return check::find_cases(program.workload->folder, std::move(cases));
+  }
+
   // Whatever cannot be written is refused now, and not after all the proofs.
   Outputs open_outputs(const std::vector<Case>& cases) {
     Outputs outputs = flags_.outputs({});
     for (std::size_t i = 0; i < cases.size(); ++i) {
-      if (i > 0 && cases[i].folder == cases[i - 1].folder) continue;
+      if (i > 0 && cases[i].database && cases[i].database == cases[i - 1].database) continue;
       for (const fs::path& file : check::files_of(cases[i])) outputs.add_input(file);
     }
     if (!junit_.empty()) require_writable(junit_);
@@ -175,6 +195,7 @@ private:
   }
 
   std::string root_;
+  std::string shape_;
   bool expect_ = false;
   std::string scheduler_;
   std::string keep_proved_;

@@ -85,6 +85,8 @@ private:
   Sides read() const {
     if (after_.empty()) {
       const Inputs inputs = before_.read(flags_);
+      if (inputs.program.workload && is_whole_program(inputs.schedule))
+        return {{inputs.program.source}, inputs.schedule, inputs.outputs};
       return {inputs.sources(), nullptr, inputs.outputs};
     }
     const bool after_leads = !names_a_workload(before_.name) && names_a_workload(after_);

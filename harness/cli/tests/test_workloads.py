@@ -102,6 +102,21 @@ def test_jobs_change_no_answer(tirproof, tmp_path, command):
     assert one == many and re.findall(r"^\w+", one, re.M) == ["add", "softmax", "prefix_sum"]
 
 
+def test_audit_proves_each_schedule_of_a_workload(tirproof, mine):
+    (mine / "cpu/race.py").write_text('sch.parallel(sch.get_loops("product")[2])\n')
+    (mine / "cpu/whole.py").write_text((mine / "program.py").read_text().replace("] * B", "] + B"))
+    line = ["audit", mine, "--shape", "7x33x5", *OURS]
+    done = tirproof(*line, "--json")
+    found = {each["case"]: each.get("fault") for each in map(json.loads, done.stdout.splitlines())}
+    assert done.returncode == 1 and found["cpu/packed"] is None
+    assert {name: fault for name, fault in found.items() if fault} == {
+        "cpu/race": "race",
+        "cpu/whole": "value",
+    }
+    assert tirproof(*line, "--junit", mine / "cpu/whole.py").returncode == 2
+    assert tirproof("prove", mine, "--shape", "2x2x2", "--schedule", "whole").returncode == 1
+
+
 def test_assembly_assembles_to_the_same_functions(tirproof, tmp_path):
     assert tirproof("emit", "add", "--as", "asm", "-o", tmp_path / "add.s").returncode == 0
     subprocess.run(["cc", "-c", "add.s"], cwd=tmp_path, check=True)
