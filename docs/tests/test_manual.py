@@ -2,7 +2,9 @@
 
 In a `console` block each `$ tirproof ...` line is run from the repository's root. What follows it must begin
 as shown: its first word, if that is a verdict, decides the exit status too. `python` blocks of a page that
-starts with a `<!-- tested -->` mark run in order, as one script.
+starts with a `<!-- tested -->` mark run in order, as one script. On such a page each line of output that
+is shown, in a `console` block or in a `text` block straight after a `python` one, must be printed, but for
+times and `...`.
 """
 
 import os
@@ -33,6 +35,15 @@ def without_figures(text):
     return re.sub(r"\s+", " ", re.sub(r"[\d.]+ m?s\b", "", text)).strip()
 
 
+def is_tested(page):
+    return page.read_text().startswith("<!-- tested -->")
+
+
+def not_printed(shown, printed):
+    pieces = [without_figures(piece) for line in shown.splitlines() for piece in line.split("...")]
+    return [piece for piece in pieces if piece not in without_figures(printed)]
+
+
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if blocks(page, "console")], ids=lambda page: page.name
 )
@@ -50,6 +61,7 @@ def test_commands_run_as_shown(page, tmp_path):
             text=True,
             timeout=600,
         )
+        assert not is_tested(page) or not_printed(shown, done.stdout) == [], f"{command}\n{done.stdout}"
         verdict = shown.partition(":")[0]
         if verdict in STATUS:
             assert done.returncode == STATUS[verdict], f"{command}\n{done.stdout}"
@@ -62,19 +74,22 @@ def test_commands_run_as_shown(page, tmp_path):
 
 @pytest.mark.parametrize(
     "page",
-    [page for page in PAGES if page.read_text().startswith("<!-- tested -->")],
+    [page for page in PAGES if is_tested(page) and blocks(page, "python")],
     ids=lambda page: page.name,
 )
-def test_python_examples_run(page):
+def test_python_examples_run(page, tmp_path):
     script = "\n".join(blocks(page, "python"))
     if "import tvm" in script:
         pytest.importorskip("tvm")
     pytest.importorskip("tirproof._core")
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    (tmp_path / "page.py").write_text(script.replace("/tmp/tirproof-docs", str(tmp_path)))
     done = subprocess.run(
-        [sys.executable, "-c", script], cwd=ROOT, env=environment, capture_output=True, text=True
+        [sys.executable, tmp_path / "page.py"], cwd=ROOT, env=environment, capture_output=True, text=True
     )
     assert done.returncode == 0, done.stderr
+    shown = re.findall(r"^```python\n(?:(?!^```).)*^```\n\n```text\n(.*?)^```", page.read_text(), re.S | re.M)
+    assert not_printed("".join(shown), done.stdout) == [], done.stdout
 
 
 @pytest.mark.parametrize(

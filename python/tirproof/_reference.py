@@ -181,7 +181,7 @@ class _Text:
         if type(value) is tuple or type(value) is list:
             items = "".join(f"{self._literal(name, item)}, " for item in value)
             return f"({items})" if type(value) is tuple else f"[{items}]"
-        if isinstance(value, numpy.dtype | numpy.number | numpy.bool_):
+        if isinstance(value, numpy.dtype | numpy.number | numpy.bool_) and value.itemsize <= 8:
             self.bind("_numpy", numpy)
             if isinstance(value, numpy.dtype):
                 return f"_numpy.dtype({str(value)!r})"

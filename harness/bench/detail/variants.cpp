@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "harness/tune/tune.h"
-#include "harness/workloads/workloads.h"
+#include "harness/workloads/named_program.h"
 
 namespace tirproof::detail::bench {
 namespace {
@@ -28,9 +28,7 @@ NamedFile named_file(const std::string& text) {
 }
 
 Variant stored_variant(std::string name, const Source& source) {
-  // A schedule may define functions too, for an intrinsic.
-  const std::string& text = source->text();
-  return {std::move(name), source, text.find("prim_func") != text.npos && text.find("sch.") == text.npos};
+  return {std::move(name), source, is_whole_program(source)};
 }
 
 VariantMaker::VariantMaker(const Session& session) : session_(session), options_(session.options()) {
