@@ -100,6 +100,17 @@ END
   PYTHONPATH=build/python measured python harness/check/benchmarks/lowered.py
 }
 
+calls() {
+  heading "Calling a kernel from Python"
+  cat <<'END'
+`python/benchmarks/kernel_calls.py` calls kernels of 16 elements, so a time is that of the call and its checks: each array's type,
+shape, layout and alignment, that those which are written may be, and that they overlap no other. Each is the median of 15
+interleaved batches of 20,000 calls. The checks of a shape that a kernel has not met before take longer.
+
+END
+  PYTHONPATH=build/python measured python python/benchmarks/kernel_calls.py
+}
+
 reading() {
   heading "Reading programs and replaying traces"
   printf '`formats_read_benchmark`: the corpus, a module of N functions, and a function of N blocks.\n'
@@ -230,7 +241,7 @@ gpu-checks() {
   cat "$work/corpus"
 }
 
-(($#)) || set -- cpu cpu-against-tvm tune proofs algebra lowered reading fusion sweep-rate
+(($#)) || set -- cpu cpu-against-tvm tune proofs algebra lowered calls reading fusion sweep-rate
 for page in "$@"; do
   echo "results/$page.md" >&2
   "$page" >"$work/page"

@@ -24,7 +24,7 @@ ruff format --quiet --diff
 ruff check --quiet
 
 echo "mypy"
-mapfile -t scripts < <(files '*.py' ':!python/' ':!*/tests/*' ':!*conftest.py')
+mapfile -t scripts < <(files '*.py' ':!python/tirproof/' ':!*/tests/*' ':!*conftest.py')
 mypy python/tirproof "${scripts[@]}"
 
 echo "shellcheck"
