@@ -65,7 +65,11 @@ double operations(const Case& each, std::int64_t size) {
 
 std::vector<Case> sample(std::vector<Case> cases, std::size_t count) {
   if (thorough()) return cases;
-  std::erase_if(cases, [](const Case& each) { return operations(each, 37) > 3e6; });
+  // A simulation also pays for the threads that a guard leaves idle, which only AFTER's loops show.
+  std::erase_if(cases, [](const Case& each) {
+    return operations(each, 37) > 3e6 ||
+           detail::bench::work_of(each.after, all_sizes(each.after, 37)).operations > 1e7;
+  });
   std::mt19937 random(count);
   for (std::size_t i = 0; i < count; ++i) std::swap(cases.at(i), cases[i + random() % (cases.size() - i)]);
   cases.resize(count);

@@ -161,6 +161,16 @@ def test_bench_checks_and_then_times(tirproof, stand_in, workload, baseline):
     assert [kernel["seconds"] for kernel in kernels.values()] == pytest.approx([0.004] * len(kernels))
 
 
+def test_flash_attention_is_proved_over_the_reals_checked_and_timed(tirproof, stand_in):
+    done = tirproof("bench", "attention_half", "--quick", "--target", "cuda", "--json", env=stand_in)
+    kernels = kernels_of(done.stdout)
+    assert (done.returncode, kernels["flash"]["equivalence"]) == (0, "algebraic")
+    # The stand-in takes 4 ms for each launch.
+    seconds = {name: kernel["seconds"] for name, kernel in kernels.items()}
+    assert seconds == pytest.approx({"naive": 0.024, "flash": 0.004, "cublas": 0.004})
+    assert kernels["cublas"]["note"] == "the product alone"
+
+
 def test_bench_does_not_time_a_wrong_kernel(tirproof, stand_in):
     done = tirproof(
         "bench", "add", "--quick", "--target", "cuda", "--json", env={**stand_in, "STAND_IN_IDLE": "1"}

@@ -152,7 +152,8 @@ def test_the_top_rungs_build(tirproof, nvcc, tmp_path, arch):
     command = [
         "bench",
         "mm_relu_half",
-        "add",
+        "attention_half",
+        "--filter=warp-tiles|wmma|flash",
         "--quick",
         "--target=cuda",
         "--arch",
@@ -162,4 +163,4 @@ def test_the_top_rungs_build(tirproof, nvcc, tmp_path, arch):
     ]
     assert tirproof(*command).returncode == 0
     subprocess.run([tmp_path / "run.sh", "build"], check=True, timeout=900)
-    assert len(list(tmp_path.glob("build/*.fatbin"))) == len(list(tmp_path.glob("kernels/*.cu"))) >= 4
+    assert len(list(tmp_path.glob("build/*.fatbin"))) == len(list(tmp_path.glob("kernels/*.cu"))) == 3
