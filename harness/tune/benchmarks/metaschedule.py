@@ -6,7 +6,6 @@ metaschedule.py race SCHEDULED FOLDER
 
 from __future__ import annotations
 
-import contextlib
 import json
 import math
 import os
@@ -36,10 +35,6 @@ ROUND_SECONDS = 0.02
 TARGET = tvm.target.Target({"kind": "llvm", "mcpu": tvm.target.codegen.llvm_get_system_cpu(), "num-cores": 1})
 
 
-class TimeIsUp(Exception):
-    pass
-
-
 @derived_object
 class Builder(ms.builder.PyBuilder):  # type: ignore[misc]
     """Builds in this process, so that no time goes to starting TVM again for each batch."""
@@ -63,9 +58,9 @@ def search(program: Path, folder: Path, seconds: float) -> None:
     class Stop(ms.measure_callback.PyMeasureCallback):  # type: ignore[misc]
         def apply(self, *_: object) -> None:
             if time.monotonic() > end:
-                raise TimeIsUp
+                raise RuntimeError("the time is up")
 
-    with contextlib.suppress(TimeIsUp):
+    try:
         ms.tune_tir(
             module,
             TARGET,
@@ -80,13 +75,20 @@ def search(program: Path, folder: Path, seconds: float) -> None:
             num_tuning_cores=1,
             seed=0,
         )
+    except RuntimeError as error:
+        if "the time is up" not in str(error):
+            raise
 
 
 def noise_for(module: Any) -> list[Any]:
+    """Arrays of float32 that start on a cache line."""
     (function,) = module.functions.values()
-    random = np.random.default_rng(0)
-    shapes = [([int(n) for n in buffer.shape], str(buffer.dtype)) for buffer in function.params]
-    return [tvm.runtime.tensor(random.uniform(-1, 1, shape).astype(dtype)) for shape, dtype in shapes]
+    arrays = []
+    for buffer in function.params:
+        shape = [int(n) for n in buffer.shape]
+        noise = np.random.default_rng(0).uniform(-1, 1, math.prod(shape) + 16).astype("float32")
+        arrays.append(noise[-noise.ctypes.data % 64 // 4 :][: math.prod(shape)].reshape(shape))
+    return arrays
 
 
 def race(scheduled: Path, folder: Path) -> dict[str, float]:
@@ -95,12 +97,11 @@ def race(scheduled: Path, folder: Path) -> dict[str, float]:
     best = min(records, key=lambda record: statistics.mean(map(float, record.run_secs)))
     module = best.as_measure_candidate().sch.mod
     module = tvm.s_tir.transform.RemoveWeightLayoutRewriteBlock(skip_tensor_rewrite=True)(module)
+    our_arguments = noise_for(tvm.script.from_source(scheduled.read_text()))
+    their_arguments = list(map(tvm.runtime.from_dlpack, noise_for(module)))
     kernels = {
-        "ours": (
-            tirproof.build(scheduled, threads=1),
-            noise_for(tvm.script.from_source(scheduled.read_text())),
-        ),
-        "theirs": (tvm.compile(module, target=TARGET).mod["main"], noise_for(module)),
+        "ours": (tirproof.build(scheduled, threads=1), our_arguments),
+        "theirs": (tvm.compile(module, target=TARGET).mod["main"], their_arguments),
     }
 
     def seconds(name: str, calls: int) -> float:
