@@ -69,7 +69,7 @@ Report with_sections(Report report, const std::vector<ResultFile>& files, const 
   } catch (const Json::exception& error) {
     throw InputError(fmt::format("a result has a missing or mistyped key: {}", error.what()));
   }
-  if (report.summary.empty()) {
+  if (report.summary.empty() || (report.tables.empty() && options.tables.empty())) {
     throw InputError(fmt::format(
         "there are no results to report; {}",
         report.notes.empty() ? "bench, sweep and audit write them with --out DIR" : report.notes.back()));

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cmath>
 #include <iterator>
 #include <limits>
 #include <nlohmann/json.hpp>
@@ -18,7 +19,10 @@ namespace {
 
 std::string plain(const Json& value) {
   if (value.is_string()) return value;
-  if (value.is_number_float()) return figure_text(value);
+  if (value.is_number_float()) {
+    const double number = value;
+    return number == std::floor(number) ? fmt::format("{:.0f}", number) : figure_text(number);
+  }
   if (!value.is_structured()) return value.is_null() ? "" : value.dump();
   std::vector<std::string> parts;
   for (const auto& [key, item] : value.items())

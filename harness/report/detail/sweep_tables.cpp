@@ -34,11 +34,13 @@ std::string title_of(const sweep::Header& header) {
 }
 
 Table by_workload(const Summary& summary) {
-  Table table{title_of(summary.header()), columns("workload", {"cases", "proved", "refuted", "unknown",
-                                                               "findings", "refused by the target"})};
+  Table table{title_of(summary.header()),
+              columns("workload", {"cases", "proved", "refuted", "unknown", "findings",
+                                   "refused by the target", "declined"})};
   const auto add = [&](const std::string& name, const sweep::Counts& counts) {
     table.rows.push_back(row(name, counts.cases, counts.proved, counts.refuted, counts.unknown,
                              counts.findings, counts.unbuilt));
+    table.rows.back().emplace_back(summary.total().declined > 0 ? std::to_string(counts.declined) : "");
   };
   for (const auto& [name, counts] : summary.workloads()) add(name, counts);
   add("all", summary.total());
