@@ -19,6 +19,8 @@ namespace {
 
 /// With fewer accumulators, a tile waits for each multiply-add.
 constexpr std::int64_t kAmpleAccumulators = 16;
+/// The place in a loop's body that `compute_at` reads as the earliest.
+constexpr int kFirst = -2;
 
 struct Link {
   Stage stage;
@@ -135,7 +137,7 @@ public:
     }
     for (auto link = in_passes.rbegin(); link != in_passes.rend(); ++link)
       schedule_.compute_at(link->stage.block, tiles_.back());
-    for (const Link& copy : copies_) schedule_.compute_at(copy.stage.block, tiles_.back());
+    for (const Link& copy : copies_) schedule_.compute_at(copy.stage.block, tiles_.back(), /*preserve_unit_loops=*/false, kFirst);
     arrange_passes(in_passes);
 
     for (const Link& copy : copies_) transpose(copy, /*to_lanes=*/true);
