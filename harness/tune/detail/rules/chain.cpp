@@ -137,7 +137,8 @@ public:
     }
     for (auto link = in_passes.rbegin(); link != in_passes.rend(); ++link)
       schedule_.compute_at(link->stage.block, tiles_.back());
-    for (const Link& copy : copies_) schedule_.compute_at(copy.stage.block, tiles_.back(), /*preserve_unit_loops=*/false, kFirst);
+    for (const Link& copy : copies_)
+      schedule_.compute_at(copy.stage.block, tiles_.back(), /*preserve_unit_loops=*/false, kFirst);
     arrange_passes(in_passes);
 
     for (const Link& copy : copies_) transpose(copy, /*to_lanes=*/true);
@@ -150,6 +151,7 @@ public:
     if (worth_threads(space_, second.stage.iterations()))
       for (const LoopRef& loop : tiles_) schedule_.parallel(loop);
     for (const Link& link : links) take_init_out(link);
+    prefetch(result);
   }
 
 private:
@@ -313,6 +315,19 @@ private:
       schedule_.decompose_reduction(link.stage.block, loop);
       return;
     }
+  }
+
+  /// The transpositions are too short to hide a wait for memory.
+  void prefetch(const Link& result) {
+    Value::Dict distances;
+    const auto add = [&](const Stage::Access& access, int tiles_ahead) {
+      if (access.param && 2 * access.bytes > space_.machine.l2)
+        distances.emplace_back(access.buffer->name, tiles_ahead);
+    };
+    if (!copies_.empty()) add(copies_[0].stage.reads[0], 1);
+    add(result.stage.write, 0);
+    if (!distances.empty() && space_.choose_whether("prefetch", true))
+      schedule_.annotate(tiles_.back(), "prefetch", distances);
   }
 
   Space& space_;
