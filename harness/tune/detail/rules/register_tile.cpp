@@ -28,6 +28,7 @@ constexpr double kRaggedColumns = 1.02;
 constexpr double kScalarCost = 2;
 constexpr double kTransposeCost = 0.7;
 constexpr double kCopyCost = 0.25;
+constexpr std::int64_t kEnoughAccumulators = 12;
 constexpr std::int64_t kMostRows = 16;
 constexpr std::int64_t kMostVectors = 8;
 constexpr std::size_t kMostStreams = 4;
@@ -324,7 +325,8 @@ ContractionPlan plan_register_tile(Space& space, const Stage& stage) {
   const std::int64_t vectors = space.choose("vectors", model.vector_counts(), model.best_vectors());
   const std::int64_t rows = space.choose("rows", model.row_counts(vectors), model.best_rows(vectors));
   const std::vector<std::int64_t> outer = model.outer_row_counts(rows, vectors);
-  return model.plan(space.choose("outer_rows", outer, outer.back()), rows, vectors);
+  const std::int64_t enough = std::min(ceil_quotient(kEnoughAccumulators, rows * vectors), outer.back());
+  return model.plan(space.choose("outer_rows", outer, enough), rows, vectors);
 }
 
 }  // namespace tirproof::detail::tune
