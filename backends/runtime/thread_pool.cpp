@@ -25,6 +25,16 @@ void wait_for_change(const std::atomic<int>& value, int old) {
   }
 }
 
+/// Linux often wakes a thread on the CPU of its waker, and on a busy machine leaves the two there to take
+/// turns.
+void leave_cpu(int cpu) {
+  cpu_set_t allowed;
+  if (cpu < 0 || sched_getcpu() != cpu || sched_getaffinity(0, sizeof allowed, &allowed) != 0) return;
+  cpu_set_t others = allowed;
+  CPU_CLR(cpu, &others);
+  if (sched_setaffinity(0, sizeof others, &others) == 0) sched_setaffinity(0, sizeof allowed, &allowed);
+}
+
 }  // namespace
 
 ThreadPool::ThreadPool(int threads)
@@ -58,6 +68,7 @@ int ThreadPool::parallel_for(Task task, void* closure, std::int64_t count) {
   closure_ = closure;
   count_ = count;
   status_ = 0;
+  callers_cpu_ = sched_getcpu();
   unfinished_ = threads_ * kPiecesPerThread;
   for (Share& share : shares_) share.unclaimed = kPiecesPerThread;
   ++generation_;
@@ -93,6 +104,7 @@ void ThreadPool::run_pieces(int thread) {
 
 void ThreadPool::work(int thread) {
   for (int seen = generation_; !stopping_; seen = generation_) {
+    leave_cpu(callers_cpu_);
     run_pieces(thread);
     wait_for_change(generation_, seen);
   }

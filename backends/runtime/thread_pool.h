@@ -44,6 +44,7 @@ private:
   Task task_ = nullptr;
   void* closure_ = nullptr;
   std::int64_t count_ = 0;
+  std::atomic<int> callers_cpu_ = -1;
   std::atomic<int> status_ = 0;
   std::atomic<bool> stopping_ = false;
   alignas(64) std::atomic<int> generation_ = 0;
