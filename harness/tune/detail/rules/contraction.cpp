@@ -241,7 +241,7 @@ private:
         schedule_.reverse_compute_at(consumer, place.back().ref, /*preserve_unit_loops=*/true);
       return own_loops(consumer, place);
     };
-    if (total_) add_up(placed(*total_));
+    if (total_) add_up(placed(*total_), place.size());
     const bool scattered = !plan_.tile.partial && stage_.write.strides[*plan_.tile.column] != 1;
     // Without a cache, the zeros that a tile starts from would be stored too.
     const bool cached = scattered || (!total_ && depth_.outer.empty());
@@ -268,13 +268,18 @@ private:
       if (copy.loops[i].extent > 1) spell_out(loops[i], i == written);
   }
 
-  /// The last of `loops` runs over the partial results. It goes outside the columns, so that the sums of a
-  /// tile are taken together.
-  void add_up(const std::vector<LoopRef>& loops) {
-    if (loops.size() < 2) return;
-    schedule_.reorder({loops.back(), loops[loops.size() - 2]});
-    schedule_.unroll(loops.back());
-    schedule_.vectorize(loops[loops.size() - 2]);
+  /// The loop over the partial results goes outside the columns, so that the sums of a tile are taken
+  /// together.
+  void add_up(const std::vector<LoopRef>& loops, std::size_t first_loop) {
+    const Stage total = space_.placed(*total_, first_loop);
+    std::optional<LoopRef> partials;
+    std::optional<LoopRef> columns;
+    for (Position i = 0; i < loops.size(); ++i)
+      if (total.loops[i].extent > 1) (total.loops[i].reduces ? partials : columns) = loops[i];
+    if (!partials || !columns) return;
+    schedule_.reorder({*partials, *columns});
+    schedule_.unroll(*partials);
+    schedule_.vectorize(*columns);
   }
 
   /// The innermost depth loops, while they are short. Unrolled steps of a window share their loads, for which
