@@ -22,3 +22,7 @@ def schedule(program):
 
 def cpu(program):
     return first_that_applies([dlight.cpu.GEMV(), dlight.cpu.Reduction()], program, "llvm")
+
+
+def low_batch(program):
+    return first_that_applies([dlight.gpu.LowBatchGEMV(4)], program, GPU)

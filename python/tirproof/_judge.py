@@ -10,6 +10,7 @@ import signal
 import subprocess
 import threading
 from collections.abc import Mapping
+from typing import Any
 
 from . import _core
 from ._command import PROGRAM, Record, _environment
@@ -93,7 +94,7 @@ class SizedProgram(Program):
             raise _core.InputError(reply["invalid"])
         super().__init__(reply["program"])
 
-    def __reduce__(self) -> tuple[type[SizedProgram], tuple[str, dict[str, int]]]:
+    def __reduce__(self) -> Any:
         return SizedProgram, (self.workload, self.sizes)
 
     def __repr__(self) -> str:

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import base64
 import importlib.machinery
+import io
+import marshal
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, ModuleType
 
 from . import _core
 
@@ -47,6 +49,14 @@ def write_function(function: Callable[..., object], name: str, path: Path) -> Pa
     """
     import cloudpickle
 
+    class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+        def reducer_override(self, value: object) -> object:
+            # cloudpickle drops the file's name, by which a failure is placed.
+            if isinstance(value, CodeType):
+                return marshal.loads, (marshal.dumps(value),)
+            return super().reducer_override(value)
+
+    pickled = io.BytesIO()
     module = sys.modules.get(getattr(function, "__module__", None) or "")
     root = _import_root(module) if module else None
     # A module that was loaded from a path, as pytest may load a test, has no name to be imported by.
@@ -55,7 +65,7 @@ def write_function(function: Callable[..., object], name: str, path: Path) -> Pa
     if whole:
         cloudpickle.register_pickle_by_value(module)
     try:
-        data = base64.b64encode(cloudpickle.dumps(function)).decode()
+        Pickler(pickled).dump(function)
     except Exception as error:
         label = getattr(function, "__qualname__", type(function).__name__)
         raise _core.InputError(
@@ -65,6 +75,7 @@ def write_function(function: Callable[..., object], name: str, path: Path) -> Pa
     finally:
         if whole:
             cloudpickle.unregister_pickle_by_value(module)
+    data = base64.b64encode(pickled.getvalue()).decode()
     text = _FILE.format(
         version="{}.{}".format(*sys.version_info),
         folders=[root] if root else [],

@@ -62,6 +62,8 @@ class RandomSchedule(Schedule):
     """An unchecked schedule of `program`, which shows its steps in a counterexample."""
 
     program: SizedProgram
+    # The texts that a replay of its trace needs, as the option `intrinsics`.
+    intrinsics: list[str]
 
     def __repr__(self) -> str:
         return f"<a schedule of {self.program!r}:\n{self.trace}>"
@@ -85,7 +87,7 @@ def _schedules_of(draw: st.DrawFn, source: Any, gpu: bool, proved: bool) -> Rand
     intrinsics = [reply["intrinsics"]] if "tensorize" in reply["trace"] else []
     schedule = RandomSchedule(program, checked=False, intrinsics=intrinsics, lowering="tirproof")
     schedule.apply(reply["trace"])
-    schedule.program = program
+    schedule.program, schedule.intrinsics = program, intrinsics
     return schedule
 
 

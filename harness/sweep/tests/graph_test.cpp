@@ -71,7 +71,8 @@ TEST(RandomGraphs, ASavedCaseReplays) {
   // It has no time to shrink.
   const auto suite = graph_suite({.seed = 1, .timeout = {}});
   const SavedCase saved = suite->save(3, {kCrash, "signal 11"}, folder, /*isolate=*/true);
-  const CaseResult again = replay(folder / "case.json", std::chrono::minutes(1)).result;
+  CaseResult again;
+  replay({folder / "case.json"}, {}, [&](const Replay& done) { again = done.result; });
   EXPECT_FALSE(again.finding);
   EXPECT_EQ(again.verdict, suite->run(3).verdict);
   EXPECT_FALSE(saved.steps.empty());

@@ -24,7 +24,7 @@ constexpr std::int64_t kMostGivenValues = 1 << 16;
 std::vector<std::int64_t> Dimension::candidates(bool wide) const {
   std::vector<std::int64_t> extents(std::begin(kSmallExtents), std::end(kSmallExtents));
   if (given.empty()) std::erase_if(extents, [&](std::int64_t n) { return n < least || n > most; });
-  if (!given.empty() || (wide && most > kMostOfAnAttribute))
+  if (!given.empty() || (wide && most > kMostOfAnAttribute && step == 1))
     extents.insert(extents.end(), std::begin(kWideExtents), std::end(kWideExtents));
   if (given.empty()) {
     for (std::int64_t& extent : extents) extent *= step;
@@ -40,7 +40,10 @@ std::vector<std::int64_t> Dimension::candidates(bool wide) const {
 }
 
 double Dimension::volume(std::int64_t value) const {
-  return given.empty() ? std::max(1.0, static_cast<double>(value) / static_cast<double>(step)) : 1;
+  if (!given.empty()) return 1;
+  // The least value is free, since there is no other way to have the program. Each further step is dear.
+  const auto steps = static_cast<double>(std::max<std::int64_t>(value / step, 1));
+  return step == 1 ? steps : steps * steps;
 }
 
 std::vector<std::int64_t> parse_range(std::string_view text) {

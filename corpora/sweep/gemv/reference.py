@@ -1,0 +1,2 @@
+def reference(w, x):
+    return w @ x
