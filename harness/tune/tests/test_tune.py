@@ -48,6 +48,26 @@ MOMENTS = f"""{HEAD}def main(x: T.handle, y: T.handle):
             vi = T.axis.spatial(n, i)
             Y[vi] = b[vi] - a[vi] * a[vi]
 """
+# Fused by hand, with a triangular loop.
+FUSED = f"""{HEAD}def main(X: T.Buffer((70, 70)), Y: T.Buffer((70, 70))):
+    top = T.sblock_alloc_buffer((70,))
+    for i in range(70):
+        for j in range(70):
+            with T.sblock("clear"):
+                vi, vj = T.axis.remap("SS", [i, j])
+                Y[vi, vj] = T.float32(0)
+        for k in range(70):
+            with T.sblock("top"):
+                vi, vk = T.axis.remap("SR", [i, k])
+                with T.init():
+                    top[vi] = T.float32(-100)
+                top[vi] = T.max(top[vi], X[vi, vk])
+        for j in range(i + 1):
+            with T.sblock("lower"):
+                vi = T.axis.spatial(70, i)
+                vj = T.axis.spatial(70, j)
+                Y[vi, vj] = X[vi, vj] - top[vi]
+"""
 SPACE = """
 i, j = sch.get_loops("add")
 rows = sch.split(i, sch.sample_perfect_tile(i, n=2, max_innermost_factor=4))
@@ -87,6 +107,7 @@ def search(tirproof, *arguments, trials=4):
         ("add", ["--shape", "101x3"], ["fuse", "vectorize"]),
         ("softmax", ["--shape", "1x1"], []),
         (COLUMN_NORM, [], ["vectorize"]),
+        (FUSED, ["--threads", 2], ["rfactor", "vectorize", "parallel"]),
         (MOMENTS, ["--size", "n=21"], ["rfactor", "vectorize"]),
     ],
     ids=lambda value: value if isinstance(value, str) and "\n" not in value else "",
@@ -98,11 +119,12 @@ def test_the_guess_is_proved_and_computes_the_same(tirproof, without_tvm, tmp_pa
     assert (done.returncode, done.stderr) == (0, "")
     assert all(f"sch.{step}(" in schedule.read_text() for step in steps)
     shape = flags[:2] if "--shape" in flags else []
+    sizes = flags[:2] if "--size" in flags else shape
     proof = tirproof("prove", program, *shape, "--schedule", schedule, env=without_tvm)
     assert proof.stdout.startswith("proved"), proof.stdout
 
-    tirproof("run", program, *flags[:2], "--target", "interp", "--outputs", tmp_path / "plain")
-    tirproof("run", program, *flags[:2], "--schedule", schedule, "--outputs", tmp_path / "tuned")
+    tirproof("run", program, *sizes, "--target", "interp", "--outputs", tmp_path / "plain")
+    tirproof("run", program, *sizes, "--schedule", schedule, "--outputs", tmp_path / "tuned")
     (result,) = (tmp_path / "plain").glob("*.npy")
     np.testing.assert_allclose(
         np.load(tmp_path / "tuned" / result.name), np.load(result), rtol=1e-4, atol=1e-5

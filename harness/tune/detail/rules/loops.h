@@ -21,6 +21,10 @@ std::optional<std::size_t> vector_loop(const Machine& machine, const Stage& stag
 std::pair<LoopRef, std::int64_t> fuse_contiguous(Space& space, const Stage& stage,
                                                  const std::vector<LoopRef>& loops, std::size_t last);
 
+/// Turns a reduction that is best vectorized along its terms into partial results in lanes, which narrower
+/// and narrower vectors then fold. Returns the new blocks, consumers first.
+std::vector<BlockRef> reduce_in_lanes(Space& space, const Stage& stage);
+
 /// Whether so many iterations are worth waking other threads for.
 bool worth_threads(Space& space, std::int64_t iterations);
 

@@ -22,6 +22,9 @@ bool fuse_producers(Space& space, const Stage& stage);
 /// Vectors, tiles and threads for one stage, in its own order of summation.
 bool schedule_alone(Space& space, const Stage& stage);
 
+/// A nest at the root that is no stage: its blocks keep their places, and each gets vectors in its own loops.
+void schedule_in_place(Space& space, const Stmt& nest);
+
 enum class Rules : std::uint8_t { All, WithoutContractions };
 
 /// Schedules the whole function.

@@ -64,33 +64,6 @@ Stmt inside_loops(Stmt nest) {
   return nest;
 }
 
-bool is_stage(const Function& function, Stmt nest) {
-  std::vector<Var> vars;
-  const auto is_unknown = [&](const Expr& node) {
-    return node.op() == Op::Load || (node.op() == Op::Var && !is_size(function, node));
-  };
-  for (; const auto* loop = nest.as<For>(); nest = Stmt(loop->body)) {
-    if (loop->kind != LoopKind::Serial || !loop->min.is_int(0) || !loop->step.is_int(1) ||
-        any_node(loop->extent, is_unknown))
-      return false;
-    vars.push_back(loop->var);
-  }
-  const Block& block = *nest.as<Block>();
-  const auto is_plain = [&](const Axis& axis) {
-    return (axis.kind == AxisKind::Spatial || axis.kind == AxisKind::Reduce) &&
-           (axis.binding.as_int() || std::ranges::count(vars, axis.binding.node(), &Expr::node) != 0);
-  };
-  bool stores = false;
-  bool straight = true;
-  visit(block.body, [&](const Stmt& stmt) {
-    stores |= stmt.as<Store>() != nullptr;
-    straight &= stmt.as<Store>() != nullptr || stmt.as<Let>() != nullptr || stmt.as<Sequence>() != nullptr ||
-                stmt.as<If>() != nullptr;
-  });
-  return stores && straight && conjuncts(block.predicate).empty() && block.views.empty() &&
-         std::ranges::all_of(block.axes, is_plain);
-}
-
 void describe_body(const Space& space, Stage& stage, const Block& block, const Substitution& bindings) {
   std::vector<Expr> results;
   std::vector<Expr> loads;
@@ -108,6 +81,7 @@ void describe_body(const Space& space, Stage& stage, const Block& block, const S
       });
     }
   });
+  if (results.empty()) throw InputError("the block stores nothing");
   stage.write = describe_access(space, stage, results[0], block.writes);
   for (std::size_t i = 1; i < results.size(); ++i)
     stage.other_writes.push_back(describe_access(space, stage, results[i], block.writes));
@@ -136,8 +110,8 @@ Stage describe_nest(const Space& space, const BlockRef& ref, const Stmt& nest) {
     const bool reduces = std::ranges::any_of(block.axes, [&](const Axis& axis) {
       return axis.kind == AxisKind::Reduce && uses(axis.binding, loop->var);
     });
-    stage.loops.push_back(
-        {loop->var, space.size(substitute(loop->extent, zeros)), !loop->extent.as_int(), reduces});
+    stage.loops.push_back({loop->var, std::max<std::int64_t>(space.size(substitute(loop->extent, zeros)), 1),
+                           !loop->extent.as_int(), reduces});
   }
   Substitution bindings;
   for (const Axis& axis : block.axes) bindings[axis.var] = axis.binding;
@@ -156,6 +130,34 @@ std::vector<BlockRef> blocks_where(const Function& function, const std::function
 }
 
 }  // namespace
+
+bool is_stage(const Function& function, Stmt nest) {
+  std::vector<Var> vars;
+  const auto is_unknown = [&](const Expr& node) {
+    return node.op() == Op::Load || (node.op() == Op::Var && !is_size(function, node));
+  };
+  for (; const auto* loop = nest.as<For>(); nest = Stmt(loop->body)) {
+    if (loop->kind != LoopKind::Serial || !loop->min.is_int(0) || !loop->step.is_int(1) ||
+        any_node(loop->extent, is_unknown))
+      return false;
+    vars.push_back(loop->var);
+  }
+  if (nest.as<Block>() == nullptr) return false;
+  const Block& block = *nest.as<Block>();
+  const auto is_plain = [&](const Axis& axis) {
+    return (axis.kind == AxisKind::Spatial || axis.kind == AxisKind::Reduce) &&
+           (axis.binding.as_int() || std::ranges::count(vars, axis.binding.node(), &Expr::node) != 0);
+  };
+  bool stores = false;
+  bool straight = true;
+  visit(block.body, [&](const Stmt& stmt) {
+    stores |= stmt.as<Store>() != nullptr;
+    straight &= stmt.as<Store>() != nullptr || stmt.as<Let>() != nullptr || stmt.as<Sequence>() != nullptr ||
+                stmt.as<If>() != nullptr;
+  });
+  return stores && straight && conjuncts(block.predicate).empty() && block.views.empty() &&
+         std::ranges::all_of(block.axes, is_plain);
+}
 
 bool Stage::reduces() const { return std::ranges::any_of(loops, &Loop::reduces); }
 

@@ -84,6 +84,9 @@ struct Stage {
   std::int64_t iterations() const;
 };
 
+/// Whether this statement at the root of the function is the nest of a Stage.
+bool is_stage(const Function& function, Stmt nest);
+
 /// One decision of a candidate.
 struct Decision {
   std::string name;
