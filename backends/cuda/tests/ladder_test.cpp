@@ -95,6 +95,21 @@ TEST(CudaLadders, FlashAttentionKeepsItsScoresInRegisters) {
   EXPECT_THAT(source, testing::Not(HasSubstr("  float peaks[")));
 }
 
+TEST(CudaLadders, ATileStaysSharedIfTwoLanesHaveOneCell) {
+  const std::string flash = load_workload("attention_half").schedule("cuda", "flash", {})->text();
+  const auto declares_array = [&](const char* cell) {
+    const std::string text =
+        std::regex_replace(flash, std::regex(R"(( *)inverse: T.let = T.float32\(1.0\))"),
+                           fmt::format("$1one = T.alloc_buffer((WARPS, 32), 'float32', scope='shared')\n"
+                                       "$1one[warp, {0}] = T.float32(1.0)\n$1inverse: T.let = one[warp, {0}]",
+                                       cell));
+    return count_of(lower_to_cuda(read_program(source_from_text(text)).function()).source, "  float one[") >
+           0;
+  };
+  EXPECT_TRUE(declares_array("lane"));
+  EXPECT_FALSE(declares_array("lane // 2"));
+}
+
 TEST(CudaLadders, GiveRightResultsAndTheTopOnesHaveNoBankConflicts) {
   std::map<std::string, Arguments> expected;
   for (const Rung& rung : rungs(Size::Quick, Tiles::All)) {
