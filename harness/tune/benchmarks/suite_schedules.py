@@ -1,4 +1,4 @@
-"""Tunes each layer of some suites, stores its schedule beside the suite, and prints a table of the searches.
+"""Tunes each layer of some suites, stores its schedule beside the suite, and prints a table.
 
 usage: suite_schedules.py [--seconds N] [--filter REGEX] SUITE...
 """
@@ -38,20 +38,11 @@ def main() -> None:
             if not re.search(options.filter, layer["name"]):
                 continue
             with tempfile.TemporaryDirectory() as work:
-                task = [
-                    layer["folder"],
-                    "--shape",
-                    layer["shape"],
-                    "--threads",
-                    0,
-                    "--seconds",
-                    options.seconds,
-                ]
-                result = records("tune", *task, "-o", f"{work}/schedule.py")[-1]
+                task = [layer["folder"], "--shape", layer["shape"], "--threads", 0]
+                result = records("tune", *task, "--seconds", options.seconds, "-o", f"{work}/out.py")[-1]
             (folder / f"{layer['name']}.py").write_text(result["schedule"])
-            gain = (
-                f"{result['guess_seconds'] / result['seconds']:.2f}x" if result.get("guess_seconds") else ""
-            )
+            guess = result.get("guess_seconds")
+            gain = f"{guess / result['seconds']:.2f}x" if guess else ""
             proving = result["proving"] / result["elapsed"]
             print(f"| {name} | {layer['name']} | {result['trials']} | {gain} | {proving:.1%} |", flush=True)
 
