@@ -99,6 +99,7 @@ Target describe_target(const CpuOptions& options) {
     target.vector_registers = target.vector_bits == 512 ? 32 : 16;
     target.vnni = cpu->checkFeatures(target.vector_bits == 512 ? "+avx512vnni,+avx512vl" : "+avxvnni");
     target.bfloat16_dot = cpu->checkFeatures("+avx512bf16,+avx512vl");
+    target.pmaddwd_bits = cpu->checkFeatures("+avx512bw") ? 512 : cpu->checkFeatures("+avx2") ? 256 : 128;
   } else {
     target.arm_dot = cpu->checkFeatures("+dotprod");
   }

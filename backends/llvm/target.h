@@ -21,6 +21,8 @@ struct Target {
   bool vnni = false;
   bool bfloat16_dot = false;
   bool arm_dot = false;
+  /// The widest vectors for which it has x86's `pmaddwd`.
+  int pmaddwd_bits = 0;
   /// Why this machine cannot run the code; empty if it can.
   std::string foreign;
 };

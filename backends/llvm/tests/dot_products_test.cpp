@@ -141,7 +141,8 @@ TEST(DotProducts, EachTargetGetsItsOwnInstruction) {
   const Product bytes{"int8", "int8", "int32", "16", "64"};
   EXPECT_THAT(code(bytes, "cascadelake"), AllOf(HasSubstr("vpdpbusd.512"), Not(HasSubstr("vpdpwssd"))));
   EXPECT_THAT(code(bytes, "alderlake"), HasSubstr("vpdpbusd.256"));
-  EXPECT_THAT(code(bytes, "x86-64-v4"), Not(HasSubstr("vpdp")));
+  EXPECT_THAT(code(bytes, "x86-64-v4"), HasSubstr("pmaddw.d.512"));
+  EXPECT_THAT(code(bytes, "x86-64-v3"), HasSubstr("avx2.pmadd.wd"));
   EXPECT_THAT(code(bytes, "neoverse-n1", "aarch64-linux-gnu"), HasSubstr("neon.sdot.v4i32.v16i8"));
   Product floats{"bfloat16", "bfloat16", "float32", "16", "64"};
   EXPECT_THAT(code(floats, "znver4"), Not(HasSubstr("dpbf16ps")));
