@@ -52,6 +52,24 @@ suite-schedules() {
   python3 harness/tune/benchmarks/suite_schedules.py resnet50 bert llama
 }
 
+dot-products() {
+  local flags=(--suite quantized --suite attention --threads 1)
+  tirproof bench "${flags[@]}" --out "$work/dots" >&2
+  mkdir -p results/dot-products
+  cp "$work/dots/bench-cpu.jsonl" results/dot-products
+  heading "Dot products and fused attention"
+  echo "One run of \`tirproof bench ${flags[*]}\`, by [this method](../docs/bench.md#method);"
+  cat <<'END'
+[the raw run](dot-products/bench-cpu.jsonl). Each schedule is the tuner's first guess, with no search.
+[docs/dot-products.md](../docs/dot-products.md) explains them.
+
+Attention is in float32. The libraries take its three steps in whichever way is fastest, which is as a rule a head at a time, so their
+scores stay in the caches too. The two products are most of the work, and no fusion shortens them: the `fma` ceiling bounds the gain.
+
+END
+  tirproof report results/dot-products --as markdown --table layers --table machines | subsections
+}
+
 cpu-against-tvm() { measured python backends/llvm/benchmarks/compare_with_tvm.py; }
 
 # MetaSchedule needs the package xgboost.
@@ -249,7 +267,7 @@ gpu-checks() {
   cat "$work/corpus"
 }
 
-(($#)) || set -- cpu cpu-against-tvm tune proofs algebra lowered calls reading fusion sweep-rate
+(($#)) || set -- cpu dot-products cpu-against-tvm tune proofs algebra lowered calls reading fusion sweep-rate
 for page in "$@"; do
   echo "results/$page.md" >&2
   "$page" >"$work/page"

@@ -35,8 +35,9 @@ public:
   Value add(Value sum, Words x, Words y) {
     const unsigned width = lanes_of(sum) * 32;
     if (x.element == Type::BFloat16) {
-      return target_.bfloat16_dot ? call(fmt::format("llvm.x86.avx512bf16.dpbf16ps.{}", width), {sum, x.value, y.value})
-                                  : add_flushing(sum, x.value, y.value);
+      return target_.bfloat16_dot
+                 ? call(fmt::format("llvm.x86.avx512bf16.dpbf16ps.{}", width), {sum, x.value, y.value})
+                 : add_flushing(sum, x.value, y.value);
     }
     if (x.element == Type::Int16) {
       return target_.vnni ? call(fmt::format("llvm.x86.avx512.vpdpwssd.{}", width), {sum, x.value, y.value})
@@ -47,8 +48,8 @@ public:
       return call(fmt::format("llvm.x86.avx512.vpdpbusd.{}", width), {sum, x.value, y.value});
     }
     if (x.element == y.element && target_.arm_dot) {
-      return call(is_signed(x.element) ? "llvm.aarch64.neon.sdot" : "llvm.aarch64.neon.udot", {sum, x.value, y.value},
-                  {LLVMTypeOf(sum), LLVMVectorType(b_.integer(8), width / 8)});
+      return call(is_signed(x.element) ? "llvm.aarch64.neon.sdot" : "llvm.aarch64.neon.udot",
+                  {sum, x.value, y.value}, {LLVMTypeOf(sum), LLVMVectorType(b_.integer(8), width / 8)});
     }
     // As int16 no product is lost, as one would be where `pmaddubsw` saturates.
     for (const bool odd : {false, true}) sum = add(sum, widened(x, odd), widened(y, odd));
@@ -60,8 +61,11 @@ private:
   Value call(const std::string& name, std::vector<Value> args, std::vector<LlvmType> overloads = {}) {
     const unsigned id = LLVMLookupIntrinsicID(name.data(), name.size());
     std::vector<LlvmType> params(args.size());
-    LLVMGetParamTypes(LLVMIntrinsicGetType(LLVMGetModuleContext(b_.module()), id, overloads.data(), overloads.size()), params.data());
-    for (std::size_t i = 0; i < args.size(); ++i) args[i] = LLVMBuildBitCast(b_.raw(), args[i], params[i], "");
+    LLVMGetParamTypes(
+        LLVMIntrinsicGetType(LLVMGetModuleContext(b_.module()), id, overloads.data(), overloads.size()),
+        params.data());
+    for (std::size_t i = 0; i < args.size(); ++i)
+      args[i] = LLVMBuildBitCast(b_.raw(), args[i], params[i], "");
     return b_.intrinsic(name, overloads, args);
   }
 
@@ -80,7 +84,9 @@ private:
 
   Value add_pairs(Value sum, Value x, Value y) {
     if (const int width = static_cast<int>(lanes_of(sum)) * 32; width <= target_.pmaddwd_bits) {
-      const char* name = width == 512 ? "llvm.x86.avx512.pmaddw.d.512" : width == 256 ? "llvm.x86.avx2.pmadd.wd" : "llvm.x86.sse2.pmadd.wd";
+      const char* name = width == 512   ? "llvm.x86.avx512.pmaddw.d.512"
+                         : width == 256 ? "llvm.x86.avx2.pmadd.wd"
+                                        : "llvm.x86.sse2.pmadd.wd";
       return b_.op(LLVMAdd, sum, call(name, {x, y}));
     }
     const Value products = b_.op(LLVMMul, b_.resize(halves(x), b_.integer(32), true),
