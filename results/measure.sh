@@ -67,7 +67,7 @@ Attention is in float32. The libraries take its three steps in whichever way is 
 scores stay in the caches too. The two products are most of the work, and no fusion shortens them: the `fma` ceiling bounds the gain.
 
 END
-  tirproof report results/dot-products --as markdown --table layers --table machines | subsections
+  tirproof report results/dot-products --as markdown --table layers --table ceilings --table machines | subsections
 }
 
 cpu-against-tvm() { measured python backends/llvm/benchmarks/compare_with_tvm.py; }
