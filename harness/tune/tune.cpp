@@ -32,6 +32,8 @@ constexpr bench::TimingOptions kSecondLook{
 constexpr std::size_t kLeaders = 3;
 /// A candidate that is this much slower than the best is not worth timing well.
 constexpr double kHopeless = 2;
+/// Calls of so many seconds are too costly to time in turns with another's.
+constexpr double kLongCall = 0.1;
 /// After so many proposals in a row that are nothing new, the space counts as exhausted.
 constexpr int kMostRepeats = 100;
 
@@ -161,11 +163,13 @@ private:
       if (cut_short || (failure.bad_input && timed.candidate.script.empty())) return {};
       trial.outcome = failure.outcome;
       trial.note = failure.note;
-      if (untimed_ && untimed_->candidate.script == timed.candidate.script) untimed_failure_ = failure.note;
+      if (untimed_ && untimed_->candidate.script == timed.candidate.script &&
+          failure.outcome != Trial::Outcome::TimedOut)
+        untimed_failure_ = failure.note;
     }
     if (trial.outcome == Trial::Outcome::Wrong)
       add_new(result_.warnings,
-              {fmt::format("trial {} is proved, but was compiled wrongly: {}", trial.number, trial.note)});
+              {fmt::format("trial {} is proved, but gives wrong results: {}", trial.number, trial.note)});
     trial_seconds_ += seconds_since(began);
     trial.elapsed = seconds_since(start_);
     log_.add(trial, overrides, timed.candidate.script);
@@ -188,12 +192,16 @@ private:
   double time_against_best(const std::string& script) {
     const Clock::time_point began = Clock::now();
     if (ranked_.empty()) {
-      const double seconds = worker_.time({script}, kSecondLook, 0, end_)[0];
-      patience_ = 2 + 5 * seconds_since(start_);
+      // A user's first sample is no better than the rest, and must leave time for them.
+      const Clock::time_point end =
+          options_.space ? std::min(end_, after(began, 2 + options_.seconds / 4)) : end_;
+      const double seconds = worker_.time({script}, kSecondLook, 0, end)[0];
+      patience_ = 3 + 5 * seconds_since(start_);
       return seconds;
     }
     const Timed& best = ranked_[0];
-    const std::vector<std::string> pair{script, best.candidate.script};
+    std::vector<std::string> pair{script, best.candidate.script};
+    if (best.seconds > kLongCall) pair.pop_back();
     const Clock::time_point end = std::min(end_, after(began, patience_));
     std::vector<double> seconds = worker_.time(pair, kFirstLook, kHopeless * best.seconds, end);
     if (seconds.size() == 1) return seconds[0];

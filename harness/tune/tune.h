@@ -18,7 +18,7 @@ struct Trial {
   enum class Outcome : std::uint8_t {
     Timed,
     Unproved,
-    /// It is proved, but its machine code gave other results than the program's.
+    /// It is proved, but gave other results than the program: the back end or an external call is wrong.
     Wrong,
     /// It could not be compiled, or it crashed.
     Failed,

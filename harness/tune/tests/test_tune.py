@@ -74,6 +74,22 @@ rows = sch.split(i, sch.sample_perfect_tile(i, n=2, max_innermost_factor=4))
 width = sch.sample_categorical([4, 8, 16], [0.5, 0.5, 0])
 sch.vectorize(sch.split(j, [None, width])[1])
 """
+COPY = f"""{HEAD}def main(X: T.Buffer((8,)), Y: T.Buffer((8,))):
+    for i in range(8):
+        with T.sblock("copy"):
+            vi = T.axis.spatial(8, i)
+            Y[vi] = X[vi]
+"""
+INTRINSIC = f"""
+{HEAD}def copy_{{name}}(X: T.Buffer((1,), offset_factor=1), Y: T.Buffer((1,), offset_factor=1)):
+    for i in range(1):
+        Y[i] = X[i]
+
+{HEAD}def call_{{name}}(X: T.Buffer((1,), offset_factor=1), Y: T.Buffer((1,), offset_factor=1)):
+    T.call_extern("void", "{{name}}", X.access_ptr("r"), Y.access_ptr("w"))
+
+TensorIntrin.register("{{name}}", copy_{{name}}, call_{{name}})
+"""
 # Half of its samples race.
 RISKY_SPACE = """
 loops = sch.get_loops(sch.get_child_blocks(sch.get_sblock("root"))[0])
@@ -172,7 +188,7 @@ def test_a_step_that_races_is_left_out(tirproof, without_tvm, tmp_path):
 
 
 def test_a_search_resumes_from_its_log(tirproof, tmp_path):
-    task = ["transpose", "--shape", "40x72", "-o", tmp_path / "s.py"]
+    task = ["transpose", "--shape", "32x48", "-o", tmp_path / "s.py"]
     trials, result = search(tirproof, *task)
     assert [(each["trial"], each["outcome"]) for each in trials] == [(n, "timed") for n in (1, 2, 3, 4)]
     assert result["seconds"] <= result["guess_seconds"]
@@ -208,34 +224,46 @@ def test_an_unproved_candidate_is_never_timed(tirproof, tmp_path):
     assert "sch.parallel(i)" in result["schedule"]
 
 
-class Running:
-    def __init__(self, *arguments):
-        command = [os.environ["TIRPROOF"], "tune", *map(str, arguments), "--json"]
-        self.process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
-        self.first = json.loads(self.process.stdout.readline())
-
-    def signal_worker(self, number):
-        pid = self.process.pid
-        os.kill(int(Path(f"/proc/{pid}/task/{pid}/children").read_text()), number)
-
-    def rest(self):
-        return [json.loads(line) for line in self.process.communicate(timeout=120)[0].splitlines()]
-
-
-@pytest.mark.parametrize(("number", "outcome"), [(signal.SIGKILL, "failed"), (signal.SIGSTOP, "timed out")])
-def test_the_search_outlives_its_worker(number, outcome):
-    running = Running("transpose", "--shape", "40x72", "--seconds", 300, "--trials", 5)
-    running.signal_worker(number)
-    *trials, result = running.rest()
-    assert [each["outcome"] for each in trials].count(outcome) == 1
-    assert running.process.returncode == 0 and result["seconds"] > 0
+def test_the_search_outlives_candidates_that_crash_hang_or_lie(tirproof, tmp_path):
+    bodies = {"honest": "y[0] = x[0]", "lying": "y[0] = 7", "crashing": "abort()", "hanging": "pause()"}
+    functions = [f"void {name}(float* x, float* y) {{ {body}; }}" for name, body in bodies.items()]
+    source = written(
+        tmp_path, "calls.c", "\n".join(["#include <stdlib.h>", "#include <unistd.h>", *functions])
+    )
+    subprocess.run(["cc", "-shared", "-fPIC", source, "-o", tmp_path / "calls.so"], check=True)
+    intrinsics = "".join(INTRINSIC.format(name=name) for name in bodies)
+    space = f"""
+tile = sch.split(sch.get_loops("copy")[0], [None, 1])[1]
+sch.tensorize(tile, {list(bodies)}[sch.get(sch.sample_categorical([0, 1, 2, 3], [0.25] * 4))])
+"""
+    trials, result = search(
+        tirproof,
+        written(tmp_path, "program.py", COPY),
+        *("--space", written(tmp_path, "space.py", space)),
+        *("--intrinsic", written(tmp_path, "intrinsics.py", intrinsics)),
+        *("--library", tmp_path / "calls.so"),
+        *("--seed", 5),  # It starts with the honest one, whose time limits the others'.
+    )
+    assert sorted(each["outcome"] for each in trials) == ["failed", "timed", "timed out", "wrong"]
+    assert "honest" in result["schedule"] and result["seconds"] > 0
+    assert "is proved, but gives wrong results: Y[0] is 7" in result["warnings"][0]
 
 
 def test_ctrl_c_keeps_the_best_so_far(tirproof, without_tvm, tmp_path):
-    running = Running("transpose", "--seconds", 300, "-o", tmp_path / "s.py")
-    running.process.send_signal(signal.SIGINT)
-    assert running.rest()[-1]["schedule"] == (tmp_path / "s.py").read_text()
-    assert running.process.returncode == -signal.SIGINT
+    command = [
+        os.environ["TIRPROOF"],
+        "tune",
+        "transpose",
+        "--seconds=300",
+        "--json",
+        "-o",
+        tmp_path / "s.py",
+    ]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, start_new_session=True) as running:
+        assert json.loads(running.stdout.readline())["outcome"] == "timed"
+        os.killpg(running.pid, signal.SIGINT)
+        assert json.loads(running.stdout.readlines()[-1])["schedule"] == (tmp_path / "s.py").read_text()
+    assert running.returncode == -signal.SIGINT
     assert tirproof("prove", "transpose", "--schedule", tmp_path / "s.py", env=without_tvm).returncode == 0
 
 
