@@ -45,6 +45,37 @@ def test_products_of_bytes_go_a_word_at_a_time(guess, workload, names, left, sha
     np.testing.assert_array_equal(result, a.astype(np.int32) @ b.astype(np.int32).T)
 
 
+def stage(name, axes, cell, value, init=None):
+    """An axis in capitals is reduced."""
+    extents = ", ".join(str({"h": 4, "i": 32, "j": 20, "d": 8, "r": 3}[axis]) for axis in axes.lower())
+    loops = ", ".join(f"{axis}0" for axis in axes.lower())
+    kinds = "".join("R" if axis.isupper() else "S" for axis in axes)
+    start = f"with T.init():\n                {cell} = {init}" if init is not None else ""
+    return f"""
+    for {loops} in T.grid({extents}):
+        with T.sblock("{name}"):
+            {", ".join(axes.lower())} = T.axis.remap("{kinds}", [{loops}])
+            {start}
+            {cell} = {value}"""
+
+
+def test_a_convolution_takes_its_words_from_the_channels(guess, tmp_path):
+    term = "T.Cast('int32', X[d, j + r]) * T.Cast('int32', W[i, d, r])"
+    (tmp_path / "program.py").write_text(
+        """@T.prim_func(s_tir=True)
+def main(X: T.Buffer((8, 22), "int8"), W: T.Buffer((32, 8, 3), "int8"), Y: T.Buffer((32, 20), "int32")):"""
+        + stage(
+            "a", "ijDR", "Y[i, j]", "Y[i, j] + T.Cast('int32', X[d, j + r]) * T.Cast('int32', W[i, d, r])", 0
+        )
+    )
+    random = np.random.default_rng(1)
+    x, w = (random.integers(-128, 128, shape, np.int8) for shape in [(8, 22), (32, 8, 3)])
+    schedule, _, result = guess(tmp_path / "program.py", X=x, W=w)
+    assert "split(d0, factors=[None, 4])" in schedule
+    windows = np.lib.stride_tricks.sliding_window_view(x.astype(np.int32), 3, axis=1)
+    np.testing.assert_array_equal(result, np.einsum("djr,idr->ij", windows, w.astype(np.int32)))
+
+
 @pytest.mark.parametrize("exact", [False, True])
 def test_bfloat16_uses_its_instruction_unless_the_proof_must_be_exact(guess, exact):
     schedule, verdict, _ = guess("mm_relu_bfloat16", "--shape", "8x32x33", tune=["--exact"] * exact)
@@ -63,20 +94,6 @@ def test_attention_is_fused_and_exact(guess):
     schedule, verdict, result = guess("attention", "--shape", "2x70x16", Q=q, K=k, V=v)
     assert "proved: exact" in verdict and "compute_at(scores" in schedule
     np.testing.assert_allclose(result, softmax(q @ k.mT / 4) @ v, atol=1e-5)
-
-
-def stage(name, axes, cell, value, init=None):
-    """An axis in capitals is reduced."""
-    extents = ", ".join(str({"h": 4, "i": 32, "j": 20, "d": 8}[axis]) for axis in axes.lower())
-    loops = ", ".join(f"{axis}0" for axis in axes.lower())
-    kinds = "".join("R" if axis.isupper() else "S" for axis in axes)
-    start = f"with T.init():\n                {cell} = T.float32({init})" if init is not None else ""
-    return f"""
-    for {loops} in T.grid({extents}):
-        with T.sblock("{name}"):
-            {", ".join(axes.lower())} = T.axis.remap("{kinds}", [{loops}])
-            {start}
-            {cell} = {value}"""
 
 
 def test_a_chain_is_found_by_its_structure(guess, tmp_path):

@@ -37,22 +37,33 @@ constexpr std::size_t kMostStreams = 4;
 constexpr std::int64_t kPageBytes = 4096;
 constexpr std::int64_t kRowsInSet = 7;
 
-/// The terms that one instruction adds to a lane, with the lanes along `vector`. A dot product takes a word
-/// of each factor from the last reduction loop. That pays if the lanes share a word, or if none need be put
-/// together.
+/// The reduction loop whose terms a dot product takes together: the last, unless that is short, as a filter's
+/// window is.
+Position word_loop(const Stage& stage) {
+  static constexpr std::int64_t kLongEnough = 16;
+  const auto length = [](const Stage::Loop& loop) {
+    return loop.reduces ? std::min(loop.extent, kLongEnough) : 0;
+  };
+  return static_cast<Position>(stage.loops.rend() - std::ranges::max_element(stage.loops.rbegin(),
+                                                                             stage.loops.rend(), {},
+                                                                             length)) -
+         1;
+}
+
+/// The terms that one instruction adds to a lane, with the lanes along `vector`. A dot product pays if the
+/// lanes share a word, or if none need be put together.
 std::int64_t reduction_step(const Stage& stage, const Machine& machine, Position vector) {
   if (stage.combiner != Op::Add) return 1;
   const std::vector<Expr> factors = dot_product_factors(stage.term);
   if (factors.empty() || (is_float(stage.term.type()) && !machine.bfloat16_dot)) return 1;
   const std::int64_t step = bits(stage.term.type()) / bits(factors[0].type());
-  Position last = 0;
-  for (Position loop = 0; loop < stage.loops.size(); ++loop) last = stage.loops[loop].reduces ? loop : last;
+  const Position words = word_loop(stage);
   const auto is_shared = [&](const Stage::Access& operand) { return !varies(operand, vector); };
-  const auto is_in_words = [&](const Stage::Access& operand) { return operand.strides[last] == 1; };
+  const auto is_in_words = [&](const Stage::Access& operand) { return operand.strides[words] == 1; };
   const bool pays = stage.loops[vector].reduces
-                        ? vector == last && std::ranges::all_of(stage.reads, is_in_words)
+                        ? vector == words && std::ranges::all_of(stage.reads, is_in_words)
                         : std::ranges::any_of(stage.reads, is_shared);
-  return pays && stage.loops[last].extent >= step ? step : 1;
+  return pays && stage.loops[words].extent >= step ? step : 1;
 }
 
 /// For a grouped convolution, whose input follows `loop // n`: n. Otherwise 1.
@@ -99,6 +110,9 @@ public:
                                  : plan_.batch_loops)
           .push_back(loop);
     }
+    if (tile.step > 1)
+      std::ranges::stable_partition(plan_.depth_loops,
+                                    [words = word_loop(stage)](Position loop) { return loop != words; });
     if (!plan_.row_loops.empty()) tile.row = plan_.row_loops.back();
   }
 
