@@ -40,8 +40,10 @@ def test_products_of_bytes_go_a_word_at_a_time(guess, workload, names, left, sha
     random = np.random.default_rng(1)
     a = random.integers(0, 256, (m, k)).astype(left)
     b = random.integers(-128, 128, (n, k)).astype(np.int8)
-    schedule, _, result = guess(workload, "--shape", f"{m}x{n}x{k}", **dict(zip(names, (a, b), strict=True)))
-    assert "split(k, factors=[None, 4])" in schedule
+    schedule, verdict, result = guess(
+        workload, "--shape", f"{m}x{n}x{k}", **dict(zip(names, (a, b), strict=True))
+    )
+    assert "proved: exact" in verdict and "split(k, factors=[None, 4])" in schedule
     np.testing.assert_array_equal(result, a.astype(np.int32) @ b.astype(np.int32).T)
 
 
@@ -64,9 +66,7 @@ def test_a_convolution_takes_its_words_from_the_channels(guess, tmp_path):
     (tmp_path / "program.py").write_text(
         """@T.prim_func(s_tir=True)
 def main(X: T.Buffer((8, 22), "int8"), W: T.Buffer((32, 8, 3), "int8"), Y: T.Buffer((32, 20), "int32")):"""
-        + stage(
-            "a", "ijDR", "Y[i, j]", "Y[i, j] + T.Cast('int32', X[d, j + r]) * T.Cast('int32', W[i, d, r])", 0
-        )
+        + stage("a", "ijDR", "Y[i, j]", f"Y[i, j] + {term}", 0)
     )
     random = np.random.default_rng(1)
     x, w = (random.integers(-128, 128, shape, np.int8) for shape in [(8, 22), (32, 8, 3)])

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "ir/core/search.h"
 #include "support/add_new.h"
 #include "verify/detail/logic/folds.h"
 #include "verify/detail/loops/checks.h"
@@ -26,6 +27,15 @@ Equivalence compare(Obligations& obligations, Equality& equality, const Output& 
                      .element = output.cell};
   });
   return Equivalence::Reassociated;
+}
+
+/// An intrinsic's floats are in its stores alone, and those of a cast there and back in the text alone.
+bool has_floats(const FlatFunction& flat) {
+  const auto stores_float = [](const Access& access) {
+    return access.is_store() && is_float(access.value->type);
+  };
+  return std::ranges::any_of(flat.program.accesses, stores_float) ||
+         any_expr(flat.function.body, [](const Expr& node) { return is_float(node.type()); });
 }
 
 bool is_summed_in_any_order(const Access& access) {
@@ -123,6 +133,8 @@ Conclusion prove_by_equations(Obligations& obligations, const Goal& goal) {
     for (const Output& output : outputs)
       conclusion.equivalence =
           weakest(conclusion.equivalence, compare(obligations, equality, output, may_be_exact));
+    // Integers wrap, so no grouping of them rounds.
+    if (std::ranges::none_of(goal.functions, has_floats)) conclusion.equivalence = Equivalence::Exact;
     return conclusion;
   };
   try {
