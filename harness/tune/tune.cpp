@@ -1,6 +1,7 @@
 // A local search from the first guess. The machine's speed drifts, so each candidate is timed in turns with
 // the best so far, and its time is that ratio of the best's. The fastest of many noisy times flatters its
-// candidate, so a gain must show twice, and the leaders are timed again at the end.
+// candidate, so a gain must show twice, and in the fastest repetition too, and the leaders are timed again at
+// the end.
 #include "harness/tune/tune.h"
 
 #include <fmt/format.h>
@@ -195,18 +196,22 @@ private:
       // A user's first sample is no better than the rest, and must leave time for them.
       const Clock::time_point end =
           options_.space ? std::min(end_, after(began, 2 + options_.seconds / 4)) : end_;
-      const double seconds = worker_.time({script}, kSecondLook, 0, end)[0];
+      best_lately_ = worker_.time({script}, kSecondLook, 0, end)[0].median;
       patience_ = 3 + 5 * seconds_since(start_);
-      return seconds;
+      return best_lately_;
     }
     const Timed& best = ranked_[0];
     std::vector<std::string> pair{script, best.candidate.script};
     if (best.seconds > kLongCall) pair.pop_back();
     const Clock::time_point end = std::min(end_, after(began, patience_));
-    std::vector<double> seconds = worker_.time(pair, kFirstLook, kHopeless * best.seconds, end);
-    if (seconds.size() == 1) return seconds[0];
-    if (seconds[0] < seconds[1]) seconds = worker_.time(pair, kSecondLook, 0, end);
-    return best.seconds * seconds[0] / seconds[1];
+    auto times = worker_.time(pair, kFirstLook, kHopeless * best_lately_, end);
+    if (times.size() == 2 && times[0].median < times[1].median)
+      times = worker_.time(pair, kSecondLook, 0, end);
+    if (times.size() == 2) best_lately_ = times[1].median;
+    double ratio = times[0].median / best_lately_;
+    if (times.size() == 2) ratio = std::max(ratio, times[0].fastest / times[1].fastest);
+    if (ratio < 1) best_lately_ = times[0].median;
+    return best.seconds * ratio;
   }
 
   void finish() {
@@ -233,8 +238,9 @@ private:
     const bench::TimingOptions timing{
         .repetitions = 21, .repetition_seconds = std::min(0.004, each / 21), .most_seconds = each};
     try {
-      const std::vector<double> seconds =
-          worker_.time(scripts, timing, 0, after(end_, 1 + 0.05 * options_.seconds));
+      std::vector<double> seconds;
+      for (const auto& time : worker_.time(scripts, timing, 0, after(end_, 1 + 0.05 * options_.seconds)))
+        seconds.push_back(time.median);
       const auto winner = std::ranges::min_element(seconds);
       result_.seconds = *winner;
       if (const auto guess = std::ranges::find(scripts, guess_.script); guess != scripts.end())
@@ -260,6 +266,8 @@ private:
   std::set<std::string> scripts_;
   /// In seconds: the guess's proofs, all the trials, and what one request may take.
   double guess_proof_ = 0, trial_seconds_ = 0, patience_ = INFINITY;
+  /// One call of the best, when it was last timed.
+  double best_lately_ = 0;
   TuneResult result_;
 };
 

@@ -177,6 +177,7 @@ private:
 
   // An operand that lies across the vectors is copied in squares, which the back end transposes in registers.
   bool tile_transpose() {
+    constexpr std::int64_t kColumns = 128;
     for (const Stage::Access& read : stage_.reads) {
       const auto across = std::ranges::find(read.strides, 1);
       if (std::abs(read.strides[*along_].value_or(0)) <= kNearStride || across == read.strides.end())
@@ -190,10 +191,11 @@ private:
     if (!across_) return false;
     const LoopRef rows = tile(loops_[*across_], choose("tile_rows", {16, 32, 64, 128, 256}, 64), tiles_);
     const LoopRef columns =
-        tile(loops_[*along_], choose("tile_columns", {16, 32, 64, 128, 256}, 128), tiles_);
+        tile(loops_[*along_], choose("tile_columns", {16, 32, 64, 128, 256}, kColumns), tiles_);
     vectorized_ = {tile(columns, choose("lanes", {lanes_ / 2, lanes_}, lanes_), inner_tiles_)};
     unrolled_ = {tile(rows, choose("strip", {kNearStride, lanes_ / 2, lanes_}, lanes_), inner_tiles_)};
-    if (choose("rows_first", {0, 1}, 1) != 0) std::ranges::reverse(inner_tiles_);
+    if (choose("rows_first", {0, 1}, stage_.loops[*along_].extent > kColumns ? 1 : 0) != 0)
+      std::ranges::reverse(inner_tiles_);
     if (inner_tiles_.empty()) transposed_ = nullptr;
     return true;
   }

@@ -114,19 +114,16 @@ const Kernels::Kernel& Kernels::checked(const std::string& script) {
   return kernels_.emplace_front(std::move(kernel));
 }
 
-std::vector<double> Kernels::time(const std::vector<std::string>& scripts, bench::TimingOptions timing,
-                                  double hopeless) {
+std::vector<bench::Measurement> Kernels::time(const std::vector<std::string>& scripts,
+                                              bench::TimingOptions timing, double hopeless) {
   timing.cpu_time = cpu_.threads == 1;
   std::vector<bench::Timer> timers;
   for (const std::string& script : scripts) {
     timers.push_back(bench::host_timer(checked(script).call, timing));
     if (timers.size() > 1 || hopeless <= timing.repetition_seconds) continue;
-    if (const double once = timers[0](1); once > hopeless) return {once};
+    if (const double once = timers[0](1); once > hopeless) return {{.median = once, .fastest = once}};
   }
-  std::vector<double> seconds;
-  for (const bench::Measurement& each : bench::measure_together(timers, timing))
-    seconds.push_back(each.median);
-  return seconds;
+  return bench::measure_together(timers, timing);
 }
 
 }  // namespace tirproof::detail::tune

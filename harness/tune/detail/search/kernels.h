@@ -19,10 +19,10 @@ public:
   /// Runs the program once. Throws Error if it cannot.
   Kernels(Candidates& candidates, const TuneOptions& options);
 
-  /// Seconds for one call of each, in one interleaved run. If one call of the first takes more than
+  /// One call of each, in one interleaved run. If one call of the first takes more than
   /// `hopeless`, that time alone is given. Throws Error for a script that is not proved, and WrongResult.
-  std::vector<double> time(const std::vector<std::string>& scripts, bench::TimingOptions timing,
-                           double hopeless);
+  std::vector<bench::Measurement> time(const std::vector<std::string>& scripts, bench::TimingOptions timing,
+                                       double hopeless);
 
 private:
   struct Kernel {

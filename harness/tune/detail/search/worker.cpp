@@ -59,7 +59,11 @@ private:
     if (!kernels_) kernels_.emplace(candidates_, options_);
     if (!request.contains("time")) return {};
     const Json& timing = request["timing"];
-    return kernels_->time(request["time"], {timing[0], timing[1], timing[2]}, request["hopeless"]);
+    Json times = Json::array();
+    for (const auto& each :
+         kernels_->time(request["time"], {timing[0], timing[1], timing[2]}, request["hopeless"]))
+      times.push_back({each.median, each.fastest});
+    return times;
   }
 
   const TuneOptions& options_;
@@ -114,12 +118,14 @@ CheckedScript Worker::prove(const std::string& script, std::chrono::milliseconds
 
 void Worker::prepare(Time end) { call({{"prepare", true}}, end); }
 
-std::vector<double> Worker::time(const std::vector<std::string>& scripts, const bench::TimingOptions& timing,
-                                 double hopeless, Time end) {
-  return call({{"time", scripts},
-               {"timing", {timing.repetitions, timing.repetition_seconds, timing.most_seconds}},
-               {"hopeless", hopeless}},
-              end);
+std::vector<bench::Measurement> Worker::time(const std::vector<std::string>& scripts,
+                                             const bench::TimingOptions& timing, double hopeless, Time end) {
+  const Json request{{"time", scripts},
+                     {"timing", {timing.repetitions, timing.repetition_seconds, timing.most_seconds}},
+                     {"hopeless", hopeless}};
+  std::vector<bench::Measurement> times;
+  for (const Json& each : call(request, end)) times.push_back({.median = each[0], .fastest = each[1]});
+  return times;
 }
 
 }  // namespace tirproof::detail::tune

@@ -29,8 +29,8 @@ public:
   CheckedScript prove(const std::string& script, std::chrono::milliseconds timeout, Time end);
   /// Makes the data and the expected results, unless this process has them.
   void prepare(Time end);
-  std::vector<double> time(const std::vector<std::string>& scripts, const bench::TimingOptions& timing,
-                           double hopeless, Time end);
+  std::vector<bench::Measurement> time(const std::vector<std::string>& scripts,
+                                       const bench::TimingOptions& timing, double hopeless, Time end);
 
   double proving_seconds() const { return proving_seconds_; }
 
