@@ -19,6 +19,9 @@ namespace {
 
 /// With fewer accumulators, a tile waits for each multiply-add.
 constexpr std::int64_t kAmpleAccumulators = 16;
+/// With more multiply-adds for each element that passes between them, as round the norm of a transformer,
+/// two contractions gain more from packed operands than from fusion.
+constexpr std::int64_t kMostTermsToFuse = 512;
 /// The place in a loop's body that `compute_at` reads as the earliest.
 constexpr int kFirst = -2;
 
@@ -36,8 +39,9 @@ struct Chain {
 };
 
 std::size_t loop_of(const Stage& stage, const Var& var) {
-  return std::ranges::find(stage.loops, var.node(), [](const Stage::Loop& loop) { return loop.var.node(); }) -
-         stage.loops.begin();
+  for (std::size_t i = 0; i < stage.loops.size(); ++i)
+    if (stage.loops[i].var.same_as(var)) return i;
+  throw InputError("a link of the chain writes one row only");
 }
 
 /// The first dimension whose index uses `var`; the rank if there is none.
@@ -48,7 +52,8 @@ std::size_t dimension_using(const Stage::Access& access, const Var& var) {
 
 bool rows_are_last(const Link& link) { return link.stage.write.indices.back().same_as(link.shared.back()); }
 
-/// `to` in the place of each of `vars` in `from`. Nothing unless each is an index by itself, in both.
+/// The index that `to` has where `from` has each of `vars`. Nothing unless each is an index by itself, in
+/// both.
 std::vector<Var> counterparts(const std::vector<Var>& vars, const Stage::Access& from,
                               const Stage::Access& to) {
   std::vector<Var> found;
@@ -86,7 +91,7 @@ std::vector<Var> batches_and_rows(const Stage& contraction, const Stage::Access&
 /// Goes back from `second` through the stages that only the chain reads, one row for each of its own.
 std::optional<Chain> find_chain(Space& space, const Stage& second, const Stage::Access& operand) {
   Chain chain{.links = {{second, batches_and_rows(second, operand)}}};
-  if (chain.links[0].shared.empty()) return {};
+  if (counterparts(chain.links[0].shared, second.write, second.write).empty()) return {};
   std::vector<Link> readers = chain.links;
   if (const std::optional<Stage> after = space.epilogue(second)) {
     Link link{*after, counterparts(chain.links[0].shared, second.write, *read_of(*after, second))};
@@ -341,16 +346,23 @@ private:
   std::vector<Link> copies_;
 };
 
+bool is_worth_fusing(const Chain& chain, const Machine& machine) {
+  const auto& [second, shared] = chain.links.back();
+  // With a few rows, as when one token is decoded, most lanes would be idle.
+  if (4 * second.loops[loop_of(second, shared.back())].extent < 3 * machine.lanes(Type::Float32))
+    return false;
+  const Stage& first = chain.links.front().stage;
+  const std::int64_t passed = first.write.bytes / static_cast<std::int64_t>(bytes(first.write.buffer->type));
+  return first.iterations() + second.iterations() <= kMostTermsToFuse * passed;
+}
+
 }  // namespace
 
 bool schedule_chain(Space& space, const Stage& stage) {
   if (!is_contraction(stage)) return false;
   for (const Stage::Access& operand : stage.reads) {
     const std::optional<Chain> chain = operand.param ? std::nullopt : find_chain(space, stage, operand);
-    // With a few rows, as when one token is decoded, most lanes would be idle.
-    if (!chain || 4 * stage.loops[loop_of(stage, chain->links.back().shared.back())].extent <
-                      3 * space.machine.lanes(Type::Float32))
-      continue;
+    if (!chain || !is_worth_fusing(*chain, space.machine)) continue;
     ChainSteps(space, *chain).take();
     return true;
   }
