@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # measure.sh [PAGE...], for ./dev results: rewrites those pages of results/, or all that time the CPU.
-# It wants an idle machine, and a `python` that has apache-tvm. A missed target is recorded, not hidden.
+# It wants an idle machine, and a `python` that has apache-tvm. It then rewrites the README's figures.
 # shellcheck disable=SC2016 # The backquotes are Markdown.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -15,18 +15,12 @@ heading() {
     "$(nproc)" "$(cpu_info 'model name')" "$(cpu_info 'cpu family')"
 }
 
-# These exit with 1 when a target is missed, which their table then says.
+# These exit with 1 when a target is missed, which they name on standard error.
 measured() { "$@" || (($? == 1)); }
 
 benchmark() {
   cmake --build build --target "$1_benchmark" >&2
   measured "$1_benchmark" "${@:2}"
-}
-
-as_text() {
-  echo '```text'
-  grep -v -e '^-*$' -e '^Running' -e 'DEBUG'
-  echo '```'
 }
 
 subsections() { sed 's/^#/##/'; }
@@ -105,7 +99,7 @@ proofs() {
 algebra() {
   heading "Algebraic proofs"
   printf '`verify_algebra_benchmark`: each right case of `corpora/cases/algebra`, with `--algebraic`. A time is the median\n'
-  printf 'of five, and includes the reading and the engines that are tried first. The target is a second.\n\n'
+  printf 'of five, and includes the reading and the engines that are tried first.\n\n'
   benchmark verify_algebra
 }
 
@@ -139,12 +133,16 @@ END
 
 reading() {
   heading "Reading programs and replaying traces"
-  printf '`formats_read_benchmark`: the corpus, a module of N functions, and a function of N blocks.\n'
-  printf 'Each is the median of 15 interleaved repetitions. The goal is that 1,000 functions cost at most 12 times 100.\n\n'
-  benchmark formats_read --benchmark_repetitions=15 --benchmark_min_time=0.2 \
-    --benchmark_enable_random_interleaving=true 2>/dev/null | grep -e '^Benchmark' -e _median | sort | as_text
-  printf '\n`schedule_replay_benchmark`: the time for one trace, proofs aside.\n\n'
-  benchmark schedule_replay 2>/dev/null | as_text
+  cat <<'END'
+`formats_read_benchmark` reads the corpus, a module of N functions, and a function of N blocks. Each time is the median
+of 15 interleaved repetitions. `schedule_replay_benchmark` replays each trace of a family nine times, with no proof,
+and takes the median for each trace.
+
+END
+  benchmark formats_read --benchmark_format=json --benchmark_repetitions=15 --benchmark_min_time=0.2 \
+    --benchmark_enable_random_interleaving=true >"$work/reads"
+  benchmark schedule_replay --benchmark_format=json >"$work/replays"
+  python3 results/reading.py "$work/reads" "$work/replays"
 }
 
 fusion() {
@@ -158,6 +156,13 @@ fusion() {
 
 sweep-rate() {
   heading "The speed and size of sweeps"
+  cat <<'END'
+`sweep_rate_benchmark` sweeps the built-in workloads with seed 1. A finding is any disagreement among the prover, the
+compiled code and Eigen, and [the manual](../docs/sweep.md) has the method. Memory does not accumulate. Its peak is that of the
+costliest single case, in which LLVM orders the instructions of a loop that is unrolled some hundreds of times, and a
+longer sweep meets a longer loop.
+
+END
   benchmark sweep_rate "$work/large"
 }
 
@@ -273,3 +278,4 @@ for page in "$@"; do
   "$page" >"$work/page"
   cp "$work/page" "results/$page.md"
 done
+python3 results/headlines.py

@@ -55,10 +55,10 @@ def main() -> int:
         sum(compile_and_run_seconds(CASES / name / f) for f in ("before.py", "after.py")) for name in names
     ]
     ratio = statistics.median(theirs) / statistics.median(ours)
-    print(f"| Pairs | Median proof | Median with TVM {tvm.__version__} | Ratio | Target |")
-    print("|--:|--:|--:|--:|--:|")
+    print(f"| Pairs | Median proof | Median with TVM {tvm.__version__} | Ratio |")
+    print("|--:|--:|--:|--:|")
     times = " | ".join(f"{statistics.median(side) * 1e3:.1f} ms" for side in (ours, theirs))
-    print(f"| {len(names)} | {times} | {ratio:.0f}x | {TARGET_RATIO}x |")
+    print(f"| {len(names)} | {times} | {ratio:.0f}x |")
     return 0 if ratio >= TARGET_RATIO else 1
 
 

@@ -1,5 +1,5 @@
-// Times each algebraic proof, parsing included, and prints a Markdown table against the target. Run it from
-// the repository root:
+// Times each algebraic proof, parsing included, and prints a Markdown table. It exits with 1 if one takes a
+// second. Run it from the repository root:
 //   build/bin/verify_algebra_benchmark [FOLDER OF CASES]
 #include <fmt/format.h>
 
@@ -37,12 +37,13 @@ double median_milliseconds(Prover& prover, const std::string& before, const std:
 bool run(const fs::path& root) {
   Prover prover;
   bool all_met = true;
-  fmt::print("| Case | Median (ms) | Under a second |\n|---|--:|---|\n");
+  fmt::print("| Case | Median (ms) |\n|---|--:|\n");
   const auto row = [&](const std::string& name, const std::string& before, const std::string& after,
                        bool ignore_casts) {
     const double time =
         median_milliseconds(prover, before, after, {.algebraic = true, .ignore_casts = ignore_casts});
-    fmt::print("| {} | {:.1f} | {} |\n", name, time, time < kTarget ? "yes" : "no");
+    fmt::print("| {} | {:.1f} |\n", name, time);
+    if (time >= kTarget) fmt::print(stderr, "{} is over its target of {} ms\n", name, kTarget);
     all_met &= time < kTarget;
   };
   for (const fs::path& folder : std::set<fs::path>(fs::directory_iterator(root), {})) {

@@ -1,5 +1,5 @@
-// Times proofs, parsing included, and prints a Markdown table against the targets. Run it from the repository
-// root:
+// Times proofs, parsing included, and prints a Markdown table. It exits with 1 if a figure misses its
+// target. Run it from the repository root:
 //   build/bin/verify_proofs_benchmark [PATH OF tirproof]
 #include <fmt/format.h>
 #include <sys/resource.h>
@@ -155,10 +155,10 @@ std::pair<double, double> cold_process(const std::string& program) {
 
 bool run(const std::string& program) {
   bool all_met = true;
-  fmt::print("| Measure | Value | Target | Met |\n|---|--:|--:|---|\n");
+  fmt::print("| Measure | Value |\n|---|--:|\n");
   const auto row = [&](const std::string& name, double value, double target, const char* unit) {
-    fmt::print("| {} | {:.2f}{} | {}{} | {} |\n", name, value, unit, target, unit,
-               value <= target ? "yes" : "no");
+    fmt::print("| {} | {:.2f}{} |\n", name, value, unit);
+    if (value > target) fmt::print(stderr, "{} is over its target of {}{}\n", name, target, unit);
     all_met &= value <= target;
   };
   const auto [cold, memory] = cold_process(program);

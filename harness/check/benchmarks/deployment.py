@@ -118,8 +118,7 @@ def page(records: list[Record], timeout: float) -> str:
     return "\n".join(
         [
             INTRODUCTION.format(timeout=timeout),
-            f"**{decided} of {len(records)} pairs are decided, or {decided / len(records):.1%}.** "
-            "The goal is 95%.\n",
+            f"**{decided} of {len(records)} pairs are decided, or {decided / len(records):.1%}.**\n",
             table(
                 ["Family", *VERDICTS], [[name, *(each[v] for v in VERDICTS)] for name, each in counts.items()]
             ),

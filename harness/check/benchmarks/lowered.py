@@ -1,12 +1,14 @@
-"""Proves what TVM's passes make of the corpus, and times that against the targets. It prints Markdown.
+"""Proves what TVM's passes make of the corpus, and times that. It prints Markdown.
 
-Run it from the repository root, with a Python that has apache-tvm and finds the package `tirproof`. All times
-are CPU times of this process. A proof's time includes reading both texts, and not TVM's making them.
+The exit status is 1 if a figure misses its target. Run it from the repository root, with a Python that has
+apache-tvm and finds the package `tirproof`. All times are CPU times of this process. A proof's time includes
+reading both texts, and not TVM's making them.
 """
 
 import argparse
 import json
 import statistics
+import sys
 import time
 import warnings
 from collections.abc import Callable, Iterator
@@ -190,12 +192,12 @@ def gate_seconds(name: str, runs: int) -> tuple[float, float, tirproof.tvm.Repor
 class Table:
     def __init__(self) -> None:
         self.all_met = True
-        print("| Measure | Value | Target | Met |\n|---|--:|--:|---|")
+        print("| Measure | Value |\n|---|--:|")
 
     def row(self, measure: str, value: str, target: str = "", met: bool = True) -> None:
-        print(
-            f"| {measure} | {value} | {target} | {'' if not target else 'yes' if met else 'no'} |", flush=True
-        )
+        print(f"| {measure} | {value} |", flush=True)
+        if not met:
+            print(f"{measure} misses its target of {target}", file=sys.stderr)
         self.all_met &= met
 
     def rates(self, what: str, proofs: list[Proof], share: float) -> None:

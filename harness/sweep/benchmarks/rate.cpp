@@ -1,6 +1,7 @@
 // How fast a sweep is, beside TVM's own loop and on two cores, as Markdown. It takes about two minutes on an
 // idle machine. Given a new folder, it then sweeps 100,000 cases into it to measure memory, which takes ten
-// more.
+// more. The targets are 25 schedules a second, 1.8x on two cores, 3x over TVM, 1.2x in memory, under 1%
+// unknown, and 200 uses of the rarest primitive.
 #include <fmt/format.h>
 #include <sys/resource.h>
 
@@ -37,8 +38,8 @@ void print_speeds() {
   }
   std::ranges::sort(rates);
   std::ranges::sort(gains);
-  fmt::print("| Schedules a second on one core, through all oracles | {:.0f} | 25 |\n", rates[kRounds / 2]);
-  fmt::print("| Two jobs against one, the median of {} rounds | {:.2f}x ({:.2f} to {:.2f}) | 1.8x |\n",
+  fmt::print("| Schedules a second on one core, through all oracles | {:.0f} |\n", rates[kRounds / 2]);
+  fmt::print("| Two jobs against one, the median of {} rounds | {:.2f}x ({:.2f} to {:.2f}) |\n",
              kRounds, gains[kRounds / 2], gains.front(), gains.back());
 }
 
@@ -76,7 +77,7 @@ std::string beside_tvm() {
   const double cases = kCasesBesideTvm - 1;
   return fmt::format(
       "| Against TVM {}'s schedule, compile and run, on the same {} schedules | {:.1f}x ({:.0f} and {:.1f} a "
-      "second) | 3x |",
+      "second) |",
       runner.tvm().version(), cases, theirs / ours, cases / ours, cases / theirs);
 }
 
@@ -96,10 +97,10 @@ std::string large_sweep(const std::filesystem::path& out) {
       summary.primitives(), {}, [](const auto& entry) { return entry.second.applied; });
   return fmt::format(
       "| Peak memory of the sweep and its largest worker, at 100,000 cases against 10,000 "
-      "| {:.2f}x ({:.0f} and {:.0f} MiB) | 1.2x |\n"
-      "| Findings in those {} cases | {} | 0 |\n"
-      "| Unknown | {} | under 1% |\n"
-      "| Times that the rarest primitive, `{}`, was applied | {} | 200 |",
+      "| {:.2f}x ({:.0f} and {:.0f} MiB) |\n"
+      "| Findings in those {} cases | {} |\n"
+      "| Unknown | {} |\n"
+      "| Times that the rarest primitive, `{}`, was applied | {} |",
       peak() / small, peak(), small, summary.total().cases, summary.total().findings, summary.total().unknown,
       rarest, counts.applied);
 }
@@ -109,7 +110,7 @@ std::string large_sweep(const std::filesystem::path& out) {
 
 int main(int argc, char** argv) {
   using namespace tirproof::detail::sweep;
-  fmt::print("| Measure | Result | Goal |\n|---|--:|--:|\n");
+  fmt::print("| Measure | Result |\n|---|--:|\n");
   print_speeds();
   std::fflush(stdout);
   print_from_child(beside_tvm);
