@@ -1,104 +1,104 @@
-"""Runs what the manual shows.
+"""Holds the manual to what the product does. `python docs/tests/examples.py` rewrites the shown outputs."""
 
-In a `console` block each `$ tirproof ...` line is run from the repository's root. What follows it must begin
-as shown: its first word, if that is a verdict, decides the exit status too. `python` blocks of a page that
-starts with a `<!-- tested -->` mark run in order, as one script. On such a page each line of output that
-is shown, in a `console` block or in a `text` block straight after a `python` one, must be printed, but for
-times and `...`.
-"""
-
-import os
+import importlib.util
+import json
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
+from examples import BLOCK, BUSY, PAGES, ROOT, TUTORIAL, agrees, environment, examples, notebook, run
 
-ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 STATUS = {"proved": 0, "refuted": 1, "error": 2, "unknown": 3}
+LINKING = [*PAGES, ROOT / "CHANGELOG.md", *sorted((ROOT / "results").glob("*.md"))]
 
 
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.S | re.M)
+def name(page):
+    return str(page.relative_to(ROOT))
 
 
-def commands(page):
-    for block in blocks(page, "console"):
-        for part in re.split(r"^\$ ", block.replace("\\\n", " "), flags=re.M)[1:]:
-            command, _, shown = part.partition("\n")
-            yield command, shown
+def prose(page):
+    return BLOCK.sub("", page.read_text())
 
 
-def without_figures(text):
-    return re.sub(r"\s+", " ", re.sub(r"[\d.]+ m?s\b", "", text)).strip()
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", prose(page), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-def is_tested(page):
-    return page.read_text().startswith("<!-- tested -->")
-
-
-def not_printed(shown, printed):
-    pieces = [without_figures(piece) for line in shown.splitlines() for piece in line.split("...")]
-    return [piece for piece in pieces if piece not in without_figures(printed)]
-
-
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if blocks(page, "console")], ids=lambda page: page.name
-)
-def test_commands_run_as_shown(page, tmp_path):
-    path = f"{Path(os.environ['TIRPROOF']).parent}:{os.environ['PATH']}"
-    for command, shown in commands(page):
-        if not command.startswith("tirproof"):
-            continue
-        done = subprocess.run(
-            ["bash", "-o", "pipefail", "-c", command.replace("/tmp/tirproof-docs", str(tmp_path))],
-            cwd=ROOT,
-            env=os.environ | {"PATH": path},
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-            timeout=600,
-        )
-        assert not is_tested(page) or not_printed(shown, done.stdout) == [], f"{command}\n{done.stdout}"
-        verdict = shown.partition(":")[0]
-        if verdict in STATUS:
-            assert done.returncode == STATUS[verdict], f"{command}\n{done.stdout}"
-            assert without_figures(shown.splitlines()[0]) in without_figures(done.stdout), command
+@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=name)
+def test_examples_print_what_is_shown(page, tmp_path, missing):
+    chosen = examples(page)
+    if any(example.kind == "python" for example in chosen):
+        pytest.importorskip("tirproof._core")
+    for example, printed, status in run(chosen, tmp_path):
+        if "; install it" in printed:
+            missing(printed)
+        assert agrees(example.shown, printed, example.code), f"{example.code}\n{printed}"
+        verdict = example.shown.partition(":")[0]
+        if example.kind == "console" and verdict in STATUS and "|" not in example.code:
+            assert status == STATUS[verdict], example.code
         else:
             # A failure is fine only where the page shows it.
-            shows_failure = re.search(r"refuted|fault|failed|error|unknown", shown)
-            assert done.returncode in ((0, 1, 2, 3) if shows_failure else (0,)), f"{command}\n{done.stdout}"
+            shows_failure = re.search(r"refuted|fault|failed|error|unknown|wrong", example.shown)
+            assert status in (STATUS.values() if shows_failure else [0]), example.code
 
 
-@pytest.mark.parametrize(
-    "page",
-    [page for page in PAGES if is_tested(page) and blocks(page, "python")],
-    ids=lambda page: page.name,
-)
-def test_python_examples_run(page, tmp_path):
-    script = "\n".join(blocks(page, "python"))
-    if "import tvm" in script:
-        pytest.importorskip("tvm")
+def test_notebook_is_the_tutorial_and_runs(tmp_path, missing):
+    saved = TUTORIAL.with_suffix(".ipynb")
+    assert saved.read_text() == notebook(TUTORIAL), "run docs/tests/examples.py docs/tutorial.md"
     pytest.importorskip("tirproof._core")
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
-    (tmp_path / "page.py").write_text(script.replace("/tmp/tirproof-docs", str(tmp_path)))
+    if not importlib.util.find_spec("IPython"):
+        missing("there is no IPython")
     done = subprocess.run(
-        [sys.executable, tmp_path / "page.py"], cwd=ROOT, env=environment, capture_output=True, text=True
+        [sys.executable, "-u", "-m", "IPython", f"--ipython-dir={tmp_path}", saved],
+        cwd=tmp_path,
+        env=environment(with_tvm=False),
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
     )
-    assert done.returncode == 0, done.stderr
-    shown = re.findall(r"^```python\n(?:(?!^```).)*^```\n\n```text\n(.*?)^```", page.read_text(), re.S | re.M)
-    assert not_printed("".join(shown), done.stdout) == [], done.stdout
+    outputs = [each for cell in json.loads(saved.read_text())["cells"] for each in cell.get("outputs", [])]
+    shown = "".join(line for each in outputs for line in each["text"])
+    assert agrees(shown, re.sub(f"{BUSY}|Writing .*\n", "", done.stdout), saved.read_text()), done.stdout
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name)
+def test_each_session_shows_output(page):
+    sessions = [block["body"] for block in BLOCK.finditer(page.read_text()) if block["language"] == "console"]
+    silent = r"(\$ (.*\\\n)*.*\n|\.\.\.\n)*"
+    assert [session for session in sessions if re.fullmatch(silent, session)] == []
 
 
 @pytest.mark.parametrize(
-    "page", [*PAGES, *sorted((ROOT / "results").glob("*.md"))], ids=lambda page: str(page.relative_to(ROOT))
+    ("shown", "printed", "same"),
+    [
+        ("proved (1 ms)\n", "proved (2.5 s)\n", True),
+        ("a\n...\nd ...\n", "a\nb\nc\nd e\n", True),
+        ("a\n", "a\nb\n", False),
+        ("a\nb\n", "b\na\n", False),
+        ("a ...\n", "a b\nc\n", False),
+        ("  a\n", "a\n", False),
+        ("3 proved\n", "13 proved\n", False),
+        ("0.5 ±3%\n", "0.6 ±3%\n", False),
+    ],
 )
+def test_comparison_passes_over_times_and_ellipses_alone(shown, printed, same):
+    assert agrees(shown, printed) == same
+
+
+@pytest.mark.parametrize("page", LINKING, ids=name)
 def test_links_lead_somewhere(page):
-    prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.S)
-    for target in re.findall(r"(?<!\\)\]\(([^)#:]+)(?:#[^)]*)?\)", prose):
-        assert (page.parent / target).exists(), target
+    text = re.sub(r"`[^`\n]*`", "", prose(page))
+    for file, anchor in re.findall(r"(?<!\\)\]\(([^)#:]*)(?:#([^)]*))?\)", text):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        assert not anchor or anchor in anchors(target), f"{file}#{anchor}"
+
+
+def test_readme_has_the_current_figures():
+    done = subprocess.run([sys.executable, ROOT / "results/headlines.py", "--check"])
+    assert done.returncode == 0, "run results/headlines.py"
 
 
 def test_readme_lists_every_page():

@@ -9,17 +9,11 @@ import sys
 from pathlib import Path
 
 import pytest
+from examples import agrees
 
 PAGE = (Path(__file__).parents[1] / "own-scheduler.md").read_text()
 BLOCKS = re.findall(r"^```(\w+)\n(.*?)^```", PAGE, re.S | re.M)
 FILES = {"python": "mine.py", "json": "mlp.json"}
-
-
-def steady(text):
-    """Without what depends on the machine."""
-    text = re.sub(r"(?<=1 thread), .*| \([\d.]+ m?s\)", "", text)
-    text = re.sub(r"\*?[\d.]+ +±\d+%", "FIGURE", text)
-    return re.sub(r" +", " ", text)
 
 
 def follow(session, folder, missing):
@@ -38,8 +32,7 @@ def follow(session, folder, missing):
             machine = json.loads((folder / "run/bench-cpu.jsonl").read_text().splitlines()[0])
             if not {"onednn", "openblas"} <= machine.keys():
                 missing("the program was built without oneDNN or OpenBLAS")
-        pattern = ".*".join(map(re.escape, steady(shown).split("...\n")))
-        assert re.fullmatch(pattern, steady(done.stdout), re.S), done.stdout
+        assert agrees(shown, done.stdout, command), done.stdout
 
 
 def test_from_a_bug_to_a_table(tmp_path, typeset, missing):

@@ -39,8 +39,8 @@ void print_speeds() {
   std::ranges::sort(rates);
   std::ranges::sort(gains);
   fmt::print("| Schedules a second on one core, through all oracles | {:.0f} |\n", rates[kRounds / 2]);
-  fmt::print("| Two jobs against one, the median of {} rounds | {:.2f}x ({:.2f} to {:.2f}) |\n",
-             kRounds, gains[kRounds / 2], gains.front(), gains.back());
+  fmt::print("| Two jobs against one, the median of {} rounds | {:.2f}x ({:.2f} to {:.2f}) |\n", kRounds,
+             gains[kRounds / 2], gains.front(), gains.back());
 }
 
 /// In a process of its own, which may start threads and has its own peak of memory.
