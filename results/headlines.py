@@ -11,13 +11,14 @@ README = RESULTS.parent / "README.md"
 SECTION = re.compile(r"(?<=<!-- results/headlines.py writes this. -->\n).*?(?=^## )", re.S | re.M)
 
 
-def rows(page: str) -> list[dict[str, str]]:
-    """Of all the page's tables, each by its table's headings."""
-    found = []
-    for table in re.findall(r"(?:^\|.*\n)+", (RESULTS / page).read_text(), re.M):
+def tables(text: str) -> Iterator[list[dict[str, str]]]:
+    for table in re.findall(r"(?:^\|.*\n)+", text, re.M):
         headings, _, *body = (re.split(r" *(?<!\\)\| *", line)[1:-1] for line in table.splitlines())
-        found += [dict(zip(headings, cells, strict=True)) for cells in body]
-    return found
+        yield [dict(zip(headings, cells, strict=True)) for cells in body]
+
+
+def rows(page: str) -> list[dict[str, str]]:
+    return [row for table in tables((RESULTS / page).read_text()) for row in table]
 
 
 def totals(page: str) -> list[dict[str, int]]:
@@ -88,21 +89,29 @@ def bullets() -> Iterator[str]:
         f"**Bugs.** It has found [{causes} ways](results/tvm-findings.md) in which TVM 0.27's primitives, "
         f"passes, rules and operators make a wrong program."
     )
-    suites = [
-        row for row in rows("cpu.md") if (row.get("system"), row.get("on")) == ("tuned", "cpu, 1 thread")
-    ]
-    for row in suites:
-        yield (
-            f"**Speed on `{row['suite']}`.** {row['proved']} of its {row['layers']} layers have a proved "
-            f"kernel. On one thread they run at [{row['speed-up'].split()[0]}x the speed](results/cpu.md) of "
-            f"the fastest library in the geometric mean, and the weakest at {row['least']}x."
-        )
+    yield (
+        "**Speed.** The table holds the tuner's proved kernels against the fastest of oneDNN, OpenBLAS and "
+        "Eigen on each layer, on one thread. Above 1, ours are faster."
+    )
+
+
+def speeds() -> Iterator[str]:
+    yield "| Suite | Layers proved | Speed-up, in the geometric mean | On the weakest layer |"
+    yield "|---|--:|--:|--:|"
+    for page in ("cpu.md", "dot-products.md"):
+        for section in (RESULTS / page).read_text().split("\n#"):
+            if suite := re.match(r"#* (\S+) on cpu, 1 thread", section):
+                *layers, mean = next(tables(section))
+                proved = [layer for layer in layers if layer["verdict"] == "proved"]
+                weakest = min((layer["speed-up"].split()[0] for layer in proved), key=float)
+                name = f"[{suite[1]}](results/{page})"
+                yield f"| {name} | {len(proved)} of {len(layers)} | {mean['speed-up']} | {weakest} |"
 
 
 def figures() -> str:
     wrap = textwrap.TextWrapper(125, "- ", "  ", break_long_words=False, break_on_hyphens=False)
-    plots = re.findall(r"^!\[(.*)\]\((.*)\)", (RESULTS / "cpu.md").read_text(), re.M)
-    return "\n{}\n\n![{}](results/{})\n\n".format("\n".join(map(wrap.fill, bullets())), *plots[0])
+    plot = re.findall(r"^(!\[.*\]\()(.*)", (RESULTS / "cpu.md").read_text(), re.M)[0]
+    return "\n".join(["", *map(wrap.fill, bullets()), "", *speeds(), "", "results/".join(plot), "", ""])
 
 
 if __name__ == "__main__":

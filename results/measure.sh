@@ -11,8 +11,8 @@ trap 'rm -rf "$work"' EXIT
 cpu_info() { sed -n "/^$1/{s/.*: //p;q}" /proc/cpuinfo; }
 
 heading() {
-  printf '# %s\n\nMade by `./dev results %s` on %s, with %s cores of an %s (family %s).\n\n' "$1" "$page" "$(date +%F)" \
-    "$(nproc)" "$(cpu_info 'model name')" "$(cpu_info 'cpu family')"
+  printf '# %s\n\nMade by `./dev results %s` on %s, with %s of an %s (family %s).\n\n' "$1" "$page" "$(date +%F)" \
+    "$(nproc | sed 's/$/ cores/; s/^1 .*/one core/')" "$(cpu_info 'model name')" "$(cpu_info 'cpu family')"
 }
 
 # These exit with 1 when a target is missed, which they name on standard error.
@@ -187,15 +187,25 @@ test_table() {
   grep '^|' "$work/$1"
 }
 
-# The command, its last line, and what ran the cases.
-sweep_summary() {
-  local out
-  out=$(mktemp -d)
-  echo "Any findings will be in $out" >&2
-  printf '```text\n$ tirproof sweep %s\n' "$*"
-  measured tirproof sweep "$@" --out "$out" | tail -n 1 | sed 's/ ([^(]*)$//'
-  sed -n 's/.*"ran_on":"\([^"]\+\)".*/\1/p' "$out/sweep.jsonl" | sort | uniq -c | sed 's/^ *\([0-9]*\)/\1 ran on/'
-  echo '```'
+# Those tests print a row "KERNEL, CHANGE" for each change that is caught, and fail on one that is not.
+count_races() {
+  printf '| kernel | changes, each found to race |\n|---|--:|\n'
+  sed 's/^| \([^,]*\),.*/\1/' | uniq -c | sed 's/^ *\([0-9]*\) \(.*\)/| \2 | \1 |/'
+}
+
+# sweep_table FLAGS...: a row for the sweep that each argument gives the flags of.
+sweep_table() {
+  local flags out totals ran
+  printf '| `tirproof sweep` | cases | findings | proved | refuted | unknown | refused by the target | ran |\n'
+  printf '|---|--:|--:|--:|--:|--:|--:|---|\n'
+  for flags; do
+    out=$(mktemp -d)
+    echo "Any findings will be in $out" >&2
+    # shellcheck disable=SC2086
+    totals=$(measured tirproof sweep $flags --out "$out" | tail -n 1 | grep -oE '[0-9]+' | sed -n '1,6s/$/ |/p' | xargs)
+    ran=$(sed -n 's/.*"ran_on":"\([^"]\+\)".*/on \1,/p' "$out/sweep.jsonl" | sort | uniq -c | xargs)
+    echo "| \`$flags\` | $totals ${ran%,} |"
+  done
 }
 
 cuda() {
@@ -207,33 +217,28 @@ cuda() {
   printf '\nThose of at most 6 x 10^8 operations ran in the simulator, with symbolic sizes at 1 and at 37, against the\n'
   printf 'unscheduled program on the CPU.\n\n'
   test_table CudaCorpus.GivesRightResultsInTheSimulator
-  printf '\n## Barriers\n\nEach barrier, commit and wait of each ladder kernel, taken out or loosened in turn, and what the simulator then said.\n\n'
-  printf '| kernel | report |\n|---|---|\n'
-  test_table CudaLadders.NeedEveryBarrier
+  printf '\n## Barriers\n\nEach barrier, commit and wait of each ladder kernel is taken out or loosened in turn, and the simulator runs the result.\n\n'
+  test_table CudaLadders.NeedEveryBarrier | count_races
   printf '\n## Random schedules\n\nAgainst Eigen. The interpreter runs what the back end refuses.\n\n'
-  sweep_summary --target cuda-sim --count 2600 --seed 1
+  sweep_table '--target cuda-sim --count 2600 --seed 1'
   printf '\n## The ladders\n\n`tirproof bench --target cuda`. The assembler gives registers and spills, and occupancy is\n'
   printf 'calculated from them. The simulator counts bank conflicts and coalescing. [gpu.md](gpu.md) has the times.\n\n'
   tirproof bench --target cuda --out "$work/ladders" >&2
-  tirproof report "$work/ladders" --as markdown | sed '/^# /d' | subsections
+  tirproof report "$work/ladders" --as markdown | sed '/^# /d; /^not measured/d' | cat -s | subsections
 }
 
 back-ends() {
   heading "Proofs of our own lowering"
   echo 'Each kernel of each ladder at each of its shapes, in [its lowered form](../docs/back-ends.md), against the unscheduled program.'
-  local table='\n## %s\n\n| kernel | %s | seconds |\n|---|---|---|\n' each
+  local each
   for each in 'TheCpu:The CPU, with AVX-512' 'Cuda:CUDA, for sm_90' 'CudaWithoutAsynchronousCopies:CUDA, where sm_75 differs'; do
-    # shellcheck disable=SC2059
-    printf "$table" "${each#*:}" proved
+    printf '\n## %s\n\n| kernel | proved | seconds |\n|---|---|---|\n' "${each#*:}"
     test_table "LoweredLadders.AreProvedFor${each%%:*}" targets_tests
   done
-  # shellcheck disable=SC2059
-  printf "$table" "Each barrier, commit and wait taken out or loosened" refuted
-  test_table LoweredLadders.AreRefutedWithoutAnyBarrierCommitOrWait targets_tests | sed 's/; if ThreadSync[^|]*/ /'
+  printf '\n## Barriers\n\nEach barrier, commit and wait of a lowered form is taken out or loosened in turn, and the prover refutes the result.\n\n'
+  test_table LoweredLadders.AreRefutedWithoutAnyBarrierCommitOrWait targets_tests | count_races
   printf '\n## Random schedules\n\nA schedule that is proved and compiled counts with the verdict on its lowered form.\n\n'
-  sweep_summary --prove-lowered --count 300 --seed 1
-  echo
-  sweep_summary --prove-lowered --target cuda-sim --count 100 --seed 1
+  sweep_table '--prove-lowered --count 300 --seed 1' '--prove-lowered --target cuda-sim --count 100 --seed 1'
 }
 
 # A GPU elsewhere needs only the bundle. Then keep its results.jsonl as results/gpu/bench.jsonl, and run this here.
@@ -257,9 +262,7 @@ gpu-checks() {
     "$(nvidia-smi --id=0 --query-gpu=name,driver_version --format=csv,noheader | sed 's/, /, with driver /')" \
     "$("${TIRPROOF_TILEIRAS:-tileiras}" --version | sed -n 's/.*release \([0-9.]*\).*/\1/p')"
   printf '## Random schedules and graphs\n\nThe interpreter runs the schedules that the back end refuses.\n\n'
-  sweep_summary --target cuda --count 2600 --seed 1
-  echo
-  sweep_summary --graphs --target cuda --assemble --count 500 --seed 1
+  sweep_table '--target cuda --count 2600 --seed 1' '--graphs --target cuda --assemble --count 500 --seed 1'
   printf '\n## The graphs of the corpus\n\nAgainst NumPy, on `cuda` and on `tile`, with two tilings each: '
   python -m pytest -q -n 8 backends/tile -k 'matches_numpy and not sim and not cpu' | tail -n 1 | sed 's/ in .*/./'
   tirproof emit $workload/program.py --schedule $workload/cuda/wmma.py --as bundle -o "$work/wmma" >&2
