@@ -96,6 +96,13 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in anchors(target), f"{file}#{anchor}"
 
 
+@pytest.mark.parametrize("page", PAGES, ids=name)
+def test_named_files_exist(page):
+    folders = "backends|cmake|corpora|docs|harness|ir|python|results|schedule|scripts|support|verify"
+    paths = re.findall(rf"`((?:{folders})/[a-z\d_./*-]+)`", prose(page))
+    assert [path for path in paths if not any(ROOT.glob(path))] == []
+
+
 def test_readme_has_the_current_figures():
     done = subprocess.run([sys.executable, ROOT / "results/headlines.py", "--check"])
     assert done.returncode == 0, "run results/headlines.py"
