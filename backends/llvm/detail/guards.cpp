@@ -21,6 +21,7 @@ constexpr double kUnknownExtent = 64;
 constexpr std::size_t kMostCuts = 3;
 /// Enough for the edges of three dimensions.
 constexpr std::int64_t kMostGrowth = 8;
+constexpr const char* kUnpeeled = "tirproof.unpeeled";
 
 /// The forms that are all at least 0 exactly when `comparison` holds, or for `!=` when it fails. None unless
 /// it compares indices: data may wrap, and Arith assumes that nothing does.
@@ -194,8 +195,11 @@ private:
     std::vector<Stmt> pieces;
     for (std::size_t i = 0; i + 1 < ends.size(); ++i) {
       const Var var = make_var(loop.var.name(), loop.var.type());
+      Attributes kept = loop.annotations;
+      std::erase_if(kept, [](const auto& annotation) { return annotation.first != kSkipPadding; });
       const For piece{.var = var,
                       .extent = cast(var.type(), ends[i + 1] - ends[i]),
+                      .annotations = kept,
                       .body = substitute(loop.body, {{loop.var, var + ends[i]}})};
       pieces.push_back(peel(lower::simplify(stmt.with(piece), known), known));
     }
@@ -281,8 +285,13 @@ Stmt hoist(const Stmt& original, const Arith& known, const std::vector<Var>& dat
 }  // namespace
 
 Stmt peel_guards(const Stmt& body, const Arith& known, std::int64_t budget) {
-  return Peeler(body, std::min(budget, kMostGrowth * size_of_copy(body))).peel(body, known);
+  const Stmt peeled = Peeler(body, std::min(budget, kMostGrowth * size_of_copy(body))).peel(body, known);
+  return rewrite_exprs(peeled, [](const Expr& expr) {
+    return expr.op() == Op::Call && expr.name() == kUnpeeled ? expr.arg(0) : expr;
+  });
 }
+
+Expr unpeeled(const Expr& condition) { return make_call(kUnpeeled, Type::Bool, {condition}); }
 
 Stmt hoist_guards(const Stmt& body, const Arith& known) { return hoist(body, known, let_variables(body)); }
 

@@ -21,10 +21,11 @@ Function loops_for_cpu(const Function& function, const Target& target, Optimizat
   body = mark_loops_over_words(legalize_loop_kinds(body, target.vector_bits));
   body = choose_unrolling(body, most_unrolled);
   body = insert_prefetches(body, function, known);
+  body = skip_padding(body, function, known, target.vector_bits);
   body = hoist_guards(peel_guards(lower::simplify(body, known), known, most_peeled), known);
   body = lower::simplify(expand_unrolled(body), known);
   body = lower::simplify(hoist_guards(body, known), known);
-  return lower::with_body(function, promote_accumulators(body, known));
+  return lower::with_body(function, promote_accumulators(unswitch_padding(body, known), known));
 }
 
 Function without_hints(const Function& function) {

@@ -14,6 +14,7 @@ namespace tirproof::detail::cpu {
 /// A loop's annotation, and the call that it becomes, whose arguments are the load that is to come and the
 /// level of the cache.
 constexpr std::string_view kPrefetch = "prefetch";
+constexpr std::string_view kSkipPadding = "skip_padding";
 
 /// Takes a fused vectorized loop apart if its lanes would jump through memory, and vectorizes a parallel loop
 /// round a few scalar stores if its lanes would not.
@@ -37,9 +38,19 @@ Stmt insert_prefetches(const Stmt& body, const Function& function, const Arith& 
 bool is_prefetch(const Stmt& stmt);
 Stmt without_prefetches(const Stmt& body);
 
+/// For a loop annotated `"skip_padding": 1`: an iteration whose weights are all finite runs a copy without
+/// the terms that multiply one of them by a padding of zeros.
+Stmt skip_padding(const Stmt& body, const Function& function, const Arith& known, int vector_bits);
+
+/// Within such a loop, gives each innermost loop a copy for each outcome of the guards that it does not
+/// change.
+Stmt unswitch_padding(const Stmt& body, const Arith& known);
+
 /// Splits loops where a guard on the hot path changes its value, or else makes a copy for the iterations in
 /// which it always holds. Adds at most `budget` stores and loops.
 Stmt peel_guards(const Stmt& body, const Arith& known, std::int64_t budget);
+/// The condition, marked so that `peel_guards` makes no copy for it. That pass removes the mark.
+Expr unpeeled(const Expr& condition);
 
 /// Moves a guard out of the loops that it does not depend on, and makes `if i < m` the bound of the loop over
 /// i.

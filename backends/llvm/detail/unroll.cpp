@@ -23,7 +23,9 @@ Stmt choose(const Stmt& stmt, std::int64_t automatic, std::int64_t most_stores) 
   if (original == nullptr) return result;
 
   For loop = *result.as<For>();
-  std::erase_if(loop.annotations, [](const auto& annotation) { return annotation.first != kPrefetch; });
+  std::erase_if(loop.annotations, [](const auto& annotation) {
+    return annotation.first != kPrefetch && annotation.first != kSkipPadding;
+  });
   if (loop.kind == LoopKind::Serial || loop.kind == LoopKind::Unrolled) {
     const std::int64_t limit = loop.kind == LoopKind::Unrolled ? most_stores
                                : has_rolled_loop(loop.body)    ? 0

@@ -258,6 +258,48 @@ TEST(Loops, SquaresAreTransposedInRegistersWithoutReadingPastTheBuffer) {
   munmap(pages, 2 * page);
 }
 
+/// A convolution in one dimension, whose sums start from `start`.
+Function padded_convolution(const std::string& start) {
+  return function_of("X: T.Buffer((9, 12)), W: T.Buffer((3, 3, 12, 8)), Y: T.Buffer((9, 20))",
+                     fmt::format(R"(
+    S = T.alloc_buffer((9, 20))
+    for panel in T.serial(3, annotations={{"skip_padding": 1}}):
+        for tile in range(2):
+            for i in T.unroll(5):
+                for o in T.vectorized(8):
+                    if tile * 5 + i < 9 and panel * 8 + o < 20:
+                        S[tile * 5 + i, panel * 8 + o] = T.float32({})
+            for r, c in T.grid(3, 12):
+                for i in T.unroll(5):
+                    for o in T.vectorized(8):
+                        x = tile * 5 + i
+                        if x < 9 and panel * 8 + o < 20:
+                            S[x, panel * 8 + o] += W[panel, r, c, o] * T.if_then_else(
+                                1 <= x + r and x + r < 10, X[x + r - 1, c], T.float32(0))
+            for i, o in T.grid(5, 8):
+                if tile * 5 + i < 9 and panel * 8 + o < 20:
+                    Y[tile * 5 + i, panel * 8 + o] = S[tile * 5 + i, panel * 8 + o])",
+                                 start));
+}
+
+TEST(Loops, SkippingPaddingChangesNoResultWhateverTheWeights) {
+  const Function function = padded_convolution("0");
+  EXPECT_THAT(print_tvmscript(lower_for_cpu(function)), HasSubstr("weight_total"));
+  Arguments arguments = noise_arguments(function, {}, Noise::Reals, 1);
+  expect_as_interpreted(function, arguments);
+  // The first weight of one panel, and the last that is used of another. Each meets the padding.
+  arguments[1].set(0, INFINITY);
+  arguments[1].set(arguments[1].size() - 5, NAN);
+  expect_as_interpreted(function, arguments);
+  EXPECT_TRUE(std::isnan(compiled_results(function, arguments)[2].get(0)));
+
+  // -0 + 0 is 0, so here a term of the padding shows in the result.
+  const Function from_negative_zero = padded_convolution("-0.0");
+  for (std::int64_t i = 0; i < arguments[0].size(); ++i) arguments[0].set(i, -0.0);
+  for (std::int64_t i = 0; i < arguments[1].size(); ++i) arguments[1].set(i, 1);
+  expect_as_interpreted(from_negative_zero, arguments);
+}
+
 TEST(Loops, ALargeResultIsStreamedWhereAskedAtAnyAlignment) {
   const auto filling = [](const std::string& size) {
     return function_of("X: T.Buffer((" + size + ",), 'int32')", "\n    for i in T.vectorized(" + size + R"():
