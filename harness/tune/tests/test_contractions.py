@@ -119,6 +119,16 @@ def test_a_depthwise_convolution_needs_no_padded_copy(tirproof, tmp_path):
     np.testing.assert_array_equal(run(tirproof, tmp_path, arrays, *workload), expected)
 
 
+def test_a_convolution_skips_its_padding_but_not_an_infinite_weight(tirproof, tmp_path):
+    workload = ["conv2d", "--shape", "1x5x5x16x144x3x1x1"]
+    assert "skip_padding" in guess(tirproof, tmp_path, *workload)
+    arrays = integers({"X": (1, 5, 5, 16), "F": (3, 3, 16, 144)})
+    arrays["F"][0, 0, 3, 140] = np.inf
+    expected = np.einsum("cyxrs,rsco->yxo", windows(arrays["X"][0].transpose(2, 0, 1)), arrays["F"])
+    assert np.isnan(expected[0, 0, 140])
+    np.testing.assert_array_equal(run(tirproof, tmp_path, arrays, *workload)[0], expected)
+
+
 def test_constant_weights_are_taken_in_either_layout(tirproof, tmp_path):
     workload = ["linear", "--shape", "5x200x24"]
     script = guess(tirproof, tmp_path, *workload)

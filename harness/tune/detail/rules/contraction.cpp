@@ -69,11 +69,13 @@ Pieces cut_into_blocks(Schedule& schedule, const SizedLoops& nest, std::int64_t 
   return blocks;
 }
 
-/// Whether `value` reads its operands on some condition that the loops' ranges leave open, as padding does.
-bool is_conditional(const Stage& stage) {
-  const auto larger = [&](const Stage::Access& read) { return read.bytes >= stage.write.bytes; };
-  return any_node(stage.value, [](const Expr& node) { return node.op() == Op::IfThenElse; }) &&
-         std::ranges::none_of(stage.reads, larger);
+/// Whether the back end will leave out the terms of this padding, if it is inlined. It must lie across the
+/// channels, so that a guard holds for whole steps of a tile, and the weights must need no copy.
+bool can_skip(const Stage& stage, const Stage& padding) {
+  return is_padding(padding, padding.value) && !uses(padding.value.arg(0), padding.loops.back().var) &&
+         stage.term.op() == Op::Mul && stage.term.type() == Type::Float32 &&
+         std::ranges::any_of(stage.reads, &Stage::Access::layout_free) &&
+         stage.iterations() * bytes(stage.write.buffer->type) >= kDepthToSkipPadding * stage.write.bytes;
 }
 
 /// Inlines the producers that are not worth a buffer, and returns the stage as it then is.
@@ -86,8 +88,9 @@ Stage inline_producers(Space& space, Stage stage) {
         std::ranges::count(kept, read.buffer) != 0)
       continue;
     const bool copies = producer->value.op() == Op::Load ||
-                        (producer->value.op() == Op::IfThenElse && !is_conditional(*producer));
-    const bool guess = copies || stage.iterations() <= kReuseToMaterialize * producer->iterations();
+                        (producer->value.op() == Op::IfThenElse && !is_padding(*producer, producer->value));
+    const bool guess = copies || can_skip(stage, *producer) ||
+                       stage.iterations() <= kReuseToMaterialize * producer->iterations();
     if (!space.choose_whether("inline_" + read.buffer->name, guess)) {
       kept.push_back(read.buffer);
       continue;
@@ -118,6 +121,9 @@ public:
       if (producer && !producer->reduces() && follows_rows(read) && space_.only_consumer(*producer))
         producers.push_back(producer->block);
     }
+    if (epilogue_) consumer_ = epilogue_->block;
+    // Before any loop is split, since TVM may cache a block with a guard wrongly.
+    if (!epilogue_ && needs_cache()) consumer_ = schedule_.cache_write(block_, 0, "local");
     make_nest();
     for (const Packing& packing : plan_.packings)
       pack(space_, block_, stage_, plan_, packing, refs_of(blocks_));
@@ -130,6 +136,7 @@ public:
     if (!step_.empty() && is_float(stage_.term.type())) schedule_.annotate(step_[0].ref, kDotProduct, 1);
     unroll_depth();
     prefetch();
+    if (plan_.skips_padding && !blocks_.empty()) schedule_.annotate(blocks_.back().ref, "skip_padding", 1);
   }
 
 private:
@@ -142,6 +149,16 @@ private:
   bool follows_rows(const Stage::Access& operand) const {
     return plan_.row_loops.empty() ||
            std::ranges::any_of(plan_.row_loops, [&](Position loop) { return varies(operand, loop); });
+  }
+
+  bool results_are_scattered() const {
+    return !plan_.tile.partial && stage_.write.strides[*plan_.tile.column] != 1;
+  }
+
+  /// Without one, the zeros that a tile starts from would be stored too. And the back end skips padding only
+  /// in a sum whose start it can see.
+  bool needs_cache() const {
+    return !plan_.tile.partial && (plan_.depth_blocks == 1 || plan_.skips_padding || results_are_scattered());
   }
 
   void spell_out(const LoopRef& loop, bool as_vectors) {
@@ -242,13 +259,10 @@ private:
       return own_loops(consumer, place);
     };
     if (total_) add_up(placed(*total_), place.size());
-    const bool scattered = !plan_.tile.partial && stage_.write.strides[*plan_.tile.column] != 1;
-    // Without a cache, the zeros that a tile starts from would be stored too.
-    const bool cached = scattered || (!total_ && depth_.outer.empty());
-    if (!epilogue_ && !cached) return;
-    const BlockRef consumer = epilogue_ ? epilogue_->block : schedule_.cache_write(block_, 0, "local");
+    if (!consumer_) return;
+    const BlockRef& consumer = *consumer_;
     const std::vector<LoopRef> loops = placed(consumer);
-    if (scattered) put_last(schedule_, block_, stage_, *plan_.tile.column);
+    if (results_are_scattered()) put_last(schedule_, block_, stage_, *plan_.tile.column);
     const Stage copy = space_.placed(consumer, place.size());
     const Stmt product = schedule_.get(total_.value_or(block_));
     const Stage::Access& results =
@@ -303,10 +317,10 @@ private:
     if (plan_.tile.rows == 1) return false;
     if (!by_block) {
       const std::int64_t reuse = stage_.iterations() / (operand.bytes / bytes(operand.buffer->type));
-      return operand.bytes > machine.l2 / 2 && reuse > kReuseToMaterialize;
+      return operand.bytes > machine.l2 / 2 && reuse > kReuseToMaterialize && !plan_.skips_padding;
     }
     const bool one_stream = operand.layout_free || depth_stride(stage_, operand) <= plan_.tile.columns;
-    return operand.bytes > machine.l3 / 2 || !one_stream;
+    return plan_.weights_are_far || !one_stream;
   }
 
   /// The weights are fetched a block ahead, and the other operands a tile of rows ahead. An operand that the
@@ -344,6 +358,8 @@ private:
   /// The block that multiplies, and the one that adds up its partial results.
   BlockRef block_;
   std::optional<BlockRef> total_;
+  /// The epilogue, or what copies the results out of their cache.
+  std::optional<BlockRef> consumer_;
   /// By position.
   SizedLoops loops_;
   Pieces rows_;

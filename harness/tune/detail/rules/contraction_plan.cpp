@@ -7,6 +7,7 @@
 #include "harness/tune/detail/rules/loops.h"
 #include "harness/tune/detail/rules/packing.h"
 #include "harness/tune/detail/rules/register_tile.h"
+#include "ir/core/indices.h"
 
 namespace tirproof::detail::tune {
 namespace {
@@ -47,6 +48,12 @@ public:
     // Most of a contraction's iterations cost a small part of an instruction.
     if (worth_threads(space_, stage_.iterations() / 4)) plan_.threads = space_.machine.threads;
     pack_weights();
+    const auto pads = [&](const Expr& factor) { return is_padding(stage_, factor); };
+    if (stage_.term.op() == Op::Mul && std::ranges::any_of(stage_.term.args(), pads) && !plan_.tile.partial &&
+        !copies_weights())
+      plan_.skips_padding = space_.choose_whether("skip_padding", depth_ >= kDepthToSkipPadding);
+    // To skip, the back end first reads a whole block, with no other work to hide the wait.
+    plan_.weights_are_far = weights_.bytes > space_.machine.l3 / (plan_.skips_padding ? 8 : 2);
     block_depth();
     block_columns_and_rows();
     pack_rows();
@@ -97,7 +104,7 @@ private:
     if (plan_.tile.partial) return;
     // Cutting the depth takes the results out of their registers, so one panel may have more than a block's
     // share.
-    const bool next_arrives = copies_weights() || weights_.bytes > space_.machine.l3 / 2;
+    const bool next_arrives = copies_weights() || plan_.weights_are_far;
     const std::int64_t room = next_arrives ? space_.machine.l2 / 3 : space_.machine.l2 * 5 / 8;
     std::int64_t guess = row_tiles_ > 1 || copies_weights() ? ceil_quotient(panel_bytes(), room) : 1;
     const bool streams = weights_are_scattered() && weights_.bytes > space_.machine.l2 / 2;
@@ -130,10 +137,11 @@ private:
         space_.choose("column_blocks", block_counts(column_tiles_), std::min(columns, column_tiles_));
 
     // Rows that are read again stay in the last cache. Otherwise their padding stays in the second.
-    const bool read_once = plan_.column_blocks == 1 && !copies_weights();
+    const bool goes_over_weights = copies_weights() || plan_.skips_padding;
+    const bool read_once = plan_.column_blocks == 1 && !goes_over_weights;
     std::int64_t rows = ceil_quotient(row_bytes, read_once ? machine.l2 / 8 : machine.l3 / 4);
     if (plan_.column_blocks < several_each && (plan_.column_blocks % one_each != 0))
-      rows = std::max(rows, copies_weights() ? one_each : several_each);
+      rows = std::max(rows, goes_over_weights ? one_each : several_each);
     plan_.row_blocks =
         space_.choose("row_blocks", block_counts(row_tiles_), std::clamp<std::int64_t>(rows, 1, row_tiles_));
 
@@ -168,6 +176,18 @@ private:
 };
 
 }  // namespace
+
+bool is_padding(const Stage& stage, const Expr& value) {
+  if (value.op() != Op::IfThenElse) return false;
+  const auto holds_at = [&](bool end) {
+    return evaluate_integer(value.arg(0), [&](const Var& var) -> std::optional<std::int64_t> {
+      for (const Stage::Loop& loop : stage.loops)
+        if (loop.var.same_as(var)) return end ? loop.extent - 1 : 0;
+      return {};
+    });
+  };
+  return holds_at(false) != 1 || holds_at(true) != 1;
+}
 
 ContractionPlan plan_contraction(Space& space, const Stage& stage) {
   return BlockPlanner(space, stage).plan();

@@ -63,10 +63,19 @@ struct ContractionPlan {
   bool column_blocks_first = false;
   bool column_tiles_first = false;
   std::vector<Packing> packings;
+  /// The back end is to leave out the terms of an inlined padding.
+  bool skips_padding = false;
+  /// Whether a block of weights would keep its first reader waiting, unless it is prefetched.
+  bool weights_are_far = false;
 };
 
 /// Asks `space` for each decision, with a guess from the machine's vectors, registers and caches.
 ContractionPlan plan_contraction(Space& space, const Stage& stage);
+
+/// Whether `value` is a choice whose condition may fail at the start or the end of the stage's loops.
+bool is_padding(const Stage& stage, const Expr& value);
+/// With fewer terms than this, the guards of an inlined padding cost more than the terms that they skip.
+constexpr std::int64_t kDepthToSkipPadding = 64;
 
 /// Whether `access` changes along the loop.
 inline bool varies(const Stage::Access& access, Position loop) { return access.strides[loop] != 0; }
