@@ -140,9 +140,11 @@ std::string counterexample_details(const Counterexample& counterexample) {
   for (const std::string& place : places) width = std::max(width, place.size());
   std::string text;
   for (std::size_t i = 0; i < instances.size(); ++i) {
-    text += fmt::format("  {:{}}  {}\n", places[i], width, instances[i].pos.text());
+    std::string lines = fmt::format("  {:{}}  {}\n", places[i], width, instances[i].pos.text());
     if (counterexample.fault.kind != FaultKind::Value && !instances[i].iteration.empty())
-      text += fmt::format("  {:{}}  at {}\n", "", width, assignments(instances[i].iteration));
+      lines += fmt::format("  {:{}}  at {}\n", "", width, assignments(instances[i].iteration));
+    // The statement that reads an unwritten value may be the one that stores it.
+    if (counterexample.fault.kind != FaultKind::Uninitialized || lines != text) text += lines;
   }
   for (const std::string& line : counterexample.explanation) text += fmt::format("  {}\n", line);
   if (!counterexample.sizes.empty()) text += fmt::format("  with {}\n", assignments(counterexample.sizes));
