@@ -305,8 +305,8 @@ private:
       steps *= loop->symbolic ? kMostUnrolledDepth + 1 : loop->extent;
       if (steps <= kMostUnrolledDepth && loop->extent > 1) short_loops.push_back(loop->ref);
     }
-    const bool guess =
-        steps <= kMostUnrolledDepth && 2 * plan_.tile.accumulators <= space_.machine.vector_registers;
+    const bool guess = (steps <= kMostUnrolledDepth || plan_.tile.has_window) &&
+                       2 * plan_.tile.accumulators <= space_.machine.vector_registers;
     if (short_loops.empty() || !space_.choose_whether("unroll_depth", guess)) return;
     for (const LoopRef& loop : short_loops) schedule_.unroll(loop);
   }

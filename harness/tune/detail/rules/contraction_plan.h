@@ -27,6 +27,8 @@ struct RegisterTile {
   std::int64_t outer_rows = 1;
   /// In elements.
   std::int64_t columns = 1;
+  /// The steps of the last depth loop slide along the rows, and so load the same vectors.
+  bool has_window = false;
   /// In vectors.
   std::int64_t accumulators = 1;
   /// The number of partial results.
@@ -75,7 +77,7 @@ ContractionPlan plan_contraction(Space& space, const Stage& stage);
 /// Whether `value` is a choice whose condition may fail at the start or the end of the stage's loops.
 bool is_padding(const Stage& stage, const Expr& value);
 /// With fewer terms than this, the guards of an inlined padding cost more than the terms that they skip.
-constexpr std::int64_t kDepthToSkipPadding = 64;
+constexpr std::int64_t kDepthToSkipPadding = 25;
 
 /// Whether `access` changes along the loop.
 inline bool varies(const Stage::Access& access, Position loop) { return access.strides[loop] != 0; }

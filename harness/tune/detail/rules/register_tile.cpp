@@ -19,11 +19,13 @@ namespace {
 constexpr double kAccumulatorsInFlight = 8;
 constexpr double kStreamedVectorCost = 4;
 /// A load takes no multiply-add's place, but it takes a slot of the decoder.
-constexpr double kLoadOverhead = 0.05;
+constexpr double kLoadOverhead = 0.1;
 constexpr double kLoopOverhead = 0.3;
 /// A tile that does not divide its loop needs a second copy of the code, and unequal blocks.
 constexpr double kRaggedRows = 1.002;
 constexpr double kRaggedColumns = 1.02;
+/// A tile that takes nearly all registers leaves none to load the next step into.
+constexpr double kCrowded = 1.02;
 /// For each element: to move it alone, in a square that is transposed, and in a vector.
 constexpr double kScalarCost = 2;
 constexpr double kTransposeCost = 0.7;
@@ -136,6 +138,8 @@ public:
   }
 
   std::int64_t best_vectors() const {
+    // The rows of a window share its loads, and the columns share nothing.
+    if (window() > 1) return 1;
     std::vector<std::int64_t> counts = vector_counts();
     // Then each column is a stream of its own from memory, and the hardware follows a few best.
     if (plan_.tile.partial && !plan_.tile.row) counts.resize(std::min(counts.size(), kMostStreams));
@@ -148,6 +152,7 @@ public:
     ContractionPlan result = plan_;
     RegisterTile& tile = result.tile;
     tile.rows = rows;
+    tile.has_window = window() > 1;
     tile.outer_rows = outer_rows;
     tile.accumulators = outer_rows * rows * vectors;
     tile.columns = vectors * unit();
@@ -256,7 +261,7 @@ private:
     }
     const double stream = kStreamedVectorCost * static_cast<double>(vectors + (tile.partial ? rows - 1 : 0));
     return std::max({static_cast<double>(rows * vectors), loads, kAccumulatorsInFlight, stream}) +
-           kLoadOverhead * (loads + stream / kStreamedVectorCost) + kLoopOverhead;
+           kLoadOverhead * (loads + static_cast<double>(vectors) / 2) + kLoopOverhead;
   }
 
   /// Packing the operands, and adding up or transposing the results.
@@ -290,6 +295,7 @@ private:
         if (high > 0 && wide > 0) step += static_cast<double>(down * across) * step_cost(high, wide);
     }
     step *= (height % rows != 0 ? kRaggedRows : 1) * (width % vectors != 0 ? kRaggedColumns : 1);
+    step *= 4 * rows * vectors > 3 * machine_.vector_registers ? kCrowded : 1;
     double steps = plan_.tile.partial ? static_cast<double>(ceil_quotient(extent(vector_), lanes_)) : 1;
     for (Position loop = 0; loop < stage_.loops.size(); ++loop) {
       if (loop != plan_.tile.row && loop != plan_.tile.column && loop != vector_)
