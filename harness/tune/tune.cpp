@@ -57,6 +57,7 @@ void require_valid(const Function& function, const TuneOptions& options) {
 void set_winner(TuneResult& result, const Candidate& candidate, const CheckedScript& checked) {
   result.script = candidate.script;
   result.equivalence = checked.equivalence;
+  result.assumptions = checked.assumptions;
   result.new_layouts = checked.new_layouts;
 }
 

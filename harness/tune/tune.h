@@ -66,6 +66,8 @@ struct TuneResult {
   /// For `apply_script`. This very text is what was proved.
   std::string script;
   Equivalence equivalence = Equivalence::Exact;
+  /// Those of its proof.
+  std::vector<std::string> assumptions;
   /// The parameters that callers must pass in a new layout.
   std::vector<std::string> new_layouts;
   /// For one call of the winner and of the first guess, timed afresh once the search is over.

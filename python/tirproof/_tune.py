@@ -46,6 +46,7 @@ class Tuned(Tabular):
         self.script: str = result["schedule"]
         self.schedule = schedule
         self.equivalence: str = result["equivalence"]
+        self.assumptions: list[str] = result["assumptions"]
         self.new_layouts: list[str] = result["new_layouts"]
         self.seconds: float | None = result.get("seconds")
         self.guess_seconds: float | None = result.get("guess_seconds")

@@ -176,6 +176,7 @@ private:
     std::vector<std::string> lines{fmt::format(
         "{} by tirproof for {}{} thread{}. Proved: {}.", options_.seconds == 0 ? "Guessed" : "Tuned",
         fmt::join(sizes, ""), threads, threads == 1 ? "" : "s", grade_of(result))};
+    for (const std::string& each : result.assumptions) lines.push_back("Assuming: " + each);
     if (!result.new_layouts.empty())
       lines.push_back(
           fmt::format("Callers must pass {} in the new layout.", fmt::join(result.new_layouts, ", ")));
@@ -193,6 +194,7 @@ private:
   static Json json_of(const TuneResult& result) {
     Json json = make_record({{"schedule", result.script},
                              {"equivalence", to_string(result.equivalence)},
+                             {"assumptions", result.assumptions},
                              {"new_layouts", result.new_layouts},
                              {"trials", result.trials.size()},
                              {"resumed", result.resumed},
@@ -206,6 +208,7 @@ private:
 
   std::string summary(const TuneResult& result) const {
     std::string text = fmt::format("proved: {}\n", grade_of(result));
+    for (const std::string& each : result.assumptions) text += fmt::format("  assuming: {}\n", each);
     if (!result.new_layouts.empty())
       text += fmt::format("callers must pass {} in a new layout\n", fmt::join(result.new_layouts, ", "));
     if (options_.seconds == 0) return text;

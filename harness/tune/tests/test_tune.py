@@ -180,6 +180,12 @@ def test_exact_keeps_the_order_of_sums(tirproof):
     assert result["equivalence"] == "exact" and "sch.vectorize" in result["schedule"]
 
 
+def test_the_result_lists_what_its_proof_assumes(tirproof, tmp_path):
+    program = written(tmp_path, "program.py", MOMENTS)
+    _, result = records(tirproof("tune", program, "--size=n=9", "--assume=n <= 50", "--seconds=0", "--json"))
+    assert "n <= 50" in result["assumptions"] and "# Assuming: n <= 50" in result["schedule"]
+
+
 def test_a_step_that_races_is_left_out(tirproof, without_tvm, tmp_path):
     done = tirproof("tune", "stencil", "--threads", 2, "--seconds", 0, "-o", tmp_path / "s.py")
     assert done.returncode == 0 and "in two iterations of the vectorized loop j" in done.stderr

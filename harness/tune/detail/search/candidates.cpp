@@ -101,7 +101,9 @@ const CheckedScript& Candidates::prove(const std::string& script, std::chrono::m
   const auto began = std::chrono::steady_clock::now();
   const Proof proof = prove_schedule(prover_, schedule, options);
   proving_seconds_ += seconds_since(began);
-  CheckedScript checked{.proved = proof.outcome() == Outcome::Proved, .equivalence = proof.equivalence()};
+  CheckedScript checked{.proved = proof.outcome() == Outcome::Proved,
+                        .equivalence = proof.equivalence(),
+                        .assumptions = proof.assumptions};
   if (!checked.proved) {
     const std::string text = to_text(proof);
     checked.reason = text.substr(0, text.find('\n'));

@@ -20,6 +20,7 @@ struct CheckedScript {
   /// If not.
   std::string reason;
   Equivalence equivalence = Equivalence::Exact;
+  std::vector<std::string> assumptions;
   std::vector<std::string> new_layouts;
 };
 

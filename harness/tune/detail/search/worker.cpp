@@ -54,7 +54,8 @@ private:
     if (request.contains("prove")) {
       const CheckedScript& checked =
           candidates_.prove(request["prove"], std::chrono::milliseconds(request["timeout"]));
-      return Json::array({checked.proved, checked.reason, checked.equivalence, checked.new_layouts});
+      return Json::array(
+          {checked.proved, checked.reason, checked.equivalence, checked.assumptions, checked.new_layouts});
     }
     if (!kernels_) kernels_.emplace(candidates_, options_);
     if (!request.contains("time")) return {};
@@ -113,7 +114,7 @@ Candidate Worker::build(const Overrides& overrides, Time end) {
 
 CheckedScript Worker::prove(const std::string& script, std::chrono::milliseconds timeout, Time end) {
   const Json answer = call({{"prove", script}, {"timeout", timeout.count()}}, end);
-  return {answer[0], answer[1], answer[2], answer[3]};
+  return {answer[0], answer[1], answer[2], answer[3], answer[4]};
 }
 
 void Worker::prepare(Time end) { call({{"prepare", true}}, end); }
