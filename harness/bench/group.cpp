@@ -83,6 +83,7 @@ Entry entry_for(const BenchGroup& group, std::string variant, const Options& opt
           .layer = group.layer,
           .workload = group.workload,
           .shape = group.shape,
+          .digest = group.digest,
           .variant = std::move(variant),
           .flops = work.operations,
           .bytes = work.bytes,

@@ -49,6 +49,8 @@ struct Variant {
 struct BenchGroup {
   std::string workload;
   std::string shape;
+  /// Of `program` and its sizes.
+  std::string digest;
   /// Both are empty outside a suite.
   std::string suite;
   std::string layer;

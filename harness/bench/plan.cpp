@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <filesystem>
+#include <map>
 #include <set>
 
 #include "backends/llvm/cpu.h"
@@ -13,6 +14,8 @@
 #include "harness/check/program.h"
 #include "harness/measure/data.h"
 #include "harness/workloads/suites.h"
+#include "ir/formats/tvmscript.h"
+#include "support/files.h"
 #include "verify/check.h"
 
 namespace tirproof::detail::bench {
@@ -37,6 +40,12 @@ double distance(const Sizes& a, const Sizes& b) {
   double sum = 0;
   for (const auto& [name, value] : a) sum += std::abs(std::log1p(value) - std::log1p(b.at(name)));
   return sum;
+}
+
+std::string digest_of(const Function& program, const Sizes& sizes) {
+  std::string text = print_tvmscript(program);
+  for (const Var& size : program.sizes) text += fmt::format(" {}", evaluate_size(size, sizes));
+  return fmt::format("{:016x}", std::hash<std::string>()(text));
 }
 
 // An empty kernel makes the checks that a kernel makes on entry.
@@ -89,6 +98,7 @@ public:
     group.workload = group.program.name == "main" ? fs::path(file).stem().string() : group.program.name;
     group.shape = shape_label(group.program, options_.sizes);
     for (const Var& size : group.program.sizes) group.sizes.push_back(evaluate_size(size, options_.sizes));
+    name_apart(group, file);
     add(std::move(group), {});
   }
 
@@ -111,6 +121,7 @@ public:
               stored_variant(rung, workload.schedule(target_, rung, constants(run.sizes))));
         }
       }
+      name_apart(group, workload.folder);
       add(std::move(group), {constants(run.sizes), tuned});
     }
   }
@@ -118,13 +129,15 @@ public:
   void add_suite(const Suite& suite) {
     if (!on_cpu() && !maker_.has_given())
       throw InputError(fmt::format("{} has schedules for a CPU alone: give a --scheduler", suite.name));
+    session_.note_input(suite.file);
     for (const Layer& layer : suite.layers) {
       BenchGroup group = group_of(layer.workload, layer.sizes, layer.grade);
       group.suite = suite.name;
       group.layer = layer.name;
       if (asks_for(kNaive)) group.variants.push_back({std::string(kNaive)});
-      add(std::move(group), {constants(layer.sizes), !maker_.has_given(),
-                             suite.stored_schedule(layer, instruction_set_of(machine_))});
+      const fs::path stored = suite.stored_schedule(layer, instruction_set_of(machine_));
+      session_.note_input(stored);
+      add(std::move(group), {constants(layer.sizes), !maker_.has_given(), stored});
     }
   }
 
@@ -142,6 +155,15 @@ private:
   bool on_cpu() const { return target_ == "cpu"; }
   bool asks_for(std::string_view baseline) const {
     return std::ranges::count(options_.baselines, baseline) != 0;
+  }
+
+  /// Results are matched by workload and shape, so a second program of one name is NAME#2.
+  void name_apart(BenchGroup& group, const fs::path& origin) {
+    std::vector<fs::path>& origins = origins_[{group.workload, group.shape}];
+    const fs::path own = resolve_links(origin);
+    const auto place = std::ranges::find(origins, own) - origins.begin();
+    if (place == std::ssize(origins)) origins.push_back(own);
+    if (place > 0) group.workload += fmt::format("#{}", place + 1);
   }
 
   Sizes constants(Sizes sizes) const {
@@ -183,6 +205,9 @@ private:
       // The size may be for its schedules alone.
       session_.warn(error.cause());
     }
+    for (const fs::path& file :
+         {fs::path("program.py"), fs::path("workload.json"), fs::path(target_) / "ladder.json"})
+      session_.note_input(workload.folder / file);
     BenchGroup group{.workload = workload.name, .shape = workload.shape_text(sizes), .grade = grade};
     for (const std::string& size : workload.sizes) group.sizes.push_back(sizes.at(size));
     std::error_code missing;
@@ -200,12 +225,17 @@ private:
   void add(BenchGroup group, const VariantMaker::Request& request) {
     std::set<std::string> names(libraries_.begin(), libraries_.end());
     names.emplace(kNaive);
-    for (const Variant& variant : group.variants) names.insert(variant.name);
+    group.digest = digest_of(group.program, options_.sizes);
+    for (const Variant& variant : group.variants) {
+      names.insert(variant.name);
+      if (variant.source) session_.note_input(variant.source->name());
+    }
     const auto wanted = [&](const std::string& name) { return session_.wants(group, name); };
     std::erase_if(group.variants, [&](const Variant& variant) { return !wanted(variant.name); });
     maker_.add_to(group, request, names);
     group.functions.insert(group.functions.end(), functions_.begin(), functions_.end());
     for (const BaselineFunction& function : group.functions) {
+      session_.note_input(function.file);
       if (!names.insert(function.name).second) {
         throw InputError(fmt::format("the name `{}` is taken; give the baseline in {} another", function.name,
                                      function.file.string()));
@@ -226,6 +256,7 @@ private:
   const Sizes& machine_;
   VariantMaker maker_;
   std::vector<BaselineFunction> functions_;
+  std::map<std::pair<std::string, std::string>, std::vector<fs::path>> origins_;
   /// For a filter that matches nothing.
   std::string example_;
   std::vector<BenchGroup> groups_;

@@ -58,6 +58,7 @@ Json record_of(const Entry& entry, const Measurement* measured) {
                  {"samples", measured->samples}});
   }
   if (!entry.suite.empty()) json.update({{"suite", entry.suite}, {"layer", entry.layer}});
+  if (!entry.digest.empty()) json["digest"] = entry.digest;
   if (!entry.verdict.empty()) json["verdict"] = entry.verdict;
   if (entry.equivalence) json["equivalence"] = to_string(*entry.equivalence);
   if (entry.proof_seconds) json["proof_seconds"] = *entry.proof_seconds;
@@ -120,6 +121,10 @@ bool Session::wants(const BenchGroup& group, std::string_view variant) const {
 
 void Session::warn(const std::string& warning) const {
   if (listener_.on_warning) listener_.on_warning(warning);
+}
+
+void Session::note_input(const std::filesystem::path& file) const {
+  if (listener_.on_input) listener_.on_input(file);
 }
 
 void Session::announce(std::string_view what, std::size_t done, std::size_t total) const {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <functional>
 #include <map>
 #include <memory>
@@ -64,6 +65,8 @@ struct Entry {
   std::string layer;
   std::string workload;
   std::string shape;
+  /// Of the program, so that a report can tell when it has changed between runs.
+  std::string digest;
   std::string variant;
   bool baseline = false;
   std::string target = "cpu";
@@ -115,6 +118,8 @@ public:
     /// What is about to be done, and how many of how many shapes are finished.
     std::function<void(std::string_view what, std::size_t done, std::size_t total)> on_progress;
     std::function<void(const std::string&)> on_warning;
+    /// Each file that a workload or a suite leads to, before anything is timed.
+    std::function<void(const std::filesystem::path&)> on_input;
   };
 
   /// Throws InputError for a filter that is no regular expression.
@@ -125,6 +130,7 @@ public:
   bool wants(const BenchGroup& group, std::string_view variant) const;
   void announce(std::string_view what, std::size_t done, std::size_t total) const;
   void warn(const std::string& warning) const;
+  void note_input(const std::filesystem::path& file) const;
 
   /// The machine's line: the host and the way of timing, `more`, and how many shapes are to follow.
   void add_machine(Details more, const std::vector<BenchGroup>& groups);

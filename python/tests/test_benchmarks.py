@@ -41,3 +41,12 @@ def test_programs_and_schedules_are_taken_as_they_are():
     assert result.passed and [each.variant for each in result.timings] == ["naive", "mine", "after"]
     with pytest.raises(tirproof.InputError, match="the suites are"):
         tirproof.bench(suite="alexnet")
+
+
+def test_the_options_of_a_proof_apply():
+    program = tirproof.workload("matmul").program("2x2x8")
+    sch = tirproof.Schedule(program)
+    sch.rfactor(sch.split(sch.get_loops("product")[2], [None, 2])[1], 0)
+    result = tirproof.bench(program, after=sch, exact=True, time_unknown=True, filter="after", **BRIEF)
+    [timing] = result.timings
+    assert not result and timing.verdict == "unknown" and timing.seconds > 0

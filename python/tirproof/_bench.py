@@ -120,7 +120,15 @@ def bench(
     out: Location | None = None,
     assume: Sequence[str] = (),
     algebraic: bool = False,
+    ignore_casts: bool = False,
+    exact: bool = False,
+    time_unknown: bool = False,
+    function: str | None = None,
+    intrinsics: Sequence[Location] = (),
     libraries: Sequence[Location] = (),
+    timeout: float | None = None,
+    jobs: int | None = None,
+    arch: str | None = None,
 ) -> Benchmark:
     """`tirproof bench`, on workloads, programs or suites. Each keyword is as the flag of its name.
 
@@ -156,6 +164,14 @@ def bench(
             out=out,
             assume=assume,
             algebraic=algebraic,
+            ignore_casts=ignore_casts,
+            exact=exact,
+            time_unknown=time_unknown,
+            function=function,
+            intrinsic=[files.text(each, "intrinsic") for each in intrinsics],
             library=libraries,
+            timeout=timeout,
+            jobs=jobs,
+            arch=arch,
         )
     return Benchmark(output)

@@ -5,6 +5,7 @@ Each message is a line of JSON, which the bytes of the arrays may follow. The cl
 message is timed. An answer with "error" ends the run, and one with "absent" says why there is no kernel.
 """
 
+# ruff: noqa: E402
 from __future__ import annotations
 
 import sys
@@ -62,20 +63,24 @@ def array_of(param: Message, data: bytes) -> Any:
     return aligned.view(param["type"]).reshape(param["shape"])
 
 
-def takes(function: Callable[..., Any], count: int) -> bool:
+def takes_outputs(function: Callable[..., Any], params: list[Message]) -> bool:
+    """One may go to `out=None`, but not to a setting such as `eps=1e-5`."""
     try:
-        inspect.signature(function).bind(*range(count))
+        signature = inspect.signature(function)
+        bound = signature.bind(*params)
     except TypeError:
         return False
     except ValueError:  # It has no signature, as with some of NumPy's.
-        pass
-    return True
+        return True
+    given = zip(params, bound.arguments, strict=False)
+    defaults = [signature.parameters[name].default for param, name in given if param["written"]]
+    return all(each is None or each is inspect.Parameter.empty for each in defaults)
 
 
 def users_routine(function: Callable[..., Any], params: list[Message], arrays: list[Any]) -> Routine:
     values = [array.item() if param["scalar"] else array for param, array in zip(params, arrays, strict=True)]
     outputs = [array for param, array in zip(params, arrays, strict=True) if param["written"]]
-    if not takes(function, len(values)):
+    if not takes_outputs(function, params):
         values = [value for param, value in zip(params, values, strict=True) if not param["written"]]
     call: Callable[[], Any] = functools.partial(function, *values)
     returned = call()

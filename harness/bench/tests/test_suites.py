@@ -23,6 +23,7 @@ def prepared(a, b, c):
 def slow(a, b):
     time.sleep(0.01)
     return a @ b
+def scaled(a, b, scale=1.0): return a @ b * scale
 def idle(a, b, c): pass
 def declining(a, b): raise NotImplementedError("too small")
 def raising(a, b): return {}["key"]
@@ -72,11 +73,13 @@ def test_a_copy_keeps_its_baselines_and_gains_ones_own(tirproof, tmp_path):
     subprocess.run(["cc", "-shared", "-fPIC", source, "-o", copy / "libmine.so"], check=True)
     more = [
         f"--baseline={name}{rivals}:{function}"
-        for name, function in [("", "in_place"), ("ahead=", "prepared"), ("", "idle")]
+        for name, function in [("", "in_place"), ("ahead=", "prepared"), ("", "idle"), ("also=", "scaled")]
     ]
     done = tirproof("bench", copy, "--shape", "5x7x3", "--filter", "/[^ptrv][^/]*$", *more, *BRIEF)
     found = by_variant(done)
-    assert all(0 < found[name]["seconds"] < 0.2 for name in ("eigen", "numpy", "c", "in_place", "ahead"))
+    assert all(
+        0 < found[name]["seconds"] < 0.2 for name in ("eigen", "numpy", "c", "in_place", "ahead", "also")
+    )
     assert (found["none"]["seconds"], found["none"]["note"]) == (None, "too small")
     assert (done.returncode, found["idle"]["verdict"], found["idle"]["seconds"]) == (1, "wrong", None)
 
@@ -92,6 +95,34 @@ def test_a_workload_that_declares_nothing_is_still_timed(tirproof, tmp_path):
         *BRIEF,
     )
     assert (done.returncode, list(by_variant(done))) == (0, ["naive"])
+
+
+def test_programs_of_one_name_are_kept_apart(tirproof, tmp_path):
+    text = (CORPORA / "workloads/matmul/program.py").read_text().replace("128", "8")
+    files = [write(tmp_path / "a.py", text), write(tmp_path / "b.py", text.replace("] * B", "] + B"))]
+    schedule = write(tmp_path / "mine.py", REORDER)
+    done = tirproof("bench", *files, "--schedule", schedule, "--against=naive", "--min-ratio=1e-9", *BRIEF)
+    kernels = {(line["workload"], line["variant"]): line for line in lines(done) if "variant" in line}
+    assert kernels["matmul", "mine"]["digest"] != kernels["matmul#2", "mine"]["digest"]
+    assert [line["ratio"] for line in lines(done) if line.get("kind") == "gate"] == [
+        kernels[name, "naive"]["seconds"] / kernels[name, "mine"]["seconds"]
+        for name in ("matmul", "matmul#2")
+    ]
+
+
+@pytest.mark.parametrize("name", ["net.json", "my copy/program.py", "my copy/rivals.py"])
+def test_junit_replaces_no_file_that_a_suite_leads_to(tirproof, tmp_path, name):
+    write(copy_of("matmul", tmp_path, baselines={"numpy": "rivals.py:returning"}) / "rivals.py", RIVALS)
+    suite = suite_of(tmp_path, ("only", "my copy", "5x7x3"))
+    before = (tmp_path / name).read_bytes()
+    done = tirproof("bench", "--suite", suite, "--junit", tmp_path / name, *BRIEF)
+    assert (done.returncode, done.stdout, (tmp_path / name).read_bytes()) == (2, "", before)
+
+
+def test_a_scheduler_that_declines_everything_does_not_pass(tirproof, tmp_path):
+    scheduler = write(tmp_path / "mine.py", "def schedule(program): return None\n")
+    done = tirproof("bench", "matmul", "--shape=5x7x3", "--scheduler", scheduler, "--filter=mine", *BRIEF)
+    assert done.returncode == 3 and "declined every program" in done.stderr
 
 
 def test_a_misnamed_operator_condemns_the_libraries_and_not_the_kernel(tirproof, tmp_path):

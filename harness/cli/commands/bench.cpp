@@ -158,7 +158,8 @@ public:
       if (progress) progress->clear();
       fmt::print(stderr, "warning: {}\n", warning);
     };
-    bench::Session session(options_, {on_line, on_progress, on_warning});
+    const auto on_input = [&](const fs::path& file) { Outputs({file}).check_named(junit_); };
+    bench::Session session(options_, {on_line, on_progress, on_warning, on_input});
     target.bench(session);
     progress.reset();
     if (!json_) fmt::print("{}", render(report::report_of(lines), report::Format::Terminal));
@@ -166,18 +167,27 @@ public:
     if (!options_.bundle.empty())
       fmt::print(stderr, "Take {} to a machine with a GPU and nvcc, and run run.sh there.\n",
                  options_.bundle);
-    return combined(exit_for(session.outcome()), apply_gate(session, outputs));
+    return combined(exit_of(session), apply_gate(session, outputs));
   }
 
 private:
+  Exit exit_of(const bench::Session& session) const {
+    const auto is_judged = [](const bench::Result& result) { return !result.entry.verdict.empty(); };
+    const auto is_variant = [](const bench::Result& result) { return !result.entry.baseline; };
+    if (options_.schedulers.empty() || std::ranges::any_of(session.results(), is_judged) ||
+        std::ranges::none_of(session.results(), is_variant))
+      return exit_for(session.outcome());
+    fmt::print(stderr, "the scheduler declined every program\n");
+    return exit_for(Outcome::Unknown);
+  }
+
   std::vector<fs::path> input_files() const {
     std::vector<fs::path> files;
-    for (const auto* names : {&options_.workloads, &options_.suites, &options_.schedules, &options_.afters,
+    for (const auto* names : {&options_.workloads, &options_.schedules, &options_.afters,
                               &options_.schedulers, &options_.baselines, &options_.libraries}) {
       for (const std::string& name : *names) {
         const fs::path file = bench::named_file(name).file;
-        files.insert(files.end(), {file, file.string().substr(0, file.string().rfind(':')),
-                                   file / "program.py", file / "workload.json", file / "suite.json"});
+        files.insert(files.end(), {file, file.string().substr(0, file.string().rfind(':'))});
       }
     }
     return files;
