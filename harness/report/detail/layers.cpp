@@ -11,7 +11,10 @@ namespace tirproof::detail::report {
 namespace {
 
 /// Of a baseline. The others are the unscheduled program, and TVM's builds of the variants.
-bool is_library(const std::string& name) { return name != "naive" && !name.starts_with("tvm-"); }
+bool is_library(const std::string& name, const std::vector<System>& systems) {
+  const auto is_built_from = [&](const System& system) { return name == "tvm-" + system.name; };
+  return name != "naive" && std::ranges::none_of(systems, is_built_from);
+}
 
 /// A kernel with no parallel loop is timed on one thread, and stands for each number that its run asked for.
 bool stands_for(const Timing& timing, int threads) {
@@ -44,7 +47,7 @@ std::vector<std::string> baselines_in(const Grid& grid, const Options& options) 
       for (const auto& [name, score] : scores) {
         if (!score.timing->seconds) continue;
         if (std::ranges::count(options.baselines, name) != 0) named.insert(name);
-        if (score.timing->baseline) (is_library(name) ? libraries : others).insert(name);
+        if (score.timing->baseline) (is_library(name, grid.systems) ? libraries : others).insert(name);
       }
     }
   }
@@ -80,12 +83,13 @@ void settle_grid(Grid& grid, const Options& options, const std::vector<System>& 
       for (auto& [name, score] : scores) find_baseline(score, scores, grid);
     }
   }
-  std::ranges::stable_sort(grid.systems, {}, [](const System& system) {
-    return std::tuple(system.baseline, system.baseline && !is_library(system.name),
+  const std::vector<System> all = grid.systems;
+  std::ranges::stable_sort(grid.systems, {}, [&](const System& system) {
+    return std::tuple(system.baseline, system.baseline && !is_library(system.name, all),
                       system.baseline ? system.name : "");
   });
   if (chosen.empty()) return;
-  const std::vector<System> all = std::exchange(grid.systems, {});
+  grid.systems.clear();
   for (const System& wanted : chosen) {
     const auto found = std::ranges::find(all, wanted.name, &System::name);
     if (found != all.end()) grid.systems.push_back({wanted.name, wanted.heading, found->baseline});

@@ -37,6 +37,18 @@ std::string label_among(const Machine& machine, const std::vector<Machine>& all)
   return label;
 }
 
+/// Leaves out the times of a program that a later run had in another form.
+std::size_t drop_outdated(Machine& machine) {
+  std::map<Problem, std::string> digests;
+  for (const auto& run : machine.runs) {
+    for (const Timing& timing : run->timings) digests[timing.problem] = timing.digest;
+  }
+  return std::erase_if(machine.timings, [&](const Timing* timing) {
+    const std::string& latest = digests.at(timing->problem);
+    return !latest.empty() && !timing->digest.empty() && timing->digest != latest;
+  });
+}
+
 /// In the order in which they were first measured. Lines that repeat a kernel within one run all stay.
 std::vector<const Timing*> latest_timings(const Machine& machine) {
   Numbering<Problem> problems;
@@ -46,7 +58,7 @@ std::vector<const Timing*> latest_timings(const Machine& machine) {
     for (const Timing& timing : run->timings) {
       std::vector<const Timing*>& lines = latest[{problems.of(timing.problem), kernels.of(timing.kernel())}];
       if (!lines.empty() && lines[0]->run != timing.run) {
-        if (lines[0]->settled() && !timing.settled()) continue;
+        if (lines[0]->settled() && !timing.settled() && lines[0]->digest == timing.digest) continue;
         lines.clear();
       }
       lines.push_back(&timing);
@@ -90,6 +102,8 @@ Facts Machine::facts() const {
     }
   }
   if (runs.size() > 1) merged.emplace_back("runs", std::to_string(runs.size()));
+  if (outdated > 0)
+    merged.emplace_back("left out", counted(outdated, "time") + " of programs that have changed");
   return merged;
 }
 
@@ -106,6 +120,7 @@ std::vector<Machine> machines_of(std::vector<std::unique_ptr<Run>> runs) {
     std::ranges::stable_sort(machine.runs, {}, &Run::order);
     machine.label = label_among(machine, machines);
     machine.timings = latest_timings(machine);
+    machine.outdated = drop_outdated(machine);
   }
   return machines;
 }

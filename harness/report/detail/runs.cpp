@@ -40,6 +40,7 @@ std::string text_at(const Json& record, const char* key) { return plain(record.v
 Timing timing_of(const Json& record, const Run& run) {
   Timing timing{.problem = {record.at("workload"), record.at("shape"), record.value("target", "cpu"),
                             text_at(record, "suite"), text_at(record, "layer")},
+                .digest = text_at(record, "digest"),
                 .variant = record.at("variant"),
                 .baseline = record.value("baseline", false),
                 .threads = record.value("threads", 1),

@@ -36,6 +36,8 @@ struct Problem {
 
 struct Timing {
   Problem problem;
+  /// Of the program; release 0.1.0 wrote none.
+  std::string digest;
   std::string variant;
   bool baseline = false;
   int threads = 1;
@@ -112,6 +114,8 @@ struct Machine {
   std::vector<std::unique_ptr<Run>> runs;
   /// Each kernel, from the latest run that settled it.
   std::vector<const Timing*> timings;
+  /// How many kernels are left out of those, because their program has changed since.
+  std::size_t outdated = 0;
 
   /// With the values of all its runs.
   Facts facts() const;

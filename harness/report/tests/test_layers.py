@@ -77,6 +77,24 @@ def test_layers_by_systems(tirproof, tmp_path):
     assert "over the faster of eigen and onednn" in text and "confidence" not in text
 
 
+def test_only_tvms_builds_of_the_variants_are_no_libraries(table, tmp_path):
+    times = [("mine", 4), ("onednn", 8), ("tvm-mine", 1), ("tvm-metaschedule", 2)]
+    assert table(save(tmp_path / "run.jsonl", *(line("a", *each) for each in times)))["a"]["speed-up"] == 0.5
+
+
+def test_a_program_that_has_changed_loses_its_earlier_times(tirproof, table, tmp_path):
+    save(tmp_path / "old.jsonl", *(each | {"digest": "1"} for each in NET))
+    save(
+        tmp_path / "new.jsonl",
+        line("a", "mine", 8, digest="2"),
+        line("b", "mine", 8, digest="1"),
+        date="2027",
+    )
+    rows = table(tmp_path)
+    assert (rows["a"]["onednn (ms)"], rows["a"]["speed-up"], rows["b"]["speed-up"]) == (None, None, 0.25)
+    assert "left out: 3 times of programs that have changed" in tirproof("report", tmp_path).stdout
+
+
 def test_columns_baseline_and_metric(table, tmp_path):
     run = save(tmp_path / "run.jsonl", *NET)
     chosen = ["--column", "onednn=oneDNN", "--column", "mine", "--column", "shape"]
