@@ -41,7 +41,7 @@ cpu() {
 # It rewrites the schedules in corpora/suites too, so run `cpu` after it.
 suite-schedules() {
   heading "The suites' stored schedules"
-  echo '`harness/tune/benchmarks/suite_schedules.py` gives [`tirproof tune`](../docs/tune.md) 20 seconds for each layer, on all'
+  echo '`harness/tune/benchmarks/suite_schedules.py` gives [`tirproof tune`](../docs/tune.md) 10 seconds for each layer, on all'
   printf 'cores, and stores the winner beside its suite. [cpu.md](cpu.md) times that one schedule on one thread and on all.\n\n'
   python3 harness/tune/benchmarks/suite_schedules.py resnet50 bert llama
 }

@@ -26,7 +26,7 @@ def instruction_set() -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suites", nargs="+")
-    parser.add_argument("--seconds", type=float, default=20)
+    parser.add_argument("--seconds", type=float, default=10)
     parser.add_argument("--filter", default="")
     options = parser.parse_args()
     suites = {suite["name"]: suite for suite in records("list", "suites")}

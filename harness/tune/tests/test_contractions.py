@@ -1,9 +1,14 @@
 """The guess for a product or a convolution is proved, suits its structure, and is right."""
 
+import json
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 import tirproof as api
+
+SUITES = Path(__file__).parents[3] / "corpora/suites"
 
 
 def nest(name, extents, kinds, statement, result=None):
@@ -149,3 +154,16 @@ def test_constant_weights_are_taken_in_either_layout(tirproof, tmp_path):
         sch.lay_out("W", arrays["W"].T)
     with pytest.raises(api.InputError, match="no buffer parameter called V"):
         sch.lay_out("V", arrays["W"])
+
+
+def test_each_stored_schedule_is_proved_for_its_layer(tirproof):
+    stored = set(SUITES.glob("*/*/*.py"))
+    assert stored
+    for suite in SUITES.glob("*/suite.json"):
+        for layer in json.loads(suite.read_text())["layers"]:
+            for script in suite.parent.glob(f"*/{layer['name']}.py"):
+                stored.remove(script)
+                task = [layer["workload"], "--shape", layer["shape"], "--schedule", script]
+                done = tirproof("prove", *task, "--scheduler", "tirproof", "--lowering", "tirproof")
+                assert done.returncode == 0, f"{script}\n{done.stdout}{done.stderr}"
+    assert not stored, "these are named for no layer"

@@ -1,0 +1,26 @@
+# Tuned by tirproof for BATCH = 1, CI = 512, CO = 512, H = 7, PAD = 1, R = 3, STRIDE = 1, W = 7, 2 threads. Proved: exact.
+# Callers must pass F in the new layout.
+pad = sch.get_sblock("pad")
+sch.compute_inline(pad)
+
+conv = sch.get_sblock("conv")
+Y_local = sch.cache_write(conv, write_buffer_index=0, storage_scope="local")
+
+n, y, x, o, r, s, c = sch.get_loops(conv)
+o_0, o_1 = sch.split(o, factors=[None, 32])
+sch.reorder(n, o_0, r, y, s, c, x, o_1)
+sch.transform_layout(conv, buffer=("read", 1), index_map=lambda r, s, c, o: (o // 32, r, s, c, o % 32,))
+sch.reverse_compute_at(Y_local, loop=o_0, preserve_unit_loops=True)
+
+_, _, _, _, _, ax3 = sch.get_loops(Y_local)
+sch.vectorize(ax3)
+sch.parallel(o_0)
+conv_init = sch.decompose_reduction(conv, loop=r)
+
+_, _, _, x_init, o_1_init = sch.get_loops(conv_init)
+sch.unroll(x_init)
+sch.vectorize(o_1_init)
+sch.unroll(x)
+sch.vectorize(o_1)
+sch.annotate(r, ann_key="prefetch", ann_val={"F": 1})
+sch.annotate(r, ann_key="skip_padding", ann_val=1)
