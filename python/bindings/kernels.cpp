@@ -145,10 +145,25 @@ private:
     return {std::move(addresses), sizes_for(signature)};
   }
 
+  // NumPy would take 2.7 for 2, wrap a wider integer of its own, and take None for NaN.
+  nb::object scalar_for(const Param& param, nb::handle argument, nb::handle dtype) const {
+    if (PyNumber_Check(argument.ptr()) == 0) {
+      const auto given = nb::cast<std::string>(argument.type().attr("__name__"));
+      throw nb::type_error(fmt::format("{} must be a number, but is {}", param.name(), given).c_str());
+    }
+    nb::object array = make_array_(argument, dtype);
+    if (is_integer(param.type()) && nb::cast<int>(array.attr("ndim")) == 0 &&
+        !nb::int_(array).equal(argument)) {
+      throw InputError(fmt::format("{} is {}, which cannot hold {}", param.name(), to_string(param.type()),
+                                   nb::str(argument).c_str()));
+    }
+    return array;
+  }
+
   void* take(std::size_t index, nb::handle argument, Views& views, Integers& signature) {
     const Param& param = function_.params[index];
     Slot& slot = slots_[index];
-    const nb::object array = param.buffer ? nb::borrow(argument) : make_array_(argument, slot.dtype);
+    const nb::object array = param.buffer ? nb::borrow(argument) : scalar_for(param, argument, slot.dtype);
     if (PyObject_TypeCheck(array.ptr(), reinterpret_cast<PyTypeObject*>(array_type_.ptr())) == 0) {
       const auto given = nb::cast<std::string>(argument.type().attr("__name__"));
       throw nb::type_error(fmt::format("{} must be a NumPy array, but is {}", param.name(), given).c_str());

@@ -138,6 +138,22 @@ def test_a_call_is_checked_whatever_calls_came_before():
     assert list(a) == [0, 1, 2, 3, 0, 2, 4, 6]
 
 
+def test_a_kernel_takes_no_scalar_that_would_change():
+    kernel = tirproof.build(
+        '@T.prim_func\ndef f(B: T.Buffer((1,), "float32"), s: T.int32, c: T.float32):\n'
+        '    B[0] = T.Cast("float32", s) * c\n'
+    )
+    b = np.zeros(1, "float32")
+    for whole in (3, 3.0, np.int64(3), np.array(3)):
+        kernel(b, whole, 0.5)
+        assert b[0] == 1.5
+    for other in (2.7, np.int64(2**40 + 1)):
+        with pytest.raises(tirproof.InputError, match=f"s is int32, which cannot hold {other}"):
+            kernel(b, other, 1)
+    with pytest.raises(TypeError, match="c must be a number, but is NoneType"):
+        kernel(b, 1, None)
+
+
 def test_a_kernel_takes_bfloat16_and_scalars():
     a = np.arange(4).astype(ml_dtypes.bfloat16)
     b = np.empty_like(a)
