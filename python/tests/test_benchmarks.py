@@ -50,3 +50,18 @@ def test_the_options_of_a_proof_apply():
     result = tirproof.bench(program, after=sch, exact=True, time_unknown=True, filter="after", **BRIEF)
     [timing] = result.timings
     assert not result and timing.verdict == "unknown" and timing.seconds > 0
+
+
+def test_objects_get_names_of_their_own():
+    program = tirproof.workload("matmul").program("5x7x3")
+    result = tirproof.bench(
+        program,
+        schedule=[reordered(program), tirproof.tune(program, seconds=0)],
+        after={"tile=2": reordered(program)},
+        baselines=[lambda a, b: a @ b, lambda a, b: a.dot(b)],
+        **BRIEF,
+    )
+    names = ["naive", "schedule", "schedule-2", "tile=2", "baseline", "baseline-2"]
+    assert result.passed and [each.variant for each in result.timings] == names
+    with pytest.raises(tirproof.InputError, match="`shape` is for workloads"):
+        tirproof.tune(program, shape=(5, 7, 3))

@@ -8,9 +8,8 @@ from dataclasses import dataclass, field, fields
 from typing import Any, Literal, TypeAlias, TypeVar
 
 from ._command import Output, Record, run
-from ._files import Files, Location, with_name
+from ._files import Files, Location, Traced
 from ._program import Scheduled, Scriptable
-from ._schedule import Schedule
 from ._table import Table, Tabular
 from ._workloads import Shape, Suite, Workload, workload
 
@@ -101,7 +100,7 @@ def bench(
     suite: Location | Suite | Sequence[Location | Suite] = (),
     shape: Shape | Sequence[Shape] = (),
     sizes: Mapping[str, int] | None = None,
-    schedule: Some[Location | Schedule] = (),
+    schedule: Some[Location | Traced] = (),
     after: Some[Location | Scriptable | Scheduled] = (),
     scheduler: Some[Location | Callable[..., Any]] = (),
     baselines: Some[str | Callable[..., Any]] = (),
@@ -146,7 +145,7 @@ def bench(
             shape=_shapes(shape, workloads),
             size=sizes,
             schedule=[files.schedule(name, each) for name, each in _named(schedule)],
-            after=[with_name(name, files.program(each, "after")) for name, each in _named(after)],
+            after=[files.after(name, each) for name, each in _named(after)],
             scheduler=[files.function(name, each, "schedule") for name, each in _named(scheduler)],
             baseline=[files.function(name, each, "baseline") for name, each in _named(baselines)],
             filter=filter,

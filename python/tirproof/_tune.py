@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import os
 import tempfile
 import textwrap
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -55,6 +56,11 @@ class Tuned(Tabular):
         self.resumed: int = result["resumed"]
         self.trials: Table[Trial] = Table(map(_trial, trials))
 
+    @property
+    def trace(self) -> str:
+        """As a Schedule has, so that `bench` takes it as one."""
+        return self.schedule.trace
+
     def _rows(self) -> Iterable[Trial]:
         return self.trials
 
@@ -102,6 +108,8 @@ def tune(
         files = Files(folder)
         name = files.program(program, "program")
         if shape is not None and not isinstance(shape, str):
+            if os.path.isfile(name):
+                raise _core.InputError("`shape` is for workloads; give a program's symbolic sizes as `sizes`")
             shape = workload(name)._shape_text(shape)
         output = run(
             "tune",

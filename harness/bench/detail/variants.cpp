@@ -21,9 +21,13 @@ bool is_file(const std::filesystem::path& path) {
 }
 
 NamedFile named_file(const std::string& text) {
-  // A file may have the sign in its name.
-  const std::size_t equals = text.find('=');
-  if (equals == text.npos || is_file(text) || is_file(text.substr(0, text.rfind(':')))) return {"", text};
+  // A file may have the sign in its name, and so may a variant, as in `tile=8=mine.py`.
+  const auto exists = [](const std::string& file) {
+    return is_file(file) || is_file(file.substr(0, file.rfind(':')));
+  };
+  std::size_t equals = text.find('=');
+  if (equals == text.npos || exists(text)) return {"", text};
+  while (!exists(text.substr(equals + 1)) && equals != text.rfind('=')) equals = text.find('=', equals + 1);
   return {text.substr(0, equals), text.substr(equals + 1)};
 }
 
