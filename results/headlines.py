@@ -101,7 +101,9 @@ def speeds() -> Iterator[str]:
     for page in ("cpu.md", "dot-products.md"):
         for section in (RESULTS / page).read_text().split("\n#"):
             if suite := re.match(r"#* (\S+) on cpu, 1 thread", section):
-                *layers, mean = next(tables(section))
+                table = next(tables(section))
+                layers = [row for row in table if row["verdict"]]
+                [mean] = [row for row in table if row["layer"] == "geometric mean"]
                 proved = [layer for layer in layers if layer["verdict"] == "proved"]
                 weakest = min((layer["speed-up"].split()[0] for layer in proved), key=float)
                 name = f"[{suite[1]}](results/{page})"
