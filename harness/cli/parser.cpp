@@ -4,10 +4,22 @@
 #include <fmt/ranges.h>
 
 #include <CLI/CLI.hpp>
+#include <algorithm>
+#include <filesystem>
 #include <type_traits>
+
+#include "harness/workloads/workloads.h"
 
 namespace tirproof::detail::cli {
 namespace {
+
+/// A copy of one of our workloads may have its name, and then the copy is meant.
+std::string as_own_workload(std::string word) {
+  std::error_code unreadable;
+  const bool is_copy = std::filesystem::exists(std::filesystem::path(word) / "workload.json", unreadable) &&
+                       std::ranges::count(workload_names(), word) != 0;
+  return is_copy ? "./" + word : word;
+}
 
 void add_argument(CLI::App& app, const Argument& argument) {
   const bool positional = !argument.name.starts_with('-');
@@ -23,6 +35,7 @@ void add_argument(CLI::App& app, const Argument& argument) {
         }
       },
       argument.target);
+  if (positional) option->transform(as_own_workload);
   option->required(argument.required);
   if (!argument.choices.empty()) option->check(CLI::IsMember(argument.choices));
 }

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "support/error.h"
+#include "support/text.h"
 
 namespace tirproof {
 
@@ -62,7 +63,9 @@ Source NamedProgram::own_schedule(const std::string& name, Sizes machine) const 
 }
 
 bool is_whole_program(const Source& schedule) {
-  const std::string& text = schedule->text();
+  std::string text;
+  for (const std::string_view line : detail::split_lines(schedule->text()))
+    text += line.substr(0, line.find('#'));
   return text.find("prim_func") != text.npos && text.find("sch.") == text.npos;
 }
 

@@ -50,8 +50,8 @@ std::vector<std::string> suite_names() {
 }
 
 Suite load_suite(const std::string& name) {
-  fs::path file =
-      std::ranges::count(suite_names(), name) != 0 ? corpora_folder() / "suites" / name : fs::path(name);
+  const bool is_ours = std::ranges::count(suite_names(), name) != 0 && !is_file(fs::path(name) / kSuiteFile);
+  fs::path file = is_ours ? corpora_folder() / "suites" / name : fs::path(name);
   if (!is_file(file)) file /= kSuiteFile;
   if (name.empty() || !is_file(file)) {
     throw InputError(fmt::format("`{}` is neither a file nor a suite; the suites are {}", name,

@@ -42,6 +42,20 @@ std::size_t assigned_number(std::string_view line, std::string_view name, std::s
   return next == line.npos || line[next] == '#' ? end - start : 0;
 }
 
+/// In any way at the top level, such as `M, N = 8, 8` or `M = 2 * 4`, which `with_constants` cannot change.
+bool assigns(std::string_view line, const std::string& name) {
+  const std::string_view code = line.substr(0, line.find_first_of("#(\"'"));
+  if (code.find('=') == code.npos || code[0] == ' ' || code[0] == '\t') return false;
+  std::string targets = fmt::format(" {} ", code.substr(0, code.rfind('=')));
+  std::ranges::replace_if(targets, [](char c) { return c == ',' || c == ':' || c == '='; }, ' ');
+  return targets.find(" " + name + " ") != targets.npos;
+}
+
+InputError unset_size(const std::string& size, const Source& program) {
+  return InputError(fmt::format("workload.json has the size {0}, but {1} has no line such as `{0} = 128`",
+                                size, program->name()));
+}
+
 }  // namespace
 
 Grade read_grade(const Json& json) {
@@ -63,7 +77,18 @@ Source with_constants(const Source& source, const Sizes& constants) {
 }
 
 Source Workload::program(const Sizes& constants) const {
-  return with_constants(source_from_file(folder / "program.py"), constants);
+  const Source source = source_from_file(folder / "program.py");
+  const std::vector<std::string_view> lines = detail::split_lines(source->text());
+  for (const auto& [size, value] : constants) {
+    const auto sets = [&](std::string_view line) {
+      std::size_t start = 0;
+      return assigned_number(line, size, start) != 0;
+    };
+    const auto fixes = [&](std::string_view line) { return assigns(line, size); };
+    if (std::ranges::none_of(lines, sets) && std::ranges::any_of(lines, fixes))
+      throw unset_size(size, source);
+  }
+  return with_constants(source, constants);
 }
 
 Source Workload::schedule(std::string_view target, std::string_view schedule_name,
@@ -121,9 +146,7 @@ Sizes Workload::default_sizes() const {
       if (const std::size_t length = assigned_number(line, size, start))
         std::from_chars(line.data() + start, line.data() + start + length, values[size]);
     }
-    if (!values.contains(size))
-      throw InputError(fmt::format("workload.json has the size {0}, but {1} has no line such as `{0} = 128`",
-                                   size, source->name()));
+    if (!values.contains(size)) throw unset_size(size, source);
   }
   return values;
 }

@@ -75,7 +75,8 @@ def ask(task: str, **request: object) -> Record:
 def located(workload: WorkloadLike) -> str:
     """The server keeps the folder that it started in, so a path is made absolute."""
     word = workload_word(workload)
-    return word if word in default_workloads() or not os.path.exists(word) else os.path.abspath(word)
+    is_ours = word in default_workloads() and not os.path.exists(os.path.join(word, "workload.json"))
+    return word if is_ours or not os.path.exists(word) else os.path.abspath(word)
 
 
 @functools.cache

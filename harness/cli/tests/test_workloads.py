@@ -190,3 +190,30 @@ def test_the_version_has_the_commit_of_a_checkout_or_an_archive(tirproof, tmp_pa
     run("sh", "-c", "git archive --prefix=unpacked/ HEAD | tar -x; echo >> .gitattributes")
     assert (version("."), version("unpacked")) == (f"1 ({commit}, modified)", f"1 ({commit})")
     assert re.fullmatch(r"tirproof [\d.]+( \([0-9a-f]{12}(, modified)?\))?\n", tirproof("--version").stdout)
+
+
+@pytest.mark.parametrize("written", ["K = 64 * 2", "K: int = 128", "J, K = 1, 128", "J = K = 128"])
+def test_no_shape_is_timed_under_the_name_of_another(tirproof, tmp_path, written):
+    copy = shutil.copytree(ROOT / "corpora/sweep/gemv", tmp_path / "gemv")
+    (copy / "program.py").write_text((copy / "program.py").read_text().replace("K = 128", written))
+    suite = tmp_path / "net.json"
+    suite.write_text('{"format": 1, "layers": [{"name": "a", "workload": "gemv", "shape": "4x4"}]}')
+    for arguments in ([copy, "--shape", "4x4"], ["--suite", suite]):
+        done = tirproof("bench", *arguments, "--cpu-time")
+        assert (done.returncode, done.stdout) == (2, "") and "no line such as `K = 128`" in done.stderr
+
+
+def test_a_copy_here_comes_before_our_workload_of_its_name(tirproof, tmp_path):
+    copy = shutil.copytree(ROOT / "corpora/workloads/matmul", tmp_path / "matmul")
+    wrong = (copy / "program.py").read_text().replace("] * B", "] + B")
+    (copy / "cpu/by_hand.py").write_text("# As sch.mod prints it\n" + wrong)
+    command = [tirproof("--version").args[0], "prove", "matmul", "--shape", "2x2x2", "--schedule", "by_hand"]
+    assert subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout.startswith("refuted")
+
+
+def test_a_copy_here_comes_before_our_suite_of_its_name(tirproof, tmp_path):
+    (tmp_path / "bert").mkdir()
+    layer = {"name": "only_mine", "workload": "matmul", "shape": "2x2x2"}
+    (tmp_path / "bert/suite.json").write_text(json.dumps({"format": 1, "layers": [layer]}))
+    command = [tirproof("--version").args[0], "list", "bert"]
+    assert "only_mine" in subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
