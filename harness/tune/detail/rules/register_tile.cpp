@@ -15,14 +15,14 @@
 namespace tirproof::detail::tune {
 namespace {
 
-/// Two units with a latency of four cycles.
-constexpr double kAccumulatorsInFlight = 8;
+/// Two units with a latency of four cycles, and some slack.
+constexpr double kAccumulatorsInFlight = 10;
 constexpr double kStreamedVectorCost = 4;
 /// A load takes no multiply-add's place, but it takes a slot of the decoder.
 constexpr double kLoadOverhead = 0.1;
 constexpr double kLoopOverhead = 0.3;
 /// A tile that does not divide its loop needs a second copy of the code, and unequal blocks.
-constexpr double kRaggedRows = 1.002;
+constexpr double kRaggedRows = 1.015;
 constexpr double kRaggedColumns = 1.02;
 /// A tile that takes nearly all registers leaves none to load the next step into.
 constexpr double kCrowded = 1.02;
