@@ -1,4 +1,4 @@
-tirproof_library(schedule PUBLIC tirproof::arith tirproof::formats PRIVATE tirproof::gpu nlohmann_json::nlohmann_json)
+tirproof_library(schedule PUBLIC tirproof::arith tirproof::formats PRIVATE tirproof::gpu tirproof::te nlohmann_json::nlohmann_json)
 
 # A schedule is right only if it is proved and runs, so its tests reach further than the library may.
 if(TARGET schedule_tests)

@@ -10,15 +10,16 @@ cd "$(dirname "$0")/.."
 
 seconds=${1:-600}
 readers=("${@:2}")
-[ ${#readers[@]} -gt 0 ] || readers=(tvmscript reference graph npy schedule database)
+[ ${#readers[@]} -gt 0 ] || readers=(tvmscript reference graph npy schedule document database)
 
 seed() {
   local reader=$1 folder=$2 count=0 file
   [ "$reader" != tvmscript ] || csplit --quiet --prefix "$folder/typed-" ir/formats/fuzz/typed.txt '/^$/' '{*}'
   case $reader in
-    tvmscript) find corpora/cases -name after.py -size -3 ;;
-    graph) find corpora/graphs -name '*.mlir' ;;
+    tvmscript) find corpora/{cases,files} -name after.py -size -3 ;;
+    graph) find corpora/graphs corpora/files -name '*.mlir' ;;
     schedule) find corpora/cases/{course,primitives,reports} -name schedule.py -size -3k ;;
+    document) find corpora/files -name '*.ipynb' -o -name '*.md' -o -name homework.py -o -name kernel.py ;;
     database) find corpora/databases -name database_workload.json ;;
     reference) echo ir/formats/tests/references/forms.py ;;
     npy) printf '%s\n' "'<f4', 'fortran_order': False" "'>i4', 'fortran_order': True" ;;

@@ -69,7 +69,9 @@ InputError would_be_lost(const fs::path& path) {
 
 Outputs::Outputs(std::vector<fs::path> inputs) : inputs_(std::move(inputs)) {}
 
-void Outputs::add_input(fs::path path) { inputs_.push_back(std::move(path)); }
+void Outputs::add_input(fs::path path) {
+  inputs_.push_back(path == "<stdin>" ? "/dev/stdin" : std::move(path));
+}
 
 void Outputs::check_named(const fs::path& path) const {
   if (!is_file(path)) return;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "support/document.h"
 #include "support/error.h"
 #include "support/files.h"
 #include "support/text.h"
@@ -65,10 +66,15 @@ Source source_from_text(std::string_view text, std::string name) {
 }
 
 Source source_from_file(const std::filesystem::path& path) {
-  return std::make_shared<const SourceFile>(path.string(), detail::read_file(path, SourceFile::kMaxBytes));
+  const bool is_input = path == "-";
+  return std::make_shared<const SourceFile>(
+      is_input ? "<stdin>" : path.string(),
+      detail::read_file(is_input ? "/dev/stdin" : path, SourceFile::kMaxBytes));
 }
 
-std::string SourcePos::file_and_line() const { return file ? fmt::format("{}:{}", file->name(), line) : ""; }
+std::string SourcePos::file_and_line() const {
+  return file ? fmt::format("{}:{}", file->name(), detail::short_line(*this)) : "";
+}
 
 std::string SourcePos::text() const {
   const std::string_view whole = file ? file->line(line) : "";

@@ -10,6 +10,7 @@
 #include "harness/check/json.h"
 #include "harness/check/text.h"
 #include "support/columns.h"
+#include "support/document.h"
 #include "verify/dependences.h"
 
 namespace tirproof::detail::check {
@@ -22,7 +23,7 @@ std::string section_text(const std::vector<Cells>& rows) {
 }
 
 std::string site_text(const AccessSite& access) {
-  return access.pos ? fmt::format("{} (line {})", access.block, access.pos.line) : access.block;
+  return access.pos ? fmt::format("{} ({})", access.block, line_name(access.pos)) : access.block;
 }
 
 Cells loop_names(const Dependences& found, const std::vector<std::size_t>& loops) {
@@ -80,8 +81,8 @@ std::string loops_text(const Dependences& found) {
         : loop.private_buffers.empty() ? "may run in parallel"
                                        : fmt::format("may run in parallel, each iteration with its own {}",
                                                      fmt::join(loop.private_buffers, ", "));
-    rows.push_back({std::string(loop.depth, ' ') + loop.name,
-                    loop.pos ? fmt::format("line {}", loop.pos.line) : "", loop.kind, verdict});
+    rows.push_back(
+        {std::string(loop.depth, ' ') + loop.name, loop.pos ? line_name(loop.pos) : "", loop.kind, verdict});
     rows.insert(rows.end(), carried.rows.begin(), carried.rows.end());
   }
   return section_text(rows);
@@ -100,7 +101,7 @@ std::string strides_text(const Dependences& found) {
   return section_text(distinct.rows);
 }
 
-Json line_or_null(const SourcePos& pos) { return pos ? Json(pos.line) : Json(); }
+Json line_or_null(const SourcePos& pos) { return pos ? Json(cell_line(pos).line) : Json(); }
 
 /// A number where it is one.
 Json number_or_text(const std::string& text) {

@@ -1,4 +1,5 @@
 #include "harness/check/json.h"
+#include "support/document.h"
 
 #include <fmt/format.h>
 
@@ -11,10 +12,16 @@ namespace {
 // JSON has no NaN or infinity, so they are strings.
 Json number(double value) { return std::isfinite(value) ? Json(value) : Json(fmt::format("{}", value)); }
 
+void add_line(Json& json, const std::string& prefix, const SourcePos& pos) {
+  const CellLine place = cell_line(pos);
+  if (place.cell != 0) json[prefix + "cell"] = place.cell;
+  json[prefix + "line"] = place.line;
+}
+
 void add_place(Json& json, const SourcePos& pos) {
   if (!pos) return;
   json["file"] = pos.file->name();
-  json["line"] = pos.line;
+  add_line(json, "", pos);
 }
 
 void add_fault(Json& json, const Counterexample& found) {
@@ -43,7 +50,7 @@ void add_failure(Json& json, const FunctionProof& proof) {
   json["step"] = proof.step->number;
   json["step_text"] = proof.step->text;
   json["step_diff"] = proof.step->diff;
-  if (proof.step->pos) json["step_line"] = proof.step->pos.line;
+  if (proof.step->pos) add_line(json, "step_", proof.step->pos);
 }
 
 Json json_of(const PassLink& link) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "harness/check/detail/functions.h"
+#include "harness/check/file_proof.h"
 #include "harness/check/program.h"
 #include "harness/check/safety.h"
 #include "ir/core/specialize.h"
@@ -13,16 +14,15 @@
 #include "ir/gpu/launch.h"
 #include "ir/gpu/tile_kernel.h"
 #include "schedule/trace.h"
+#include "support/document.h"
 
 namespace tirproof::detail::check {
 namespace {
 
-Schedule scheduled(Module program, const Source& script, const ProofOptions& options) {
-  Schedule schedule(std::move(program));
-  if (!options.function.empty()) schedule.work_on(options.function);
-  for (const auto& intrinsic : options.intrinsics) schedule.add_intrinsic(intrinsic);
-  if (script) apply_script(schedule, script);
-  return schedule;
+Function original_of(const Schedule& schedule) {
+  const Function& now = schedule.function();
+  const auto first = std::ranges::find(schedule.steps(), now.name, &Step::function);
+  return first != schedule.steps().end() ? first->before : now;
 }
 
 bool is_to_be_fused(const Function& function, const ProgramSources& sources, const KernelOptions& options) {
@@ -45,19 +45,35 @@ ProofOptions at_sizes(ProofOptions options, const Sizes& known) {
 }  // namespace
 
 Schedule load_schedule(const ProgramSources& sources, const ProofOptions& options) {
-  return scheduled(read_program(sources.program), sources.schedule, options);
+  if (!sources.schedule) {
+    Schedule schedule(read_program(sources.program, sources.given.get()));
+    if (!options.function.empty()) schedule.work_on(options.function);
+    return schedule;
+  }
+  std::vector<FileSchedule> all = load_schedules(sources, options);
+  if (all.size() > 1) {
+    std::string list;
+    for (std::size_t i = 0; i < all.size(); ++i)
+      list += fmt::format("\n  {}:{}  {} ({})", sources.schedule->name(), i + 1, all[i].program,
+                          line_name(all[i].pos));
+    throw InputError(
+        fmt::format("{} has {} schedules; name one of them:{}", sources.schedule->name(), all.size(), list));
+  }
+  if (all[0].obstacle) throw InputError(*all[0].obstacle);
+  if (!options.function.empty()) all[0].schedule->module().function(options.function);
+  return std::move(*all[0].schedule);
 }
 
 Module load_module(const ProgramSources& sources, const ProofOptions& options) {
-  return sources.schedule ? load_schedule(sources, options).module() : read_program(sources.program);
+  return sources.schedule ? load_schedule(sources, options).module()
+                          : read_program(sources.program, sources.given.get());
 }
 
 Kernel load_kernel(const ProgramSources& sources, KernelOptions options) {
-  const Module program = read_program(sources.program);
-  const Schedule schedule = scheduled(program, sources.schedule, options.proof);
+  const Schedule schedule = load_schedule(sources, options.proof);
   options.proof.lowering = Lowering::Tirproof;
   options.proof.function = schedule.function().name;
-  Kernel kernel{program.function(options.proof.function), schedule.function(), options};
+  Kernel kernel{original_of(schedule), schedule.function(), options};
   for (const Step& step : schedule.steps())
     if (step.layout && step.function == kernel.function.name) kernel.layouts.push_back(step);
   kernel.function.root();  // It throws for a function that is not modelled.

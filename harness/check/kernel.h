@@ -2,12 +2,14 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "harness/check/proof.h"
 #include "ir/core/tensor.h"
+#include "ir/formats/given_values.h"
 #include "schedule/fuse_graph.h"
 #include "verify/check.h"
 
@@ -18,6 +20,8 @@ struct ProgramSources {
   Source program;
   /// A trace or a script; it may be null.
   Source schedule;
+  /// For names whose values the two leave open; it may be null.
+  std::shared_ptr<GivenValues> given;
 };
 
 // These prove nothing.

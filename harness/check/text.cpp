@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "support/document.h"
 #include "support/text.h"
 
 namespace tirproof::detail::check {
@@ -27,7 +28,7 @@ std::vector<std::string> places_of(const std::vector<Instance>& instances) {
              base_name(other) == base_name(instance);
     });
     places.push_back(ambiguous ? instance.pos.file_and_line()
-                               : fmt::format("{}:{}", base_name(instance), instance.pos.line));
+                               : fmt::format("{}:{}", base_name(instance), short_line(instance.pos)));
   }
   return places;
 }

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <charconv>
 #include <cmath>
 #include <cstdlib>
@@ -43,7 +44,8 @@ Argument intrinsic_flag(std::vector<std::string>& files) {
 }
 
 Argument size_flag(std::vector<std::string>& sizes) {
-  return {"--size", &sizes, "The value of a symbolic size, such as n=37; may be repeated"};
+  return {"--size", &sizes,
+          "The value of a symbolic size or of a Python argument, such as n=37; may be repeated"};
 }
 
 Argument library_flag(std::vector<std::string>& libraries) {
@@ -181,6 +183,7 @@ Sizes machine_constants(const std::string& arch, const std::string& triple) {
 std::vector<Argument> ProgramFlags::arguments(const std::string& purpose) {
   return {{"PROGRAM", &name, "TVMScript, a graph, or a workload's name or folder", true},
           shape_flag(shape),
+          size_flag(sizes),
           {"--schedule", &schedule, "A trace, a script, or the name of a workload's schedule; " + purpose}};
 }
 
@@ -194,7 +197,37 @@ Inputs ProgramFlags::read(const ProofFlags& proof, const Target& target,
   const Source script = program.schedule(schedule, is_gpu ? "cuda" : "cpu", machine);
   Outputs outputs = proof.outputs(program.files);
   if (script) outputs.add_input(script->name());
-  return {std::move(program), script, std::move(outputs)};
+  Inputs inputs{std::move(program), script, std::move(outputs)};
+  for (const std::string& text : sizes) {
+    const std::size_t equals = text.find('=');
+    // It throws, with the form that a size must have.
+    if (equals == 0 || equals == std::string::npos) parse_sizes({text});
+    if (!inputs.given->values.emplace(text.substr(0, equals), text.substr(equals + 1)).second)
+      throw InputError(fmt::format("--size gives `{}` twice", text.substr(0, equals)));
+  }
+  return inputs;
+}
+
+Sizes Inputs::symbolic_sizes() const {
+  std::vector<std::string> texts;
+  for (const auto& [name, value] : given->values) {
+    if (!given->used.contains(name)) texts.push_back(fmt::format("{}={}", name, value));
+  }
+  return parse_sizes(texts);
+}
+
+ProofOptions Inputs::at_sizes(ProofOptions options, const Module& module) const {
+  for (const auto& [name, value] : given->values) {
+    const auto has_it = [&](const Function& function) {
+      return std::ranges::count(function.sizes, name, &Var::name) > 0;
+    };
+    if (given->used.contains(name) || std::ranges::any_of(module.functions, has_it)) continue;
+    throw InputError(fmt::format(
+        "--size gives `{}`, which is no symbolic size, and no name whose value the file leaves open", name));
+  }
+  for (const auto& [name, value] : symbolic_sizes())
+    options.assumptions.push_back(fmt::format("{} == {}", name, value));
+  return options;
 }
 
 std::vector<Argument> ReportFlags::arguments() {
@@ -215,7 +248,8 @@ Exit AnalysisFlags::run(
   const ProofOptions options = proof.options();
   const Inputs inputs = program.read(proof);
   inputs.outputs.check_named(report.out);
-  const check::Analysis found = analyse(check::load_module(inputs.sources(), options), options);
+  const Module module = check::load_module(inputs.sources(), options);
+  const check::Analysis found = analyse(module, inputs.at_sizes(options, module));
   print_or_write(report.out, report.json ? found.json : found.text);
   return exit_for(found.outcome);
 }

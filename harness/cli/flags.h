@@ -94,8 +94,14 @@ struct Inputs {
   NamedProgram program;
   Source schedule;
   Outputs outputs;
+  /// From --size.
+  std::shared_ptr<GivenValues> given = std::make_shared<GivenValues>();
 
-  check::ProgramSources sources() const { return {program.source, schedule}; }
+  check::ProgramSources sources() const { return {program.source, schedule, given}; }
+  /// Once the sources are read: those that no Python name took, and that are therefore symbolic sizes.
+  Sizes symbolic_sizes() const;
+  /// `options`, assuming those sizes. Throws InputError for one that no function of `module` has.
+  ProofOptions at_sizes(ProofOptions options, const Module& module) const;
 };
 
 /// A file, or a workload at --shape, and perhaps a schedule for it.
@@ -103,8 +109,9 @@ struct ProgramFlags {
   std::string name;
   std::string shape;
   std::string schedule;
+  std::vector<std::string> sizes;
 
-  /// PROGRAM, --shape, and --schedule with the `purpose` as its help.
+  /// PROGRAM, --shape, --size, and --schedule with the `purpose` as its help.
   std::vector<Argument> arguments(const std::string& purpose);
   /// A workload's own schedule is sought and sized for the `target` and the CPU of `options`.
   Inputs read(const ProofFlags& proof, const Target& target = target_named("cpu"),

@@ -5,12 +5,32 @@
 
 #include <algorithm>
 
+#include "support/document.h"
 #include "support/error.h"
 #include "support/text.h"
 
 namespace tirproof {
 
+namespace {
+
+/// `FILE:PART` as its two halves. A file of the whole name wins, and then the part is empty.
+std::pair<std::string, std::string> file_and_part(const std::string& name) {
+  std::error_code unreadable;
+  if (name.find('\n') != std::string::npos || std::filesystem::exists(name, unreadable)) return {name, ""};
+  for (std::size_t colon = name.find(':'); colon != std::string::npos; colon = name.find(':', colon + 1)) {
+    const std::string file = name.substr(0, colon);
+    if (file == "-" || std::filesystem::is_regular_file(file, unreadable))
+      return {file, name.substr(colon + 1)};
+  }
+  return {name, ""};
+}
+
+std::filesystem::path path_of(const std::string& file) { return file == "-" ? "/dev/stdin" : file; }
+
+}  // namespace
+
 bool names_a_workload(const std::string& name) {
+  if (const auto [file, part] = file_and_part(name); file == "-" || file != name) return false;
   std::error_code unreadable;
   const std::filesystem::path path = name;
   // A missing `after.py` is still a file, so that reading it gives the cause.
@@ -21,8 +41,9 @@ NamedProgram load_program(const std::string& name, std::string_view shape) {
   const std::filesystem::path path = name;
   std::string folder = name;
   if (!names_a_workload(name)) {
-    Source source = source_from_file(path);
-    if (shape.empty()) return {.source = std::move(source), .files = {path}};
+    const auto [file, part] = file_and_part(name);
+    Source source = detail::with_part(source_from_file(file), part);
+    if (shape.empty()) return {.source = std::move(source), .files = {path_of(file)}};
     folder = absolute(path).parent_path();
     if (path.filename() != "program.py" || !exists(std::filesystem::path(folder) / "workload.json"))
       throw InputError(fmt::format("--shape is for workloads, and {} is a plain file", name));
@@ -36,14 +57,17 @@ NamedProgram load_program(const std::string& name, std::string_view shape) {
 }
 
 Source NamedProgram::companion(const std::filesystem::path& file) const {
-  const Source text = source_from_file(file);
-  return sizes.empty() ? text : with_constants(text, sizes);
+  const auto [path, part] = file_and_part(file.string());
+  // A pipe can be read only once.
+  const bool is_own = !workload && std::ranges::count(files, path_of(path)) > 0;
+  const Source text = is_own ? source : source_from_file(path);
+  return detail::with_part(sizes.empty() ? text : with_constants(text, sizes), part);
 }
 
 Source NamedProgram::schedule(const std::string& name, std::string_view target, const Sizes& machine) const {
   if (name.empty()) return nullptr;
   std::error_code unreadable;
-  if (!workload ||
+  if (!workload || name == "-" || file_and_part(name).first != name ||
       (std::filesystem::exists(name, unreadable) && !std::filesystem::is_directory(name, unreadable)))
     return companion(name);
   const std::vector<std::string> known = schedules_of(*workload);

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 #include <set>
 #include <span>
 #include <string>
@@ -12,6 +13,7 @@
 #include "ir/formats/detail/graph/literals.h"
 #include "ir/formats/detail/graph/scanner.h"
 #include "support/error.h"
+#include "support/text.h"
 
 namespace tirproof {
 namespace {
@@ -142,9 +144,8 @@ void check_sizes(const Function& function) {
 }
 
 Function to_function(const GraphSyntax& graph) {
-  if (graph.results.empty() || graph.op.body.empty() || graph.op.body.back().name != "results") {
-    throw InputError("a graph must end with `results`, and have at least one", graph.op.pos);
-  }
+  if (graph.op.body.empty() || graph.op.body.back().name != "results")
+    throw InputError("a graph must end with `results`", graph.op.pos);
   Extents extents(index_type(graph));
   Function function = build(graph, extents);
   if (function.sizes.empty()) return function;
@@ -157,6 +158,17 @@ Function to_function(const GraphSyntax& graph) {
   return function;
 }
 
+// The text of a graph is printed among TVMScript.
+std::string as_comment(std::string_view graph) {
+  std::string text = "# ";
+  for (const char c : graph) text += c == '\n' ? std::string("\n# ") : std::string(1, c);
+  return text + "\n";
+}
+
+Unsupported mistaken(const InputError& mistake) {
+  return Unsupported(fmt::format("a graph with a mistake ({})", mistake.cause()), mistake.pos());
+}
+
 Function unmodelled(const GraphSyntax& graph, const Unsupported& why) {
   std::string tokens;
   for (Scanner in(source_from_text(graph.text)); !in.at_end();) {
@@ -166,28 +178,85 @@ Function unmodelled(const GraphSyntax& graph, const Unsupported& why) {
     if (in.offset() == start) in.accept(graph.text.substr(start, std::max<std::size_t>(word.size(), 1)));
     tokens += ' ';
   }
-  // As a comment, since the text is printed among TVMScript.
-  std::string text = "# ";
-  for (const char c : graph.text) text += c == '\n' ? std::string("\n# ") : std::string(1, c);
   return {.name = graph.name,
-          .unmodelled = Unmodelled{why.cause(), why.pos(), text + "\n", std::move(tokens)},
+          .unmodelled = Unmodelled{why.cause(), why.pos(), as_comment(graph.text), std::move(tokens)},
           .pos = graph.op.pos};
+}
+
+std::vector<Function> read_part(const Source& part, bool stands_alone) {
+  std::vector<Function> functions;
+  std::set<std::string> names;
+  for (const GraphSyntax& graph : parse_graphs(part)) {
+    if (!names.insert(graph.name).second)
+      throw InputError(fmt::format("there is already a graph @{}", graph.name), graph.op.pos);
+    try {
+      functions.push_back(to_function(graph));
+    } catch (const Unsupported& why) {
+      functions.push_back(unmodelled(graph, why));
+    } catch (const InputError& mistake) {
+      if (stands_alone) throw;
+      functions.push_back(unmodelled(graph, mistaken(mistake)));
+    }
+  }
+  return functions;
+}
+
+/// The inputs between the lines `// -----` that hold more than comments, each on its own lines of the file.
+std::vector<Source> parts_of(const Source& source) {
+  constexpr std::string_view kSeparator = "// -----";
+  if (source->text().find(kSeparator) == std::string::npos) return {source};
+  std::vector<Source> parts;
+  std::size_t size = 0;
+  std::string text;
+  const auto end_part = [&] {
+    size += text.size();
+    if (size > SourceFile::kMaxBytes)
+      throw InputError("this file has too many parts for its length", {source, 1, 1});
+    if (Source part = source_from_text(text, source->name()); !Scanner(part).at_end())
+      parts.push_back(std::move(part));
+    std::erase_if(text, [](char c) { return c != '\n'; });
+  };
+  for (const std::string_view line : detail::split_lines(source->text())) {
+    // A longer rule is a decoration, and so is one inside a graph.
+    if (line.substr(0, line.find_last_not_of(" \t") + 1) == kSeparator) end_part();
+    text.append(line).push_back('\n');
+  }
+  end_part();
+  return parts.size() > 1 ? parts : std::vector{source};
+}
+
+/// For a part that does not parse: the name of its first graph, if that can be seen.
+std::string name_in(const Source& part) {
+  for (const std::string_view line : detail::split_lines(part->text())) {
+    const std::size_t name = line.find('@');
+    if (line.find("graph") < name && name < line.find("//"))
+      return std::string(line.substr(name + 1, line.find_first_of("( ", name) - name - 1));
+  }
+  return "part";
 }
 
 }  // namespace
 
+// MLIR's tests put several inputs in a file, some with mistakes on purpose, so a mistake costs only its part.
 Module read_graphs(const Source& source) {
+  const std::vector<Source> parts = parts_of(source);
   Module module;
-  std::set<std::string> names;
-  for (const GraphSyntax& graph : parse_graphs(source)) {
-    if (!names.insert(graph.name).second) {
-      throw InputError(fmt::format("there is already a graph @{}", graph.name), graph.op.pos);
-    }
+  for (const Source& part : parts) {
     try {
-      module.functions.push_back(to_function(graph));
-    } catch (const Unsupported& why) {
-      module.functions.push_back(unmodelled(graph, why));
+      std::ranges::move(read_part(part, parts.size() == 1), std::back_inserter(module.functions));
+    } catch (const InputError& mistake) {
+      if (parts.size() == 1) throw;
+      const std::string_view text =
+          std::string_view(part->text()).substr(part->text().find_first_not_of('\n'));
+      module.functions.push_back({.name = name_in(part),
+                                  .unmodelled = Unmodelled{mistaken(mistake).cause(), mistake.pos(),
+                                                           as_comment(text), std::string(text)},
+                                  .pos = mistake.pos()});
     }
+  }
+  std::map<std::string, int> uses;
+  for (Function& function : module.functions) {
+    while (++uses[function.name] > 1) function.name += fmt::format(".{}", uses[function.name]);
   }
   return module;
 }

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "ir/formats/detail/numpy/reference_reader.h"
+#include "ir/formats/document.h"
 
 namespace tirproof {
 namespace {
@@ -16,7 +17,8 @@ using detail::python::SyntaxTree;
 bool holds_tvmscript(const Node& node) {
   for (const Node& decorator : node.decorators()) {
     const std::string_view name = without_call(decorator).text;
-    if (name.starts_with("prim") || name == "ir_module") return true;
+    if (name.starts_with("prim") || name == "ir_module" || without_call(decorator).source == "T.function")
+      return true;
   }
   // One whose decorator was forgotten is still meant as TVMScript.
   if (node.is(Kind::Def)) {
@@ -78,21 +80,21 @@ bool is_numpy_reference(const Source& source) {
   if (decorator != std::string::npos &&
       text.find_last_not_of(" \t", decorator - 1) == text.rfind('\n', decorator))
     return false;
-  const SyntaxTree tree = SyntaxTree::of_file(source);
+  const SyntaxTree tree = SyntaxTree::of_file(detail::code_of(source));
   return std::ranges::count(tree.root(), Kind::Def, &Node::kind) > 0 && !holds_tvmscript(tree.root());
 }
 
 Function read_reference(const Source& source, std::string_view definition, const Function& partner) {
-  const SyntaxTree tree = SyntaxTree::of_file(source);
+  const SyntaxTree tree = SyntaxTree::of_file(detail::code_of(source));
   ReferenceReader reader(tree);
   const std::map<std::string_view, Value> definitions = run_definitions(reader);
   if (!definitions.contains(definition))
-    throw InputError(fmt::format("there is no function `{}`", definition), {source, 1, 1});
+    throw InputError(fmt::format("there is no function `{}`", definition), {tree.source(), 1, 1});
   return read_one(reader, definitions.at(definition), partner);
 }
 
 Module read_reference(const Source& source, const Module& after) {
-  const SyntaxTree tree = SyntaxTree::of_file(source);
+  const SyntaxTree tree = SyntaxTree::of_file(detail::code_of(source));
   ReferenceReader reader(tree);
   std::map<std::string_view, Value> definitions = run_definitions(reader);
   Module module;
@@ -126,7 +128,7 @@ Module read_reference(const Source& source, const Module& after) {
   throw InputError(
       fmt::format("cannot tell which of {} is the reference; name it after the other program's function: {}",
                   fmt::join(names, ", "), fmt::join(wanted, ", ")),
-      {source, 1, 1});
+      {tree.source(), 1, 1});
 }
 
 }  // namespace tirproof

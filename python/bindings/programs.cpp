@@ -58,11 +58,14 @@ void bind_programs(nb::module_& module) {
                     return Text{load_program(std::string(folder.c_str(), folder.size()), shape).source};
                   })
       .def_static("of_file", [](const nb::bytes& path) {
-        return Text{source_from_file(std::string(path.c_str(), path.size()))};
+        return Text{NamedProgram().companion(std::string(path.c_str(), path.size()))};
       });
 
   nb::class_<Module>(module, "Module")
-      .def_static("read", [](const Text& text) { return read(text, read_program); })
+      .def_static("read",
+                  [](const Text& text) {
+                    return read(text, [](const Source& source) { return read_program(source); });
+                  })
       .def_static("read_before",
                   [](const Text& text, const Module& after) {
                     return read(text, [after](const Source& source) { return read_before(source, after); });

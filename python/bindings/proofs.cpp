@@ -4,6 +4,7 @@
 
 #include "harness/check/analyses.h"
 #include "harness/check/calls.h"
+#include "harness/check/file_proof.h"
 #include "harness/check/options.h"
 #include "harness/check/passes.h"
 #include "harness/check/steps.h"
@@ -150,6 +151,15 @@ void bind_proofs(nb::module_& module) {
               const std::string& target, const std::vector<std::string>& config) {
              return self.run(options, [=](Prover& prover, const ProofOptions& own) {
                return tvm.traces->prove_build(prover, proof, {target, config}, own);
+             });
+           })
+      .def("prove_file",
+           [](HeldProver& self, const Text& file, const ProofOptions& options, const HeldTvm& tvm,
+              const std::string& name) {
+             return self.run(options, [file, tvm, scheduler = scheduler_named(name)](
+                                          Prover& prover, const ProofOptions& own) {
+               return check::prove_schedules(prover, *tvm.traces, check::load_schedules({file.source}, own),
+                                             own, scheduler, nullptr);
              });
            })
       .def("prove_states",

@@ -39,11 +39,11 @@ def text_source(text: str, name: str) -> _core.Source:
 
 
 def source_of(value: TextOrPath, name: str) -> _core.Source:
-    """A string is a path, unless it has several lines or is a call and no file."""
-    if isinstance(value, str) and (
-        "\n" in value or (value.rstrip().endswith((")", "]", "}")) and not os.path.exists(value))
-    ):
-        return text_source(value, name)
+    """A string is a path or `FILE:PART`, unless it has several lines or is a call and no file."""
+    if isinstance(value, str):
+        is_file = os.path.exists(value) or os.path.isfile(value.partition(":")[0])
+        if "\n" in value or (value.rstrip().endswith((")", "]", "}")) and not is_file):
+            return text_source(value, name)
     return _core.Source.of_file(os.fsencode(value))
 
 

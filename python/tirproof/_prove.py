@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import json
+import os
 from collections.abc import Callable, Mapping
 from types import FunctionType
 from typing import Any, TypeAlias, Unpack, cast
 
 from . import _core
 from ._options import Options, Scheduler, native, process_tvm, thread_prover
-from ._program import ProgramLike, TextOrPath, module_of, read
+from ._program import ProgramLike, TextOrPath, module_of, read, source_of
 from ._reference import read_function
 from ._schedule import Schedule
 from ._trace import blame_in_tvm, layouts_in_trace
@@ -42,7 +43,8 @@ def prove(before: Before, after: ProgramLike | None = None, **options: Unpack[Pr
 
     Each is TVMScript, a path, a Program, or a module, function or schedule of TVM's. `before` may also
     be a Python function over NumPy arrays, which is read and never called. In place of `after`, `schedule`
-    is a trace to apply; and a Schedule of ours needs neither.
+    is a trace to apply; and a Schedule of ours needs neither. Nor does a script, a notebook or a page that
+    holds its own schedules: each of them gets a verdict.
 
     `scheduler` says whose result of a trace is proved. For `schedule` it is by default TVM's, where a TVM is
     found; for a Schedule of ours it is that schedule's own program.
@@ -72,6 +74,9 @@ def prove(before: Before, after: ProgramLike | None = None, **options: Unpack[Pr
 
     if after is not None and schedule is not None:
         raise _core.InputError("give either `after` or `schedule`")
+    if after is None and isinstance(before, str | os.PathLike) and schedule in (None, before):
+        file = source_of(before, "before")
+        return built(thread_prover().prove_file(file, settings_of(how), process_tvm(), scheduler or ""), how)
     if schedule is not None:
         if isinstance(before, FunctionType):
             raise _core.InputError("a Python function has no blocks to schedule; give a program as `after`")

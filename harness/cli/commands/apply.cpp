@@ -18,6 +18,7 @@ public:
                       "A trace, a script, or the name of a workload's schedule; without one, PROGRAM is "
                       "printed as it is"},
                      shape_flag(program_.shape),
+                     size_flag(program_.sizes),
                      {"--unchecked", &unchecked_, "Print the result without proving it"},
                      {"--print",
                       &print_,
@@ -33,10 +34,11 @@ public:
   }
 
   Exit run() override {
-    const ProofOptions options = flags_.options();
+    ProofOptions options = flags_.options();
     const Inputs inputs = program_.read(flags_);
     inputs.outputs.check_named(out_);
     const Schedule schedule = check::load_schedule(inputs.sources(), options);
+    options = inputs.at_sizes(options, schedule.module());
     std::optional<Proof> proof;
     if (!unchecked_ && !schedule.steps().empty()) {
       Prover prover;

@@ -47,7 +47,6 @@ public:
                  {"--prove", &prove_, "First prove the back end's lowered form against PROGRAM"},
                  target,
                  arch,
-                 size_flag(sizes_),
                  {"--triple", &options_.triple, "Another platform, such as aarch64-linux-gnu"}}})};
   }
 
@@ -70,6 +69,7 @@ public:
         kernel_.read(*target, is_open && options_.arch.starts_with("sm_") ? CompileOptions() : options_);
     inputs.outputs.check_named(out_);
     const check::Kernel kernel = kernel_.load(inputs, *target, json_);
+    sizes_ = inputs.symbolic_sizes();
     if (is_open && binds_threads(kernel.function)) target = &target_named("cuda");
     Json json = proof_record(kernel.proof);
     json.update({{"function", kernel.function.name}, {"target", target->name}, {"as", format_}});
@@ -90,7 +90,7 @@ private:
 
   Exit emit(const Target& target, const EmitFormat& format, const check::Kernel& kernel, Outputs& outputs,
             Json& json) {
-    const Sizes sizes = parse_sizes(sizes_);
+    const Sizes& sizes = sizes_;
     require_sizes_exist(kernel.function, sizes);
     const Sizes constants = format.keeps_sizes_symbolic ? Sizes() : sizes;
     const auto [function, preconditions] = specialized(kernel.function, kernel.preconditions(), constants);
@@ -131,7 +131,7 @@ private:
   std::string out_;
   bool json_ = false;
   CompileOptions options_;
-  std::vector<std::string> sizes_;
+  Sizes sizes_;
 };
 
 }  // namespace

@@ -34,11 +34,21 @@ public:
     Module graphs = read_program(inputs.program.source);
     if (!options.function.empty() || graphs.functions.empty()) graphs = {{graphs.function(options.function)}};
     Module kernels;
-    for (const Function& graph : graphs.functions) {
-      fused_.push_back(fuse_graph(graph, fusion_.options(options.exact)));
+    const bool is_alone = graphs.functions.size() == 1;
+    const auto left_out = std::erase_if(graphs.functions, [&](const Function& graph) {
+      try {
+        fused_.push_back(fuse_graph(graph, fusion_.options(options.exact)));
+      } catch (const Unsupported& why) {
+        if (is_alone) throw;
+        unfused_.emplace_back(graph.name, fmt::format("{}: {}", why.pos().file_and_line(), why.cause()));
+        if (!json_) fmt::print(stderr, "{}  unknown: {}\n", graph.name, unfused_.back().second);
+        return true;
+      }
       kernels.functions.push_back(fused_.back().function);
       print_splits(fused_.back().splits);
-    }
+      return false;
+    });
+    if (kernels.functions.empty()) throw Unsupported("none of the graphs can be fused");
     std::optional<Proof> proof;
     if (!unchecked_) {
       Prover prover;
@@ -56,7 +66,7 @@ public:
       if (out_.empty()) fmt::print("{}", text);
       if (proof) fmt::print(stderr, "{}", to_text(*proof));
     }
-    return exit_for(outcome);
+    return combined(exit_for(outcome), left_out > 0 ? Exit::Unknown : Exit::Passed);
   }
 
 private:
@@ -69,6 +79,9 @@ private:
           {{"name", graph.function.name}, {"tile_sizes", graph.tile_sizes}, {"splits", graph.splits}});
     }
     json["kernels"] = kernels;
+    for (const auto& [name, reason] : unfused_)
+      json["unfused"].push_back({{"name", name}, {"reason", reason}});
+    if (!unfused_.empty() && json["verdict"] == "proved") json["verdict"] = "unknown";
     if (!text.empty()) json["program"] = text;
     return json;
   }
@@ -81,6 +94,8 @@ private:
   bool json_ = false;
   ProofFlags proof_{.jobs = 0};
   std::vector<FusedGraph> fused_;
+  /// Each with the reason.
+  std::vector<std::pair<std::string, std::string>> unfused_;
 };
 
 }  // namespace

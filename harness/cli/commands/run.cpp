@@ -27,7 +27,6 @@ public:
                      {"--inputs", &inputs_,
                       "A folder with NAME.npy for each parameter; a missing one gets noise"},
                      {"-o,--out,--outputs", &outputs_, "Save each parameter that is written to this folder"},
-                     size_flag(sizes_),
                      {"--seed", &seed_, "Of the noise, and of a simulator's order of threads"},
                      library_flag(options_.libraries),
                      jobs_flag(jobs_),
@@ -40,6 +39,7 @@ public:
     options_.seed = static_cast<std::uint64_t>(seed_);
     Inputs read = kernel_.read(target, options_);
     const check::Kernel kernel = kernel_.load(read, target, json_);
+    sizes_ = read.symbolic_sizes();
     LoadedArguments loaded = load(kernel);
     Arguments& arguments = loaded.values;
     Outputs& outputs = read.outputs;
@@ -73,7 +73,7 @@ private:
   /// Constant weights that the schedule lays out may come as the program has them, or laid out already.
   LoadedArguments load(const check::Kernel& kernel) const {
     const auto load_for = [&](const Function& function) {
-      return load_arguments(function, inputs_, parse_sizes(sizes_), options_.seed,
+      return load_arguments(function, inputs_, sizes_, options_.seed,
                             preconditions_of(function, kernel.options.proof.assumptions));
     };
     const auto is_constant = [&](const Step& step) {
@@ -128,7 +128,7 @@ private:
   std::string target_ = "cpu";
   std::string inputs_;
   std::string outputs_;
-  std::vector<std::string> sizes_;
+  Sizes sizes_;
   std::int64_t seed_ = 0;
   CompileOptions options_;
   std::int64_t jobs_ = 0;

@@ -53,7 +53,8 @@ void Evaluator::run(const std::function<void()>& action) {
 }
 
 void Evaluator::run_file(const OnDefinition& on_definition) {
-  const ScopedValue listener(on_definition_, on_definition ? &on_definition : nullptr);
+  // It also hears of the definitions that a later `run` reaches.
+  on_definition_ = on_definition ? &on_definition : nullptr;
   run([&] {
     execute(tree_.root());
     run_factories();
@@ -63,7 +64,8 @@ void Evaluator::run_file(const OnDefinition& on_definition) {
 bool Evaluator::is_parsed(const Node& definition) {
   return std::ranges::any_of(definition.decorators(), [&](const Node& decorator) {
     const std::string name = decorator_name(decorator);
-    return name.starts_with("T.prim") || name == "R.function";
+    return name.starts_with("T.prim") || name == "R.function" ||
+           (name == "T.function" && is_program(definition));
   });
 }
 

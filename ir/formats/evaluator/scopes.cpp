@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "ir/formats/evaluator/depends_on_line.h"
 #include "ir/formats/evaluator/evaluator.h"
 #include "ir/formats/python/lexer.h"
 
@@ -193,6 +194,7 @@ void Evaluator::rethrow_at(const Node& node, const Error& error) const {
   if (dynamic_cast<const LimitError*>(&error)) throw LimitError(error.cause(), tree_.pos(node));
   if (dynamic_cast<const Raised*>(&error)) throw Raised(error.cause(), tree_.pos(node));
   if (dynamic_cast<const InputError*>(&error)) throw InputError(error.cause(), tree_.pos(node));
+  if (const auto* other = dynamic_cast<const DependsOnLine*>(&error)) throw other->at(tree_.pos(node));
   if (dynamic_cast<const Unsupported*>(&error)) throw Unsupported(error.cause(), tree_.pos(node));
   throw;
 }
@@ -263,8 +265,8 @@ Value Evaluator::name(const Node& node) {
   const Value& value = entry != nullptr ? entry->value : unseen_names_;
   if (value.is(Is::Unknown)) {
     if (runs_file_) return value;
-    throw Unsupported(
-        fmt::format("`{}`, whose value only running line {} would give,", node.text, value.node->line));
+    throw DependsOnLine(fmt::format("`{}`, whose value only running ", node.text), value.node->line,
+                        " would give,");
   }
   spend(!value.parts ? entry->weight : runs_file_ ? 1 : weigh(value));
   if (value.is(Is::Cell)) return Value::of(make_load(value.buffer, {}));

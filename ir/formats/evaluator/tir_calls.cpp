@@ -82,7 +82,8 @@ std::optional<Value> declaration(std::string_view name, Call& call) {
     return Value::of(args[1] ? constant(args[0], to_type(args[1])) : to_expr(args[0]));
   }
   if (name == "min_value" || name == "max_value" || name == "infinity") {
-    const Type type = to_type(call.match({"dtype"}, 1)[0]);
+    const Value named = call.take("ty");
+    const Type type = to_type(named ? named : call.match({"dtype"}, 1)[0]);
     const bool has_right_ends =
         type == Type::Float8E4M3FN || type == Type::Float8E5M2 || type == Type::Float4E2M1FN;
     if (is_small_float(type) && (!has_right_ends || name == "infinity"))
@@ -367,14 +368,27 @@ BufferNode describe_buffer(Evaluator& evaluator, Call call) {
   return buffer;
 }
 
+namespace {
+
+BufferNode describe_tensor(Evaluator& evaluator, const Call& call) {
+  const auto args = call.match({"shape", "dtype", "scope", "align", "layout"}, 2);
+  if (args[4]) throw Unsupported("a tensor with a `layout`");
+  return describe_buffer(evaluator,
+                         {call.name, {args[0], args[1]}, {{"scope", args[2]}, {"align", args[3]}}});
+}
+
+}  // namespace
+
 Value call_tir(Evaluator& evaluator, Call& call) {
   if (call.name == "typing.TypeVar" && !call.args.empty()) return variable(call.args[0], Type::Int64);
   if (!call.name.starts_with("T.")) throw Unsupported(fmt::format("a call of {}", call.name));
+  if (call.name == "T.gpu_storage_sync") call.name = "T.tvm_storage_sync";
   normalize_intrinsic_call(call);
   const std::string_view name = std::string_view(call.name).substr(2);
   if (const Expr lowered = call_cuda(evaluator, call)) return Value::of(lowered);
   if (auto value = declaration(name, call)) return *value;
   if (name == "Buffer") return Value::of(make_buffer(describe_buffer(evaluator, call)));
+  if (name == "Tensor") return Value::of(make_buffer(describe_tensor(evaluator, call)));
   if (const Expr result = operation(name, call)) return Value::of(result);
   if (const Expr vector = call_vector_function(evaluator, name, call)) return Value::of(vector);
   if (const Expr shuffle = call_shuffle(name, call)) return Value::of(shuffle);

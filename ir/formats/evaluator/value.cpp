@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "ir/core/literals.h"
+#include "ir/formats/evaluator/depends_on_line.h"
 #include "ir/formats/python/lexer.h"
 #include "support/error.h"
 
@@ -27,6 +28,10 @@ constexpr std::pair<std::string_view, std::string_view> kModules[] = {
     {"tvm.script.ir_module", "I.ir_module"},
     {"tvm.script.parser.ir", "I"},
     {"tvm.script.parser.ir_module", "I.ir_module"},
+    {"tvm_tirx", "tvm"},
+    {"tvm_tirx.script", "tvm.script"},
+    {"tvm_tirx.script.tirx", "T"},
+    {"tvm_tirx.tirx", "T"},
     {"numpy", "np"},
 };
 
@@ -60,9 +65,9 @@ std::span<const Value> Value::items() const {
 
 void require_known(const Value& value) {
   if (value.is(Is::Unknown))
-    throw Unsupported(fmt::format("a value that only running line {} would give", value.node->line));
+    throw DependsOnLine("a value that only running ", value.node->line, " would give");
   if (value.parts && value.parts->lost != nullptr)
-    throw Unsupported(fmt::format("{}, which line {} may change,", describe(value), value.parts->lost->line));
+    throw DependsOnLine(describe(value) + ", which ", value.parts->lost->line, " may change,");
 }
 
 std::string describe(const Value& value) {

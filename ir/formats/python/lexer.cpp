@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "ir/formats/python/syntax.h"
+#include "support/document.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -37,6 +38,16 @@ std::size_t name_length(std::string_view text) {
     }
   }
   return end;
+}
+
+// `%time` and its like run the statement that follows their options.
+std::size_t timing_magic_length(std::string_view text) {
+  if (!text.starts_with("%time ") && !text.starts_with("%timeit ") && !text.starts_with("%prun ")) return 0;
+  std::size_t at = 0;
+  do {
+    at = std::min(text.find_first_not_of(' ', text.find_first_of(" \n", at)), text.size());
+  } while (at < text.size() && (text[at] == '-' || is_digit(text[at])));
+  return at;
 }
 
 }  // namespace
@@ -120,6 +131,7 @@ int Lexer::indentation_of_next_line() {
     for (; peek() == ' ' || peek() == '\t' || peek() == '\f'; ++at_) {
       width = peek() == ' ' ? width + 1 : peek() == '\t' ? (width / kTabStop + 1) * kTabStop : 0;
     }
+    at_ += timing_magic_length(text_.substr(at_));
     const bool notebook_command =
         (peek() == '%' || peek() == '!') && (indents_.empty() || width == indents_[0]);
     const bool markdown_fence = peek() == '`' && peek(1) == '`' && peek(2) == '`';
@@ -332,7 +344,8 @@ void Lexer::track_bracket(Token token) {
   if (brackets_.empty()) fail(token, fmt::format("this `{}` closes nothing", c));
   const Token& open = brackets_.back();
   if (open.text[0] != (c == ')' ? '(' : c == ']' ? '[' : '{')) {
-    fail(token, fmt::format("this `{}` does not close the `{}` on line {}", c, open.text, open.line));
+    fail(token, fmt::format("this `{}` does not close the `{}` on {}", c, open.text,
+                            line_name({*source_, open.line})));
   }
   brackets_.pop_back();
 }

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "ir/formats/document.h"
 #include "ir/formats/python/syntax.h"
 #include "ir/formats/tvmscript.h"
 #include "schedule/intrinsic.h"
@@ -102,7 +103,7 @@ std::string name_in_comment(std::string_view text) {
 
 Intrinsics read_intrinsics(const Source& source) {
   const Module module = read_tvmscript(source);
-  Intrinsics registered = RegistrationReader(SyntaxTree::of_file(source), module).read();
+  Intrinsics registered = RegistrationReader(SyntaxTree::of_file(detail::code_of(source)), module).read();
   if (!registered.empty()) return registered;
   if (module.functions.size() != 2) {
     throw InputError(

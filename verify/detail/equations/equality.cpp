@@ -133,6 +133,13 @@ Term Equality::compare(Term a, Term b) {
     const Term left = simplified(a, kMaxSimplified), right = simplified(b, kMaxSimplified);
     if (left != a || right != b) return same(left, right);
   }
+  // A fold with no step is its start: (for all u, not D(u)) => fold(start, step(u) for u in D) = start
+  if ((a->kind == Kind::Fold) != (b->kind == Kind::Fold) && !is_select(a) && !is_select(b)) {
+    const auto [fold, other] = a->kind == Kind::Fold ? std::pair(a, b) : std::pair(b, a);
+    if (const FoldParts parts = FoldParts::of(fold);
+        !as_reduction(parts) && surely_same(parts.starts[parts.component], other))
+      return terms_.negate(opened(terms_, fold).domain);
+  }
   if (is_select(a) != is_select(b)) {
     const bool takes_in = matching_ != Matching::Exact && (is_select(a) ? b : a)->kind == Kind::Fold;
     const Term result = takes_in ? sole_partial_result(obligations_, is_select(a) ? a : b) : nullptr;

@@ -9,6 +9,7 @@
 
 #include "ir/core/operators.h"
 #include "support/add_new.h"
+#include "support/document.h"
 #include "verify/detail/refute/explain.h"
 
 namespace tirproof::detail::refute {
@@ -373,7 +374,8 @@ std::string value_text(Type type, interp::Value value) {
 
 std::string place_text(const SourcePos& pos) {
   if (!pos) return {};
-  return fmt::format(" ({}:{})", std::filesystem::path(pos.file->name()).filename().string(), pos.line);
+  return fmt::format(" ({}:{})", std::filesystem::path(pos.file->name()).filename().string(),
+                     short_line(pos));
 }
 
 }  // namespace tirproof::detail::refute

@@ -71,6 +71,26 @@ std::vector<Expr> declared_strides(const Port& port, const BufferNode& buffer, b
   return result;
 }
 
+// A `?` under a larger fixed stride, as in rows at a fixed pitch, must leave the elements apart.
+std::vector<Expr> pitch_conditions(const BufferNode& buffer) {
+  std::vector<std::pair<std::int64_t, Expr>> steps;
+  for (std::size_t d = 0; d < buffer.strides.size(); ++d) {
+    if (buffer.strides[d].as_int() && !buffer.shape[d].is_int(1))
+      steps.emplace_back(buffer.strides[d].int_value(), buffer.shape[d]);
+  }
+  std::ranges::stable_sort(steps, {}, [](const auto& step) { return step.first; });
+  std::vector<Expr> conditions;
+  std::int64_t last_offset = 0;
+  for (std::size_t i = 0; i + 1 < steps.size(); ++i) {
+    const auto& [stride, extent] = steps[i];
+    const std::int64_t most = (steps[i + 1].first - 1 - last_offset) / stride + 1;
+    if (most < 2 || extent.as_int() > most) break;
+    if (!extent.as_int()) conditions.push_back(le(extent, make_int(most, extent.type())));
+    last_offset += stride * (extent.as_int().value_or(most) - 1);
+  }
+  return conditions;
+}
+
 Buffer parameter_buffer(const Port& port, BufferNode buffer, bool written, Type index) {
   buffer.pos = port.type.pos;
   buffer.strides = declared_strides(port, buffer, written, index);
@@ -281,6 +301,11 @@ Function Builder::finish(const TypedOp& op) {
     function.params.push_back({.buffer = results_[i]});
   }
   collect_sizes(function);
+  // It is the caller's promise, as the strides are.
+  for (const Param& param : function.params) {
+    for (const Expr& condition : param.buffer ? pitch_conditions(*param.buffer) : std::vector<Expr>())
+      assertions_.emplace_back(Assume{condition}, param.buffer->pos);
+  }
   set_attribute(function.attributes, "noalias", {.scalar = make_bool(true)});
   set_attribute(function.attributes, std::string(kGraphAttribute), {.scalar = make_bool(true)});
   if (const Literal* sizes = graph_.op.attributes.find(kTileSizeAttribute)) {

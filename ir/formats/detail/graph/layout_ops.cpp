@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <iterator>
 #include <numeric>
+#include <span>
 #include <utility>
 
 #include "ir/arith/arith.h"
@@ -55,10 +56,56 @@ void fill(Builder& builder, const TypedOp& op, const Expr& value, std::size_t fi
   builder.compute(op, out, [&](const Indices&) { return value; });
 }
 
+// Each level of brackets is one dimension.
+void add_elements(const TypedOp& op, const Literal& list, std::size_t dimension,
+                  std::vector<Expr>& elements) {
+  constexpr std::size_t kMostElements = 4096;
+  const TypeSyntax& type = op.result();
+  const bool is_element = dimension == type.shape.size();
+  if (is_element ? list.kind == Literal::Kind::List : std::ssize(list.items) != type.shape[dimension])
+    throw InputError(fmt::format("constant: these elements do not have the shape of {}", type.text()),
+                     list.pos);
+  if (elements.size() == kMostElements)
+    throw Unsupported(fmt::format("a constant of over {} elements (pass it as an argument)", kMostElements),
+                      op.syntax.pos);
+  if (is_element) return elements.push_back(constant_of(list, element_type(type)));
+  for (const Literal& item : list.items) add_elements(op, item, dimension + 1, elements);
+}
+
+// A balanced tree of choices among the `elements` under the indices before `dimension`, from index `first`
+// on.
+Expr element_at(const Extents& extents, const std::vector<std::int64_t>& shape,
+                std::span<const Expr> elements, const Indices& at, std::size_t dimension, std::int64_t first,
+                std::int64_t count) {
+  if (std::ranges::all_of(elements, [&](const Expr& element) { return equal(element, elements[0]); }))
+    return elements[0];
+  if (count == 1) return element_at(extents, shape, elements, at, dimension + 1, 0, shape[dimension + 1]);
+  const std::int64_t half = count / 2;
+  const std::size_t split = elements.size() / count * half;
+  return make_choice(
+      Op::Select, lt(at[dimension], extents.constant(first + half)),
+      element_at(extents, shape, elements.first(split), at, dimension, first, half),
+      element_at(extents, shape, elements.subspan(split), at, dimension, first + half, count - half));
+}
+
+void build_constant_list(Builder& builder, const TypedOp& op, const Literal& list) {
+  std::vector<Expr> elements;
+  add_elements(op, list, 0, elements);
+  const std::vector<std::int64_t>& shape = op.result().shape;
+  const bool is_splat =
+      std::ranges::all_of(elements, [&](const Expr& element) { return equal(element, elements[0]); });
+  if (is_splat) return fill(builder, op, elements[0], 0);
+  builder.compute(
+      op, builder.define(op, 0, elements[0].type(), open_shape(builder, op, 0)),
+      [&](const Indices& at) { return element_at(builder.extents(), shape, elements, at, 0, 0, shape[0]); });
+}
+
 void build_constant(Builder& builder, const TypedOp& op) {
   op.require_operands(0);
   const Literal& literal = required_attribute(op.syntax, "value");
   const TypeSyntax& type = op.results[0];
+  if (type.is_tensor && literal.items.size() == 1 && literal.items[0].kind == Literal::Kind::List)
+    return build_constant_list(builder, op, literal.items[0]);
   if (type.is_tensor) return fill(builder, op, constant_of(literal, element_type(type)), 0);
   builder.define_scalar(
       op, constant_of(literal, type.element == "index" ? builder.extents().type() : scalar_type(type)));

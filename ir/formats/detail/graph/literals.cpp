@@ -148,12 +148,8 @@ Expr constant_of(const Literal& literal, Type type) {
   if (literal.kind == Literal::Kind::String) throw Unsupported("a constant given as bytes", literal.pos);
   if (literal.items.empty())
     return is_float(type) ? float_constant(literal, type) : integer_constant(literal, type);
-  Expr first = constant_of(literal.items[0], type);
-  for (std::size_t i = 1; i < literal.items.size(); ++i) {
-    if (equal(constant_of(literal.items[i], type), first)) continue;
-    throw Unsupported("a constant with a list of elements (pass it as an argument)", literal.pos);
-  }
-  return first;
+  if (literal.items.size() > 1) throw InputError("expected one number, but found a list", literal.pos);
+  return constant_of(literal.items[0], type);
 }
 
 std::vector<std::int64_t> strides_of(const Literal& literal) {

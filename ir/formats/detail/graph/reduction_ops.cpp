@@ -45,7 +45,7 @@ struct Accumulation {
   std::vector<Expr> along;
   std::function<Expr(const Indices& at, const Indices& along)> term;
   /// If set, it is applied to the total.
-  std::function<Expr(const Expr&)> finish;
+  std::function<Expr(const Expr& total, const Indices& at)> finish;
 };
 
 // A total that must still be rounded or finished takes a second block.
@@ -59,7 +59,7 @@ void accumulate(Builder& builder, const TypedOp& op, const Buffer& out, const Ac
   });
   if (direct) return;
   builder.compute(op, out, [&](const Indices& at) {
-    return converted(sum.finish ? sum.finish(make_load(total, at)) : make_load(total, at), out->type);
+    return converted(sum.finish ? sum.finish(make_load(total, at), at) : make_load(total, at), out->type);
   });
 }
 
@@ -117,8 +117,10 @@ void build_reduce(Builder& builder, const TypedOp& op) {
   sum.term = [&](const Indices& at, const Indices& along) {
     return mode.term(converted(op.tensor(0).at(reduced.source(at, along)), sum.type));
   };
-  if (mode.name == "avg") sum.finish = [&](const Expr& total) { return mean(total, reduced.extents); };
-  if (mode.name == "norm2") sum.finish = [](const Expr& total) { return make_pure_call("sqrt", {total}); };
+  if (mode.name == "avg")
+    sum.finish = [&](const Expr& total, const Indices&) { return mean(total, reduced.extents); };
+  if (mode.name == "norm2")
+    sum.finish = [](const Expr& total, const Indices&) { return make_pure_call("sqrt", {total}); };
   accumulate(builder, op, out, sum);
 }
 
@@ -177,8 +179,8 @@ std::vector<Expr> product_shape(Builder& builder, const TypedOp& op) {
 }
 
 void build_matmul(Builder& builder, const TypedOp& op) {
-  if (op.operands.size() == 3) throw Unsupported("matmul with `accum` (add it afterwards)", op.syntax.pos);
-  op.require_operands(2);
+  const bool has_accum = op.operands.size() == 3;
+  if (!has_accum) op.require_operands(2);
   const Buffer out = builder.define(op, 0, element_type(op.result()), product_shape(builder, op));
   for (const Value& operand : op.operands) {
     const Type type = operand.buffer->type;
@@ -198,6 +200,17 @@ void build_matmul(Builder& builder, const TypedOp& op) {
     };
     return factor(op.tensor(0), rank - 1) * factor(op.tensor(1), rank - 2);
   };
+  if (has_accum) {
+    const Value& base = op.tensor(2);
+    const std::string differ =
+        fmt::format("`accum` is {}, but the result is {}", base.type.text(), op.result().text());
+    if (base.rank() != rank || base.buffer->type != out->type) op.fail(differ);
+    for (std::size_t d = 0; d < rank; ++d)
+      builder.require(op, builder.extents().equate(out->shape[d], base.shape()[d]), differ);
+    sum.finish = [&](const Expr& total, const Indices& at) {
+      return cast(sum.type, op.tensor(2).at(at)) + total;
+    };
+  }
   accumulate(builder, op, out, sum);
 }
 

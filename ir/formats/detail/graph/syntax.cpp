@@ -275,6 +275,10 @@ private:
     const bool generic = in_.at("\"");
     op.name = without_dialect(generic ? in_.string() : in_.word("an op, or `}`"));
     if (generic) generic_parts(op);
+    if (!generic && op.name == "results" && (in_.at("}") || in_.next_word() == "loc")) {
+      skip_location();
+      return op;
+    }
     while (!generic && !in_.at(":") && !ends_untyped(op)) custom_part(op);
     if (op.types.empty()) signature(op);
     skip_location();
@@ -282,13 +286,13 @@ private:
   }
 
   void custom_graph(GraphSyntax& graph) {
-    if (!in_.accept_word("private")) in_.accept_word("public");
+    if (!in_.accept_word("private") && !in_.accept_word("nested")) in_.accept_word("public");
     graph.name = in_.name('@');
     arguments(graph.op);
-    in_.expect("->");
-    if (in_.accept("(")) {
+    const bool has_results = in_.accept("->");
+    if (has_results && in_.accept("(")) {
       until(")", [&] { graph.results.push_back(port(false)); });
-    } else {
+    } else if (has_results) {
       graph.results.push_back({.type = type()});
     }
     if (in_.accept_word("attributes")) {

@@ -5,6 +5,7 @@
 
 #include "ir/formats/detail/tvmscript/escaped.h"
 #include "ir/formats/detail/tvmscript/function_reader.h"
+#include "ir/formats/detail/tvmscript/tirx.h"
 #include "ir/formats/evaluator/tir_calls.h"
 #include "ir/formats/evaluator/vectors.h"
 #include "ir/gpu/scope.h"
@@ -48,6 +49,46 @@ private:
   std::vector<std::map<std::string_view, const Node*>> suites_;
 };
 
+bool allocates(std::string_view name) {
+  return name == "T.alloc_buffer" || name == "T.sblock_alloc_buffer" || name == "T.decl_buffer" ||
+         name == "T.alloc_local" || name == "T.alloc_shared" || name == "T.alloc_tensor";
+}
+
+/// `T.alloc_tensor(ty_args=[T.Tensor(...)])` gets the arguments that T.alloc_buffer would have.
+Call allocation_call(Evaluator& evaluator, const Node& node, const std::string& name) {
+  Call call = evaluator.arguments(node, name);
+  if (name != "T.alloc_tensor") return call;
+  const Value types = call.take("ty_args");
+  if (!call.args.empty() || !call.keywords.empty() || types.items().size() != 1 ||
+      !types.items()[0].is(Is::Buffer))
+    throw Unsupported("T.alloc_tensor with more than `ty_args=[T.Tensor(...)]`");
+  const Buffer& type = types.items()[0].buffer;
+  std::vector<Value> shape;
+  for (const Expr& extent : type->shape) shape.push_back(Value::of(extent));
+  call.args = {Value::of(std::move(shape)), Value::of_text(to_string(type->type))};
+  call.keywords = {{"scope", Value::of_text(type->scope)}, {"align", Value::of_int(type->alignment)}};
+  return call;
+}
+
+/// For a call of a helper that does nothing but return a call: that call.
+const Node* returned_call(Evaluator& evaluator, const Node& node) {
+  const Value* helper =
+      node.is(Kind::Call) && node.callee().is(Kind::Name) ? evaluator.find(node.callee().text) : nullptr;
+  if (helper == nullptr || !helper->is(Is::Function) || !helper->text.empty() ||
+      evaluator.declarations(*helper->node).suspends)
+    return nullptr;
+  const Node* result = &helper->node->body();
+  if (helper->node->is(Kind::Def)) {
+    const auto is_docstring = [](const Node& line) {
+      return line.is(Kind::Expression) && line.value().is(Kind::String);
+    };
+    const Node* first = std::ranges::find_if_not(*result, is_docstring);
+    if (first == result->end() || !first->is(Kind::Return)) return nullptr;
+    result = &first->value();
+  }
+  return result->is(Kind::Call) ? result : nullptr;
+}
+
 }  // namespace
 
 std::set<const Node*> find_mutable_names(const Node& suite) {
@@ -72,11 +113,8 @@ void FunctionReader::assignment(const Node& node, Suite& out) {
     if (name.starts_with("T.axis.")) return axes(node.target(), evaluator_.arguments(source, name), out);
     if (thread_statement(source, name, &node.target(), out)) return;
     if (name == "T.match_buffer") return match_buffer(node.target(), source, out);
-    if (name == "T.alloc_buffer" || name == "T.sblock_alloc_buffer" || name == "T.decl_buffer" ||
-        name == "T.alloc_local" || name == "T.alloc_shared" ||
-        (name == "T.Buffer" && keyword_argument(source, "data") != nullptr)) {
-      return allocation(node.target(), evaluator_.arguments(source, name), out);
-    }
+    if (allocates(name) || (name == "T.Buffer" && keyword_argument(source, "data") != nullptr))
+      return allocation(node.target(), allocation_call(evaluator_, source, name), out);
     const auto allocates_it = [&](const Node& other) {
       return other.is(Kind::Assign) && other.target().is(Kind::Name, node.target().text) &&
              other.value().is(Kind::Call) &&
@@ -101,6 +139,22 @@ void FunctionReader::assignment(const Node& node, Suite& out) {
     }
     if (name == "T.bind" && source.only_argument() && node.target().is(Kind::Name)) {
       return define_variable(node.target(), evaluator_.expression(source.only_argument()), true, out);
+    }
+  }
+  if (const Node* returned = node.targets().size() == 1 ? returned_call(evaluator_, source) : nullptr) {
+    const Value helper = *evaluator_.find(source.callee().text);
+    const auto in_helper = [&](const auto& action) {
+      const Evaluator::Frame frame(evaluator_, helper.scope, helper.node);
+      return action();
+    };
+    if (const std::string inner = in_helper([&] { return callee_of(*returned); }); allocates(inner)) {
+      require_known(helper);
+      const Call given = evaluator_.arguments(source, {});
+      const Call call = in_helper([&] {
+        evaluator_.pass_arguments(helper, given);
+        return allocation_call(evaluator_, *returned, inner);
+      });
+      return allocation(node.target(), call, out);
     }
   }
   if (node.targets().size() == 1 && name.empty() && view(node.target(), source)) return;
@@ -128,13 +182,15 @@ void FunctionReader::annotated_assignment(const Node& node, Suite& out) {
     declare_cell(node.target(), to_type(annotation), out);
     return;
   }
-  const Value value = evaluator_.evaluate(node.value());
+  Value value = evaluator_.evaluate(node.value());
+  if (is_tirx(definition_)) value = as_tirx_operand(value);
   const auto [type, lanes] = annotation.text == "T.let"
                                  ? VectorType{to_expr(value).type(), lanes_of(to_expr(value))}
                                  : to_vector_type(annotation);
   if (type < Type::Bool) throw Unsupported("a variable that holds a pointer");
   if (is_let && mutable_names_.contains(&node.target()))
     throw Unsupported("a T.let that is assigned to again");
+  if (!is_let && is_tirx(definition_)) mutable_names_.insert(&node.target());
   define_variable(node.target(), with_lanes(to_literal(value, type), lanes), is_let, out);
 }
 
@@ -177,6 +233,8 @@ bool FunctionReader::assign_again(const Node& target, const Value& old, const Va
                  tree_.pos(target)));
     return true;
   }
+  if (buffer && is_tirx(definition_))
+    throw Unsupported(fmt::format("an assignment to `{}`, which is no variable,", target.text));
   if (!old.expr || dialect_ == Dialect::Tvm020) return false;
   const bool is_own = evaluator_.scope().names.contains(target.text);
   if (old.node == nullptr) {
@@ -190,7 +248,8 @@ bool FunctionReader::assign_again(const Node& target, const Value& old, const Va
   return false;
 }
 
-void FunctionReader::assign(const Node& target, const Value& value, Suite& out) {
+void FunctionReader::assign(const Node& target, const Value& given, Suite& out) {
+  const Value value = is_tirx(definition_) ? as_tirx_operand(given) : given;
   if (target.is(Kind::Subscript)) {
     const Expr place = evaluator_.expression(target);
     if (place.op() != Op::Load || !evaluator_.evaluate(target.value()).is(Is::Buffer)) {
@@ -225,7 +284,7 @@ void FunctionReader::assign(const Node& target, const Value& value, Suite& out) 
   // In current TVM a variable keeps the type that it was first given.
   const Expr expr = assignment_mutates() && old.expr ? to_literal(value, old.expr.type()) : to_expr(value);
   // A float would be folded where TVM loads it, and the lanes of a vector share a variable.
-  const bool is_old = dialect_ == Dialect::Tvm020;
+  const bool is_old = dialect_ == Dialect::Tvm020 && !is_tirx(definition_);
   const bool is_simple = expr.op() == Op::Int || (expr.op() == Op::Var && (is_old || !in_vector_)) ||
                          (expr.op() == Op::Float && is_old);
   if (!is_simple || mutable_names_.contains(&target)) return define_variable(target, expr, false, out);

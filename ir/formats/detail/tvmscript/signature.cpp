@@ -9,6 +9,7 @@
 #include "ir/formats/detail/tvmscript/fingerprint.h"
 #include "ir/formats/detail/tvmscript/function_reader.h"
 #include "ir/formats/detail/tvmscript/shuffles.h"
+#include "ir/formats/detail/tvmscript/tirx.h"
 #include "ir/formats/evaluator/tir_calls.h"
 #include "ir/formats/evaluator/vectors.h"
 
@@ -144,6 +145,10 @@ void FunctionReader::read_decorator() {
       set_attribute(function_.attributes, "tirx.persistent_kernel", {.scalar = make_bool(true)});
     allocation_is_statement_ |= is_set("s_tir");
   }
+  if (is_tirx(definition_)) {
+    dialect_ = Dialect::Tvm020;
+    return;
+  }
   if (!allocation_is_statement_)
     allocation_is_statement_ = mentions_member(definition_.body(), "sblock_alloc_buffer");
   if (allocation_is_statement_) dialect_ = Dialect::Current;
@@ -157,14 +162,14 @@ void FunctionReader::check_decorators() {
       // A pasted module may lack its import.
       const bool is_bare =
           decorator.is(Kind::Name, "ir_module") && evaluator_.find(decorator.text) == nullptr;
-      if (name == own || name == "staticmethod" || is_bare ||
+      if (name == own || name == "staticmethod" || name == "T.ir_module" || is_bare ||
           (name.starts_with("tvm.") && name.ends_with(".ir_module")))
         continue;
       throw Unsupported(fmt::format("the decorator `{}`", dotted_name(without_call(decorator))),
                         tree_.pos(decorator));
     }
   };
-  check(definition_.decorators(), "T.prim_func");
+  check(definition_.decorators(), is_tirx(definition_) ? "T.function" : "T.prim_func");
   if (const Node* module = evaluator_.scope().node; module != nullptr && module->is(Kind::Class))
     check(module->decorators(), "I.ir_module");
 }
@@ -257,7 +262,7 @@ void FunctionReader::read_parameters() {
                                         parameter.text, parameter.text));
     }
     const std::string callee = callee_of(parameter.annotation());
-    if (callee == "T.Buffer" || parameter.annotation().is(Kind::Subscript)) continue;
+    if (callee == "T.Buffer" || callee == "T.Tensor" || parameter.annotation().is(Kind::Subscript)) continue;
     const Value type =
         callee == "T.handle" ? Value::symbol(callee) : evaluator_.evaluate(parameter.annotation());
     if (type.is(Is::Buffer)) continue;
