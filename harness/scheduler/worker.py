@@ -202,8 +202,8 @@ class TvmSchedules:
 def failure(kind: str, what: str, cause: str, frames: list[Frame]) -> Message:
     """`frames` have the innermost last."""
     frames = [frame for frame in frames if not PLUMBING.search(frame[0])]
-    # Of a library's frames, only the last two tell the user much.
-    frames = [frame for frame in frames[:-2] if "-packages/" not in frame[0]] + frames[-2:]
+    # Of a library's frames, only the last few tell the user much.
+    frames = [frame for frame in frames[:-4] if "-packages/" not in frame[0]] + frames[-4:]
     places = [place_of(frame) for frame in frames[-LINES_SHOWN:]]
     lines = [cause, *(f"{place}  {code}" for place, code in places)]
     with contextlib.suppress(OSError, ValueError):

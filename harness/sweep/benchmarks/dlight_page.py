@@ -7,6 +7,7 @@ import json
 import multiprocessing
 import re
 import runpy
+import signal
 import sys
 from collections import Counter, defaultdict
 from concurrent.futures import ProcessPoolExecutor
@@ -20,6 +21,8 @@ import tvm
 CORPORA = Path(__file__).parents[3] / "corpora"
 RULES = runpy.run_path(str(CORPORA / "schedulers/dlight_rules.py"))
 MARGIN = 1 << 16
+# These are proved, so the test of a finding must pass them.
+CONTROLS = [("low_batch_relu", "32x128x3", "low_batch"), ("rms_norm", "3x5", "schedule")]
 
 Case = dict[str, Any]
 
@@ -63,7 +66,11 @@ def run(module: Any, given: int) -> tuple[list[Any], bool]:
         margins += [room[:start], room[start + size :]]
         if position < given:
             arrays[-1][...] = random.uniform(-1, 1, shape)
-    tvm.compile(module, target="llvm")(*map(tvm.runtime.from_dlpack, arrays))
+    kernel = tvm.compile(module, target="llvm").jit()
+    # A store out of bounds may reach a loop's counter.
+    signal.setitimer(signal.ITIMER_VIRTUAL, 1)
+    kernel(*map(tvm.runtime.from_dlpack, arrays))
+    signal.setitimer(signal.ITIMER_VIRTUAL, 0)
     return arrays[:given], not all(np.isnan(margin).all() for margin in margins)
 
 
@@ -90,11 +97,14 @@ def confirmation(case: Case) -> str:
                     if child.submit(goes_wrong, case, exposed).result():
                         return word
                 except BrokenProcessPool:
-                    return "crashes"
+                    return "crashes or never ends"
     return "is not confirmed"
 
 
 def main() -> None:
+    for workload, shape, rule in CONTROLS:
+        control = {"finding": "wrong-schedule", "workload": workload, "shape": shape, "rule": rule}
+        assert confirmation(control) == "is not confirmed", f"the test itself fails {workload} {shape}"
     sweeps = [
         "| Rules | Workloads | Shapes | Proved | Refuted | Raised | Unknown | Declined |",
         "|---|---|" + "--:|" * 6,
