@@ -154,6 +154,46 @@ fusion() {
   tirproof report "$work/fusion" --as markdown
 }
 
+# It takes a quarter of an hour of CPU time.
+dlight() {
+  local rules=corpora/schedulers/dlight_rules.py own=corpora/sweep
+  rule_sweep() {
+    TIRPROOF_PYTHON=python measured tirproof sweep "${@:3}" --scheduler "$rules:${1%%-*}" --count "$2" --seed 1 \
+      --timeout 600 --out "$work/dlight/$1" >&2
+  }
+  rule_sweep schedule-defaults 1200
+  rule_sweep schedule-gemv 250 $own/gemv gemv_int4
+  rule_sweep cpu 500 $own/gemv gemv_int4 layer_norm rms_norm softmax
+  rule_sweep low_batch-linear 50 $own/low_batch
+  rule_sweep low_batch-relu 40 $own/low_batch_relu
+  cat <<'END'
+# dlight's rules at random shapes
+
+Made by `./dev results dlight`, with TVM 0.27.0.post1. The counts do not depend on the machine, and nothing was run on a GPU.
+
+Each row is a [sweep](../docs/schedulers.md) of one function of [`dlight_rules.py`](../corpora/schedulers/dlight_rules.py):
+`schedule` has the GPU's rules for `sm_80`, `cpu` the CPU's, and `low_batch` has `LowBatchGEMV`. No program here takes the
+paths for tensor cores, and `RMSNorm` is left out.
+
+Each finding, at the shape at which it was drawn, is then tried with TVM alone. An exception must be raised again. A refuted result is
+compiled for the CPU, with its thread loops made serial, and must differ from the unscheduled program on random inputs. Two proved results
+serve as controls, and pass that test. [tvm-findings.md](tvm-findings.md#in-rules-operators-and-intrinsics) has the causes of the
+wrong results.
+
+END
+  python harness/sweep/benchmarks/dlight_page.py "$work/dlight"
+}
+
+sweep-own() {
+  heading "The speed of sweeps of a user's workloads"
+  cat <<'END'
+`own_workloads.py` sweeps 400 random schedules of our workloads, and then of copies of their folders, which a sweep takes for
+a user's. It counts cases for each second of CPU time, with one job.
+
+END
+  python3 harness/sweep/benchmarks/own_workloads.py
+}
+
 sweep-rate() {
   heading "The speed and size of sweeps"
   cat <<'END'
@@ -275,7 +315,7 @@ gpu-checks() {
   cat "$work/corpus"
 }
 
-(($#)) || set -- cpu dot-products cpu-against-tvm tune proofs algebra lowered calls reading fusion sweep-rate
+(($#)) || set -- cpu dot-products cpu-against-tvm tune proofs algebra lowered calls reading fusion sweep-rate sweep-own
 for page in "$@"; do
   echo "results/$page.md" >&2
   "$page" >"$work/page"

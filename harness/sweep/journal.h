@@ -47,6 +47,8 @@ struct CaseResult {
   std::string why_invalid;
 };
 
+/// The setting that only a sweep of a user's scheduler has.
+constexpr const char* kSchedulerHash = "scheduler hash";
 /// The note of a case for which the user's scheduler returned nothing.
 constexpr const char* kDeclined = "declined";
 

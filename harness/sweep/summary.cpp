@@ -173,6 +173,11 @@ std::uintmax_t Summary::add_file(const std::filesystem::path& path) {
       .read_file(path);
 }
 
+bool Summary::is_vacuous(const Counts& counts) const {
+  return header_.settings.contains(kSchedulerHash) && counts.cases > 0 &&
+         counts.proved + counts.findings == 0;
+}
+
 std::string Summary::digest() const { return fmt::format("{:016x}", digest_); }
 
 std::vector<std::string> Summary::notes() const {
@@ -243,12 +248,14 @@ std::string Summary::junit() const {
   using Status = JunitCase::Status;
   std::vector<JunitCase> tests;
   for (const auto& [name, counts] : workloads_) {
-    if (counts.findings == 0) tests.push_back({.name = name, .seconds = counts.seconds});
+    if (counts.findings == 0 && !is_vacuous(counts))
+      tests.push_back({.name = name, .seconds = counts.seconds});
   }
   for (const auto& [index, found] : findings_) {
     tests.push_back({fmt::format("{}/{}", found.result.workload, index), Status::Failed, found.text(),
                      found.result.seconds});
   }
+  if (is_vacuous(total_)) tests.push_back({"scheduler", Status::Error, kVacuous, total_.seconds});
   return junit_xml("tirproof " + header_.shard.file_stem(), tests);
 }
 
@@ -266,6 +273,7 @@ std::vector<std::string> gaps_in(const Summary& summary, const std::set<std::int
                        ? fmt::format("{} is unfinished: {} of its {} cases ran", name, done, share)
                        : name + " is missing");
   }
+  if (summary.is_vacuous(summary.total())) gaps.emplace_back(kVacuous);
   return gaps;
 }
 

@@ -66,6 +66,8 @@ public:
   /// A line on where the cases ran, and one for each reason why some did not run on the target.
   std::vector<std::string> notes() const;
   const std::map<std::int64_t, FoundCase>& findings() const { return findings_; }
+  /// Whether a user's scheduler passed these cases only because it declined them, or none was decided.
+  bool is_vacuous(const Counts& counts) const;
   /// A hash of every case's workload, shape, steps and outcome, whatever their order.
   std::string digest() const;
 
@@ -73,7 +75,7 @@ public:
   /// table short, and adds one by primitive. `seconds` is by the clock.
   std::string text(double seconds, bool in_full = false) const;
   std::string json(double seconds) const;
-  /// A test for each workload, and one for each finding.
+  /// A test for each workload that was tested, and one for each finding.
   std::string junit() const;
 
 private:
@@ -91,10 +93,13 @@ private:
   std::uint64_t digest_ = 0;
 };
 
+constexpr const char* kVacuous = "no result of the scheduler was proved";
+
 /// FNV-1a, which is the same on every machine.
 std::uint64_t stable_hash(std::string_view text);
 
-/// A sentence for each shard that is missing or unfinished. `present` are those that have a results file.
+/// A sentence for each shard that is missing or unfinished, and one if it is vacuous. `present` are those
+/// that have a results file.
 std::vector<std::string> gaps_in(const Summary& summary, const std::set<std::int64_t>& present);
 
 }  // namespace tirproof::detail::sweep

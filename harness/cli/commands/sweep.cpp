@@ -117,11 +117,10 @@ public:
     const auto [summary, resumed, seconds] = sweep::run_sweep(options_);
     if (resumed > 0) fmt::print(stderr, "{} of the cases were in {} already\n", resumed, out_);
     fmt::print("{}", json_ ? summary.json(seconds) + "\n" : summary.text(seconds, verbose_));
-    const sweep::Counts& total = summary.total();
-    if (total.findings > 0) return Exit::Failed;
-    if (!is_users || total.proved > 0 || total.cases == 0) return Exit::Passed;
+    if (summary.total().findings > 0) return Exit::Failed;
+    if (!summary.is_vacuous(summary.total())) return Exit::Passed;
     std::fflush(stdout);
-    fmt::print(stderr, "no result of the scheduler was proved\n");
+    fmt::print(stderr, "{}\n", sweep::kVacuous);
     return Exit::Unknown;
   }
 

@@ -1,4 +1,4 @@
-"""Confirms each finding of some sweeps of dlight with TVM alone, and prints results/dlight.md.
+"""Confirms each finding of some sweeps of dlight with TVM alone, and prints the tables of results/dlight.md.
 
 usage: dlight_page.py FOLDER, in which results/measure.sh put a folder for each sweep
 """
@@ -40,45 +40,40 @@ def program_of(case: Case) -> tuple[Any, int | None]:
     return tvm.script.from_source("@T.prim_func" + function, constants), sizes[0] if sizes else None
 
 
-def for_cpu(function: Any, batch: int | None, exposed: bool) -> Any:
-    """Threads run in turn. If `exposed`, the intermediate buffers are further parameters."""
+def for_cpu(function: Any, batch: int | None) -> Any:
+    """Threads run in turn."""
     text = tvm.IRModule({"main": function.with_attr("global_symbol", "main")}).script()
     text = re.sub(r'T\.thread_binding\((.*), thread="[^"]*"', r"T.serial(\1", text)
     text = re.sub(r', scope="[^"]*"', "", text)
     text = re.sub(r'"?\bbatch\b"?', str(batch), re.sub(r".*\bbatch = .*\n", "", text))
-    if exposed:
-        allocation = r" *(\w+) = T\.sblock_alloc_buffer(\(.*\))\n"
-        more = "".join(f", {name}: T.Buffer{rest}" for name, rest in re.findall(allocation, text))
-        text = re.sub(r"(def main\(.*)\):\n", rf"\1{more}):\n", re.sub(allocation, "", text))
     return tvm.script.from_source(text)
 
 
-def run(module: Any, given: int) -> tuple[list[Any], bool]:
-    """Gives the first `given` arrays, and whether a margin was written. The others start as NaN."""
+def run(module: Any) -> tuple[list[Any], bool]:
+    """Gives the arrays, and whether a margin round one was written."""
     random = np.random.default_rng(0)
     arrays, margins = [], []
-    for position, buffer in enumerate(module["main"].params):
+    for buffer in module["main"].params:
         shape = [int(extent) for extent in buffer.shape]
         size = int(np.prod(shape))
         room = np.full(size + 2 * MARGIN + 16, np.nan, "float32")
         start = MARGIN + -room.ctypes.data % 64 // 4
         arrays.append(room[start : start + size].reshape(shape))
         margins += [room[:start], room[start + size :]]
-        if position < given:
-            arrays[-1][...] = random.uniform(-1, 1, shape)
+        arrays[-1][...] = random.uniform(-1, 1, shape)
     kernel = tvm.compile(module, target="llvm").jit()
     # A store out of bounds may reach a loop's counter.
     signal.setitimer(signal.ITIMER_VIRTUAL, 1)
     kernel(*map(tvm.runtime.from_dlpack, arrays))
     signal.setitimer(signal.ITIMER_VIRTUAL, 0)
-    return arrays[:given], not all(np.isnan(margin).all() for margin in margins)
+    return arrays, not all(np.isnan(margin).all() for margin in margins)
 
 
-def goes_wrong(case: Case, exposed: bool) -> bool:
+def goes_wrong(case: Case) -> bool:
     program, batch = program_of(case)
     result = RULES[case["rule"]](program).mod["main"]
-    wanted, _ = run(for_cpu(program, batch, False), len(program.params))
-    got, overran = run(for_cpu(result, batch, exposed), len(program.params))
+    wanted, _ = run(for_cpu(program, batch))
+    got, overran = run(for_cpu(result, batch))
     return overran or not all(np.allclose(a, b, 1e-3, 1e-3) for a, b in zip(got, wanted, strict=True))
 
 
@@ -91,13 +86,12 @@ def confirmation(case: Case) -> str:
             if case["clue"].startswith(type(error).__name__):
                 return "raises"
     elif case["finding"] == "wrong-schedule":
-        for exposed, word in ((False, "runs wrongly"), (True, "runs wrongly when exposed")):
-            with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as child:
-                try:
-                    if child.submit(goes_wrong, case, exposed).result():
-                        return word
-                except BrokenProcessPool:
-                    return "crashes or never ends"
+        with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as child:
+            try:
+                if child.submit(goes_wrong, case).result():
+                    return "runs wrongly"
+            except BrokenProcessPool:
+                return "crashes or never ends"
     return "is not confirmed"
 
 

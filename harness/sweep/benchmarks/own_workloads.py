@@ -33,7 +33,7 @@ def sweep(count: int, *workloads: str | Path) -> tuple[float, list[str]]:
 
 
 def main() -> None:
-    count = int(sys.argv[1]) if len(sys.argv) > 1 else 500
+    count = int(sys.argv[1]) if len(sys.argv) > 1 else 400
     print("| Workloads | Ours, cases a second | Copies, as a user's | Ratio |\n|---|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as scratch:
         for title, names in (

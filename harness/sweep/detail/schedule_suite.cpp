@@ -87,9 +87,10 @@ public:
                          {"scheduler", options_.by_tvm ? "tvm " + tvm_version_ : "tirproof"}};
     if (for_tvm()) settings["compiler"] = "tvm " + tvm_version_;
     if (!options_.tvm_build.empty()) settings["tvm build"] = options_.tvm_build + " " + tvm_version_;
-    if (options_.scheduler)
-      settings["scheduler"] =
-          options_.scheduler->file().filename().string() + " " + options_.scheduler->fingerprint();
+    if (options_.scheduler) {
+      settings["scheduler"] = std::filesystem::path(options_.scheduler->name()).filename();
+      settings[kSchedulerHash] = options_.scheduler->fingerprint();
+    }
     for (const auto& [name, range] : sizes_) settings["size " + name] = range;
     if (!shape_.empty()) settings["shape"] = shape_;
     if (options_.proves_lowered) settings["lowered form"] = "proved";

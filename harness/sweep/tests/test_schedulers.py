@@ -192,8 +192,10 @@ def test_a_new_layout_of_a_parameter_is_no_finding(sweep, unruly):
     assert sweep(*unruly("transposes"), "--shape", "3x2,3x2,3", status=0, count=4)[1]["proved"] == 4
 
 
-def test_a_sweep_that_tests_nothing_does_not_pass(sweep, unruly):
+def test_a_sweep_that_tests_nothing_does_not_pass(sweep, tirproof, unruly, tmp_path):
     assert sweep(*unruly("declines"), status=3, count=2)[1]["declined"] == 2
+    assert 'errors="1"' in (tmp_path / "out/sweep.xml").read_text()
+    assert tirproof("report", tmp_path / "out", "--strict").returncode == 1
 
 
 @pytest.mark.parametrize(
