@@ -98,6 +98,7 @@ Stmt split_into_vectors(const Stmt& stmt, int lanes) {
 
 For fuse_with_inner(const For& outer, const For& inner) {
   For fused = outer;
+  for (const auto& [key, value] : inner.annotations) set_attribute(fused.annotations, key, value);
   fused.var = make_var(outer.var.name() + "_" + inner.var.name(), Type::Int64);
   const Expr inner_extent = maximum(cast(Type::Int64, inner.extent), 0);
   fused.extent = cast(Type::Int64, outer.extent) * inner_extent;

@@ -84,7 +84,7 @@ Stmt add_up_weights(const Stmt& body, const Buffer& weights, const Buffer& total
   for (std::size_t axis = 0; axis < weights->rank(); ++axis) {
     const std::optional<Range> range = lower::touched_range(accesses, axis, 0, known, {});
     const std::int64_t extent = range ? known.bounds(range->extent).high : Interval::kMax;
-    if (extent > INT32_MAX) return {};
+    if (extent < 1 || extent > INT32_MAX) return {};
     loops.push_back({.var = make_var("weight"), .extent = extent});
     indices.push_back(range->min + loops.back().var);
     in_bounds.insert(in_bounds.end(), {ge(indices.back(), 0), lt(indices.back(), weights->shape[axis])});

@@ -190,6 +190,16 @@ TEST(Loops, PrefetchingIsSpreadOverTheInnerLoopAndChangesNothing) {
   }
 }
 
+TEST(Loops, ParallelLoopsThatBecomeOneKeepTheInnerOnesAnnotations) {
+  const Function function = function_of("X: T.Buffer((3, 2, 500)), Y: T.Buffer((3, 2))", R"(
+    for i in T.parallel(3):
+        for j in T.parallel(2, annotations={"prefetch": {"X": 1}}):
+            for k in range(500):
+                Y[i, j] = Y[i, j] + X[i, j, k])");
+  EXPECT_THAT(emit_llvm(function, {.optimization = Optimization::Quick}),
+              HasSubstr("call void @llvm.prefetch"));
+}
+
 /// The offsets that `stmt` prefetches, in order.
 void trace_prefetches(const Stmt& stmt, ExprMap<std::int64_t>& values, std::vector<std::int64_t>& offsets) {
   const auto value_of = [&](const Expr& expr) {
