@@ -26,7 +26,7 @@ benchmark() {
 subsections() { sed 's/^#/##/'; }
 
 cpu() {
-  local flags=(--suite resnet50 --suite bert --suite llama)
+  local flags=(--suite resnet50 --suite bert --suite llama --repetitions 25)
   tirproof bench "${flags[@]}" --out "$work/cpu" >&2
   tirproof report "$work/cpu" --plots "$work/plots" >&2
   rm -f results/cpu/*
