@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <charconv>
 
 namespace tirproof::detail {
@@ -50,13 +51,15 @@ Source with_part(const Source& source, std::string_view part) {
 }
 
 std::string_view part_of(const Source& source) {
-  const std::string_view rest = std::string_view(source->text()).substr(text_without_part(source).size());
-  return rest.empty() ? rest : rest.substr(kPartLabel.size());
+  std::string_view rest = std::string_view(source->text()).substr(text_without_part(source).size());
+  rest.remove_prefix(std::min(kPartLabel.size(), rest.size()));
+  return rest.substr(0, rest.find('\n'));
 }
 
 std::string_view text_without_part(const Source& source) {
   const std::string_view text = source->text();
-  const std::size_t last = text.rfind('\n');
+  // A copy that was made line by line ends its last line too.
+  const std::size_t last = text.substr(0, text.size() - (text.ends_with('\n') ? 1 : 0)).rfind('\n');
   return last != std::string_view::npos && text.substr(last).starts_with(kPartLabel) ? text.substr(0, last)
                                                                                      : text;
 }

@@ -13,6 +13,7 @@
 #include "harness/bench/group.h"
 #include "harness/check/program.h"
 #include "harness/measure/data.h"
+#include "harness/workloads/named_program.h"
 #include "harness/workloads/suites.h"
 #include "ir/formats/tvmscript.h"
 #include "support/files.h"
@@ -86,7 +87,7 @@ public:
       throw InputError(
           fmt::format("--shape is for workloads: give the symbolic sizes of {} with --size", file));
     }
-    BenchGroup group{.module = read_program(source_from_file(file)), .variants = {{std::string(kNaive)}}};
+    BenchGroup group{.module = read_program(load_program(file).source), .variants = {{std::string(kNaive)}}};
     group.program = group.module.function(options_.proof.function);
     group.program.root();
     if (is_unfused_graph(group.program) && !maker_.has_given())
@@ -274,7 +275,7 @@ std::vector<BenchGroup> plan_groups(const Session& session, std::string_view tar
     throw InputError("--schedule, --after and --scheduler need a workload, a program or a --suite");
   Planner planner(session, target, libraries, machine);
   for (const std::string& name : takes_corpora ? workload_names() : options.workloads) {
-    if (!takes_corpora && is_file(name)) {
+    if (!takes_corpora && !names_a_workload(name)) {
       planner.add_file(name);
     } else {
       planner.add_workload(load_workload(name));

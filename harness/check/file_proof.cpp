@@ -52,7 +52,10 @@ Proof unfollowed(const FileSchedule& schedule) {
 
 /// Adds the proof of schedule `number` to that of the file.
 void add_schedule(Proof& whole, Proof part, const FileSchedule& schedule, std::size_t number) {
-  const auto is_untouched = [](const FunctionProof& function) { return function.verdict.unchanged; };
+  const auto is_untouched = [&](const FunctionProof& function) {
+    return function.verdict.outcome == Outcome::Proved &&
+           std::ranges::count(schedule.schedule->steps(), function.verdict.function, &Step::function) == 0;
+  };
   if (!std::ranges::all_of(part.functions, is_untouched)) std::erase_if(part.functions, is_untouched);
   for (FunctionProof& function : part.functions) {
     std::string& name = function.verdict.function;

@@ -30,6 +30,9 @@ constexpr std::size_t kNowhere = std::string_view::npos;
 constexpr std::string_view kPythonCellMagics[] = {"%%time", "%%timeit", "%%capture", "%%prun", "%%debug"};
 constexpr std::string_view kPythonFences[] = {"",      "py",      "python",   "python3",   "py3",
                                               "pycon", "ipython", "ipython3", "code-cell", "tvmscript"};
+constexpr std::string_view kOutputFences[] = {"text", "txt", "plaintext", "console", "output", "log"};
+/// The language of a block that is indented, and not fenced.
+constexpr std::string_view kIndented = " ";
 constexpr std::string_view kPageExtensions[] = {".md", ".markdown", ".mdx", ".qmd", ".rmd"};
 
 bool is_word_character(char c) {
@@ -68,6 +71,20 @@ bool asks_for_help(std::string_view line) {
          });
 }
 
+bool mentions_tvm(const CodeLines& lines) {
+  return std::ranges::any_of(lines, [](const std::string& line) {
+    const auto has = [&](std::string_view word) { return line.find(word) != kNowhere; };
+    return (has("sch.") && has("(")) || has("Schedule(") || has(".get_loops(") || has("@T.prim_func");
+  });
+}
+
+/// The length of `>>> `, `... `, `In [3]: ` or `   ...: `; 0 for a line without a prompt.
+std::size_t prompt_length(std::string_view line) {
+  const bool is_ipython = line.starts_with("In [") || without_indentation(line).starts_with("...:");
+  if (is_ipython) return line.find(':') == kNowhere ? 0 : line.find(':') + 2;
+  return line.starts_with(">>>") || line.starts_with("...") ? 4 : 0;
+}
+
 /// Leaves what IPython, or a reader of a pasted session, would give to Python. The lexer knows line magics.
 void keep_python(CodeLines& lines) {
   const auto first = std::ranges::find_if(lines, [](const std::string& line) {
@@ -76,19 +93,18 @@ void keep_python(CodeLines& lines) {
   if (first == lines.end()) return;
   const std::string indentation = first->substr(0, first->find_first_not_of(kBlanks));
   const std::string_view opening = without_indentation(*first);
-  const bool is_session = opening.starts_with(">>>");
-  const bool is_foreign = opening.starts_with("%%") &&
+  const bool is_session = opening.starts_with(">>>") || opening.starts_with("In [");
+  const bool is_foreign = opening.starts_with("%%") && !mentions_tvm(lines) &&
                           std::ranges::count(kPythonCellMagics, opening.substr(0, opening.find(' '))) == 0;
   for (std::string& line : lines) {
     if (line.starts_with(indentation)) line.erase(0, indentation.size());
-    const bool has_prompt = is_session && (line.starts_with(">>>") || line.starts_with("..."));
-    if (is_foreign || asks_for_help(line) || (is_session && !has_prompt)) line.clear();
-    if (has_prompt) line.erase(0, 4);
+    if (is_session) line.erase(0, prompt_length(line) > 0 ? prompt_length(line) : line.size());
+    if (is_foreign || asks_for_help(line)) line.clear();
   }
 }
 
 /// `a.b` or `a.b()` for each such chain of the line.
-void add_uses(std::string_view line, std::set<std::string>& uses) {
+void add_chains(std::string_view line, std::set<std::string>& uses) {
   constexpr int kLongestChain = 8;
   for (std::size_t at = 0; at < line.size(); ++at) {
     std::string chain;
@@ -102,6 +118,14 @@ void add_uses(std::string_view line, std::set<std::string>& uses) {
     }
     if (!chain.empty()) uses.insert(line.substr(at).starts_with('(') ? chain + "()" : chain);
   }
+}
+
+// What is not ASCII may be part of a name, or a space or a comma that stands beside one.
+void add_uses(std::string_view line, std::set<std::string>& uses) {
+  add_chains(line, uses);
+  std::string ascii(line);
+  std::ranges::replace_if(ascii, [](char c) { return (c & 0x80) != 0; }, ' ');
+  if (ascii != line) add_chains(ascii, uses);
 }
 
 /// Of `def f`, `class C` and `a, b = ...`.
@@ -193,6 +217,12 @@ std::string language_of(std::string_view info) {
   return lower_case(info.substr(0, info.find_first_of(" \t{},:")));
 }
 
+// People mark Python as whatever gives them colours.
+bool holds_python(const Fence& fence) {
+  return std::ranges::count(kPythonFences, fence.language) > 0 ||
+         (std::ranges::count(kOutputFences, fence.language) == 0 && mentions_tvm(fence.lines));
+}
+
 /// As CommonMark has them, in a list or a quotation too. `prose` gets the lines outside them.
 std::vector<Fence> fences_of(const std::vector<std::string_view>& lines,
                              std::vector<std::string_view>& prose) {
@@ -213,6 +243,14 @@ std::vector<Fence> fences_of(const std::vector<std::string_view>& lines,
       fences.push_back({index, language_of(rest.substr(length)), {}});
     } else if (bar.empty()) {
       prose.push_back(line);
+      const bool is_indented = line.starts_with("    ") || line.starts_with('\t');
+      const bool goes_on = !fences.empty() && fences.back().language == kIndented &&
+                           fences.back().opening + fences.back().lines.size() + 1 == index;
+      if (goes_on && (is_indented || without_indentation(line).empty())) {
+        fences.back().lines.emplace_back(line);
+      } else if (is_indented && index > 0 && without_indentation(lines[index - 1]).empty()) {
+        fences.push_back({index - 1, std::string(kIndented), {std::string(line)}});
+      }
     } else if (rest.starts_with(bar) && without_indentation(rest.substr(length)).empty()) {
       bar = {};
     } else {
@@ -222,9 +260,13 @@ std::vector<Fence> fences_of(const std::vector<std::string_view>& lines,
   return fences;
 }
 
+bool is_named_as_page(const Source& source) {
+  return std::ranges::count(kPageExtensions, extension_of(source)) > 0;
+}
+
 // Python may have fences in its docstrings, and a mistake in it must not make those its code.
 bool is_page(const Source& source, const std::vector<std::string_view>& prose) {
-  if (std::ranges::count(kPageExtensions, extension_of(source)) > 0) return true;
+  if (is_named_as_page(source)) return true;
   const auto is_code = [](std::string_view line) {
     line = without_indentation(line);
     return line.starts_with('@') || line.starts_with("def ") || line.starts_with("sch.") ||
@@ -234,21 +276,21 @@ bool is_page(const Source& source, const std::vector<std::string_view>& prose) {
 }
 
 std::optional<std::string> code_of_page(const Source& source, std::string_view text) {
-  if (text.find("```") == kNowhere && text.find("~~~") == kNowhere) return std::nullopt;
+  if (text.find("```") == kNowhere && text.find("~~~") == kNowhere && !is_named_as_page(source))
+    return std::nullopt;
   const std::vector<std::string_view> lines = split_lines(text);
   std::vector<std::string_view> prose;
   std::vector<Fence> fences = fences_of(lines, prose);
-  if (fences.empty() || !is_page(source, prose)) return std::nullopt;
+  const bool has_fence = std::ranges::count(fences, kIndented, &Fence::language) < std::ssize(fences);
+  if (has_fence ? !is_page(source, prose) : !is_named_as_page(source) || !syntax_error(source))
+    return std::nullopt;
   const auto is_graph = [](const Fence& fence) { return fence.language == "mlir"; };
-  const auto is_python = [](const Fence& fence) {
-    return std::ranges::count(kPythonFences, fence.language) > 0;
-  };
   const bool has_graphs = std::ranges::any_of(fences, is_graph) && text.find("prim_func") == kNowhere &&
                           text.find("T.function") == kNowhere;
   std::erase_if(fences,
-                [&](const Fence& fence) { return has_graphs ? !is_graph(fence) : !is_python(fence); });
+                [&](const Fence& fence) { return has_graphs ? !is_graph(fence) : !holds_python(fence); });
   if (fences.empty())
-    throw InputError(fmt::format("{}: none of this page's fences is of Python or MLIR", source->name()));
+    throw InputError(fmt::format("{}: this page has no block of Python or MLIR", source->name()));
   CodeLines code(lines.size());
   for (Fence& fence : fences) {
     code[fence.opening] = has_graphs ? "// -----" : prepare_cell(fence.lines);

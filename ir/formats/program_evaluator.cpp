@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <charconv>
 
-#include "ir/core/literals.h"
 #include "ir/formats/detail/tvmscript/fingerprint.h"
 #include "ir/formats/detail/tvmscript/function_reader.h"
 #include "ir/formats/detail/tvmscript/surroundings.h"
@@ -106,6 +105,9 @@ Value ProgramEvaluator::call_symbol(Call& call) {
     for (Value& argument : call.args) argument = as_tirx_operand(argument);
     for (auto& [keyword, argument] : call.keywords) argument = as_tirx_operand(argument);
   }
+  if (name == "if_then_else" && call.args.size() == 3 &&
+      to_expr(call.args[1]).type() != to_expr(call.args[2]).type())
+    throw Unsupported("a choice between two types, which apache-tvm-tirx does not convert,");
   const Value result = Evaluator::call_symbol(call);
   return result.expr ? as_tirx_operand(result) : result;
 }
@@ -133,18 +135,12 @@ std::optional<Value> ProgramEvaluator::given_value(const Node& name) {
 
 Value ProgramEvaluator::dispatch(const Node& node) {
   if (node.is(Kind::IfExp) && reads_tirx()) {
-    const Value choice = Evaluator::dispatch(node);
-    const auto is_rounded = [](const Expr& arg) {
-      return arg.op() == Op::Float && written_value(arg) != round_to(Type::Float32, written_value(arg));
-    };
-    if (!choice.expr || choice.expr.op() != Op::IfThenElse ||
-        std::ranges::none_of(choice.expr.args(), is_rounded))
-      return choice;
-    if (choice.expr.type() == Type::Float64)
-      throw Unsupported("a float64 chosen by `if`; write T.if_then_else");
-    std::vector<Expr> args;
-    for (const Expr& arg : choice.expr.args()) args.push_back(as_tirx_operand(Value::of(arg)).expr);
-    return Value::of(with_args(choice.expr, std::move(args)));
+    const Value condition = evaluate(node.condition());
+    if (!condition.expr) return evaluate(truth(condition) ? node.body() : node.otherwise());
+    if (condition.note != Note::None) throw Unsupported("a helper's `if` on an expression");
+    Call choice{"T.if_then_else",
+                {condition, evaluate_conditionally(node.body()), evaluate_conditionally(node.otherwise())}};
+    return call_symbol(choice);
   }
   if (!node.is(Kind::Name)) return Evaluator::dispatch(node);
   if (given_ != nullptr && !given_->values.empty()) {

@@ -114,6 +114,7 @@ def test_a_command_that_takes_one_schedule_lists_them_and_takes_a_number(run):
         page,
         lambda *cells: page(*cells, bar="~~~~", language=""),
         lambda *cells: page(*cells, language="{.python .input n=2}"),
+        lambda *cells: page(*cells, language="cpp"),
         lambda *cells: page(*cells, margin="> "),
         lambda *cells: page(*cells, margin="    "),
         lambda *cells: "\ufeff" + page(*cells).replace("\n", "\r\n"),
@@ -146,6 +147,30 @@ def test_positions_are_the_cells_and_the_pages(run):
     assert "only running cell 3, line 2" in done.stdout
 
 
+def test_an_indented_block_is_code_and_shown_output_is_not(verdicts):
+    start = page(IMPORTS, ROWS, START + RIGHT)
+    assert verdicts(start + "And then:\n\n    " + WRONG, "a.md") == ["refuted"]
+    for cell in "In [1]: " + WRONG + "Out[1]: None", ">>> " + WRONG, "%%memit\n" + WRONG:
+        assert verdicts(start + page(cell), "a.md") == ["refuted"]
+    assert verdicts(start + page(WRONG, language="text"), "a.md") == ["proved"]
+
+
+def test_functions_that_nothing_calls_are_called(verdicts):
+    def test(step):
+        return "def test_it():\n" + "".join(f"    {line}\n" for line in (START + step).splitlines())
+
+    text = (
+        IMPORTS + "import pytest\n" + ROWS + test(RIGHT) + test(WRONG) + "@pytest.mark.slow\n" + test(WRONG)
+    )
+    assert verdicts(text) == ["proved", "refuted", "refuted"]
+
+
+def test_sweep_takes_a_part_of_a_notebook(run):
+    cells = IMPORTS, FACTORY, ROWS
+    done = run("sweep a.ipynb:Rows --count 3 --out found --json", {"a.ipynb": notebook(*cells)})
+    assert json.loads(done.stdout.splitlines()[-1])["cases"] == 3, done.stderr
+
+
 def test_a_fence_in_a_docstring_is_never_the_program(run):
     text = f'"""For example:\n{page(IMPORTS + ROWS + START + RIGHT)}"""\nx = = 1\n'
     assert run("prove -", input=text).returncode == 2
@@ -155,6 +180,10 @@ def test_a_fence_in_a_docstring_is_never_the_program(run):
     "cell",
     [
         "sch.parallel(k) and so on",
+        "if True:\n\u00a0\u00a0sch.parallel(k)",
+        'get_ipython().run_line_magic("time", "sch.parallel(k)")',
+        'sch.mod["main"] = other',
+        "sch.state.replace(old, new)",
         "if timed(): sch.parallel(k)",
         "try:\n    sch.parallel(k)\nexcept Exception:\n    pass",
         "helpers.finish(sch)",

@@ -159,6 +159,13 @@ void Script::on_escape(const Object& value, Use use, const Node& user, const Obj
     if (user.is_statement() && python::any_node(user, replaces_function))
       (*program)->obstacle = because(user, why);
   }
+  if (use == Use::Whole && held<ProgramHandle>(value) != nullptr && user.is(Kind::Assign)) {
+    // `sch.mod["main"] = other`
+    const Node& target = user.target();
+    const bool is_of_mod = target.is(Kind::Subscript) && target.value().is(Kind::Attribute, "mod");
+    if (Draft* draft = is_of_mod ? draft_named(target.value().value()) : nullptr)
+      give_up(draft, because(user, why));
+  }
   // A class or a decorated function may make a schedule of its own, as a test does.
   const bool makes_one = value.is(Is::Symbol) && value.text.ends_with("Schedule") && use == Use::Whole;
   if (!makes_one || user.is(Kind::Def) || user.is(Kind::Class) || !user.is_statement()) return;
@@ -194,9 +201,39 @@ bool Script::on_skipped_member(const Node& attribute, const Node* call, const Ob
   return false;
 }
 
+void Script::note_hidden_steps(const Node& call) {
+  const Node& callee = call.callee();
+  if (!callee.is(Kind::Attribute)) return;
+  // nbconvert exports `%time step` as a call with the step in a string.
+  const auto has_step = [&](const Node& code) {
+    if (!code.is(Kind::String)) return false;
+    try {
+      const auto text = python::SyntaxTree::of_file(source_from_text(code.text));
+      return schedules(text.root(), true) || schedules(text.root(), false);
+    } catch (const tvmscript::LimitError&) {
+      throw;
+    } catch (const InputError&) {
+      return code.text.find("sch.") != std::string_view::npos;
+    }
+  };
+  const bool is_magic = callee.text.ends_with("magic") || callee.text == "run_cell";
+  const bool replaces = callee.text == "replace" && callee.value().is(Kind::Attribute, "state");
+  if (!replaces && !(is_magic && std::ranges::any_of(call.arguments(), has_step))) return;
+  Draft* draft = replaces ? draft_named(callee.value().value()) : last_called_;
+  if (draft != nullptr || !replaces) give_up(draft, because(call, {.node = &call}));
+}
+
+Draft* Script::draft_named(const Node& name) const {
+  const Object* value = name.is(Kind::Name) ? find(name.text) : nullptr;
+  return value != nullptr ? draft_of(*value) : nullptr;
+}
+
 Object Script::dispatch(const Node& node) {
   if (reads_definition()) return ProgramEvaluator::dispatch(node);
-  if (node.is(Kind::Call)) reached_.insert(&node);
+  if (node.is(Kind::Call)) {
+    reached_.insert(&node);
+    note_hidden_steps(node);
+  }
   if (node.is(Kind::Name, "sch") && owner_of(node.text, &scope()) == nullptr && !programs_.empty())
     predefine(node.text, start(program_for(node), node));
   // What TVM's modules of intrinsics export is known without running them.

@@ -92,7 +92,9 @@ private:
   std::vector<Object> uncalled_schedules();
   Object call_uncalled(const Object& function);
   void call_entry_point();
-  void report_unreached(const Node& node);
+  void report_unreached(const Node& node, bool is_outermost);
+  /// Runs `action` as a part of the file that may fail.
+  void try_to(const std::function<void()>& action);
   /// Whether it looks as if running it takes a step. Unless `is_sure`, `x.split()` of any unknown `x` counts.
   bool schedules(const Node& node, bool is_sure, int calls_to_follow = 4);
   [[noreturn]] void refuse_second(const Node& node);
@@ -115,6 +117,10 @@ private:
   void give_up(Draft* draft, const InputError& obstacle);
   [[noreturn]] void refuse(const InputError& error);
   [[noreturn]] void refuse(const Node& node, std::string cause);
+  /// For the calls that change a schedule in ways that the evaluator cannot see.
+  void note_hidden_steps(const Node& call);
+  /// Null unless the node is a name for a schedule.
+  Draft* draft_named(const Node& name) const;
   bool stars_intrinsics() const;
   Object take_step(Draft& draft, const Invocation& call);
   Object call_accessor(Schedule& schedule, std::string_view name, const Value& argument);

@@ -281,9 +281,7 @@ bool Script::schedules(const Node& node, bool is_sure, int calls_to_follow) {
     if (is_sure && (makes_schedule(call) || is_plain_step(call))) return true;
     const Node& callee = call.callee();
     const auto named = [&](const Node& name) { return name.is(Kind::Name) ? find(name.text) : nullptr; };
-    const auto names_schedule = [&](const Node& name) {
-      return named(name) != nullptr && draft_of(*named(name)) != nullptr;
-    };
+    const auto names_schedule = [&](const Node& name) { return draft_named(name) != nullptr; };
     // `np.split` is no step; a name that is not yet bound may be a schedule.
     if (!is_sure && callee.is(Kind::Attribute) && callee.value().is(Kind::Name) && is_primitive(callee.text))
       return named(callee.value()) == nullptr || names_schedule(callee.value());
@@ -411,15 +409,40 @@ void Script::apply_to(Schedule& schedule) {
       {tree().source(), 1, 1});
 }
 
-// A method, or a function that another of its name has replaced.
-void Script::report_unreached(const Node& node) {
+// A function that another of its name has replaced, or that pytest has marked, is called all the same.
+void Script::report_unreached(const Node& node, bool is_outermost) {
   const Node* call = node.is(Kind::Def) ? own_scheduling_call(node.body()) : nullptr;
-  const auto was_reached = [&](const Node& other) { return reached_.contains(&other); };
-  if (call != nullptr && !python::any_node(node.body(), was_reached))
+  const auto is_reached = [&] {
+    return python::any_node(node.body(), [&](const Node& other) { return reached_.contains(&other); });
+  };
+  const auto is_mark = [](const Node& decorator) {
+    return python::dotted_name(without_call(decorator)).starts_with("pytest.mark.");
+  };
+  if (call != nullptr && is_outermost && !is_reached() && std::ranges::all_of(node.decorators(), is_mark)) {
+    try_to([&] {
+      std::vector<Object> defaults;
+      for (const Node& parameter : node.parameters())
+        defaults.push_back(parameter.default_value() ? evaluate(parameter.default_value()) : Object{});
+      Object function = Object::of(std::move(defaults), Is::Function);
+      function.node = &node;
+      function.scope = &scope();
+      call_uncalled(function);
+    });
+  }
+  if (call != nullptr && !is_reached())
     give_up(nullptr,
             InputError(fmt::format("no code that can be followed calls `{}`", node.text), tree().pos(*call)));
   for (const Node& child : node) {
-    if (child.is_statement()) report_unreached(child);
+    if (child.is_statement()) report_unreached(child, &node == &tree().root());
+  }
+}
+
+void Script::try_to(const std::function<void()>& action) {
+  try {
+    run(action);
+  } catch (const ScriptExit&) {
+  } catch (const Error& error) {
+    if (!tolerates(error)) throw;
   }
 }
 
@@ -427,15 +450,9 @@ std::vector<FileSchedule> Script::all_schedules() {
   if (options_.program) give_sch();
   run_script();
   const bool calls_the_rest = !options_.program || calls_ == 0;
-  for (const Object& function : calls_the_rest ? uncalled_schedules() : std::vector<Object>()) {
-    try {
-      run([&] { call_uncalled(function); });
-    } catch (const ScriptExit&) {
-    } catch (const Error& error) {
-      if (!tolerates(error)) throw;
-    }
-  }
-  if (!options_.program) report_unreached(tree().root());
+  for (const Object& function : calls_the_rest ? uncalled_schedules() : std::vector<Object>())
+    try_to([&] { call_uncalled(function); });
+  if (!options_.program) report_unreached(tree().root(), false);
   std::vector<FileSchedule> found;
   for (Draft& draft : drafts_) {
     if (draft.is_used) found.push_back(std::move(draft));
@@ -458,7 +475,7 @@ FileSchedule Script::part(std::string_view expression) {
   if (options_.program) give_sch();
   run_script();
   Object value;
-  run([&] {
+  try_to([&] {
     value = evaluate(text.root());
     if (!value.is(Is::Function) || !value.node->is(Kind::Def)) return;
     last_called_ = nullptr;

@@ -7,7 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "harness/check/program.h"
-#include "harness/workloads/workloads.h"
+#include "harness/workloads/named_program.h"
 #include "support/error.h"
 #include "support/json.h"
 #include "support/shared_library.h"
@@ -156,12 +156,13 @@ std::vector<SweptProgram> lowering_programs() {
 SweptProgram load_program(const std::string& name, const std::string& function, const fs::path& corpora) {
   std::error_code unreadable;
   const Reference* reference = find_reference(name);
-  if (reference == nullptr && fs::is_regular_file(name, unreadable)) {
+  if (reference == nullptr && !names_a_workload(name)) {
     const fs::path file = name, folder = fs::absolute(file).parent_path();
     if ((file.filename() == "program.py" || file.filename() == "workload.json") &&
         fs::exists(folder / "workload.json", unreadable))
       return load_program(folder, function);
-    return program_from(file.stem().string(), source_from_file(name), function);
+    return program_from(name == "-" ? "stdin" : file.stem().string(), tirproof::load_program(name).source,
+                        function);
   }
   if (reference == nullptr && !fs::exists(name, unreadable)) {
     for (SweptProgram& program : lowering_programs()) {
