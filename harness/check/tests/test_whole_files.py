@@ -216,6 +216,12 @@ def test_a_schedule_that_is_not_followed_is_reported(verdicts, cell):
     assert (first, set(others)) == ("proved", {"unknown"})
 
 
+@pytest.mark.parametrize("call", ["[spread(n) for n in loops()]", "pool.map(spread, [1])"])
+def test_further_calls_of_a_schedule_function_are_reported(verdicts, call):
+    function = "def spread(n):\n    s = tvm.s_tir.Schedule(Rows)\n    s.parallel(s.get_loops('fold')[n])\n"
+    assert verdicts(IMPORTS + ROWS + function + f"spread(0)\n{call}\n") == ["proved", "unknown"]
+
+
 def test_a_definition_that_does_not_parse_hides_the_earlier_one(verdicts):
     broken = ROWS.replace("T.init():", "T.init()")
     assert verdicts(notebook(IMPORTS, ROWS, broken, START + RIGHT), "a.ipynb") == ["unknown"]

@@ -168,7 +168,8 @@ void Script::on_escape(const Object& value, Use use, const Node& user, const Obj
   }
   // A class or a decorated function may make a schedule of its own, as a test does.
   const bool makes_one = value.is(Is::Symbol) && value.text.ends_with("Schedule") && use == Use::Whole;
-  if (!makes_one || user.is(Kind::Def) || user.is(Kind::Class) || !user.is_statement()) return;
+  if (!makes_one || user.is(Kind::Def) || user.is(Kind::Class) || (only_ != nullptr && !user.is_statement()))
+    return;
   if (reported_.emplace("", &user).second) give_up(nullptr, because(user, why));
 }
 
