@@ -409,3 +409,14 @@ def test_python_proves_a_file_and_names_its_parts():
     )
     assert tirproof.check(f"{FILES}/factory-without-a-call/kernel.py:make_scale(64, 16)")
     assert not tirproof.check(f"{FILES}/factory-without-a-call/kernel.py:make_scale(60, 16)")
+
+
+@pytest.mark.parametrize(("second", "status"), [("tvm.s_tir.Schedule(first.mod)", 1), ("first.copy()", 0)])
+def test_only_a_copy_works_on_the_same_function(run, second, status):
+    other = ROWS.split("\n", 2)[2].replace("main", "other").replace("10", "1")
+    text = f"""{IMPORTS}{ROWS}{other}first = tvm.s_tir.Schedule(Rows)
+first.work_on("other")
+sch = {second}
+sch.parallel(sch.get_loops("fold")[1])
+"""
+    assert run("prove a.py --scheduler tirproof --lowering tirproof", {"a.py": text}).returncode == status

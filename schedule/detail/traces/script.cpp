@@ -259,8 +259,12 @@ bool Script::stars_intrinsics() const {
 Object Script::member(const Object& base, std::string_view name) {
   if (const Draft* draft = name == "mod" ? draft_of(base) : nullptr) {
     spend(draft->schedule ? draft->schedule->trace().size() / 8 : 0);
-    return object_of("a module",
-                     std::make_shared<ScriptProgram>(ScriptProgram{.name = draft->program, .draft = *draft}));
+    auto module = std::make_shared<ScriptProgram>(ScriptProgram{.name = draft->program, .draft = *draft});
+    // A module does not remember `work_on`, so a schedule of it starts at `main` again.
+    if (auto& schedule = module->draft->schedule;
+        schedule && options_.function.empty() && schedule->module().find("main") != nullptr)
+      schedule->work_on("main");
+    return object_of("a module", std::move(module));
   }
   if (const auto* program = base.is(Is::Object) ? held<ProgramHandle>(base) : nullptr;
       program && !(*program)->draft)
@@ -311,7 +315,9 @@ Object Script::call_method(const Object& base, Invocation& call) {
   if (draft == nullptr || is_query(call.name)) return Evaluator::call_method(base, call);
   if (call.name == "remove_rv") return {};
   if (only_ != nullptr && (call.name == "copy" || draft->calls != calls_)) refuse_second(*call.node);
-  if (call.name == "copy") return start(*held<ProgramHandle>(member(base, "mod")), *call.node);
+  if (call.name == "copy")
+    return start(std::make_shared<ScriptProgram>(ScriptProgram{.name = draft->program, .draft = *draft}),
+                 *call.node);
   if (++calls_ > kMaxInstructions) {
     stop();
     refuse(*call.node, fmt::format("the script calls more than {} primitives", kMaxInstructions));
