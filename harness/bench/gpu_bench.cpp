@@ -119,7 +119,9 @@ std::vector<Table> prove_tables(Session& session, const std::vector<BenchGroup>&
   for (const BenchGroup& group : groups) {
     session.announce(fmt::format("proving {}/{}", group.workload, group.shape), 0, groups.size());
     const bool is_graph = is_unfused_graph(group.program);
-    Table cuda{&group, kCuda, find_product(group.program, options.sizes)}, tile{&group, kTile, cuda.product};
+    const auto product = find_product(group.program, options.sizes);
+    Table cuda{&group, kCuda, product};
+    Table tile{&group, kTile, product};
     for (const Variant& variant : group.variants) {
       // A program as it stands is timed only if it is bound to threads, or has no rival.
       if (!variant.source && !variant.fusion && group.variants.size() > 1 &&

@@ -26,7 +26,7 @@ using check::AuditResult;
 using check::Case;
 using Status = AuditResult::Status;
 
-Exit exit_for(Status status) {
+Exit exit_for_status(Status status) {
   switch (status) {
   case Status::Proved: return Exit::Passed;
   case Status::Refuted: return Exit::Failed;
@@ -172,7 +172,7 @@ private:
     unexpected_ += result.expected.empty() ? 0 : 1;
     if (!passes(result)) {
       const bool wrongly_proved = result.status == Status::Proved;
-      status_ = combined(status_, wrongly_proved ? Exit::Failed : exit_for(result.status));
+      status_ = combined(status_, wrongly_proved ? Exit::Failed : exit_for_status(result.status));
     }
     ++subjects_[result.subject];
     if (results_) results_->append(result.json);
