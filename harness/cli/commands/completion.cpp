@@ -186,7 +186,7 @@ class Completion : public Command {
 public:
   Usage usage() override {
     return {"Print a script with which a shell completes commands, flags and workloads",
-            "source <(tirproof completion bash)",
+            "tirproof completion bash -o ~/.local/share/bash-completion/completions/tirproof",
             {{"SHELL", &shell_, "The shell that is to read it", true, {"bash", "zsh", "fish"}},
              out_flag(out_, "Write to this file")}};
   }
