@@ -420,3 +420,13 @@ sch = {second}
 sch.parallel(sch.get_loops("fold")[1])
 """
     assert run("prove a.py --scheduler tirproof --lowering tirproof", {"a.py": text}).returncode == status
+
+
+def test_the_steps_of_an_unmodelled_main_go_to_no_other_function(run):
+    other = ROWS.split("\n", 2)[2].replace("main", "other")
+    unmodelled = '        T.evaluate(T.call_llvm_intrin("int32", "llvm.unheard", 0))\n'
+    steps = START.splitlines(keepends=True)[1] + RIGHT
+    files = {"a.py": IMPORTS + ROWS + unmodelled + other + START + RIGHT, "steps.py": steps}
+    for command in ("prove a.py", "prove a.py --schedule steps.py"):
+        done = run(command, files)
+        assert done.returncode == 3 and "llvm.unheard" in done.stdout + done.stderr

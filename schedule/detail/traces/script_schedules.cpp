@@ -66,6 +66,10 @@ void apply_file(Schedule& schedule, const Source& source, const ScriptOptions& o
 
 Schedule schedule_for(Module module, const ScriptOptions& options) {
   Schedule schedule(std::move(module));
+  // TVM starts at a PrimFunc called main, even where another is the only one that we model.
+  if (const Function* main = schedule.module().find("main");
+      main != nullptr && main->unmodelled && main->unmodelled->construct != "a Relax function")
+    schedule.work_on("main");
   if (!options.function.empty() && (options.program || schedule.module().find(options.function) != nullptr))
     schedule.work_on(options.function);
   for (const auto& intrinsic : options.intrinsics) schedule.add_intrinsic(intrinsic);
