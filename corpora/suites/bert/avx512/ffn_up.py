@@ -1,4 +1,7 @@
 # Tuned by tirproof for K = 768, M = 128, N = 3072, 2 threads. Proved: exact.
+# Assuming: parameters do not alias
+# Assuming: a buffer used only inside a concurrent loop is allocated inside it
+# Assuming: callers lay W out anew, by lambda j, k: (j // 48, k, j % 48)
 # Callers must pass W in the new layout.
 product = sch.get_sblock("product")
 Y_local = sch.cache_write(product, write_buffer_index=0, storage_scope="local")
@@ -21,4 +24,4 @@ sch.unroll(i_1_init)
 sch.vectorize(j_1_init)
 sch.unroll(i_1)
 sch.vectorize(j_1)
-sch.annotate(i_0, ann_key="prefetch", ann_val={"X": 1, "Y": 1})
+sch.annotate(i_0, ann_key="prefetch", ann_val={"Y": 1})

@@ -1,4 +1,6 @@
 # Tuned by tirproof for M = 128, N = 768, 2 threads. Proved: up to reassociation.
+# Assuming: parameters do not alias
+# Assuming: a buffer used only inside a concurrent loop is allocated inside it
 centre = sch.get_sblock("centre")
 sch.compute_inline(centre)
 

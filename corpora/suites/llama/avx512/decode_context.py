@@ -1,4 +1,6 @@
 # Tuned by tirproof for BATCH = 32, K = 512, M = 1, N = 128, 2 threads. Proved: exact.
+# Assuming: parameters do not alias
+# Assuming: a buffer used only inside a concurrent loop is allocated inside it
 product = sch.get_sblock("product")
 C_local = sch.cache_write(product, write_buffer_index=0, storage_scope="local")
 

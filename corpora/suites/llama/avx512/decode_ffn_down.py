@@ -1,20 +1,16 @@
 # Tuned by tirproof for K = 11008, M = 1, N = 4096, 2 threads. Proved: exact.
+# Assuming: parameters do not alias
+# Assuming: callers lay W out anew, by lambda j, k: (j // 128, k, j % 128)
 # Callers must pass W in the new layout.
 product = sch.get_sblock("product")
-Y_local = sch.cache_write(product, write_buffer_index=0, storage_scope="local")
-
 i, j, k = sch.get_loops(product)
 j_0, j_1 = sch.split(j, factors=[None, 128])
-j_0_0, j_0_1 = sch.split(j_0, factors=[None, 2])
-sch.reorder(i, j_0_0, j_0_1, k, j_1)
+k_0, k_1 = sch.split(k, factors=[None, 2752])
+sch.reorder(i, j_0, k_0, k_1, j_1)
 sch.transform_layout(product, buffer=("read", 1), index_map=lambda j, k: (j // 128, k, j % 128,))
-sch.reverse_compute_at(Y_local, loop=j_0_1, preserve_unit_loops=True)
+sch.parallel(j_0)
+product_init = sch.decompose_reduction(product, loop=k_0)
 
-_, _, _, _, ax1 = sch.get_loops(Y_local)
-sch.vectorize(ax1)
-sch.parallel(j_0_0)
-product_init = sch.decompose_reduction(product, loop=k)
-
-_, _, _, j_1_init = sch.get_loops(product_init)
+_, _, j_1_init = sch.get_loops(product_init)
 sch.vectorize(j_1_init)
 sch.vectorize(j_1)

@@ -1,4 +1,6 @@
 # Tuned by tirproof for BATCH = 32, K = 128, M = 1, N = 512, 2 threads. Proved: up to reassociation.
+# Assuming: parameters do not alias
+# Assuming: a buffer used only inside a concurrent loop is allocated inside it
 product = sch.get_sblock("product")
 _, _, _, k = sch.get_loops(product)
 _, k_1 = sch.split(k, factors=[None, 16])
@@ -6,7 +8,7 @@ product_rf = sch.rfactor(k_1, factor_axis=3)
 
 b, i, j, k_0, k_1 = sch.get_loops(product_rf)
 j_0, j_1 = sch.split(j, factors=[None, 4])
-j_0_0, j_0_1 = sch.split(j_0, factors=[None, 64])
+j_0_0, j_0_1 = sch.split(j_0, factors=[None, 4])
 sch.reorder(b, i, j_0_0, j_0_1, k_0, j_1, k_1)
 sch.reverse_compute_at(product, loop=j_0_1, preserve_unit_loops=True)
 

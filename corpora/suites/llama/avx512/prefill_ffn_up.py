@@ -1,4 +1,6 @@
 # Tuned by tirproof for K = 4096, M = 64, N = 11008, 2 threads. Proved: exact.
+# Assuming: parameters do not alias
+# Assuming: callers lay W out anew, by lambda j, k: (j // 64, k, j % 64)
 # Callers must pass W in the new layout.
 product = sch.get_sblock("product")
 i, j, k = sch.get_loops(product)
@@ -16,4 +18,4 @@ sch.vectorize(j_1_init)
 sch.unroll(i_1)
 sch.vectorize(j_1)
 sch.annotate(k_0, ann_key="prefetch", ann_val={"W": 1})
-sch.annotate(i_0, ann_key="prefetch", ann_val={"X": 1, "Y": 1})
+sch.annotate(i_0, ann_key="prefetch", ann_val={"X": 1})

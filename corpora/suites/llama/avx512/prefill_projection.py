@@ -1,4 +1,6 @@
 # Tuned by tirproof for K = 4096, M = 64, N = 4096, 2 threads. Proved: exact.
+# Assuming: parameters do not alias
+# Assuming: callers lay W out anew, by lambda j, k: (j // 64, k, j % 64)
 # Callers must pass W in the new layout.
 product = sch.get_sblock("product")
 i, j, k = sch.get_loops(product)

@@ -1,8 +1,10 @@
 # Tuned by tirproof for M = 64, N = 4096, 2 threads. Proved: up to reassociation.
+# Assuming: parameters do not alias
+# Assuming: a buffer used only inside a concurrent loop is allocated inside it
 scale = sch.get_sblock("scale")
 sum = sch.get_sblock("sum")
 _, k = sch.get_loops(sum)
-_, k_1 = sch.split(k, factors=[None, 128])
+_, k_1 = sch.split(k, factors=[None, 64])
 sum_rf = sch.rfactor(k_1, factor_axis=1)
 _, k_1_1 = sch.split(k_1, factors=[None, 16])
 sum_rf_2 = sch.rfactor(k_1_1, factor_axis=1)
@@ -22,7 +24,6 @@ _, ax0, ax1, ax2 = sch.get_loops(sum_rf)
 sch.reorder(ax1, ax2, ax0)
 sch.vectorize(ax0)
 sch.decompose_reduction(sum_rf, loop=ax2)
-sch.unroll(ax2)
 
 _, ax0, ax1, ax2 = sch.get_loops(sum_rf_2)
 sch.reorder(ax2, ax1, ax0)

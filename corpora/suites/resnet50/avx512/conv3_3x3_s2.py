@@ -1,4 +1,7 @@
 # Tuned by tirproof for BATCH = 1, CI = 128, CO = 128, H = 56, PAD = 1, R = 3, STRIDE = 2, W = 56, 2 threads. Proved: exact.
+# Assuming: parameters do not alias
+# Assuming: a buffer used only inside a concurrent loop is allocated inside it
+# Assuming: callers lay F out anew, by lambda r, s, c, o: (o // 16, r, s, c, o % 16)
 # Callers must pass F in the new layout.
 pad = sch.get_sblock("pad")
 sch.compute_inline(pad)
@@ -7,10 +10,10 @@ conv = sch.get_sblock("conv")
 Y_local = sch.cache_write(conv, write_buffer_index=0, storage_scope="local")
 
 n, y, x, o, r, s, c = sch.get_loops(conv)
-x_0, x_1 = sch.split(x, factors=[None, 6])
-o_0, o_1 = sch.split(o, factors=[None, 64])
+x_0, x_1 = sch.split(x, factors=[None, 14])
+o_0, o_1 = sch.split(o, factors=[None, 16])
 sch.reorder(n, o_0, y, x_0, r, s, c, x_1, o_1)
-sch.transform_layout(conv, buffer=("read", 1), index_map=lambda r, s, c, o: (o // 64, r, s, c, o % 64,))
+sch.transform_layout(conv, buffer=("read", 1), index_map=lambda r, s, c, o: (o // 16, r, s, c, o % 16,))
 sch.reverse_compute_at(Y_local, loop=x_0, preserve_unit_loops=True)
 
 _, _, _, _, _, _, ax2, ax3 = sch.get_loops(Y_local)

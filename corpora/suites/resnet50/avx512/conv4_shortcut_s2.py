@@ -1,4 +1,7 @@
 # Tuned by tirproof for BATCH = 1, CI = 512, CO = 1024, H = 28, PAD = 0, R = 1, STRIDE = 2, W = 28, 2 threads. Proved: exact.
+# Assuming: parameters do not alias
+# Assuming: a buffer used only inside a concurrent loop is allocated inside it
+# Assuming: callers lay F out anew, by lambda r, s, c, o: (o // 64, r, s, c, o % 64)
 # Callers must pass F in the new layout.
 pad = sch.get_sblock("pad")
 sch.compute_inline(pad)
@@ -10,7 +13,7 @@ n, y, x, o, r, s, c = sch.get_loops(conv)
 x_0, x_1 = sch.split(x, factors=[None, 5])
 o_0, o_1 = sch.split(o, factors=[None, 64])
 o_0_0, o_0_1 = sch.split(o_0, factors=[None, 2])
-sch.reorder(n, y, o_0_0, x_0, o_0_1, r, s, c, x_1, o_1)
+sch.reorder(n, y, x_0, o_0_0, o_0_1, r, s, c, x_1, o_1)
 sch.transform_layout(conv, buffer=("read", 1), index_map=lambda r, s, c, o: (o // 64, r, s, c, o % 64,))
 sch.reverse_compute_at(Y_local, loop=o_0_1, preserve_unit_loops=True)
 
@@ -18,6 +21,7 @@ _, _, _, _, _, _, _, ax2, ax3 = sch.get_loops(Y_local)
 sch.unroll(ax2)
 sch.vectorize(ax3)
 sch.parallel(y)
+sch.parallel(x_0)
 sch.parallel(o_0_0)
 conv_init = sch.decompose_reduction(conv, loop=r)
 
@@ -26,4 +30,3 @@ sch.unroll(x_1_init)
 sch.vectorize(o_1_init)
 sch.unroll(x_1)
 sch.vectorize(o_1)
-sch.annotate(x_0, ann_key="prefetch", ann_val={"X": 1, "Y": 1})

@@ -1,4 +1,7 @@
 # Tuned by tirproof for BATCH = 1, CI = 512, CO = 2048, H = 7, PAD = 0, R = 1, STRIDE = 1, W = 7, 2 threads. Proved: exact.
+# Assuming: parameters do not alias
+# Assuming: a buffer used only inside a concurrent loop is allocated inside it
+# Assuming: callers lay F out anew, by lambda r, s, c, o: (o // 48, r, s, c, o % 48)
 # Callers must pass F in the new layout.
 pad = sch.get_sblock("pad")
 sch.compute_inline(pad)
@@ -7,21 +10,20 @@ conv = sch.get_sblock("conv")
 Y_local = sch.cache_write(conv, write_buffer_index=0, storage_scope="local")
 
 n, y, x, o, r, s, c = sch.get_loops(conv)
-x_0, x_1 = sch.split(x, factors=[None, 4])
-o_0, o_1 = sch.split(o, factors=[None, 64])
-o_0_0, o_0_1 = sch.split(o_0, factors=[None, 2])
-sch.reorder(n, o_0_0, y, x_0, o_0_1, r, s, c, x_1, o_1)
-sch.transform_layout(conv, buffer=("read", 1), index_map=lambda r, s, c, o: (o // 64, r, s, c, o % 64,))
-sch.reverse_compute_at(Y_local, loop=o_0_1, preserve_unit_loops=True)
+o_0, o_1 = sch.split(o, factors=[None, 48])
+sch.reorder(n, o_0, y, r, s, c, x, o_1)
+sch.transform_layout(conv, buffer=("read", 1), index_map=lambda r, s, c, o: (o // 48, r, s, c, o % 48,))
+sch.reverse_compute_at(Y_local, loop=y, preserve_unit_loops=True)
 
-_, _, _, _, _, _, _, ax2, ax3 = sch.get_loops(Y_local)
+_, _, _, _, _, ax2, ax3 = sch.get_loops(Y_local)
 sch.unroll(ax2)
 sch.vectorize(ax3)
-sch.parallel(o_0_0)
+sch.parallel(o_0)
+sch.parallel(y)
 conv_init = sch.decompose_reduction(conv, loop=r)
 
-_, _, _, _, _, x_1_init, o_1_init = sch.get_loops(conv_init)
-sch.unroll(x_1_init)
+_, _, _, x_init, o_1_init = sch.get_loops(conv_init)
+sch.unroll(x_init)
 sch.vectorize(o_1_init)
-sch.unroll(x_1)
+sch.unroll(x)
 sch.vectorize(o_1)

@@ -1,4 +1,7 @@
 # Tuned by tirproof for BATCH = 1, CI = 512, CO = 512, H = 7, PAD = 1, R = 3, STRIDE = 1, W = 7, 2 threads. Proved: exact.
+# Assuming: parameters do not alias
+# Assuming: a buffer used only inside a concurrent loop is allocated inside it
+# Assuming: callers lay F out anew, by lambda r, s, c, o: (o // 32, r, s, c, o % 32)
 # Callers must pass F in the new layout.
 pad = sch.get_sblock("pad")
 sch.compute_inline(pad)
@@ -8,7 +11,7 @@ Y_local = sch.cache_write(conv, write_buffer_index=0, storage_scope="local")
 
 n, y, x, o, r, s, c = sch.get_loops(conv)
 o_0, o_1 = sch.split(o, factors=[None, 32])
-sch.reorder(n, o_0, r, y, s, c, x, o_1)
+sch.reorder(n, o_0, r, s, y, c, x, o_1)
 sch.transform_layout(conv, buffer=("read", 1), index_map=lambda r, s, c, o: (o // 32, r, s, c, o % 32,))
 sch.reverse_compute_at(Y_local, loop=o_0, preserve_unit_loops=True)
 
@@ -22,5 +25,5 @@ sch.unroll(x_init)
 sch.vectorize(o_1_init)
 sch.unroll(x)
 sch.vectorize(o_1)
-sch.annotate(r, ann_key="prefetch", ann_val={"F": 1})
-sch.annotate(r, ann_key="skip_padding", ann_val=1)
+sch.annotate(s, ann_key="prefetch", ann_val={"F": 1})
+sch.annotate(s, ann_key="skip_padding", ann_val=1)
