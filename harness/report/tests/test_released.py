@@ -1,7 +1,6 @@
 """Result files of release 0.1.0 still report and compare.
 
-The release wrote `bench-cpu.jsonl`, and made `tables.csv` from it. The sweep and the audit have made-up
-cases, with the keys that its writers give.
+The release wrote all of corpora/released, and made `tables.csv` from `bench-cpu.jsonl`.
 """
 
 import csv
@@ -11,7 +10,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-RELEASED = Path(__file__).parent / "released"
+RELEASED = Path(__file__).parents[3] / "corpora/released"
 BENCH = RELEASED / "bench-cpu.jsonl"
 
 
@@ -50,14 +49,24 @@ def test_its_bench_compares_with_one_of_today(tirproof, tmp_path):
     [row] = [row for row in table["rows"] if row["change"] != "gone"]
     assert (row["variant"], row["old (ms)"]) == ("vectorized", pytest.approx(0.003875102))
     assert row["speed-up"] == pytest.approx(row["old (ms)"] / row["new (ms)"]) and "clock" in row["differs"]
-    assert tirproof("report", "--compare", RELEASED, RELEASED, "--strict").returncode == 0
+    assert tirproof("report", "--compare", BENCH, BENCH, "--strict").returncode == 0
 
 
-def test_its_sweep_and_audit_report(tirproof):
-    report = json.loads(tirproof("report", RELEASED, "--table", "audit", "--table", "sweep", "--json").stdout)
-    audit, workloads, primitives, findings = (table["rows"] for table in report["tables"])
-    assert [audit[0][name] for name in ("cases", "of them exact", "unknown", "as expected")] == [2, 1, 1, 1]
-    assert [workloads[-1][name] for name in ("cases", "proved", "refuted", "findings")] == [3, 2, 1, 1]
-    assert {row["primitive"]: row["applied"] for row in primitives} == {"fuse": 2, "parallel": 1, "split": 2}
-    assert [findings[0][name] for name in ("finding", "shape", "steps")] == ["wrong-proof", "1x3x1", "split"]
-    assert not report["passed"]
+def tables(tirproof, path):
+    report = json.loads(tirproof("report", RELEASED / path, "--json").stdout)
+    return report["passed"], [table["rows"] for table in report["tables"]]
+
+
+def test_its_audit_reports(tirproof):
+    _, [[row]] = tables(tirproof, "audit.jsonl")
+    assert [row[name] for name in ("cases", "of them exact", "refuted", "as expected")] == [2, 1, 1, 2]
+
+
+def test_its_sweeps_report(tirproof):
+    passed, (workloads, primitives) = tables(tirproof, "workloads")
+    assert passed and [workloads[-1][name] for name in ("cases", "proved", "refuted")] == [8, 7, 1]
+    assert {row["primitive"]: row["applied"] for row in primitives}["split"] == 7
+    passed, (*_, [finding]) = tables(tirproof, "own-program")
+    assert not passed and (finding["finding"], finding["steps"]) == ("unknown", "cache_write")
+    _, (*_, findings) = tables(tirproof, "graphs")
+    assert [finding["finding"] for finding in findings] == ["rejected-tile"] * 3

@@ -55,7 +55,7 @@ std::optional<Sizes> infer_steps(SweptProgram& program, Sizes sizes) {
 
 std::optional<std::string> why_invalid(const SweptProgram& program, const Sizes& sizes) {
   try {
-    SizedProgram(program, sizes, 0);
+    [[maybe_unused]] const SizedProgram sized(program, sizes, 0);
     return std::nullopt;
   } catch (const InputError& error) {
     return error.cause();

@@ -1,0 +1,20 @@
+# from tvm.script import tirx as T
+
+@T.prim_func(s_tir=True)
+def roots(var_A: T.handle, var_B: T.handle):
+    n = T.int32()
+    A = T.match_buffer(var_A, (n,))
+    B = T.match_buffer(var_B, (n,))
+    B_global = T.sblock_alloc_buffer((n,))
+    for i in range(n):
+        with T.sblock("roots"):
+            vi = T.axis.spatial(n, i)
+            T.reads(A[T.Cast("int32", T.sqrt(T.Cast("float32", vi)))])
+            T.writes(B_global[vi])
+            B_global[vi] = A[T.Cast("int32", T.sqrt(T.Cast("float32", vi)))]
+    for ax0 in range(n):
+        with T.sblock("B_global"):
+            v0 = T.axis.spatial(n, ax0)
+            T.reads(B_global[v0])
+            T.writes(B[v0])
+            B[v0] = B_global[v0]
