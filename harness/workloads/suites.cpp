@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "harness/workloads/keys.h"
 #include "support/error.h"
 #include "support/json.h"
 
@@ -22,6 +23,7 @@ bool is_file(const fs::path& path) {
 }
 
 Layer read_layer(const Json& json, const Suite& suite) {
+  detail::refuse_misspelt_keys(json, {"name", "workload", "shape", "algebraic", "ignore_casts"});
   const std::string name = json.at("name");
   if (name.empty() || name.find('/') != name.npos)
     throw InputError(fmt::format("`{}` cannot name a layer, since it must name the layer's file too", name));
@@ -61,6 +63,7 @@ Suite load_suite(const std::string& name) {
   suite.name =
       file.filename() == kSuiteFile ? fs::canonical(suite.file.parent_path()).filename() : file.stem();
   detail::read_json(file, [&](const Json& json) {
+    detail::refuse_misspelt_keys(json, {"format", "summary", "layers"});
     detail::require_format(json);
     suite.summary = json.value("summary", "");
     for (const Json& layer : json.at("layers")) {

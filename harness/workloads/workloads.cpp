@@ -6,6 +6,7 @@
 #include <charconv>
 #include <nlohmann/json.hpp>
 
+#include "harness/workloads/keys.h"
 #include "support/error.h"
 #include "support/json.h"
 #include "support/text.h"
@@ -106,8 +107,10 @@ std::vector<LadderRun> Workload::ladder(std::string_view target) const {
   const fs::path path = folder / target / "ladder.json";
   if (!fs::exists(path)) return runs;
   detail::read_json(path, [&](const Json& json) {
+    detail::refuse_misspelt_keys(json, {"format", "runs", "algebraic", "ignore_casts"});
     detail::require_format(json);
     for (const Json& run : json.at("runs")) {
+      detail::refuse_misspelt_keys(run, {"shape", "variants", "quick"});
       runs.push_back({parse_shape(run.at("shape").get<std::string>()), run.at("variants"),
                       run.value("quick", false), read_grade(json)});
     }
@@ -174,6 +177,8 @@ Workload load_workload(const std::string& name) {
   }
   workload.name = fs::canonical(workload.folder).filename().string();
   detail::read_json(workload.folder / "workload.json", [&](const Json& json) {
+    detail::refuse_misspelt_keys(
+        json, {"format", "summary", "sizes", "operator", "baselines", "ranges", "reference"});
     detail::require_format(json);
     workload.summary = json.value("summary", "");
     workload.sizes = json.at("sizes");

@@ -65,6 +65,35 @@ def test_a_wrong_name_or_shape_says_what_is_right(tirproof, line, message):
     assert (done.returncode, done.stdout) == (2, "") and message in done.stderr
 
 
+@pytest.mark.parametrize(
+    ("file", "entries", "key", "known"),
+    [
+        ("workload.json", None, "refrence", "reference"),
+        ("workload.json", None, "RANGES", "ranges"),
+        ("cpu/ladder.json", None, "ignore-casts", "ignore_casts"),
+        ("cpu/ladder.json", "runs", "quik", "quick"),
+        ("suite.json", None, "sumary", "summary"),
+        ("suite.json", "layers", "algebriac", "algebraic"),
+    ],
+)
+def test_a_misspelt_key_is_refused(tirproof, mine, file, entries, key, known):
+    layer = {"name": "first", "workload": "matmul", "shape": "2x2x2"}
+    (mine / "suite.json").write_text(json.dumps({"format": 1, "layers": [layer]}))
+    described = json.loads((mine / file).read_text())
+    misspelt = described[entries][0] if entries else described
+    misspelt.pop(known, None)
+    misspelt[key] = True
+    (mine / file).write_text(json.dumps(described))
+    done = tirproof("bench", *(["--suite", mine] if file == "suite.json" else [mine]), "--quick")
+    assert done.returncode == 2 and all(word in done.stderr for word in (file, f"`{key}`", f"`{known}`"))
+
+
+def test_a_workload_may_have_keys_of_its_own(tirproof, mine):
+    own = {"author": "me", "inference": True, "size": "small", "changes": [], "": 0}
+    (mine / "workload.json").write_text(json.dumps({"format": 1, "sizes": ["M", "N", "K"]} | own))
+    assert tirproof("check", mine, "--shape", "2x2x2").returncode == 0
+
+
 def test_a_size_that_the_program_lacks_is_not_passed_over(tirproof, mine):
     (mine / "workload.json").write_text('{"format": 1, "sizes": ["M", "N", "DEPTH"]}')
     done = tirproof("check", mine, "--shape", "2x2x2")
