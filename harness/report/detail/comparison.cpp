@@ -117,6 +117,12 @@ Table comparison_of(const Side& before, const Side& after, Report& report) {
       add_new(table.notes, {fmt::format("The runs differ in their {}, which {}.", key, change)});
       keys.push_back(key);
     }
+    if (old && now && !old->timing->digest.empty() && !timing.digest.empty() &&
+        old->timing->digest != timing.digest) {
+      add_new(table.notes,
+              {fmt::format("The runs differ in the program of {} at {}.", problem.workload, problem.shape)});
+      keys.emplace_back("program");
+    }
     row.emplace_back(fmt::format("{}", fmt::join(keys, ", ")));
     row.emplace_back(several ? (now ? now : old)->machine->label : "");
     if (old) shown.insert(old->timing);

@@ -235,6 +235,17 @@ def test_compare_says_what_differs(tirproof, tmp_path):
     assert "differ" not in tirproof("report", "--compare", old, old).stdout
 
 
+def test_compare_says_which_programs_differ(tirproof, tmp_path):
+    def run(name, *digests):
+        lines = [line(layer, "mine", 1, digest=digest) for layer, digest in zip("abc", digests, strict=True)]
+        return save(tmp_path / name, *lines)
+
+    runs = run("old.jsonl", "1", "1", ""), run("new.jsonl", "2", "1", "1")
+    rows = csv.DictReader(tirproof("report", "--compare", *runs, "--as", "csv").stdout.splitlines())
+    assert [row["differs"] for row in rows] == ["program", "", ""]
+    assert "differ in the program of matmul at 8x8x8" in tirproof("report", "--compare", *runs).stdout
+
+
 def test_integer_kernels_have_their_own_unit_and_ceiling(table, tmp_path):
     lines = (
         line("f", "mine", 1),
