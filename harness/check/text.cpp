@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <set>
 
 #include "support/document.h"
 #include "support/text.h"
@@ -93,6 +94,20 @@ std::string fault_text(const Counterexample& found) {
                      found.fault.summary, counterexample_details(found));
 }
 
+/// What the summary counts. In the proof of a whole file, each name starts with its schedule's number.
+std::string counted_in(const Proof& proof) {
+  const std::size_t count = proof.functions.size();
+  std::set<std::string_view> numbers;
+  for (const FunctionProof& function : proof.functions) {
+    const std::string_view name = function.verdict.function;
+    const std::size_t end = name.find_first_not_of("0123456789");
+    if (end == 0 || end != name.find(". ")) return fmt::format("{} functions", count);
+    numbers.insert(name.substr(0, end));
+  }
+  const std::string schedules = fmt::format("{} schedule{}", numbers.size(), numbers.size() == 1 ? "" : "s");
+  return numbers.size() == count ? schedules : fmt::format("{} functions of {}", count, schedules);
+}
+
 std::string module_text(const Proof& proof, bool colour) {
   std::size_t width = 0;
   for (const FunctionProof& function : proof.functions)
@@ -107,11 +122,11 @@ std::string module_text(const Proof& proof, bool colour) {
       return function.verdict.outcome == outcome && function.verdict.unchanged == unchanged;
     });
   };
-  return text + fmt::format("\n{}: {} functions: {} proved, {} unchanged, {} refuted, {} unknown ({})\n",
-                            coloured(to_string(proof.outcome()), proof.outcome(), colour),
-                            proof.functions.size(), count(Outcome::Proved, false),
-                            count(Outcome::Proved, true), count(Outcome::Refuted, false),
-                            count(Outcome::Unknown, false), duration_text(proof.seconds));
+  return text + fmt::format("\n{}: {}: {} proved, {} unchanged, {} refuted, {} unknown ({})\n",
+                            coloured(to_string(proof.outcome()), proof.outcome(), colour), counted_in(proof),
+                            count(Outcome::Proved, false), count(Outcome::Proved, true),
+                            count(Outcome::Refuted, false), count(Outcome::Unknown, false),
+                            duration_text(proof.seconds));
 }
 
 }  // namespace

@@ -216,6 +216,59 @@ def test_a_schedule_that_is_not_followed_is_reported(verdicts, cell):
     assert (first, set(others)) == ("proved", {"unknown"})
 
 
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "lib.rewrite(Rows)",
+        "lib.rewrite(modules={'first': [Rows]})",
+        "if has_gpu(): lib.rewrite(Rows)",
+        "modules = [Rows]\nmodules[0]['main'] = other",
+        "modules = [Rows]\nif has_gpu(): modules[0].update_func(name, other)",
+        "for module in [Rows]:\n    if has_gpu(): module['main'] = other",
+        "del Rows['main']",
+        "Rows.__setitem__('main', other)",
+        "tvm.IRModule.update(Rows, other)",
+        "Rows = tvm.IRModule({'main': Rows['main']})\nlib.rewrite(Rows)",
+        "tvm.s_tir.dlight.ApplyDefaultSchedule(rule)(Rows)",
+        "passes = tvm.transform.Sequential([mine])\nif has_gpu(): passes(Rows)",
+    ],
+)
+def test_a_module_that_may_be_changed_in_place_is_not_taken_for_its_text(run, cell):
+    done = run("prove a.py", {"a.py": f"{IMPORTS}import lib\n{ROWS}{cell}\n{START}{RIGHT}"})
+    assert done.returncode == 3 and "may change the module in place" in done.stdout
+
+
+@pytest.mark.parametrize("cell", ["lib.rewrite(sch.mod)", "module = sch.mod\nmodule.update(other)"])
+def test_a_schedule_is_changed_with_its_module(verdicts, cell):
+    assert verdicts(f"{IMPORTS}import lib\n{ROWS}{START}{cell}\n{RIGHT}") == ["unknown"]
+
+
+def test_showing_and_building_leave_a_module_as_it_is(verdicts):
+    uses = """\
+print(M, type(M), f"{M}", M.script(), M.attrs)
+M.show()
+M
+display(M)
+IPython.display.display(M, IPython.display.Code(M.script(), language="python"))
+lib.highlight(M.script())
+lib.inspect(M["main"])
+tvm.build(M, target="llvm")["main"](a, b)
+tvm.ir.assert_structural_equal(M, other)
+if has_gpu():
+    M.show()
+    built = tvm.compile(M, target="cuda")
+"""
+    text = f"{IMPORTS}import IPython, lib\n{ROWS}{uses.replace('M', 'Rows')}{START}{RIGHT}"
+    assert verdicts(text + uses.replace("M", "sch.mod")) == ["proved"]
+
+
+def test_the_summary_counts_schedules(run):
+    text = IMPORTS + ROWS + ROWS.split("\n", 2)[2].replace("main", "other") + (START + RIGHT) * 2
+    assert "proved: 2 schedules: 2 proved" in run("prove a.py", {"a.py": text}).stdout
+    text += 'sch.work_on("other")\nsch.parallel(sch.get_loops("fold")[0])\n'
+    assert "proved: 3 functions of 2 schedules: 3 proved" in run("prove a.py", {"a.py": text}).stdout
+
+
 @pytest.mark.parametrize("call", ["[spread(n) for n in loops()]", "pool.map(spread, [1])"])
 def test_further_calls_of_a_schedule_function_are_reported(verdicts, call):
     function = "def spread(n):\n    s = tvm.s_tir.Schedule(Rows)\n    s.parallel(s.get_loops('fold')[n])\n"
@@ -427,6 +480,7 @@ def test_the_steps_of_an_unmodelled_main_go_to_no_other_function(run):
     unmodelled = '        T.evaluate(T.call_llvm_intrin("int32", "llvm.unheard", 0))\n'
     steps = START.splitlines(keepends=True)[1] + RIGHT
     files = {"a.py": IMPORTS + ROWS + unmodelled + other + START + RIGHT, "steps.py": steps}
-    for command in ("prove a.py", "prove a.py --schedule steps.py"):
+    files["whole.py"] = START + RIGHT
+    for command in ("prove a.py", "prove a.py --schedule steps.py", "prove a.py --schedule whole.py"):
         done = run(command, files)
         assert done.returncode == 3 and "llvm.unheard" in done.stdout + done.stderr

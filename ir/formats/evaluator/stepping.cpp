@@ -13,10 +13,13 @@ constexpr std::size_t kCostOfFailure = 40;
 
 constexpr std::string_view kLibraries[] = {"T",    "I",     "R",    "np",     "tvm",
                                            "math", "torch", "time", "typing", "itertools"};
-constexpr std::string_view kShowing[] = {"print", "len", "str",   "repr", "isinstance",
-                                         "type",  "int", "float", "bool", "range"};
+constexpr std::string_view kShowing[] = {"print",   "len",   "str",  "repr",         "isinstance", "type",
+                                         "int",     "float", "bool", "range",        "display",    "dir",
+                                         "hasattr", "help",  "id",   "pprint.pprint"};
 constexpr std::string_view kCopying[] = {"list",      "tuple", "dict", "set", "sorted", "reversed", "zip",
                                          "enumerate", "min",   "max",  "sum", "any",    "all"};
+// The libraries' functions that change an argument.
+constexpr std::string_view kChanging[] = {"shuffle", "update", "update_func", "__setitem__"};
 constexpr std::string_view kReadingMethods[] = {"copy", "count", "get", "index", "items", "keys", "values"};
 // The ways to reach a variable other than by its name.
 constexpr std::string_view kReflective[] = {"exec", "eval", "globals", "locals", "vars"};
@@ -219,8 +222,9 @@ private:
     if ((path == "setattr" || path == "delattr") && !node.arguments().empty())
       patch(node.arguments().front(), {});
     const bool only_reads =
-        is_from_library(callee) && callee.text != "shuffle" && !path.starts_with("itertools");
-    const Use given = is_among(path, kShowing)                                    ? Use::Show
+        is_from_library(callee) && !is_among(callee.text, kChanging) && !path.starts_with("itertools");
+    const bool only_shows = is_among(path, kShowing) || path.starts_with("IPython.display.");
+    const Use given = only_shows                                                  ? Use::Show
                       : only_reads                                                ? Use::Read
                       : is_among(path, kCopying) || path.starts_with("itertools") ? Use::Items
                                                                                   : Use::Whole;

@@ -24,6 +24,11 @@ using tvmscript::Use;
 
 constexpr std::size_t kMostOperations = 2'000'000;
 
+std::string_view opening_of(const Node& node) {
+  constexpr std::size_t kMostShown = 60;
+  return node.source.substr(0, std::min(node.source.find('\n'), kMostShown));
+}
+
 bool is_query(std::string_view member) {
   constexpr std::string_view kQueries[] = {"mod",  "trace",    "state",    "func_working_on",
                                            "show", "get_sref", "fork_seed"};
@@ -112,8 +117,28 @@ void Script::give_up(Draft* draft, const InputError& obstacle) {
   draft->is_used = true;
 }
 
+void Script::give_up_module(ScriptProgram& program, const Node& user) {
+  // A Relax function names its own module, as in `cls = Module`.
+  if (!program.is_module || program.obstacle || options_.program || reads_definition()) return;
+  program.obstacle =
+      InputError(fmt::format("`{}` may change the module in place, and cannot be followed", opening_of(user)),
+                 tree().pos(user));
+  if (program.owner != nullptr) give_up(program.owner, *program.obstacle);
+}
+
+// The passes that are written in Python, such as DLight's, assign to the module that they are given.
+bool Script::applies_pass(const Node& user, const Object& module) const {
+  const auto named = [&](const Node& name) { return name.is(Kind::Name) ? find(name.text) : nullptr; };
+  return python::any_node(user, [&](const Node& call) {
+    if (!call.is(Kind::Call)) return false;
+    const Object* callee = named(call.callee());
+    const bool is_made = call.callee().is(Kind::Call) || (callee != nullptr && callee->is(Is::Unknown));
+    const Object* argument = named(call.only_argument());
+    return is_made && (argument == nullptr ? &call == &user : argument->parts == module.parts);
+  });
+}
+
 InputError Script::because(const Node& user, const Object& why) const {
-  constexpr std::size_t kMostShown = 60;
   const Node& source = *why.node;
   if (const auto mistake = mistake_in_cell(tree(), source))
     return InputError("the schedule may depend on this code, which is not Python: " + mistake->cause(),
@@ -124,7 +149,7 @@ InputError Script::because(const Node& user, const Object& why) const {
                     source.text),
         tree().pos(user));
   }
-  const std::string_view text = source.source.substr(0, std::min(source.source.find('\n'), kMostShown));
+  const std::string_view text = opening_of(source);
   std::string_view cause = why.text;
   if (cause.ends_with(',')) cause.remove_suffix(1);
   const std::string reason = source.is(Kind::Name) && cause.starts_with('`')
@@ -147,18 +172,9 @@ void Script::on_escape(const Object& value, Use use, const Node& user, const Obj
                                      user.callee().source),
                          tree().pos(user)));
   }
-  if (const auto* program = use == Use::Whole && !options_.program ? held<ProgramHandle>(value) : nullptr) {
-    // `Module["main"] = other`
-    const auto replaces_function = [&](const Node& node) {
-      if (!node.is(Kind::Assign) || !node.target().is(Kind::Subscript) ||
-          !node.target().value().is(Kind::Name))
-        return false;
-      const Object* module = find(node.target().value().text);
-      return module != nullptr && module->parts == value.parts;
-    };
-    if (user.is_statement() && python::any_node(user, replaces_function))
-      (*program)->obstacle = because(user, why);
-  }
+  if (const auto* program = held<ProgramHandle>(value);
+      program != nullptr && (use == Use::Whole || (use == Use::Read && applies_pass(user, value))))
+    give_up_module(**program, user);
   if (use == Use::Whole && held<ProgramHandle>(value) != nullptr && user.is(Kind::Assign)) {
     // `sch.mod["main"] = other`
     const Node& target = user.target();
@@ -180,9 +196,11 @@ bool Script::on_skipped_member(const Node& attribute, const Node* call, const Ob
     if (name != "get" && !is_query(name)) give_up(draft, because(attribute, why));
     return true;
   }
-  if (owner != nullptr && held<ProgramHandle>(*owner) != nullptr && name.starts_with("update") &&
-      !options_.program)
-    (*held<ProgramHandle>(*owner))->obstacle = because(attribute, why);
+  if (const auto* program = owner != nullptr ? held<ProgramHandle>(*owner) : nullptr) {
+    // An IRModule's other members only read it.
+    if (name.starts_with("update") || name.starts_with('_')) give_up_module(**program, attribute);
+    return true;
+  }
   const bool is_undefined =
       owner == nullptr ||
       (owner->is(Is::Unknown) && owner->node == &attribute.value() && attribute.value().is(Kind::Name));
@@ -257,9 +275,10 @@ bool Script::stars_intrinsics() const {
 }
 
 Object Script::member(const Object& base, std::string_view name) {
-  if (const Draft* draft = name == "mod" ? draft_of(base) : nullptr) {
+  if (Draft* draft = name == "mod" ? draft_of(base) : nullptr) {
     spend(draft->schedule ? draft->schedule->trace().size() / 8 : 0);
-    auto module = std::make_shared<ScriptProgram>(ScriptProgram{.name = draft->program, .draft = *draft});
+    auto module = std::make_shared<ScriptProgram>(
+        ScriptProgram{.name = draft->program, .draft = *draft, .is_module = true, .owner = draft});
     // A module does not remember `work_on`, so a schedule of it starts at `main` again.
     if (auto& schedule = module->draft->schedule;
         schedule && options_.function.empty() && schedule->module().find("main") != nullptr)

@@ -31,6 +31,10 @@ struct ScriptProgram {
   std::optional<Draft> draft;
   std::optional<InputError> obstacle;
   std::vector<std::string> warnings;
+  /// An IRModule can be changed in place, and a function cannot.
+  bool is_module = false;
+  /// The schedule whose `mod` it is.
+  Draft* owner = nullptr;
 };
 using ProgramHandle = std::shared_ptr<ScriptProgram>;
 
@@ -115,6 +119,10 @@ private:
   InputError because(const Node& user, const Object& why) const;
   /// A null `draft` is a schedule that we never saw made.
   void give_up(Draft* draft, const InputError& obstacle);
+  /// `user` may change it in place.
+  void give_up_module(ScriptProgram& program, const Node& user);
+  /// Whether `user` calls something that TVM made, such as a pass, on the module.
+  bool applies_pass(const Node& user, const Object& module) const;
   [[noreturn]] void refuse(const InputError& error);
   [[noreturn]] void refuse(const Node& node, std::string cause);
   /// For the calls that change a schedule in ways that the evaluator cannot see.

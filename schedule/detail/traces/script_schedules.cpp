@@ -109,6 +109,7 @@ bool Script::on_definition(const Node& definition) {
   if (!program) {
     program =
         std::make_shared<ScriptProgram>(ScriptProgram{std::string(in_class ? owner->text : definition.text)});
+    program->is_module = in_class;
     if (module != nullptr) module->parts->object = program;
     const auto is_namesake = [&](const auto& earlier) { return earlier.second->name == program->name; };
     spend(programs_.size() / 16);
@@ -140,6 +141,7 @@ Object Script::as_program(const Node& name, Object value) {
 
 ProgramHandle Script::function_of(const ScriptProgram& program, std::string_view name) const {
   auto part = std::make_shared<ScriptProgram>(program);
+  part->is_module = false;
   if (program.obstacle || (program.draft && !program.draft->schedule)) return part;
   if (program.draft) {
     if (program.draft->schedule->module().find(name) != nullptr) part->draft->schedule->work_on(name);
@@ -155,7 +157,9 @@ std::optional<Object> Script::call_on_programs(const Invocation& call, const Obj
     if (held<ProgramHandle>(value) == nullptr) throw Unsupported("a function that this file does not define");
     return **held<ProgramHandle>(value);
   };
-  const auto result = [](ScriptProgram program) {
+  const auto result = [&](ScriptProgram program) {
+    program.is_module |= call.name.find("IRModule") != std::string::npos;
+    program.owner = nullptr;
     return program_object(std::make_shared<ScriptProgram>(std::move(program)));
   };
   if (owner != nullptr) {
@@ -523,7 +527,15 @@ std::vector<detail::FileSchedule> detail::read_schedules(const Source& source, c
   }
   if (!may_pick) return {{.schedule = std::move(schedule)}};
   std::vector<FileSchedule> all = read_all();
-  if (all.size() == 1 && all[0].obstacle) throw InputError(*all[0].obstacle);
+  if (all.size() == 1 && all[0].obstacle) {
+    // Applied alone, it tells what is not modelled from what is a mistake.
+    try {
+      schedule = sched::schedule_for(options.program(all[0].program), options);
+      sched::apply_file(schedule, source, options);
+    } catch (const InputError&) {
+    }
+    throw InputError(*all[0].obstacle);
+  }
   if (!all.empty()) return all;
   sched::apply_file(schedule, source, options);
   return {{.schedule = std::move(schedule)}};
