@@ -20,6 +20,8 @@ else
   export PATH=$deps/tools/bin:$PATH CMAKE_PREFIX_PATH=$deps/tools
 fi
 
+with_compilers() { env "${compilers[@]}" LDFLAGS="${LDFLAGS:--fuse-ld=mold}" "$@"; }
+
 need_packages() {
   if [[ $packages != debian ]]; then
     echo "This command needs Debian 12, for its packages $*." >&2

@@ -19,7 +19,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr const char* kSchedulerWorker =
-#include "worker.py.inc"
+#include "scheduler_worker.py.inc"
     ;
 
 constexpr std::chrono::minutes kTimeToImport(5);

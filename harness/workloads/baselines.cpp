@@ -126,7 +126,7 @@ BaselineFunction parse_baseline(std::string name, std::string_view text,
   const std::filesystem::path file = std::filesystem::absolute(folder / text.substr(0, colon));
   if (std::error_code missing; !std::filesystem::is_regular_file(file, missing))
     throw InputError(fmt::format("the baseline `{}` names {}, which is no file", text, file.string()));
-  return {name.empty() ? function : std::move(name), file, function};
+  return {name.empty() ? function : name, file, function};
 }
 
 DeclaredBaselines read_baselines(const Workload& workload, const Sizes& sizes, const Function& program) {

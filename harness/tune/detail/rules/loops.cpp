@@ -288,7 +288,8 @@ std::optional<std::size_t> vector_loop(const Machine& machine, const Stage& stag
   for (std::size_t i = 0; i < stage.loops.size(); ++i) {
     const std::int64_t extent = contiguous_run(stage, i, lanes).second;
     if (stage.loops[i].extent < 2 || (stage.loops[i].reduces && along == Along::SpatialLoops)) continue;
-    const double busy = static_cast<double>(extent) / static_cast<double>((extent + lanes - 1) / lanes);
+    const std::int64_t vectors = (extent + lanes - 1) / lanes;
+    const double busy = static_cast<double>(extent) / static_cast<double>(vectors);
     double cost = work + access_cost(stage.write.strides[i], /*stores=*/true, busy) / terms;
     for (const Stage::Access& read : stage.reads)
       cost += access_cost(read.strides[i], /*stores=*/false, busy);
