@@ -238,7 +238,16 @@ def test_a_module_that_may_be_changed_in_place_is_not_taken_for_its_text(run, ce
     assert done.returncode == 3 and "may change the module in place" in done.stdout
 
 
-@pytest.mark.parametrize("cell", ["lib.rewrite(sch.mod)", "module = sch.mod\nmodule.update(other)"])
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "lib.rewrite(sch.mod)",
+        "if has_gpu(): lib.rewrite(sch.mod)",
+        "if has_gpu(): sch.mod['main'] = other",
+        "if has_gpu(): sch.mod.update(other)",
+        "module = sch.mod\nmodule.update(other)",
+    ],
+)
 def test_a_schedule_is_changed_with_its_module(verdicts, cell):
     assert verdicts(f"{IMPORTS}import lib\n{ROWS}{START}{cell}\n{RIGHT}") == ["unknown"]
 
@@ -260,6 +269,12 @@ if has_gpu():
 """
     text = f"{IMPORTS}import IPython, lib\n{ROWS}{uses.replace('M', 'Rows')}{START}{RIGHT}"
     assert verdicts(text + uses.replace("M", "sch.mod")) == ["proved"]
+
+
+def test_a_parameter_may_be_declared_by_the_function_behind_t_buffer(run):
+    spelt = ROWS.replace('T.Buffer((6, 10), "float32")', 'T.buffer(shape=(6, 10), dtype="float32")')
+    assert run("prove a.py b.py", {"a.py": IMPORTS + ROWS, "b.py": IMPORTS + spelt}).returncode == 0
+    assert run("check c.py", {"c.py": IMPORTS + spelt.replace("=(6, 10)", "=(6, 9)")}).returncode == 1
 
 
 def test_the_summary_counts_schedules(run):

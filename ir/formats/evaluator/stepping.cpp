@@ -83,6 +83,17 @@ private:
     return node.is(Kind::Name) && !is_local(node) ? evaluator_.find(node.text, scope_) : nullptr;
   }
 
+  /// What `sch.mod` stands for, since the schedule can be changed through it.
+  std::optional<Value> module_at(const Node& node) const {
+    const Value* owner = node.is(Kind::Attribute, "mod") ? known(node.value()) : nullptr;
+    if (owner == nullptr || !owner->is(Is::Object)) return std::nullopt;
+    try {
+      return evaluator_.member(*owner, node.text);
+    } catch (const Unsupported&) {
+      return std::nullopt;
+    }
+  }
+
   /// "np.zeros" or "print"; empty for what is not a module's or Python's own.
   std::string path_of(const Node& node) const {
     if (const Value* value = known(node)) {
@@ -101,7 +112,9 @@ private:
     const Use of_part = use <= Use::Read ? use : Use::Whole;
     switch (node.kind) {
     case Kind::Name: return walk_name(node, use);
-    case Kind::Attribute: return walk_attribute(node, nullptr, Use::Whole);
+    case Kind::Attribute:
+      if (const auto module = module_at(node)) return reach(*module, use);
+      return walk_attribute(node, nullptr, Use::Whole);
     case Kind::Call: return walk_call(node, use);
     case Kind::Subscript: walk(node.value(), std::min(use, Use::Items)); return walk(node.index(), Use::Read);
     case Kind::Starred:
@@ -201,7 +214,8 @@ private:
     if (is_among(node.text, kReflectiveMembers) || is_among(path, kReflectiveModules)) forget_all();
     if (node.text == "__dict__") patch(node.value(), {});
     if (!path.empty()) evaluator_.on_escape(Value::symbol(path), use, user_, why_);
-    const Value* owner = known(node.value());
+    const std::optional<Value> module = module_at(node.value());
+    const Value* owner = module && known(node.value()) == nullptr ? &*module : known(node.value());
     const bool is_seen = owner != nullptr || (node.value().is(Kind::Name) && !is_local(node.value()));
     if (!is_seen || !evaluator_.on_skipped_member(node, call, owner, why_)) walk(node.value(), use);
   }

@@ -325,8 +325,7 @@ void fail_on_unknown_function(const std::string& name) {
   }
   const std::string_view near = nearest_name(name, kCommonNames);
   if (near == name) throw InputError(fmt::format("{} cannot be used here", name));
-  if (near.empty() || !name.starts_with("T.") || name == "T.buffer" || is_other_type(name.substr(2)))
-    throw Unsupported(name);
+  if (near.empty() || !name.starts_with("T.") || is_other_type(name.substr(2))) throw Unsupported(name);
   throw InputError(fmt::format("TVMScript has no {}; did you mean {}?", name, near));
 }
 

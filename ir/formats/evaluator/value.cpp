@@ -48,6 +48,8 @@ Value Value::of(std::vector<Value> items, Is kind) {
 }
 
 Value Value::symbol(std::string path) {
+  // In TVM, T.Buffer(...) only calls this function.
+  if (path == "T.buffer") path = "T.Buffer";
   if (!path.starts_with("T.")) {
     const auto* found = std::ranges::find(kModules, path, [](const auto& entry) { return entry.first; });
     if (found != std::end(kModules)) path = found->second;

@@ -104,8 +104,8 @@ private:
     text_ += ')';
     if (node.is(Kind::Name)) add_name(node.text);
     // A size may be a string that names a constant.
-    if (node.is(Kind::Call) && (node.callee().text == "Buffer" || node.callee().text == "Tensor") &&
-        !node.arguments().empty()) {
+    const std::string_view callee = node.is(Kind::Call) ? node.callee().text : "";
+    if ((callee == "Buffer" || callee == "buffer" || callee == "Tensor") && !node.arguments().empty()) {
       for (const Node& extent : python::items_of(node.arguments().front())) {
         if (extent.is(Kind::String)) add_words(extent.text);
       }
