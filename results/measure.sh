@@ -71,12 +71,13 @@ tune() {
   heading "The tuner on unseen shapes"
   cat <<'END'
 `harness/tune/benchmarks/unseen.py` runs [`tirproof tune`](../docs/tune.md) on one thread. The twelve cases were fixed before any
-was timed. None is in a suite or a ladder, and no rule was fitted to one.
+was timed. None is in a suite or a ladder, and no rule was fitted to one, though the two with a 5x5 window are near shapes that
+were timed while the rules were written.
 
 - The **first guess** is `--seconds 0`, and the **search** has 30 seconds. Both are given as speed over that of the fastest of
   oneDNN, OpenBLAS and Eigen, in one run of `tirproof bench` for each case.
-- Against **MetaSchedule** each side searches once, for two minutes on one core, and TVM builds its own winner. The two winners are
-  then timed in turns, each with constant weights in its own layout.
+- Against **MetaSchedule** the same searches of 30 seconds stand against one of two minutes, on one core, and TVM builds its own
+  winner. The two winners are then timed in turns, each with constant weights in its own layout.
 - MetaSchedule has its default rules and its XGBoost model. To fit more rounds into the time it has batches of 16, a population of
   128 and trials of 20 ms, it builds in its own process, and it may finish its last batch.
 

@@ -21,8 +21,8 @@ LEAST_GUESSED = 0.8
 LEAST_SEARCHED = 0.95
 LEAST_OVER_METASCHEDULE = 1.2
 MOST_PROVING = 0.1
-SHORT_SECONDS = 30
-LONG_SECONDS = 120
+SECONDS = 30
+METASCHEDULE_SECONDS = 120
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ def against_libraries(work: Path) -> bool:
     for case in CASES:
         files = {name: work / case.name / f"{name}.py" for name in ratios}
         tuned(case, files["guess"], 0)
-        searches.append(search := tuned(case, files["short"], SHORT_SECONDS))
+        searches.append(search := tuned(case, files["short"], SECONDS))
         schedules = [word for file in files.values() for word in ("--schedule", file)]
         flags = "--filter=/(guess|short|onednn|openblas|eigen)$", "--threads=1", "--no-ceilings", "--json"
         lines = tirproof("bench", case, *schedules, *flags).splitlines()
@@ -112,12 +112,12 @@ def against_metaschedule(work: Path) -> bool:
         if not case.against_metaschedule:
             continue
         folder = work / case.name
-        ours = tuned(case, folder / "long.py", LONG_SECONDS)
+        ours = tuned(case, folder / "short.py", SECONDS)
         (folder / "program.py").write_text(tirproof("apply", case))
-        (folder / "scheduled.py").write_text(tirproof("apply", case, folder / "long.py"))
+        (folder / "scheduled.py").write_text(tirproof("apply", case, folder / "short.py"))
         if not (folder / "metaschedule").exists():
             shutil.rmtree(folder / "searching", ignore_errors=True)
-            output_of(*peer, "search", folder / "program.py", folder / "searching", LONG_SECONDS)
+            output_of(*peer, "search", folder / "program.py", folder / "searching", METASCHEDULE_SECONDS)
             (folder / "searching").rename(folder / "metaschedule")
         race = json.loads(output_of(*peer, "race", folder / "scheduled.py", folder / "metaschedule"))
         ratios.append(race["theirs"] / race["ours"])
