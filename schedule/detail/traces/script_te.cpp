@@ -20,8 +20,8 @@ std::vector<Expr> extents_in(const Object& shape) {
   return extents;
 }
 
-std::string name_or(const Object& name, std::string fallback) {
-  return name ? to_text(name) : std::move(fallback);
+std::string name_or(const Object& name, const std::string& fallback) {
+  return name ? to_text(name) : fallback;
 }
 
 }  // namespace
