@@ -23,8 +23,8 @@ Lines unindented(Lines lines) {
   return lines;
 }
 
-// Myers's algorithm. A path through the two texts keeps, removes or adds a line at each step. For each number of
-// edits, and each number of those that are removals, only the path that has come furthest matters.
+// Myers's algorithm. A path through the two texts keeps, removes or adds a line at each step. For each number
+// of edits, and each number of those that are removals, only the path that has come furthest matters.
 std::vector<Edit> edits_between(const Lines& before, const Lines& after) {
   const Lines old_lines = unindented(before), new_lines = unindented(after);
   // kept[edits][removals] is the number of lines that such a path has kept.

@@ -175,7 +175,8 @@ def judge(tirproof, tmp_path, without_tvm):
     ],
 )
 def test_ldmatrix_and_mma(judge, factor, total, trans_a, trans_b):
-    assert judge(MMA, factor, factor, total, trans_a, trans_b) == "reassociated"
+    expected = "exact" if total == "int32" else "reassociated"
+    assert judge(MMA, factor, factor, total, trans_a, trans_b) == expected
 
 
 def test_a_load_that_fits_its_description_but_not_the_product_is_refuted(judge):
