@@ -32,9 +32,9 @@ mapfile -t shell < <(files '*.sh' '*.sbatch' dev .ci/run)
 shellcheck --external-sources "${shell[@]}"
 
 echo "clang-tidy"
-# A folder that is compiled as one unit is linted as one.
+# A folder that is compiled as one unit is linted as one. A file outside the build borrows another's flags.
 mapfile -t units < <(grep -o "$PWD/build-lint/[^ \"]*/unity_[^ \"]*\.cxx" build-lint/compile_commands.json | sort -u)
 {
   printf '%s\n' "${units[@]}"
   files '*.cpp' | grep -vxFf <(sed -n "s|^#include \"$PWD/\(.*\)\"|\1|p" "${units[@]}")
-} | xargs --delimiter '\n' --max-procs "$(nproc)" --max-args 1 clang-tidy-22 -p build-lint --quiet
+} | xargs --delimiter '\n' --max-procs "$(nproc)" --max-args 1 clang-tidy-22 -p build-lint --quiet --extra-arg="-I$PWD"
