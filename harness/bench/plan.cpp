@@ -8,6 +8,7 @@
 #include <set>
 
 #include "backends/llvm/cpu.h"
+#include "backends/llvm/target.h"
 #include "harness/bench/detail/graph_variants.h"
 #include "harness/bench/detail/variants.h"
 #include "harness/bench/group.h"
@@ -26,15 +27,6 @@ namespace fs = std::filesystem;
 
 /// Beyond this the naive program takes about a second, and is timed only on request.
 constexpr double kMostNaiveOperations = 1e9;
-
-const char* instruction_set_of([[maybe_unused]] const Sizes& machine) {
-#ifdef __aarch64__
-  return "neon";
-#else
-  const auto lanes = machine.find("LANES");
-  return lanes == machine.end() || lanes->second < 8 ? "sse" : lanes->second == 8 ? "avx2" : "avx512";
-#endif
-}
 
 /// How many times larger or smaller each size is, summed as logarithms.
 double distance(const Sizes& a, const Sizes& b) {
@@ -136,7 +128,7 @@ public:
       group.suite = suite.name;
       group.layer = layer.name;
       if (asks_for(kNaive)) group.variants.push_back({std::string(kNaive)});
-      const fs::path stored = suite.stored_schedule(layer, instruction_set_of(machine_));
+      const fs::path stored = suite.stored_schedule(layer, cpu::find_target({}).cpu);
       session_.note_input(stored);
       add(std::move(group), {constants(layer.sizes), !maker_.has_given(), stored});
     }

@@ -2,7 +2,7 @@
 //
 //   {"format": 1, "summary": "...", "layers": [{"name": "ffn_up", "workload": "linear", "shape": "8x64x16"}]}
 //
-// and beside it ISA/LAYER.py is the schedule that was tuned for a layer on one instruction set.
+// and beside it CPU/LAYER.py is the schedule that was tuned for a layer on one kind of CPU.
 #pragma once
 
 #include <filesystem>
@@ -28,9 +28,9 @@ struct Suite {
   std::filesystem::path file;
   std::vector<Layer> layers;
 
-  /// `isa` is "avx512", "avx2" or "neon". The file need not exist.
-  std::filesystem::path stored_schedule(const Layer& layer, std::string_view isa) const {
-    return file.parent_path() / isa / (layer.name + ".py");
+  /// `cpu` is named as in LLVM, such as "znver4". The file need not exist.
+  std::filesystem::path stored_schedule(const Layer& layer, std::string_view cpu) const {
+    return file.parent_path() / cpu / (layer.name + ".py");
   }
 };
 

@@ -199,8 +199,11 @@ def test_only_constant_weights_are_laid_out_for_free(tirproof, tmp_path, workloa
 def test_a_layer_has_its_stored_schedule_or_else_the_guess(tirproof, tmp_path):
     copy_of("matmul", tmp_path)
     suite = suite_of(tmp_path, ("up", "my copy", "5x7x3"), ("up_too", "linear", "5x7x3"))
-    for isa in ("avx512", "avx2", "neon", "sse"):
-        write(tmp_path / isa / "up.py", "i, j, k = sch.get_loops('product')\nsch.parallel(k)\n")
+    machine = lines(tirproof("bench", "--suite", suite, "--filter", "^up$", *BRIEF))[0]
+    cpu = machine["llvm"].partition(" for ")[2].partition(",")[0]
+    racing = "i, j, k = sch.get_loops('product')\nsch.parallel(k)\n"
+    write(tmp_path / cpu / "up.py", racing)
+    write(tmp_path / "nocona" / "up_too.py", racing)
     done = tirproof("bench", "--suite", suite, "--filter", "/tuned", *BRIEF)
     found = [(line["suite"], line["layer"], line["workload"], line["verdict"]) for line in lines(done)[1:]]
     assert found == [("net", "up", "my copy", "refuted"), ("net", "up_too", "linear", "proved")]

@@ -18,9 +18,9 @@ def records(*arguments: object) -> list[dict[str, Any]]:
     return [json.loads(line) for line in lines]
 
 
-def instruction_set() -> str:
-    flags = set(Path("/proc/cpuinfo").read_text().split())
-    return "avx512" if "avx512f" in flags else "avx2" if "avx2" in flags else "neon"
+def this_cpu() -> str:
+    machine = records("bench", "add", "--shape", "1x1", "--filter", "/naive", "--quick", "--no-ceilings")[0]
+    return str(machine["llvm"].partition(" for ")[2].partition(",")[0])
 
 
 def main() -> None:
@@ -32,7 +32,7 @@ def main() -> None:
     suites = {suite["name"]: suite for suite in records("list", "suites")}
     print("| suite | layer | trials | over the first guess | time in proofs |\n|---|---|--:|--:|--:|")
     for name in options.suites:
-        folder = Path(suites[name]["file"]).parent / instruction_set()
+        folder = Path(suites[name]["file"]).parent / this_cpu()
         folder.mkdir(exist_ok=True)
         for layer in suites[name]["layers"]:
             if not re.search(options.filter, layer["name"]):

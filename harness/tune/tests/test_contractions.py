@@ -156,6 +156,16 @@ def test_constant_weights_are_taken_in_either_layout(tirproof, tmp_path):
         sch.lay_out("V", arrays["W"])
 
 
+@pytest.mark.parametrize(("cpu", "streams"), [("haswell", True), ("znver2", False)])
+@pytest.mark.parametrize("rows", [1, 2])
+def test_weights_that_are_read_once_are_streamed_as_suits_the_cpu(tirproof, tmp_path, rows, cpu, streams):
+    workload = ["linear", "--shape", f"{rows}x1001x1300"]
+    script = guess(tirproof, tmp_path, *workload, "--arch", cpu)
+    assert ("(j // 8, k, j % 8,)" in script and '{"W": 16}' in script) == streams
+    arrays = integers({"X": (rows, 1300), "W": (1001, 1300)})
+    np.testing.assert_array_equal(run(tirproof, tmp_path, arrays, *workload), arrays["X"] @ arrays["W"].T)
+
+
 def test_each_stored_schedule_is_proved_for_its_layer(tirproof):
     stored = set(SUITES.glob("*/*/*.py"))
     assert stored

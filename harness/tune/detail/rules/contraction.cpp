@@ -18,6 +18,8 @@ namespace {
 constexpr std::int64_t kMostUnrolledDepth = 9;
 /// A producer is worth a buffer if each of its elements is read more often than this.
 constexpr std::int64_t kReuseToMaterialize = 25;
+/// In steps of a tile: enough to cover the latency of memory.
+constexpr std::int64_t kStreamDistance = 16;
 
 struct SizedLoop {
   LoopRef ref;
@@ -216,6 +218,11 @@ private:
     }
     const Pieces columns =
         cut(tile.column ? loops_at({*tile.column}) : SizedLoops{}, tile.columns, plan_.column_blocks, tile_);
+    if (tile.panels > 1) {
+      const Pieces panels = split_off(schedule_, tile_.back(), tile.columns / tile.panels);
+      tile_.pop_back();
+      tile_ = in_order({tile_, panels.outer, panels.inner});
+    }
     depth_ = cut(loops_at(plan_.depth_loops), tile.partial ? 1 : tile.step, plan_.depth_blocks, step_);
     tile_ = in_order({tile_, lane});
 
@@ -323,8 +330,8 @@ private:
     return plan_.weights_are_far || !one_stream;
   }
 
-  /// The weights are fetched a block ahead, and the other operands a tile of rows ahead. An operand that the
-  /// second cache holds whole is left to the hardware.
+  /// The weights are fetched a block ahead, or some steps if they are streamed, and the other operands a tile
+  /// of rows ahead. An operand that the second cache holds whole is left to the hardware.
   void prefetch() {
     const auto innermost = [](const SizedLoops& loops) -> const SizedLoop* {
       const auto found =
@@ -341,6 +348,13 @@ private:
       if (space_.choose_whether("prefetch_" + name, guess)) wanted[level].emplace_back(name, 1);
     };
     for (Position operand = 0; operand < stage_.reads.size(); ++operand) {
+      if (const SizedLoop* steps = innermost(depth_.inner);
+          steps && operand == plan_.weights && plan_.tile.panels > 1) {
+        const std::string& name = stage_.reads[operand].buffer->name;
+        if (space_.choose_whether("prefetch_" + name, true))
+          schedule_.annotate(steps->ref, "prefetch", Value::Dict{{name, kStreamDistance}});
+        continue;
+      }
       const bool is_packed = std::ranges::count(plan_.packings, operand, &Packing::operand) != 0;
       const bool by_block = operand == plan_.weights || is_packed || loops[1] == nullptr;
       ask(stage_.reads[operand], by_block ? 0 : 1, pays_to_prefetch(stage_.reads[operand], by_block));

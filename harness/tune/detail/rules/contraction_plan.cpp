@@ -53,7 +53,10 @@ public:
         !copies_weights())
       plan_.skips_padding = space_.choose_whether("skip_padding", depth_ >= kDepthToSkipPadding);
     // To skip, the back end first reads a whole block, with no other work to hide the wait.
-    plan_.weights_are_far = weights_.bytes > space_.machine.l3 / (plan_.skips_padding ? 8 : 2);
+    const Machine& machine = space_.machine;
+    plan_.weights_are_far =
+        weights_.bytes >
+        (machine.one_stream_suffices ? machine.l3 / (plan_.skips_padding ? 8 : 2) : machine.l2);
     block_depth();
     block_columns_and_rows();
     pack_rows();
@@ -96,8 +99,20 @@ private:
     const bool pays =
         row_tiles_ >= (weights_.bytes > space_.machine.l3 / 4 ? 3 : 1) * kReuseToPack &&
         depth_ * depth_stride(stage_, weights_) * bytes(weights_.buffer->type) > space_.machine.l1;
+    if (ahead && row_tiles_ == 1) choose_panels();
     if (ahead || needed || space_.choose_whether("pack_weights", pays))
-      plan_.packings.push_back({plan_.weights, *tile.column, tile.columns, ahead});
+      plan_.packings.push_back({plan_.weights, *tile.column, tile.columns / tile.panels, ahead});
+  }
+
+  /// Weights that are read once are as fast as they can be streamed.
+  void choose_panels() {
+    RegisterTile& tile = plan_.tile;
+    const std::int64_t vectors = tile.accumulators / tile.rows / tile.outer_rows;
+    if (weights_.bytes <= space_.machine.l2 || tile.columns >= extent(tile.column)) return;
+    std::vector<std::int64_t> divisors;
+    for (std::int64_t count = 1; count <= vectors; ++count)
+      if (vectors % count == 0) divisors.push_back(count);
+    tile.panels = space_.choose("panels", divisors, space_.machine.one_stream_suffices ? 1 : vectors);
   }
 
   void block_depth() {

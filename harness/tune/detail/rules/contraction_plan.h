@@ -27,6 +27,8 @@ struct RegisterTile {
   std::int64_t outer_rows = 1;
   /// In elements.
   std::int64_t columns = 1;
+  /// The columns may lie in several panels of the weights, each of which is then a stream of its own.
+  std::int64_t panels = 1;
   /// The steps of the last depth loop slide along the rows, and so load the same vectors.
   bool has_window = false;
   /// In vectors.

@@ -141,8 +141,9 @@ public:
     // The rows of a window share its loads, and the columns share nothing.
     if (window() > 1) return 1;
     std::vector<std::int64_t> counts = vector_counts();
-    // Then each column is a stream of its own from memory, and the hardware follows a few best.
-    if (plan_.tile.partial && !plan_.tile.row) counts.resize(std::min(counts.size(), kMostStreams));
+    // Then each column is a stream of its own from memory, and such a prefetcher follows a few best.
+    if (plan_.tile.partial && !plan_.tile.row && machine_.one_stream_suffices)
+      counts.resize(std::min(counts.size(), kMostStreams));
     return std::ranges::min(counts, {}, [&](std::int64_t count) { return cost(best_rows(count), count); });
   }
 

@@ -11,6 +11,7 @@ Machine describe_machine(const CpuOptions& options) {
                   .cheap_masks = target.cheap_masks,
                   .byte_dot = target.vnni || target.arm_dot,
                   .bfloat16_dot = target.bfloat16_dot,
+                  .one_stream_suffices = target.cpu.starts_with("znver"),
                   .threads = options.threads > 0 ? options.threads : available_cpus()};
   machine.l1 = cache_bytes(1).value_or(machine.l1);
   machine.l2 = cache_bytes(2).value_or(machine.l2);

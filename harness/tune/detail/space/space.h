@@ -24,6 +24,9 @@ struct Machine {
   /// Whether one instruction adds four products of bytes to a lane, and two of bfloat16.
   bool byte_dot = false;
   bool bfloat16_dot = false;
+  /// Whether its own prefetcher draws the full speed of the last cache and of memory from one stream, as in
+  /// AMD's Zen. Intel's needs several streams, or instructions that prefetch.
+  bool one_stream_suffices = false;
   /// The data caches in bytes: a core's own two, and the one that cores share.
   std::int64_t l1 = 32 << 10;
   std::int64_t l2 = 512 << 10;
