@@ -66,7 +66,7 @@ END
 
 cpu-against-tvm() { measured python backends/llvm/benchmarks/compare_with_tvm.py; }
 
-# MetaSchedule needs the package xgboost.
+# MetaSchedule's cost model needs xgboost.
 tune() {
   heading "The tuner on unseen shapes"
   cat <<'END'
@@ -82,7 +82,7 @@ were timed while the rules were written.
   128 and trials of 20 ms, it builds in its own process, and it may finish its last batch.
 
 END
-  PYTHONPATH=build/python measured python harness/tune/benchmarks/unseen.py "$work/tune"
+  PYTHONPATH=build/python:${TIRPROOF_DEPS:-.deps}/xgboost measured python harness/tune/benchmarks/unseen.py "$work/tune"
 }
 
 proofs() {

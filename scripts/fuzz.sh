@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Builds the libFuzzer programs and runs each in turn, under the address and undefined-behaviour sanitizers.
 #
-#   scripts/fuzz.sh [SECONDS [READER...]]
+#   ./dev fuzz [SECONDS [READER...]]
 #
 # Prints a Markdown row for each. Inputs, logs and findings stay in build-fuzz/fuzz/READER; to replay a finding,
 # pass it to build-fuzz/bin/fuzz_READER. The status is 1 if there is one.
@@ -38,9 +38,6 @@ seed() {
   done
 }
 
-if [ ! -f build-fuzz/build.ninja ]; then
-  CC=${CC:-clang-19} CXX=${CXX:-clang++-19} cmake --preset fuzz >&2
-fi
 cmake --build build-fuzz --target "${readers[@]/#/fuzz_}" >&2
 
 status=0
