@@ -1,4 +1,4 @@
-tirproof_library(workloads PUBLIC tirproof::core PRIVATE tirproof::formats nlohmann_json::nlohmann_json)
+tirproof_library(workloads PUBLIC tirproof::core PRIVATE nlohmann_json::nlohmann_json)
 
 # A program in the build tree reads the source tree's corpora, and an installed one its own copy.
 file(RELATIVE_PATH data_from_program "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_DATADIR}/tirproof/corpora")

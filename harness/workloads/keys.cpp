@@ -6,8 +6,8 @@
 #include <cctype>
 #include <nlohmann/json.hpp>
 
-#include "ir/formats/evaluator/evaluator.h"
 #include "support/error.h"
+#include "support/spelling.h"
 
 namespace tirproof::detail {
 
@@ -16,7 +16,7 @@ void refuse_misspelt_keys(const Json& object, std::initializer_list<std::string_
   for (const auto& [key, value] : object.items()) {
     std::string word = key;
     std::ranges::transform(word, word.begin(), [](unsigned char c) { return std::tolower(c); });
-    const std::string near(tvmscript::nearest_name(word, known));
+    const std::string near(nearest_name(word, known));
     // One that starts otherwise is another word, as "inference" is beside "reference".
     if (near.empty() || near.find(word[0]) > 1 || object.contains(near)) continue;
     throw InputError(

@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -78,6 +79,17 @@ def test_each_case_has_its_verdict(run, case):
     label = json.loads((case / "case.json").read_text())
     done = run(label.get("command", "prove before.py after.py"), cwd=case)
     assert done.returncode == STATUS[label["expect"]], done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("first_is_run", [True, False])
+def test_a_class_that_is_defined_again_is_also_proved_as_tvm_reads_it(verdicts, first_is_run):
+    first = ROWS if first_is_run else "if False:\n" + textwrap.indent(ROWS, "    ")
+    longer = ROWS.replace("10", "12")
+    steps = START + "sch.split(k, [None, 4], disable_predication=True)\n"
+    assert verdicts(IMPORTS + first + longer + steps) == ["proved", "refuted"]
+    assert verdicts(notebook(IMPORTS, first, longer, steps), "a.ipynb") == ["proved"]
+    assert verdicts(IMPORTS + first.replace("fold", "other") + longer + steps) == ["proved"]
+    assert verdicts(IMPORTS + longer + longer + steps) == ["proved"]
 
 
 def test_the_lesson_is_proved_as_saved_and_as_tvm_applies_it(tirproof):
@@ -300,7 +312,11 @@ def test_a_definition_that_does_not_parse_hides_the_earlier_one(verdicts):
 
 def test_each_schedule_has_the_program_that_is_in_force(verdicts):
     racing = ROWS.replace("y[vi] + x", "y[0] + x")
-    assert verdicts(IMPORTS + ROWS + START + RIGHT + racing + START + RIGHT) == ["proved", "refuted"]
+    assert verdicts(IMPORTS + ROWS + START + RIGHT + racing + START + RIGHT) == [
+        "proved",
+        "refuted",
+        "proved",
+    ]
     steps = "sch = tvm.s_tir.Schedule({})\nsch.parallel(sch.get_loops('copy')[0])\n"
     programs = (
         "f",

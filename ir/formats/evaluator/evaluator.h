@@ -152,6 +152,8 @@ protected:
   virtual bool tolerates(const Error& error) const;
   /// Whether a loop must run to its end however long it takes, rather than be stepped over.
   virtual bool must_run(const Node& /*loop*/) { return false; }
+  /// The text that a class statement stands for.
+  virtual const Node& class_to_run(const Node& statement) { return statement; }
   /// `user`, which is stepped over because of `why`, gets hold of an Object or a Symbol.
   virtual void on_escape(const Value& /*value*/, Use /*use*/, const Node& /*user*/, const Value& /*why*/) {}
   /// It uses an Attribute of `owner`, which is null if undefined; `call` is null unless it is called there.
@@ -327,8 +329,5 @@ Value imported_value(const Node& statement, const Node& alias);
 
 /// Whether it is a Def that TVM parses, to judge by the text of its decorators.
 bool is_program(const Node& node);
-
-/// The one of `known` that `name` is most likely a slip for; empty if none is close.
-std::string_view nearest_name(std::string_view name, std::span<const std::string_view> known);
 
 }  // namespace tirproof::detail::tvmscript

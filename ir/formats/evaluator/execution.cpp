@@ -191,7 +191,7 @@ Evaluator::Flow Evaluator::execute_known(const Node& statement) {
     break;
   case Kind::Import: bind_import(statement); break;
   case Kind::Def: execute_definition(statement); break;
-  case Kind::Class: execute_class(statement); break;
+  case Kind::Class: execute_class(class_to_run(statement)); break;
   case Kind::With:
     if (!runs_file_) throw Unsupported("with");
     for (const Node& item : statement.with_items()) {

@@ -15,6 +15,7 @@
 #include "ir/formats/evaluator/shuffle_calls.h"
 #include "ir/formats/evaluator/vectors.h"
 #include "ir/gpu/intrinsics.h"
+#include "support/spelling.h"
 
 namespace tirproof::detail::tvmscript {
 namespace {

@@ -21,6 +21,7 @@ struct Draft : FileSchedule {
   /// On it, and on the schedules that it goes on from.
   std::size_t calls = 0;
   bool is_used = false;
+  bool has_namesake = false;
 };
 
 /// A function or a module of the script, or the `mod` of a schedule at some point.
@@ -30,7 +31,8 @@ struct ScriptProgram {
   /// For a `mod`, which has no `module` of its own.
   std::optional<Draft> draft;
   std::optional<InputError> obstacle;
-  std::vector<std::string> warnings;
+  /// The statement that defined its class, if an earlier class has that name.
+  const python::Node* redefinition = nullptr;
   /// An IRModule can be changed in place, and a function cannot.
   bool is_module = false;
   /// The schedule whose `mod` it is.
@@ -67,6 +69,8 @@ public:
 
   /// Takes the script's steps on `schedule`. An obstacle is an error, and so is a second schedule.
   void apply_to(Schedule& schedule);
+  /// TVM finds a class's text by its name, so in a .py file it reads the first class of that name. The
+  /// schedules that then differ come last, a second time.
   std::vector<FileSchedule> all_schedules();
   /// The schedule or the program that an expression gives once the file has run.
   FileSchedule part(std::string_view expression);
@@ -80,6 +84,8 @@ private:
 
   // script_schedules.cpp
   void run_script();
+  void run_everything();
+  const Node& class_to_run(const Node& statement) override;
   bool on_definition(const Node& definition);
   /// The program that a name stands for, or else its `value`.
   Object as_program(const Node& name, Object value);
@@ -148,6 +154,9 @@ private:
   Draft* last_called_ = nullptr;
   std::size_t calls_ = 0;
   bool made_schedule_ = false;
+  bool runs_first_namesakes_ = false;
+  /// The latest class statement, if an earlier class has its name and another text.
+  const Node* redefinition_ = nullptr;
   /// By where they were defined, since each call of a function around one defines it anew.
   std::map<std::pair<const tvmscript::Scope*, const Node*>, ProgramHandle> functions_;
   /// Those of the file's own scope, each with its definition.

@@ -42,6 +42,16 @@ const Node& program_argument(const Node& call) {
   return named != nullptr ? *named : call.arguments().empty() ? call.only_argument() : call.arguments()[0];
 }
 
+/// In the order of the text, among the statements of one scope.
+const Node* first_class_named(const Node& statement, std::string_view name) {
+  if (statement.is(Kind::Class, name)) return &statement;
+  if (statement.is(Kind::Class) || statement.is(Kind::Def)) return nullptr;
+  for (const Node& child : statement) {
+    if (const Node* found = child.is_statement() ? first_class_named(child, name) : nullptr) return found;
+  }
+  return nullptr;
+}
+
 Object program_object(ProgramHandle program) { return object_of("a program", std::move(program)); }
 
 ScriptProgram renamed(ScriptProgram program, const std::string& name) {
@@ -85,6 +95,16 @@ void Script::run_script() {
   }
 }
 
+const Node& Script::class_to_run(const Node& statement) {
+  const Node& suite = scope().node != nullptr ? scope().node->body() : tree().root();
+  spend(suite.size() / 16);
+  const Node* first = first_class_named(suite, statement.text);
+  const bool differs = first != nullptr && first->source != statement.source &&
+                       std::ranges::any_of(statement.body(), tvmscript::is_program);
+  redefinition_ = differs && tree().source()->name().ends_with(".py") ? &statement : nullptr;
+  return redefinition_ != nullptr && runs_first_namesakes_ ? *first : statement;
+}
+
 bool Script::on_definition(const Node& definition) {
   std::optional<Function> function;
   std::optional<InputError> mistake;
@@ -111,14 +131,7 @@ bool Script::on_definition(const Node& definition) {
         std::make_shared<ScriptProgram>(ScriptProgram{std::string(in_class ? owner->text : definition.text)});
     program->is_module = in_class;
     if (module != nullptr) module->parts->object = program;
-    const auto is_namesake = [&](const auto& earlier) { return earlier.second->name == program->name; };
-    spend(programs_.size() / 16);
-    if (in_class && !is_local(scope().parent) && tree().source()->name().ends_with(".py") &&
-        std::ranges::any_of(programs_, is_namesake)) {
-      program->warnings.push_back(fmt::format(
-          "{} is defined again on line {}, but in a .py file TVM may read the first class of that name",
-          program->name, owner->line));
-    }
+    if (in_class) program->redefinition = redefinition_;
     if (!in_class) functions_[{&scope(), &definition}] = program;
     if (!is_local(in_class ? scope().parent : &scope())) programs_.emplace_back(&definition, program);
   }
@@ -192,6 +205,7 @@ std::optional<Object> Script::call_on_programs(const Invocation& call, const Obj
           renamed(program_in(dict.items()[i + 1]), tvmscript::to_text(dict.items()[i]));
       if (part.obstacle) return result(part);
       module.module.functions.push_back(part.module.functions[0]);
+      if (part.redefinition != nullptr) module.redefinition = part.redefinition;
     }
     return result(std::move(module));
   }
@@ -244,7 +258,12 @@ Object Script::start(const ProgramHandle& program, const Node& node) {
                         ? python::dotted_name(program_argument(node))
                         : program->name;
     if (!program->obstacle) draft.schedule = prepared(program->module);
-    draft.warnings = program->warnings;
+    if (const Node* again = program->redefinition) {
+      draft.has_namesake = true;
+      draft.warnings.push_back(fmt::format(
+          "{} is defined again on line {}, but in a .py file TVM reads the first class of that name",
+          again->text, again->line));
+    }
   } else {
     draft.obstacle = InputError("the file defines no program for these steps", tree().pos(node));
   }
@@ -454,16 +473,31 @@ void Script::try_to(const std::function<void()>& action) {
   }
 }
 
-std::vector<FileSchedule> Script::all_schedules() {
+void Script::run_everything() {
   if (options_.program) give_sch();
   run_script();
   const bool calls_the_rest = !options_.program || calls_ == 0;
   for (const Object& function : calls_the_rest ? uncalled_schedules() : std::vector<Object>())
     try_to([&] { call_uncalled(function); });
   if (!options_.program) report_unreached(tree().root(), false);
+}
+
+std::vector<FileSchedule> Script::all_schedules() {
+  run_everything();
+  const bool has_namesakes = std::ranges::any_of(drafts_, &Draft::has_namesake);
   std::vector<FileSchedule> found;
   for (Draft& draft : drafts_) {
     if (draft.is_used) found.push_back(std::move(draft));
+  }
+  if (!has_namesakes) return found;
+  Script as_tvm(tree(), options_);
+  as_tvm.runs_first_namesakes_ = true;
+  as_tvm.run_everything();
+  for (Draft& draft : as_tvm.drafts_) {
+    // Where the steps do not fit the first class, TVM raises and builds nothing.
+    if (!draft.is_used || !draft.has_namesake || draft.obstacle) continue;
+    draft.program = "the first " + draft.program;
+    found.push_back(std::move(draft));
   }
   return found;
 }
