@@ -96,18 +96,15 @@ def bullets() -> Iterator[str]:
 
 
 def speeds() -> Iterator[str]:
-    yield "| Suite | Layers proved | Speed-up, in the geometric mean | On the weakest layer |"
-    yield "|---|--:|--:|--:|"
+    yield "| Suite | CPU | Layers proved | Speed-up, in the geometric mean | On the weakest layer |"
+    yield "|---|---|--:|--:|--:|"
     for page in ("cpu.md", "dot-products.md"):
-        for section in (RESULTS / page).read_text().split("\n#"):
-            if suite := re.match(r"#* (\S+) on cpu, 1 thread", section):
-                table = next(tables(section))
-                layers = [row for row in table if row["verdict"]]
-                [mean] = [row for row in table if row["layer"] == "geometric mean"]
-                proved = [layer for layer in layers if layer["verdict"] == "proved"]
-                weakest = min((layer["speed-up"].split()[0] for layer in proved), key=float)
-                name = f"[{suite[1]}](results/{page})"
-                yield f"| {name} | {len(proved)} of {len(layers)} | {mean['speed-up']} | {weakest} |"
+        text = (RESULTS / page).read_text()
+        for row in next(tables(text)):
+            if row["on"] == "cpu, 1 thread":
+                cpu = row.get("machine") or measure(page, "llvm")[0].partition(" for ")[2].partition(",")[0]
+                cells = cpu, f"{row['proved']} of {row['layers']}", row["speed-up"], row["least"]
+                yield f"| [{row['suite']}](results/{page}) | {' | '.join(cells)} |"
 
 
 def figures() -> str:

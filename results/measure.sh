@@ -25,17 +25,27 @@ benchmark() {
 
 subsections() { sed 's/^#/##/'; }
 
+# It replaces the run of this kind of CPU, and keeps those of others.
 cpu() {
-  local flags=(--suite resnet50 --suite bert --suite llama --repetitions 25)
+  local flags=(--suite resnet50 --suite bert --suite llama --repetitions 25) run runs=()
   tirproof bench "${flags[@]}" --out "$work/cpu" >&2
-  tirproof report "$work/cpu" --plots "$work/plots" >&2
-  rm -f results/cpu/*
-  cp "$work/cpu/bench-cpu.jsonl" "$work/plots/suites.svg" results/cpu
-  heading "CPU kernels"
-  echo "One run of \`tirproof bench ${flags[*]}\`, by [this method](../docs/bench.md#method). Each layer has one schedule,"
-  echo 'which was stored before the run. `tirproof report results/cpu` sets [the raw run](cpu/bench-cpu.jsonl) in other formats, and draws rooflines.'
-  printf '\n![Each layer against the fastest library](cpu/suites.svg)\n\n'
-  tirproof report results/cpu --as markdown --table summary --table layers --table machines | subsections
+  run=$work/cpu/bench-cpu.jsonl
+  cp "$run" "results/cpu/$(sed -n '1s/.*"llvm":"[^ ]* for \([^,]*\),.*/\1/p' "$run").jsonl"
+  for run in results/cpu/*.jsonl; do runs+=("$run" --label "$(basename "$run" .jsonl)"); done
+  tirproof report "${runs[@]}" --plots "$work/plots" >&2
+  cp "$work/plots/suites.svg" results/cpu
+  cat <<END
+# CPU kernels
+
+Made by \`./dev results cpu\`. Each CPU, which is named as in LLVM, had one run of
+\`tirproof bench ${flags[*]}\`, by [this method](../docs/bench.md#method).
+Each layer has one schedule, which was chosen before the run. It is [a search's winner](suite-schedules.md) where one is stored
+for that CPU, and otherwise the tuner's first guess. \`tirproof report results/cpu\` sets the raw runs in other formats, and draws rooflines.
+
+![Each layer against the fastest library](cpu/suites.svg)
+
+END
+  tirproof report "${runs[@]}" --as markdown --table summary --table layers --table machines | subsections
 }
 
 # It rewrites the schedules in corpora/suites too, so run `cpu` after it.
@@ -61,7 +71,7 @@ Attention is in float32. The libraries take its three steps in whichever way is 
 scores stay in the caches too. The two products are most of the work, and no fusion shortens them: the `fma` ceiling bounds the gain.
 
 END
-  tirproof report results/dot-products --as markdown --table layers --table ceilings --table machines | subsections
+  tirproof report results/dot-products --as markdown --table summary --table layers --table ceilings --table machines | subsections
 }
 
 cpu-against-tvm() { measured python backends/llvm/benchmarks/compare_with_tvm.py; }
