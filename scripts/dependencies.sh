@@ -18,6 +18,8 @@ else
   python=$deps/tools/bin/python
   compilers=(CC="${CC:-clang}" CXX="${CXX:-clang++}")
   export PATH=$deps/tools/bin:$PATH CMAKE_PREFIX_PATH=$deps/tools
+  # The system's linker and loader do not look there, and an installed copy keeps this path.
+  LDFLAGS="${LDFLAGS:--fuse-ld=mold} -L$deps/tools/lib -Wl,-rpath,$deps/tools/lib"
 fi
 
 with_compilers() { env "${compilers[@]}" LDFLAGS="${LDFLAGS:--fuse-ld=mold}" "$@"; }
@@ -85,8 +87,8 @@ need_build_tools() {
       libfmt-dev libgmock-dev libgtest-dev libicu-dev libpugixml-dev librapidcheck-dev llvm-19-dev mold ninja-build \
       nlohmann-json3-dev python3-pip
   else
-    provide tools conda_packages benchmark clangxx=19 cli11 cmake eigen=3.4 fmt gcc=14 git gmock gtest gxx=14 icu \
-      libboost-devel llvmdev=19 mold ninja nlohmann_json pip pugixml python=3.12 rapidcheck xz zlib zstd
+    provide tools conda_packages benchmark binutils clangxx=19 cli11 cmake eigen=3.4 fmt gcc=14 git gmock gtest gxx=14 \
+      icu libboost-devel llvmdev=19 mold ninja nlohmann_json pip pugixml python=3.12 rapidcheck xz zlib zstd
   fi
   provide z3 wheels z3-solver==5.1.0.0
 }

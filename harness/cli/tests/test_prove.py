@@ -278,7 +278,7 @@ def test_every_command_has_an_example(tirproof):
         "report",
     }
     for command in commands:
-        assert f"Example:\n  tirproof {command} " in tirproof(command, "--help").stdout
+        assert f"Example: tirproof {command} " in " ".join(tirproof(command, "--help").stdout.split())
     assert tirproof("prvoe").returncode == 2
 
 

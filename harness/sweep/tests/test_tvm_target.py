@@ -2,7 +2,6 @@
 
 import json
 import os
-import select
 import signal
 import subprocess
 import sys
@@ -119,6 +118,13 @@ def test_a_refusal_and_a_crash_cost_one_case_each_and_are_counted(sweep, sabotag
     assert summary["ran_on"] == {"interp": 2, "tvm": 1}
 
 
+def is_running(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return False
+
+
 def test_a_hanging_tvm_ends_with_the_sweep(sabotage, tmp_path):
     note = tmp_path / "pid"
     env = sabotage(
@@ -137,9 +143,11 @@ def test_a_hanging_tvm_ends_with_the_sweep(sabotage, tmp_path):
         while not (note.exists() and note.read_text()):
             assert process.poll() is None
             time.sleep(0.02)
-        python = os.pidfd_open(int(note.read_text()))
         process.send_signal(signal.SIGKILL)
-    assert select.select([python], [], [], 120)[0] == [python]
+    deadline = time.monotonic() + 120
+    while is_running(int(note.read_text())):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
 
 
 def test_a_missing_tvm_is_an_error(tirproof, tmp_path):
