@@ -95,7 +95,7 @@ need_build_tools() {
 
 need_test_tools() {
   [[ $packages != debian ]] || need_packages cvc5 libzstd-dev python3-dev python3-venv texlive-latex-recommended \
-    xz-utils zlib1g-dev
+    valgrind xz-utils zlib1g-dev
   need_group test
   # 13.3 is the first that assembles for Hopper.
   provide tile cuda_wheels nvidia-cuda-{tileiras,nvcc,cuobjdump,nvdisasm}=='13.3.*' nvidia-nvvm=='13.3.*'

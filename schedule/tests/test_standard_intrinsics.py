@@ -6,6 +6,8 @@ With TIRPROOF_LONG_TESTS=1, TVM applies each script with its definitions, and th
 import json
 import os
 import re
+import shutil
+import subprocess
 
 import pytest
 
@@ -177,6 +179,18 @@ def judge(tirproof, tmp_path, without_tvm):
 def test_ldmatrix_and_mma(judge, factor, total, trans_a, trans_b):
     expected = "exact" if total == "int32" else "reassociated"
     assert judge(MMA, factor, factor, total, trans_a, trans_b) == expected
+
+
+def test_the_loops_of_an_intrinsic_outlive_their_flattening(judge, tmp_path, without_tvm, missing, sanitized):
+    assert judge(MMA, "int8", "int8", "int32") == "exact"
+    if sanitized:
+        return
+    if not shutil.which("valgrind"):
+        missing("there is no valgrind")
+    memcheck = ["valgrind", "--quiet", "--undef-value-errors=no", "--error-exitcode=9"]
+    command = [*memcheck, os.environ["TIRPROOF"], "prove", "before.py", "--schedule", "schedule.py"]
+    done = subprocess.run(command, cwd=tmp_path, env=without_tvm, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
 
 
 def test_a_load_that_fits_its_description_but_not_the_product_is_refuted(judge):

@@ -27,15 +27,16 @@ public:
       : terms_(terms),
         assumes_barriers_(has_assumed_barriers(function)),
         placement_(function),
-        intrinsics_(function.body),
+        intrinsics_(std::make_shared<const IntrinsicCalls>(function.body)),
         out_(terms, function, placement_, interface) {
     if (lowering == Lowering::Tvm) out_.program().relocations = place_as_tvm_does(function, placement_);
-    intrinsics_.visit_stores(function.body,
-                             [&](const Stmt&, const Store& store) { out_.expect_store(store.buffer); });
+    intrinsics_->visit_stores(function.body,
+                              [&](const Stmt&, const Store& store) { out_.expect_store(store.buffer); });
   }
 
   Program run(const Stmt& body) {
     walk(body);
+    out_.program().intrinsics = intrinsics_;
     return out_.finish();
   }
 
@@ -204,7 +205,7 @@ private:
   }
 
   void walk(const Evaluate& evaluate) {
-    const IntrinsicCall* call = intrinsics_.find(out_.here.statement);
+    const IntrinsicCall* call = intrinsics_->find(out_.here.statement);
     if (call == nullptr) {
       out_.exprs().value(evaluate.value, terms_.flag(true));
       return;
@@ -428,7 +429,7 @@ private:
     launch.strides = thread_strides();
     launch.is_launched = is_launched(kernel);
     const auto hides_access = [&](const Stmt& stmt) {
-      return intrinsics_.find(stmt) && intrinsics_.find(stmt)->hides_access;
+      return intrinsics_->find(stmt) && intrinsics_->find(stmt)->hides_access;
     };
     launch.has_assumed_barriers =
         (!launch.is_launched || assumes_barriers_) && !any_stmt(kernel.root->body, hides_access);
@@ -456,7 +457,7 @@ private:
   Terms& terms_;
   const bool assumes_barriers_;
   Placement placement_;
-  const IntrinsicCalls intrinsics_;
+  const std::shared_ptr<const IntrinsicCalls> intrinsics_;
   Recorder out_;
   /// By tag, for the current kernel.
   std::map<ThreadAxis, Term> ids_, counts_;

@@ -5,12 +5,14 @@
 #pragma once
 
 #include <deque>
+#include <memory>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "ir/core/function.h"
 #include "ir/core/search.h"
+#include "ir/gpu/intrinsics.h"
 #include "verify/detail/logic/term.h"
 #include "verify/detail/tvm/allocation.h"
 #include "verify/prove.h"
@@ -141,6 +143,8 @@ struct CutPoint {
 };
 
 struct Program {
+  /// Owns the loops that a call stands for, which the rest may point to.
+  std::shared_ptr<const IntrinsicCalls> intrinsics;
   std::deque<Loop> loops;
   std::deque<Launch> launches;
   std::deque<Place> places;
